@@ -1,0 +1,82 @@
+package event
+
+import "sysreel/internal/abi"
+
+// Origin says how the start of a call is known.
+type Origin uint8
+
+// The origins. Only a Seen call has a duration; for the others, Entry is when
+// the call was first noticed and its arguments were read then.
+const (
+	Seen   Origin = iota // at its entry
+	Before               // it was under way when the trace began
+	Unseen               // only at its exit: seccomp refused it, or the entry hook was skipped
+)
+
+// Outcome says how a call ended.
+type Outcome uint8
+
+// The outcomes. Only a call that Returned has Ret and Out.
+const (
+	Pending  Outcome = iota
+	Returned         // with Ret
+	NoReturn         // its thread ended in it, or its exit was never reported
+	Detached         // the trace ended first
+)
+
+// Call is a syscall or an io_uring operation.
+type Call struct {
+	Task
+	ABI     abi.ID
+	Origin  Origin
+	Outcome Outcome
+	CPU     uint16
+
+	// Nr is the syscall's number, or the opcode if Uring is set.
+	Nr int32
+	// Args holds the argument registers, zero-extended for a 32-bit ABI. Those
+	// past the call's last are zero. For restart_syscall, Args[0] is the number
+	// of the interrupted call plus one, or 0 if that is not known. For an
+	// io_uring operation see the Uring indexes.
+	Args [6]uint64
+	// Ret is the result, sign-extended; -4095 to -1 are errors.
+	Ret         int64
+	Entry, Exit uint64
+
+	// In is what the entry plan captured, Out what the exit plan did.
+	In, Out Snapshot
+
+	// Uring marks an io_uring operation, which is pending from its submission
+	// to its completion. A thread can have many of those at once.
+	Uring    bool
+	UserData uint64
+
+	// Mark belongs to the sink. It is zero at Enter.
+	Mark uint64
+}
+
+// Where the fields of a submission queue entry stand in Call.Args.
+const (
+	UringFD      = iota // fd; an index if UringFlags has IOSQE_FIXED_FILE
+	UringAddr           // addr
+	UringLen            // len
+	UringOffset         // off, addr2
+	UringOpFlags        // rw_flags and its kin; file_index in the high half
+	UringFlags          // flags, then ioprio from bit 16 and buf_index from bit 32
+)
+
+// Errno returns the error that the call returned, or 0.
+func (c *Call) Errno() int {
+	if c.Outcome == Returned && c.Ret < 0 && c.Ret >= -4095 {
+		return int(-c.Ret)
+	}
+	return 0
+}
+
+// Duration returns how long the call took, if that is known.
+func (c *Call) Duration() (ns uint64, known bool) {
+	if c.Origin != Seen || c.Outcome != Returned {
+		return 0, false
+	}
+	return c.Exit - c.Entry, true
+}

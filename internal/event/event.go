@@ -1,0 +1,112 @@
+// Package event is the one model of what a trace holds. Sources produce it,
+// decoders and output formats consume it.
+//
+// Times are nanoseconds of the traced machine's monotonic clock. Ids are those
+// of the tracer's PID namespace.
+package event
+
+import (
+	"bytes"
+
+	"sysreel/internal/abi"
+)
+
+// Sink receives a trace in time order. Every pointer that it is given, and all
+// that can be reached from one, is valid only until the method returns; a
+// *Call alone stays valid from its Enter to its Finish or Discard.
+//
+// A sink that cannot write remembers the error and returns it from the next
+// Advance or End.
+type Sink interface {
+	// Begin comes first, once.
+	Begin(h *Header)
+	// Enter starts a call. Exactly one Finish or Discard follows.
+	Enter(c *Call)
+	// Blocked says, at most once, that c has been pending for BlockedAfter or
+	// was pending when the trace began.
+	Blocked(c *Call)
+	// Finish ends a call, which counts as shown.
+	Finish(c *Call)
+	// Discard ends a call whose exit was dropped. It is part of a Loss.
+	Discard(c *Call)
+	Signal(s *Signal)
+	Exit(e *Exit)
+	Loss(l *Loss)
+	Note(n *Note)
+	// Advance says that nothing older than now will follow. It is the time to
+	// write out what is buffered.
+	Advance(now uint64) error
+	// End comes last, once, when no call is pending.
+	End(t *Totals) error
+}
+
+// BlockedAfter is how long a call may be pending, in nanoseconds, before it is
+// announced as unfinished.
+const BlockedAfter = 100e6
+
+// Header describes a trace as a whole.
+type Header struct {
+	ABI      abi.ID // the kernel's own
+	Start    uint64 // no event is older
+	UnixZero int64  // add it to a time to get Unix time
+}
+
+// Task identifies a thread at one moment.
+type Task struct {
+	PID, TID uint32
+	Comm     [16]byte
+}
+
+// Name returns the thread's name, which can hold any byte but NUL.
+func (t *Task) Name() []byte {
+	if n := bytes.IndexByte(t.Comm[:], 0); n >= 0 {
+		return t.Comm[:n]
+	}
+	return t.Comm[:]
+}
+
+// SiginfoSize is how much of a siginfo_t the kernel keeps.
+const SiginfoSize = 48
+
+// Signal is the delivery of a signal to a thread.
+type Signal struct {
+	Task
+	Time   uint64
+	CPU    uint16
+	Number int32
+	Info   [SiginfoSize]byte // laid out for Header.ABI
+}
+
+// Exit is the end of a thread.
+type Exit struct {
+	Task
+	Time    uint64
+	CPU     uint16
+	Status  uint32 // as wait reports it; the process's if Process is set
+	Process bool   // it was the last thread of its process
+}
+
+// Loss counts what was dropped at one place in the trace.
+type Loss struct {
+	Time    uint64
+	Events  uint64 // syscalls and io_uring operations
+	Notices uint64 // signals and exits
+	// MaybeMissed says that the kernel may have kept events from us here,
+	// without a count.
+	MaybeMissed bool
+}
+
+// Note is a remark of sysreel's own about the trace.
+type Note struct {
+	Time uint64
+	Text string
+}
+
+// Totals closes a trace. Events plus Lost is the number of selected calls that
+// the targets made, unless MaybeMissed is set.
+type Totals struct {
+	Events      uint64
+	Lost        uint64
+	LostNotices uint64
+	MaybeMissed bool
+}
