@@ -1,0 +1,65 @@
+# Each target installs the Debian packages that it lacks; see docs/testing.md.
+
+export CGO_ENABLED := 0
+
+ARCH := $(shell go env GOHOSTARCH)
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sysreel
+
+# The test programs are static C, built by clang for each ABI.
+libc = $(if $(filter $(ARCH),$1),libc6-dev libgcc-12-dev,libc6-dev-$1-cross libgcc-12-dev-$1-cross)
+CC_PACKAGES := clang-19 lld-19
+TEST_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386)) linux-perf strace
+VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm
+GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
+BENCH_PACKAGES := linux-perf strace bpftrace
+
+# Built into the cache, which keeps its dependencies out of go.mod.
+LINT_VERSION := v2.15.0
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)')
+RUN_FLAGS = $(if $(RUN),-v -run '$(value RUN)')
+
+.PHONY: build test test-vm vm-sh lint vet generate check-generated bench
+
+build:
+	go build ./cmd/sysreel
+
+# make test [RUN=TestName]
+# The results of the end-to-end tests depend on the kernel, so none is cached.
+test:
+	@scripts/need $(TEST_PACKAGES)
+	go test -count=1 $(RUN_FLAGS) ./...
+
+# make test-vm [GUEST=6.1-arm64] [RUN=TestName]
+test-vm:
+	@scripts/need $(VM_PACKAGES)
+	$(VM) $(RUN_FLAGS)
+
+# make vm-sh [GUEST=6.1-arm64] CMD='sysreel trace ls'
+vm-sh: export SCRIPT := $(or $(value CMD),sysreel doctor)
+vm-sh:
+	@scripts/need $(VM_PACKAGES)
+	@$(VM) -sh "$$SCRIPT"
+
+lint: $(LINT)
+	$(LINT) run --allow-parallel-runners
+
+$(LINT):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+vet:
+	GOARCH=amd64 go vet ./...
+	GOARCH=arm64 go vet ./...
+
+generate:
+	@scripts/need --lists $(GENERATE_PACKAGES)
+	go generate ./...
+
+check-generated:
+	@scripts/need --lists $(GENERATE_PACKAGES)
+	scripts/check-generated
+
+bench:
+	@scripts/need $(BENCH_PACKAGES)
+	go run ./bench

@@ -1,0 +1,110 @@
+// Package build compiles what the end-to-end tests run, for the host or for a
+// guest: sysreel, the tests themselves and the C programs of test/testdata.
+package build
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"sysreel/test/internal/cache"
+)
+
+// The variables through which a guest tells the tests about itself.
+const (
+	GuestVar = "SYSREEL_TEST_GUEST" // the guest's name
+	BinVar   = "SYSREEL_TEST_BIN"   // the directory that Binaries filled
+)
+
+// Binaries puts sysreel and the test programs for a GOARCH into dir.
+func Binaries(arch, dir string) error {
+	if err := goTool(arch, "build", "-o", filepath.Join(dir, "sysreel"), "sysreel/cmd/sysreel"); err != nil {
+		return err
+	}
+	root, err := Output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
+	if err != nil {
+		return err
+	}
+	testdata := filepath.Join(strings.TrimSpace(root), "test", "testdata")
+	sources, err := filepath.Glob(filepath.Join(testdata, "*.c"))
+	if err != nil {
+		return err
+	}
+	headers, err := filepath.Glob(filepath.Join(testdata, "*.h"))
+	if err != nil {
+		return err
+	}
+	for _, source := range sources {
+		if err := program(arch, source, headers, dir); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tests compiles a package's tests for a GOARCH.
+func Tests(arch, pkg, file string) error {
+	return goTool(arch, "test", "-c", "-o", file, pkg)
+}
+
+func goTool(arch string, args ...string) error {
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+arch, "CGO_ENABLED=0")
+	_, err := Output(cmd)
+	return err
+}
+
+// A target is an ABI that a kernel runs.
+type target struct {
+	suffix string // of the program's name
+	triple string
+}
+
+var targets = map[string][]target{
+	"amd64": {{"", "x86_64-linux-gnu"}, {"-i386", "i686-linux-gnu"}},
+	"arm64": {{"", "aarch64-linux-gnu"}},
+}
+
+var cflags = []string{"-static", "-s", "-pthread", "-fuse-ld=lld", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"}
+
+// program compiles NAME.c to NAME in dir, and for amd64 also to NAME-i386.
+func program(arch, source string, headers []string, dir string) error {
+	sum := sha256.New()
+	fmt.Fprintln(sum, cflags, targets[arch])
+	for _, file := range append([]string{source}, headers...) {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		sum.Write(text)
+	}
+	name := strings.TrimSuffix(filepath.Base(source), ".c")
+	built, err := cache.Dir(fmt.Sprintf("programs/%s-%.8x", name, sum.Sum(nil)), func(out string) error {
+		for _, t := range targets[arch] {
+			args := append([]string{"--target=" + t.triple, "-o", filepath.Join(out, name+t.suffix), source}, cflags...)
+			if _, err := Output(exec.Command("clang-19", args...)); err != nil {
+				return fmt.Errorf("%w\n`make test` and `make test-vm` install the compiler and its libraries", err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return os.CopyFS(dir, os.DirFS(built))
+}
+
+// Output runs a command and returns what it printed. An error includes the
+// command and its complaints.
+func Output(cmd *exec.Cmd) (string, error) {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(cmd.Args, " "), err, strings.TrimSpace(stderr.String()))
+	}
+	return string(out), nil
+}

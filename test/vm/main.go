@@ -1,0 +1,109 @@
+// Command vm runs the end-to-end tests, or a shell command, on Debian's kernels
+// under QEMU's software emulation. It needs no privilege. Its exit status is
+// that of the first guest that failed, or 125 for an error of its own.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	statusOwnError = 125
+	guestsAtOnce   = 2
+)
+
+// A job is what to do in each guest.
+type job struct {
+	shell   string // a command; if empty, the tests of pkg run
+	pkg     string
+	run     string
+	count   int
+	verbose bool
+	files   []string
+	timeout time.Duration
+}
+
+func main() {
+	var j job
+	names := flag.String("guest", "", "`names` of guests, with commas (default "+strings.Join(guestNames(), ",")+")")
+	flag.StringVar(&j.shell, "sh", "", "run this shell `command`, with sysreel and the test programs on PATH, in place of the tests")
+	flag.StringVar(&j.pkg, "pkg", "sysreel/test", "the `package` whose tests run")
+	flag.StringVar(&j.run, "run", "", "run only the tests that match this `pattern`")
+	flag.IntVar(&j.count, "count", 1, "run each test `n` times")
+	flag.BoolVar(&j.verbose, "v", false, "name each test as it runs")
+	flag.DurationVar(&j.timeout, "timeout", 10*time.Minute, "give a guest up after this `time`")
+	flag.Func("with", "copy this `file` to the guest's PATH; may be repeated", func(file string) error {
+		j.files = append(j.files, file)
+		return nil
+	})
+	flag.Parse()
+
+	chosen, err := choose(*names)
+	if err == nil && flag.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q; pass a command with -sh", flag.Arg(0))
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "vm:", err)
+		os.Exit(statusOwnError)
+	}
+	os.Exit(runAll(chosen, &j))
+}
+
+func choose(names string) ([]guest, error) {
+	if names == "" {
+		return guests, nil
+	}
+	var chosen []guest
+	for name := range strings.SplitSeq(names, ",") {
+		i := slices.Index(guestNames(), name)
+		if i < 0 {
+			return nil, fmt.Errorf("no guest %q; there are %s", name, strings.Join(guestNames(), ", "))
+		}
+		chosen = append(chosen, guests[i])
+	}
+	return chosen, nil
+}
+
+func runAll(chosen []guest, j *job) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+
+	statuses := make([]int, len(chosen))
+	slots := make(chan struct{}, guestsAtOnce)
+	var wg sync.WaitGroup
+	for i, g := range chosen {
+		prefix := ""
+		if len(chosen) > 1 {
+			prefix = fmt.Sprintf("%-10s | ", g.name)
+		}
+		slots <- struct{}{}
+		wg.Go(func() {
+			defer func() { <-slots }()
+			start := time.Now()
+			status, err := g.do(ctx, j, func(line string) { fmt.Println(prefix + line) })
+			if err != nil {
+				fmt.Fprintf(os.Stderr, "vm: %s: %v\n", g.name, err)
+				status = statusOwnError
+			} else {
+				fmt.Fprintf(os.Stderr, "vm: %s: exit status %d after %.0f s\n", g.name, status, time.Since(start).Seconds())
+			}
+			statuses[i] = status
+		})
+	}
+	wg.Wait()
+	for _, status := range statuses {
+		if status != 0 {
+			return status
+		}
+	}
+	return 0
+}
