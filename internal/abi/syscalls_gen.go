@@ -388,6 +388,7 @@ var amd64Syscalls = [...]string{
 	469: "file_setattr",
 	470: "listns",
 	471: "rseq_slice_yield",
+	472: "fchroot",
 }
 
 var i386Syscalls = [...]string{
@@ -852,6 +853,7 @@ var i386Syscalls = [...]string{
 	469: "file_setattr",
 	470: "listns",
 	471: "rseq_slice_yield",
+	472: "fchroot",
 }
 
 var arm64Syscalls = [...]string{
@@ -1182,4 +1184,5 @@ var arm64Syscalls = [...]string{
 	469: "file_setattr",
 	470: "listns",
 	471: "rseq_slice_yield",
+	472: "fchroot",
 }

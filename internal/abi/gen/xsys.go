@@ -46,6 +46,11 @@ func loadXSys() (*xsys, error) {
 	return &sys, nil
 }
 
+// newerSyscalls are in asm-generic/unistd.h and not yet in x/sys. New calls have
+// one number on all three ABIs. Once x/sys has one, its table fails to compile.
+const newerSyscalls = `472: "fchroot",
+`
+
 func syscallTables(sys *xsys) string {
 	var b strings.Builder
 	for t, target := range targets {
@@ -56,7 +61,7 @@ func syscallTables(sys *xsys) string {
 				fmt.Fprintf(&b, "%s: %q,\n", m[2], strings.ToLower(m[1]))
 			}
 		}
-		b.WriteString("}\n")
+		b.WriteString(newerSyscalls + "}\n")
 	}
 	return b.String()
 }
