@@ -1,0 +1,3 @@
+package decode
+
+var bpfCalls = []*row{}

@@ -1,0 +1,226 @@
+package decode
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/cilium/ebpf/btf"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/event"
+	"sysreel/internal/value"
+)
+
+// Options say how much is captured and shown. Plans and New must be given the same.
+type Options struct {
+	// StringLimit is how many bytes of a buffer are shown, 0 to plan.MaxCopy.
+	StringLimit int
+	// Strace sets strace's default limits for arrays and argv.
+	Strace bool
+	// Env shows the environment of execve, which is otherwise only counted.
+	Env bool
+	// Types describes the structs that have no decoder. It may be nil.
+	Types *btf.Spec
+}
+
+// elements is how many elements of an array are shown.
+func (o *Options) elements() int {
+	if o.Strace {
+		return 32
+	}
+	return 128
+}
+
+// Part picks some of a call's arguments.
+type Part uint8
+
+// The parts.
+const (
+	All     Part = iota
+	Given        // all, as known at the entry: outputs are pointers
+	Written      // only those that the kernel wrote
+	Head         // those before the first that the kernel may write
+	Tail         // the rest
+)
+
+const maxArgs = len(event.Call{}.Args)
+
+// Decoder describes calls. It is not safe for concurrent use.
+type Decoder struct {
+	opts Options
+
+	w    value.Writer
+	call *event.Call
+	abi  abi.ID
+	part Part
+	// mem is the snapshot from which the value being shown came.
+	mem *event.Snapshot
+	// frames are the call's arguments and the structs being shown, outermost first.
+	frames []frame
+
+	words   [2][maxArgs * 8]byte
+	result  [8]byte
+	names   []value.Name
+	unknown map[int32]string
+	// unspread is what is left of a result for the iovecs yet to be shown.
+	unspread uint64
+}
+
+type frame struct {
+	shape *shape
+	data  []byte
+}
+
+// New returns a Decoder for calls that were captured with the same options.
+func New(o Options) *Decoder {
+	return &Decoder{opts: o, unknown: map[int32]string{}}
+}
+
+// get returns the nearest value of that name, or 0 if it was not captured.
+func (d *Decoder) get(name string) uint64 {
+	for _, fr := range slices.Backward(d.frames) {
+		if f := fr.shape.slot(name); f != nil {
+			v, _ := f.in(fr.data)
+			return v.n
+		}
+	}
+	return 0
+}
+
+// returned reports whether what the call did is known and to be shown.
+func (d *Decoder) returned() bool {
+	return d.call.Outcome == event.Returned && d.part != Given && !d.call.Uring
+}
+
+func (d *Decoder) succeeded() bool { return d.returned() && d.call.Errno() == 0 }
+
+// begin makes c the call being shown and finds the shape of its arguments. The
+// name is "" if the call has no row.
+func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, f frame) {
+	d.w, d.call, d.part, d.mem = w, c, part, &c.In
+	var s *shape
+	d.abi, s = shapeOf(c)
+
+	size := d.abi.WordSize()
+	data := d.words[0][:maxArgs*size]
+	for i, arg := range c.Args {
+		le.PutUint64(d.words[0][i*size:], arg)
+	}
+	for turn := 1; s != nil; s = s.choose(data) {
+		if s.name != "" {
+			name = s.name
+		}
+		if s.pointer != nil {
+			array, _ := s.pointer.in(data)
+			if data = bytesAt(&c.In, array.n, s.size); len(data) < s.size {
+				f = frame{unreadableArgs(s), array.b}
+				break
+			}
+		}
+		if s.order != nil {
+			moved := d.words[turn%2][:len(s.order)*size]
+			for i, from := range s.order {
+				copy(moved[i*size:][:size], data[min(from*size, len(data)):])
+			}
+			data = moved
+			turn++
+		}
+		f = frame{s, data}
+	}
+	d.frames = append(d.frames[:0], f)
+	return name, f
+}
+
+// Name returns the name of the call. A multiplexer goes by that of the call it
+// stands for, and an io_uring operation by its opcode's, in lower case.
+func (d *Decoder) Name(c *event.Call) string {
+	if name, _ := d.begin(nil, c, All); name != "" {
+		return name
+	}
+	if c.Uring {
+		return "op_" + strconv.Itoa(int(c.Nr))
+	}
+	return d.unnamed(c.Nr)
+}
+
+func (d *Decoder) unnamed(nr int32) string {
+	name, ok := d.unknown[nr]
+	if !ok {
+		// The numbers are the target's to choose.
+		if len(d.unknown) >= 4096 {
+			clear(d.unknown)
+		}
+		name = "syscall_" + strconv.Itoa(int(nr))
+		d.unknown[nr] = name
+	}
+	return name
+}
+
+// Args emits a Field or Label and a value for each argument of part p. It
+// reports whether Head left any for Tail.
+func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
+	_, fr := d.begin(w, c, p)
+	inTail := false
+	for i := range fr.shape.slots {
+		f := &fr.shape.slots[i]
+		v, ok := f.in(fr.data)
+		if !ok || f.visible != nil && !f.visible(d) {
+			continue
+		}
+		inTail = inTail || f.written
+		switch {
+		case p == Head && inTail:
+			return true
+		case p == Tail && !inTail, p == Written && !d.wrote(f.kind, v):
+			continue
+		case f.named:
+			w.Label(f.name)
+		default:
+			w.Field(f.name)
+		}
+		f.show(d, v)
+	}
+	return false
+}
+
+// wrote reports whether the kernel wrote through the argument v.
+func (d *Decoder) wrote(k *kind, v datum) bool {
+	return k.written && v.n != 0 && d.returned() && (d.succeeded() || d.call.Out.Region(event.Bytes, v.n) != nil)
+}
+
+// Result emits the result of a call that returned without error.
+func (d *Decoder) Result(w value.Writer, c *event.Call) {
+	_, f := d.begin(w, c, All)
+	k := f.shape.returned
+	if k == nil {
+		w.Int(c.Ret)
+		return
+	}
+	le.PutUint64(d.result[:], uint64(c.Ret))
+	d.showFrom(&c.Out, k, datumOf(d.result[:min(k.size(d.abi), d.abi.WordSize())]))
+}
+
+// Remark returns a word that explains the result, such as "Timeout", or "".
+func (d *Decoder) Remark(c *event.Call) string {
+	if _, f := d.begin(nil, c, All); f.shape.remark != nil && d.succeeded() {
+		return f.shape.remark(d)
+	}
+	return ""
+}
+
+// Resumes returns the name of the call that c, a restart_syscall, goes on with,
+// or "" if c is another call or that is not known.
+func (d *Decoder) Resumes(c *event.Call) string {
+	if c.Uring || c.ABI.Syscall(c.Nr) != "restart_syscall" || c.Args[0] == 0 {
+		return ""
+	}
+	return c.ABI.Syscall(int32(c.Args[0] - 1))
+}
+
+// Siginfo emits a siginfo_t that is laid out for that ABI.
+func (d *Decoder) Siginfo(w value.Writer, id abi.ID, info []byte) {
+	d.w, d.call, d.abi, d.part, d.mem, d.frames = w, &noCall, id, All, &noCall.In, d.frames[:0]
+	siginfo.show(d, datumOf(info))
+}
+
+var noCall event.Call

@@ -1,0 +1,158 @@
+package decode
+
+import (
+	"sysreel/internal/abi"
+	"sysreel/internal/plan"
+)
+
+// kind describes a value: an argument, a field, or what a pointer leads to.
+// Kinds are shared and, once declared, never change.
+type kind struct {
+	// measure gives the size and alignment; for a kind with an extent, those of
+	// one element. A value of size 0 is left out, unless it is trailing.
+	measure func(id abi.ID) (size, align int)
+	// show emits exactly one value.
+	show func(d *Decoder, v datum)
+	// capture, if not nil, plans what is needed besides the value's own bytes.
+	capture func(p *planner, at place)
+	// visible, if not nil, says whether the value is shown at all.
+	visible func(d *Decoder) bool
+
+	extent *extent // of a kind whose size is known only from the call
+	record *record // of a struct
+
+	groups  group // those into which an argument of this kind puts a call
+	scalar  bool
+	written bool // it leads to memory that the kernel writes
+	detail  bool // see verbose
+	named   bool // see labeled
+	tail    bool // see trailing
+}
+
+// datum is a value as it was captured.
+type datum struct {
+	n    uint64 // a scalar's value, zero-extended
+	b    []byte
+	size uint64 // the true size, of which b may hold less if the kind has an extent
+}
+
+func datumOf(b []byte) datum { return datum{word(b), b, uint64(len(b))} }
+
+// signed returns a scalar's value, sign-extended.
+func (v datum) signed() int64 {
+	unused := 64 - 8*len(v.b)
+	return int64(v.n<<unused) >> unused
+}
+
+// cut reports whether part of a value with an extent is missing.
+func (v datum) cut() bool { return uint64(len(v.b)) < v.size }
+
+// word returns the integer that b holds, or 0 if no integer has that size.
+func word(b []byte) uint64 {
+	switch len(b) {
+	case 1:
+		return uint64(b[0])
+	case 2:
+		return uint64(le.Uint16(b))
+	case 4:
+		return uint64(le.Uint32(b))
+	case 8:
+		return le.Uint64(b)
+	}
+	return 0
+}
+
+// ones is the mask of an integer of that many bytes.
+func ones(size int) uint64 { return 1<<(8*size) - 1 }
+
+func (k *kind) size(id abi.ID) int {
+	size, _ := k.measure(id)
+	return size
+}
+
+func (k *kind) with(change func(*kind)) *kind {
+	derived := *k
+	change(&derived)
+	return &derived
+}
+
+// shownBy is k with another way to print.
+func (k *kind) shownBy(show func(d *Decoder, v datum)) *kind {
+	return k.with(func(k *kind) { k.show = show })
+}
+
+// capturedBy is k with another way to capture. It is called for both phases,
+// and as a rule records only if the planner is live.
+func (k *kind) capturedBy(capture func(p *planner, at place)) *kind {
+	return k.with(func(k *kind) { k.capture = capture })
+}
+
+// storedAs is k in the room of another integer, such as a pointer in a __u64.
+func (k *kind) storedAs(storage *kind) *kind {
+	return k.with(func(k *kind) { k.measure = storage.measure })
+}
+
+// showIf is k, left out unless visible says otherwise.
+func (k *kind) showIf(visible func(d *Decoder) bool) *kind {
+	return k.with(func(k *kind) { k.visible = visible })
+}
+
+// hidden takes k's room, and can be referred to, but is never shown.
+func (k *kind) hidden() *kind {
+	return k.showIf(func(*Decoder) bool { return false }).capturedBy(nil)
+}
+
+// verbose is a field that a brief format leaves out.
+func (k *kind) verbose() *kind { return k.with(func(k *kind) { k.detail = true }) }
+
+// labeled is an argument that every format shows with its name.
+func (k *kind) labeled() *kind { return k.with(func(k *kind) { k.named = true }) }
+
+// trailing is the last field of a sized struct, which takes the bytes that are
+// left. It is shown as if k had that extent.
+func (k *kind) trailing() *kind { return k.with(func(k *kind) { k.tail = true }) }
+
+// ifSet is k, left out unless the named value has one of the bits of mask.
+func (k *kind) ifSet(name string, mask uint64) *kind {
+	return either(name, mask, k, ptr).showIf(func(d *Decoder) bool { return d.get(name)&mask != 0 })
+}
+
+// either is set if the named value has one of the bits of mask, and else unset.
+// It takes the room of set.
+func either(name string, mask uint64, set, unset *kind) *kind {
+	return set.with(func(k *kind) {
+		k.written = set.written || unset.written
+		k.groups |= unset.groups
+		k.show = func(d *Decoder, v datum) {
+			if d.get(name)&mask != 0 {
+				set.show(d, v)
+			} else {
+				unset.show(d, v)
+			}
+		}
+		k.capture = func(p *planner, at place) {
+			bits := p.masked(p.find(name), mask)
+			p.Unless(plan.JumpEq, bits, plan.Imm(0), func() { p.visit(set, at) })
+			p.Unless(plan.JumpNe, bits, plan.Imm(0), func() { p.visit(unset, at) })
+		}
+	})
+}
+
+// except is k, but other on one ABI. The two differ only in size, in what they
+// capture and in how they print.
+func (k *kind) except(id abi.ID, other *kind) *kind {
+	pick := func(on abi.ID) *kind {
+		if on == id {
+			return other
+		}
+		return k
+	}
+	return k.with(func(k *kind) {
+		k.measure = func(on abi.ID) (int, int) { return pick(on).measure(on) }
+		k.show = func(d *Decoder, v datum) { pick(d.abi).show(d, v) }
+		k.capture = func(p *planner, at place) { p.visit(pick(p.abi), at) }
+	})
+}
+
+// absent takes no room and is not shown.
+var absent = pad(0)

@@ -1,0 +1,230 @@
+package decode
+
+import (
+	"bytes"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/event"
+	"sysreel/internal/plan"
+)
+
+// in points to a k that the kernel reads.
+func in(k *kind) *kind {
+	return pointer(k, k.written,
+		func(d *Decoder, v datum) { d.showAt(&d.call.In, k, v.n) },
+		func(p *planner, at place) { p.deref(k, at, !p.exit) })
+}
+
+// follow is a field that points to a k, which is read when the field is.
+func follow(k *kind) *kind {
+	return pointer(k, k.written,
+		func(d *Decoder, v datum) { d.showAt(d.mem, k, v.n) },
+		func(p *planner, at place) { p.deref(k, at, p.live) })
+}
+
+// out points to a k that the kernel writes if the call succeeds.
+func out(k *kind) *kind { return outIf(k, (*Decoder).succeeded, (*planner).onSuccess) }
+
+// outIf points to a k that the kernel writes in some cases: wrote tells them
+// from a call, and guard plans to run its body in at least those.
+func outIf(k *kind, wrote func(*Decoder) bool, guard func(*planner, func())) *kind {
+	return pointer(k, true,
+		func(d *Decoder, v datum) {
+			if wrote(d) {
+				d.showAt(&d.call.Out, k, v.n)
+			} else {
+				d.w.Pointer(v.n)
+			}
+		},
+		func(p *planner, at place) {
+			if p.exit {
+				guard(p, func() { p.deref(k, at, true) })
+			}
+		})
+}
+
+// inout points to a k that the kernel reads and, if the call succeeds, writes.
+// Both values are shown if they differ.
+func inout(k *kind) *kind {
+	return pointer(k, true,
+		func(d *Decoder, v datum) { d.showChange(k, v.n) },
+		func(p *planner, at place) {
+			if p.exit {
+				p.onSuccess(func() { p.deref(k, at, true) })
+			} else {
+				p.deref(k, at, true)
+			}
+		})
+}
+
+func pointer(k *kind, written bool, show func(*Decoder, datum), capture func(*planner, place)) *kind {
+	return &kind{measure: measureWord, scalar: true, groups: k.groups, written: written, show: show, capture: capture}
+}
+
+// extent is the size of a kind that varies from call to call.
+type extent struct {
+	length
+	// limit is the most bytes to capture, given the size of an element.
+	limit func(o *Options, unit int) int
+}
+
+// bytesAt returns what mem has of the n bytes at addr.
+func bytesAt(mem *event.Snapshot, addr uint64, n int) []byte {
+	r := mem.Region(event.Bytes, addr)
+	if r == nil {
+		return nil
+	}
+	return r.Data[:min(n, len(r.Data))]
+}
+
+// fetch returns the k at addr, unless too little of it was captured.
+func (d *Decoder) fetch(mem *event.Snapshot, k *kind, addr uint64) (v datum, ok bool) {
+	unit := k.size(d.abi)
+	if k.extent == nil {
+		b := bytesAt(mem, addr, unit)
+		return datumOf(b), len(b) == unit
+	}
+	outer := d.mem
+	d.mem = mem
+	n, known := k.extent.read(d, unit)
+	d.mem = outer
+	want := int(min(n, uint64(k.extent.limit(&d.opts, unit))))
+	b := bytesAt(mem, addr, want)
+	return datum{word(b), b, n}, known && (len(b) > 0 || want == 0)
+}
+
+// showAt shows the k at addr as mem has it.
+func (d *Decoder) showAt(mem *event.Snapshot, k *kind, addr uint64) {
+	if addr == 0 {
+		d.w.Pointer(0)
+		return
+	}
+	v, ok := d.fetch(mem, k, addr)
+	switch {
+	case !ok:
+		d.w.Unreadable(addr)
+	case k.scalar:
+		d.w.BeginRef()
+		d.showFrom(mem, k, v)
+		d.w.EndRef()
+	default:
+		d.showFrom(mem, k, v)
+	}
+}
+
+// showFrom shows v, looking in mem for what it refers to.
+func (d *Decoder) showFrom(mem *event.Snapshot, k *kind, v datum) {
+	outer := d.mem
+	d.mem = mem
+	k.show(d, v)
+	d.mem = outer
+}
+
+func (d *Decoder) showChange(k *kind, addr uint64) {
+	entry, exit := &d.call.In, &d.call.Out
+	if addr == 0 || !d.succeeded() {
+		d.showAt(entry, k, addr)
+		return
+	}
+	before, had := d.fetch(entry, k, addr)
+	after, has := d.fetch(exit, k, addr)
+	if d.part == Written || had == has && bytes.Equal(before.b, after.b) {
+		d.showAt(exit, k, addr)
+		return
+	}
+	side := func(mem *event.Snapshot, v datum, ok bool) {
+		if ok {
+			d.showFrom(mem, k, v)
+		} else {
+			d.w.Unreadable(addr)
+		}
+	}
+	if k.scalar {
+		d.w.BeginRef()
+	}
+	d.w.BeginChange()
+	side(entry, before, had)
+	d.w.Changed()
+	side(exit, after, has)
+	d.w.EndChange()
+	if k.scalar {
+		d.w.EndRef()
+	}
+}
+
+// deref plans for the k to which the pointer at at leads. Unless live, it
+// copies nothing of it, but still looks inside for pointers of this phase.
+func (p *planner) deref(k *kind, at place, live bool) {
+	addr, unit := p.raw(at), k.size(p.abi)
+	target := place{reg: addr, size: unit, memory: true, bytes: plan.Imm(uint64(unit))}
+	if k.extent != nil {
+		target.bytes, target.size = k.extent.plan(p, unit), k.extent.limit(&p.opts, unit)
+	}
+	if live && target.size > 0 {
+		p.Copy(addr, target.bytes, target.size)
+	}
+	outer := p.live
+	p.live = live
+	p.Unless(plan.JumpEq, addr, plan.Imm(0), func() { p.visit(k, target) })
+	p.live = outer
+}
+
+// blob is n bytes, of which at most limit are captured, and show prints.
+func blob(n length, limit int, show func(d *Decoder, v datum)) *kind {
+	return &kind{measure: measured(1, 1), show: show,
+		extent: &extent{n, func(*Options, int) int { return limit }}}
+}
+
+// buffer is n bytes of data, of which the string limit is shown.
+func buffer(n length) *kind {
+	return &kind{measure: measured(1, 1),
+		extent: &extent{n, func(o *Options, _ int) int { return o.StringLimit }},
+		show: func(d *Decoder, v datum) {
+			v.b = v.b[:min(len(v.b), d.opts.StringLimit)]
+			d.w.Buffer(v.b, v.cut())
+		}}
+}
+
+// binary is a buffer that is never text.
+func binary(n length) *kind {
+	return buffer(n).shownBy(func(d *Decoder, v datum) { d.w.Binary(v.b, v.cut()) })
+}
+
+// array is n of k.
+func array(k *kind, n length) *kind {
+	return &kind{
+		measure: k.measure, groups: k.groups, written: k.written,
+		extent:  &extent{n, func(o *Options, unit int) int { return min(o.elements(), plan.MaxCopy/unit) * unit }},
+		show:    func(d *Decoder, v datum) { d.showList(k, v) },
+		capture: func(p *planner, at place) { p.each(at, k.size(p.abi), func(at place) { p.visit(k, at) }) },
+	}
+}
+
+// inline is an array within a struct.
+func inline(k *kind, n int) *kind {
+	return array(k, length{}).with(func(a *kind) {
+		a.extent = nil
+		a.measure = func(id abi.ID) (int, int) {
+			size, align := k.measure(id)
+			return n * size, align
+		}
+	})
+}
+
+func (d *Decoder) showList(k *kind, v datum) {
+	unit := k.size(d.abi)
+	d.w.BeginList()
+	for b := v.b; len(b) >= unit; b = b[unit:] {
+		k.show(d, datumOf(b[:unit]))
+	}
+	total := v.size / uint64(unit)
+	d.w.EndList(uint64(len(v.b)/unit) < total, total)
+}
+
+// pad is n bytes that are not shown.
+func pad(n int) *kind { return octets(n).hidden() }
+
+// octets is n bytes within a struct that are never text.
+func octets(n int) *kind {
+	return &kind{measure: measured(n, 1), show: func(d *Decoder, v datum) { d.w.Binary(v.b, false) }}
+}

@@ -1,0 +1,202 @@
+package decode
+
+import (
+	"slices"
+	"sync"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/plan"
+	"sysreel/internal/value"
+)
+
+// field is a named value.
+type field struct {
+	name string
+	kind *kind
+}
+
+type (
+	fields []field
+	args   = fields
+)
+
+// record declares a sequence of fields, the same for every ABI: the arguments of
+// a call, the members of a struct, or a case of either.
+type record struct {
+	name   string
+	fields fields
+
+	// Cases.
+	key    string
+	mask   uint64
+	set    *abi.Set
+	cases  []*record
+	labels string // of a case: the constants that select it
+	source string // of a case: the argument that points to its arguments
+	borrow bool   // of a case: it is the row of that name
+
+	// Calls.
+	result *kind
+	remark func(d *Decoder) string
+	order  []int
+	abis   []abi.ID
+	groups group
+	flags  plan.Flags
+
+	// Structs.
+	printed  string
+	notation value.Notation
+	tight    bool
+}
+
+// row is the record of a call.
+type row = record
+
+// sys declares a syscall by the name of its number.
+func sys(name string, a args) *row { return &row{name: name, fields: a} }
+
+// returns gives the kind of the result, which is otherwise a long.
+func (r *record) returns(k *kind) *record {
+	r.result = k
+	return r
+}
+
+// in adds the call to groups that do not follow from its kinds.
+func (r *record) in(g group) *record {
+	r.groups |= g
+	return r
+}
+
+// inGroup adds rows to groups.
+func inGroup(g group, rows []*row) []*row {
+	for _, r := range rows {
+		r.in(g)
+	}
+	return rows
+}
+
+// only keeps the row to some ABIs, on which it overrides another of its name.
+func (r *record) only(ids ...abi.ID) *record {
+	r.abis = ids
+	return r
+}
+
+// registers says which register holds each word of the arguments.
+func (r *record) registers(order ...int) *record {
+	r.order = order
+	return r
+}
+
+// on gives cases, chosen by the value of the field key, which set names.
+func (r *record) on(key string, set *abi.Set, cases ...*record) *record {
+	return r.onBits(key, ^uint64(0), set, cases...)
+}
+
+// onBits is on for a command that shares its field with flags.
+func (r *record) onBits(key string, mask uint64, set *abi.Set, cases ...*record) *record {
+	r.key, r.mask, r.set, r.cases = key, mask, set, cases
+	return r
+}
+
+// is declares the fields that follow the key when it has one of the values in
+// labels: names of constants, or numbers, with spaces between.
+func is(labels string, rest fields) *record { return &record{labels: labels, fields: rest} }
+
+// calls declares a case that stands for the syscall of that name.
+func calls(labels, name string) *record { return &record{labels: labels, name: name, borrow: true} }
+
+// becomes declares a case that stands for a call with a row of its own.
+func becomes(labels string, r *row) *record {
+	r.labels = labels
+	return r
+}
+
+// from says that the call's arguments are an array of longs, to which the named
+// argument of its multiplexer points.
+func (r *record) from(name string) *record {
+	r.source = name
+	return r
+}
+
+// structure is a C struct.
+func structure(f fields) *kind { return structOf(&record{fields: f}) }
+
+// union is a struct in which the field key decides what follows it. It is as
+// large as its largest case.
+func union(f fields, key string, set *abi.Set, cases ...*record) *kind {
+	return structOf((&record{fields: f}).on(key, set, cases...))
+}
+
+func structOf(r *record) *kind {
+	var shapes [abi.Count]struct {
+		sync.Once
+		*shape
+	}
+	shapeFor := func(id abi.ID) *shape {
+		s := &shapes[id]
+		s.Do(func() { s.shape = binder{abi: id, tight: r.tight}.bind(r, nil) })
+		return s.shape
+	}
+	return &kind{
+		record:  r,
+		written: r.writes(),
+		measure: func(id abi.ID) (int, int) { s := shapeFor(id); return s.size, s.align },
+		show:    func(d *Decoder, v datum) { d.showStruct(shapeFor(d.abi), r.notation, v) },
+		capture: func(p *planner, at place) { p.fields(shapeFor(p.abi), at) },
+	}
+}
+
+func (r *record) writes() bool {
+	return slices.ContainsFunc(r.fields, func(f field) bool { return f.kind.written }) ||
+		slices.ContainsFunc(r.cases, (*record).writes)
+}
+
+func (k *kind) withRecord(change func(*record)) *kind {
+	r := *k.record
+	change(&r)
+	return structOf(&r)
+}
+
+// packed is the struct k with no padding.
+func (k *kind) packed() *kind { return k.withRecord(func(r *record) { r.tight = true }) }
+
+// printedAs is the struct k with the named fields first, in that order.
+func (k *kind) printedAs(names string) *kind {
+	return k.withRecord(func(r *record) { r.printed = names })
+}
+
+// sized is the struct k, of which n bytes count. Fields past those are left out.
+func sized(k *kind, n length) *kind {
+	return k.with(func(s *kind) {
+		s.extent = &extent{n.inBytes(), func(_ *Options, size int) int { return size }}
+	})
+}
+
+// showStruct shows the fields of s that v has.
+func (d *Decoder) showStruct(s *shape, notation value.Notation, v datum) {
+	for c := s.choose(v.b); c != nil; c = s.choose(v.b) {
+		s = c
+	}
+	more, brief := false, d.w.Brief()
+	d.frames = append(d.frames, frame{s, v.b})
+	d.w.BeginStruct(notation)
+	for i := range s.slots {
+		f := &s.slots[i]
+		fv, ok := f.in(v.b)
+		if f.tail && ok {
+			fv.size = v.size - uint64(f.offset)
+		}
+		switch {
+		case f.visible != nil && !f.visible(d):
+		case !ok:
+			more = more || uint64(f.offset) < v.size
+		case f.detail && brief:
+			more = true
+		default:
+			d.w.Field(f.name)
+			f.show(d, fv)
+		}
+	}
+	d.w.EndStruct(more)
+	d.frames = d.frames[:len(d.frames)-1]
+}

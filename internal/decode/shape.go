@@ -1,0 +1,178 @@
+package decode
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sysreel/internal/abi"
+)
+
+// shape is a record laid out for one ABI. The arguments of a call are laid out
+// as an array of words, so that they are read as a struct is.
+type shape struct {
+	*record
+	slots       []slot // in the order of printing
+	size, align int    // with every case
+
+	// inherited is how many of a case's slots are those of its parent.
+	inherited int
+	selector  slot
+	branches  []branch // sorted by value
+	variants  []*shape // the shape of each case that this ABI has
+	values    []uint64 // of a case: what selects it
+
+	// returned is the kind of a call's result, which a case has from its parent.
+	returned *kind
+	// pointer is the slot of a case's multiplexer that leads to its arguments.
+	pointer *slot
+}
+
+// slot is a field in its place.
+type slot struct {
+	*kind
+	name          string
+	offset, width int
+}
+
+type branch struct {
+	value uint64
+	shape *shape
+}
+
+// in returns the slot's value, if b, the bytes of its shape, has it.
+func (f *slot) in(b []byte) (datum, bool) {
+	if f.tail && f.offset < len(b) {
+		return datumOf(b[f.offset:]), true
+	}
+	if f.tail || f.offset+f.width > len(b) {
+		return datum{}, false
+	}
+	return datumOf(b[f.offset : f.offset+f.width]), true
+}
+
+func (s *shape) slot(name string) *slot {
+	for i := range s.slots {
+		if s.slots[i].name == name {
+			return &s.slots[i]
+		}
+	}
+	return nil
+}
+
+// choose returns the case that b selects, or nil.
+func (s *shape) choose(b []byte) *shape {
+	if len(s.branches) == 0 {
+		return nil
+	}
+	key, ok := s.selector.in(b)
+	i, found := slices.BinarySearchFunc(s.branches, key.n&s.mask, func(b branch, v uint64) int {
+		return cmp.Compare(b.value, v)
+	})
+	if !ok || !found {
+		return nil
+	}
+	return s.branches[i].shape
+}
+
+// binder lays out records.
+type binder struct {
+	abi   abi.ID
+	tight bool
+	// rows finds a call by name. It is nil for a struct.
+	rows func(name string) *row
+	// result is that of the enclosing case or call.
+	result *kind
+}
+
+// bind lays out r after head, the slots that a case has from its parent.
+func (b binder) bind(r *record, head []slot) *shape {
+	b.result = cmp.Or(r.result, b.result)
+	s := &shape{record: r, align: 1, inherited: len(head), returned: b.result}
+	s.slots = append(make([]slot, 0, len(head)+len(r.fields)), head...)
+	if len(head) > 0 {
+		last := head[len(head)-1]
+		s.size = last.offset + last.width
+	}
+	for _, f := range r.fields {
+		size, align := f.kind.measure(b.abi)
+		switch {
+		case size == 0 && !f.kind.tail:
+			continue
+		case b.rows != nil:
+			align = b.abi.WordSize()
+		case b.tight:
+			align = 1
+		}
+		offset := roundUp(s.size, align)
+		s.slots = append(s.slots, slot{f.kind, f.name, offset, size})
+		s.size, s.align = offset+size, max(s.align, align)
+	}
+	if r.key != "" {
+		b.bindCases(s)
+	}
+	s.size = roundUp(s.size, s.align)
+	if r.printed != "" {
+		s.reorder(strings.Fields(r.printed))
+	}
+	return s
+}
+
+func (b binder) bindCases(s *shape) {
+	key := slices.IndexFunc(s.slots, func(f slot) bool { return f.name == s.key })
+	s.selector = s.slots[key]
+	head := s.slots[:max(key+1, s.inherited)]
+	for _, c := range s.cases {
+		values := b.values(s.set, c.labels, s.mask&ones(s.selector.width))
+		if len(values) == 0 {
+			continue
+		}
+		var v *shape
+		if c.name == "" {
+			v = b.bind(c, head)
+			s.size, s.align = max(s.size, v.size), max(s.align, v.align)
+		} else {
+			v = b.bind(b.subcall(c), nil)
+			v.pointer = s.slot(c.source)
+		}
+		v.values = values
+		s.variants = append(s.variants, v)
+		for _, n := range values {
+			s.branches = append(s.branches, branch{n, v})
+		}
+	}
+	slices.SortStableFunc(s.branches, func(x, y branch) int { return cmp.Compare(x.value, y.value) })
+}
+
+// subcall returns the row for which a case of a multiplexer stands.
+func (b binder) subcall(c *record) *row {
+	if !c.borrow {
+		return c
+	}
+	r := *b.rows(c.name)
+	r.order = c.order
+	r.result = cmp.Or(c.result, r.result)
+	return &r
+}
+
+// values returns those of the labels that the ABI has.
+func (b binder) values(set *abi.Set, labels string, mask uint64) (values []uint64) {
+	for label := range strings.FieldsSeq(labels) {
+		if label[0] <= '9' {
+			if n, err := strconv.ParseUint(label, 0, 64); err == nil {
+				values = append(values, n&mask)
+			}
+		} else if n, ok := set.Value(b.abi, label); ok {
+			values = append(values, n&mask)
+		}
+	}
+	return values
+}
+
+func (s *shape) reorder(first []string) {
+	rank := func(f slot) uint { return uint(slices.Index(first, f.name)) }
+	slices.SortStableFunc(s.slots, func(x, y slot) int { return cmp.Compare(rank(x), rank(y)) })
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
