@@ -1,0 +1,212 @@
+package strace
+
+import (
+	"fmt"
+	"math"
+	"net/netip"
+	"strings"
+
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+	"sysreel/internal/value"
+)
+
+var (
+	quoted = octalEscaper("")
+	angled = octalEscaper("<>")
+)
+
+// octalEscaper escapes all but printable ASCII, and the delimiters too. An octal
+// escape is as short as the next character allows.
+func octalEscaper(delimiters string) *output.Escaper {
+	return output.NewEscaper(func(c byte, beforeDigit bool) string {
+		switch named := strings.IndexByte("\t\n\v\f\r\"\\", c); {
+		case named >= 0:
+			return `\` + `tnvfr"\`[named:named+1]
+		case c >= ' ' && c <= '~' && strings.IndexByte(delimiters, c) < 0:
+			return string(rune(c))
+		case beforeDigit:
+			return fmt.Sprintf(`\%03o`, c)
+		default:
+			return fmt.Sprintf(`\%o`, c)
+		}
+	}, nil)
+}
+
+// writer is the value.Writer of the strace format.
+type writer struct {
+	output.Values
+	depth int // of structs
+	// notation is that of the innermost struct. Only Plain ones hold others.
+	notation value.Notation
+	// field is the name of the value that is due, if it was written as field=.
+	field string
+}
+
+func (w *writer) start(b []byte) {
+	w.Start(b)
+	w.depth, w.notation, w.field = 0, value.Plain, ""
+}
+
+func (w *writer) Field(name string) {
+	switch {
+	case w.notation == value.WaitStatus:
+		w.field = name
+		w.Start(append(w.B, waitMacros[name]...))
+	case w.notation == value.Plain && w.depth > 0:
+		w.Label(name)
+	}
+}
+
+// waitMacros has what stands before each field of a wait status.
+var waitMacros = map[string]string{
+	"exited":    "WIFEXITED(s) && WEXITSTATUS(s) == ",
+	"signaled":  "WIFSIGNALED(s) && WTERMSIG(s) == ",
+	"stopped":   "WIFSTOPPED(s) && WSTOPSIG(s) == ",
+	"event":     "}|",
+	"continued": "WIFCONTINUED(s)",
+}
+
+func (w *writer) Label(name string) {
+	w.field = name
+	w.Start(append(append(w.Next(), name...), '='))
+}
+
+// due reports whether the next value is that of the given field.
+func (w *writer) due(field string) bool { return w.field == field && !w.Follows }
+
+func (w *writer) BeginStruct(n value.Notation) {
+	switch n {
+	case value.Device:
+		w.Open("makedev(")
+	case value.Ioctl:
+		w.Open("_IOC(")
+	default:
+		w.Open("{")
+	}
+	w.depth++
+	w.notation, w.field = n, ""
+}
+
+func (w *writer) EndStruct(more bool) {
+	if more {
+		w.Word("...")
+	}
+	switch {
+	case w.inMacro():
+		w.Close(")")
+	case w.notation == value.WaitStatus && w.field == "event":
+		w.Close("<<16")
+	default:
+		w.Close("}")
+	}
+	w.depth--
+	w.notation, w.field = value.Plain, ""
+}
+
+// inMacro reports whether values are a macro's arguments, which are hexadecimal.
+func (w *writer) inMacro() bool { return w.notation == value.Device || w.notation == value.Ioctl }
+
+func (w *writer) BeginList() {
+	w.field = ""
+	w.Values.BeginList()
+}
+
+func (w *writer) EndList(more bool, _ uint64) {
+	if more {
+		w.Word("...")
+	}
+	w.Close("]")
+}
+
+func (w *writer) Brief() bool { return true }
+
+func (w *writer) Bool(v bool) {
+	switch {
+	case w.notation != value.WaitStatus:
+		w.Values.Bool(v)
+	case v && w.field == "core_dumped":
+		w.Close(" && WCOREDUMP(s)")
+	}
+}
+
+func (w *writer) Uint(v uint64) {
+	switch {
+	case w.inMacro():
+		w.Hex(v)
+	case w.due("sin6_flowinfo"):
+		w.swapped("htonl(", v)
+	default:
+		w.Values.Uint(v)
+	}
+}
+
+func (w *writer) swapped(function string, v uint64) {
+	w.Open(function)
+	w.Values.Uint(v)
+	w.Close(")")
+}
+
+func (w *writer) Unreadable(addr uint64)                { w.Pointer(addr) }
+func (w *writer) Enum(n value.Name)                     { w.Word(n.Full) }
+func (w *writer) Flags(names []value.Name, rest uint64) { w.Joined(names, rest, false) }
+func (w *writer) Mode(mode uint32)                      { w.FileMode(mode, 0) }
+func (w *writer) Signal(n int32)                        { w.B = output.AppendSignal(w.Next(), n) }
+func (w *writer) Buffer(b []byte, cut bool)             { w.Quoted(quoted, b, cut) }
+func (w *writer) Port(port uint16)                      { w.swapped("htons(", uint64(port)) }
+
+func (w *writer) Unnamed(v uint64, prefix string) {
+	w.Hex(v)
+	if prefix != "" {
+		w.B = append(append(append(w.B, " /* "...), prefix...), "??? */"...)
+	}
+}
+
+func (w *writer) Limit(v uint64) {
+	switch {
+	case v == math.MaxUint64:
+		w.Word("RLIM64_INFINITY")
+	case v > 1024 && v%1024 == 0:
+		w.Uint(v / 1024)
+		w.Close("*1024")
+	default:
+		w.Uint(v)
+	}
+}
+
+func (w *writer) String(b []byte, cut bool) {
+	if w.due("sun_path") && len(b) > 0 && b[0] == 0 {
+		w.Open("@")
+		b = b[1:]
+	}
+	w.Quoted(quoted, b, cut)
+}
+
+func (w *writer) FD(number int32, fd *event.FD) {
+	if number == output.WorkingDirectory {
+		w.Word("AT_FDCWD")
+	} else {
+		w.Int(int64(number))
+	}
+	if fd != nil {
+		w.B = output.AppendReferent(w.B, fd, angled)
+	}
+}
+
+// IP writes the C that would set the address. For version 6 that names the field
+// at its end, in place of the usual field=.
+func (w *writer) IP(addr netip.Addr) {
+	if addr.Is4() {
+		w.B = append(addr.AppendTo(append(w.Next(), `inet_addr("`...)), `")`...)
+		return
+	}
+	named := w.field != "" && !w.Follows && w.B[len(w.B)-1] == '='
+	if named {
+		w.B = w.B[:len(w.B)-len(w.field)-1]
+	}
+	b := append(addr.AppendTo(append(w.Next(), `inet_pton(AF_INET6, "`...)), '"')
+	if named {
+		b = append(append(b, ", &"...), w.field...)
+	}
+	w.B = append(b, ')')
+}

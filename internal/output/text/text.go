@@ -1,0 +1,189 @@
+// Package text prints a trace in perf trace's layout.
+package text
+
+import (
+	"io"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+)
+
+// Options says how the lines look.
+type Options struct {
+	Color    bool
+	Clock    output.Clock
+	HideTask bool // leave out comm/tid
+	Shared   bool // the traced program writes to the same stream; see output.Shared
+}
+
+// New returns a sink that writes to w.
+func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
+	if o.Shared {
+		w = output.Shared(w)
+	}
+	l := &layout{
+		decoder:  d,
+		hideTask: o.HideTask,
+		stamper:  output.Stamper{Clock: o.Clock, Span: output.AppendMillis, SpanWidth: 10},
+	}
+	if o.Color {
+		l.colors = ansi
+	}
+	return output.NewLines(w, l)
+}
+
+const (
+	// The columns, counted from the call's name, of the result and of the dots of
+	// an unfinished call.
+	resultColumn     = 70
+	unfinishedColumn = 67
+
+	noDuration = " (         ): "
+
+	// Durations from these up, in nanoseconds, stand out.
+	slow     = 10e3
+	verySlow = 1e6
+)
+
+// palette holds escape sequences, which are all empty without colour.
+type palette struct{ name, warning, alarm, notice, reset string }
+
+var ansi = palette{name: "\x1b[1m", warning: "\x1b[33m", alarm: "\x1b[31m", notice: "\x1b[35m", reset: "\x1b[m"}
+
+// paint is append, but cheaper for the empty string.
+func paint(b []byte, color string) []byte {
+	if color == "" {
+		return b
+	}
+	return append(b, color...)
+}
+
+type layout struct {
+	decoder  *decode.Decoder
+	values   writer
+	stamper  output.Stamper
+	colors   palette
+	hideTask bool
+	native   abi.ID
+
+	task     event.Task // of the last line
+	taskText []byte
+}
+
+func (l *layout) Begin(h *event.Header) {
+	l.native, l.stamper.UnixZero = h.ABI, h.UnixZero
+}
+
+func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Stage) []byte {
+	if c.Origin == event.Before {
+		b = append(output.AppendSpaces(b, l.stamper.Width()-1), '?')
+	} else {
+		b = l.stamper.Append(b, at, c.Entry)
+	}
+	b = l.appendTask(l.appendDuration(b, c), &c.Task)
+
+	start := len(b) + len(l.colors.name) + len(l.colors.reset)
+	b = l.appendCall(b, c, stage)
+	if stage == output.Unfinished {
+		b = output.AppendSpaces(b, max(1, start+unfinishedColumn-len(b)))
+		return append(b, "...\n"...)
+	}
+	b = output.AppendSpaces(b, max(1, start+resultColumn-len(b)))
+	return append(l.appendResult(append(b, "= "...), c), '\n')
+}
+
+func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {
+	b = output.AppendSignal(append(l.beginNotice(b, at, &s.Task), "--- "...), s.Number)
+	l.values.start(append(b, ' '))
+	l.decoder.Siginfo(&l.values, l.native, s.Info[:])
+	return l.endNotice(append(l.values.B, " ---"...))
+}
+
+func (l *layout) Exit(b []byte, at output.Place, e *event.Exit) []byte {
+	if !e.Process {
+		return b
+	}
+	return l.endNotice(output.AppendExit(l.beginNotice(b, at, &e.Task), output.Status(e.Status)))
+}
+
+func (l *layout) Loss(b []byte, loss *event.Loss) []byte {
+	return output.AppendLoss(b, loss, l.colors.alarm, l.colors.reset)
+}
+
+func (l *layout) beginNotice(b []byte, at output.Place, t *event.Task) []byte {
+	b = append(l.stamper.Append(b, at, at.Time), noDuration...)
+	return paint(l.appendTask(b, t), l.colors.notice)
+}
+
+func (l *layout) endNotice(b []byte) []byte {
+	return append(paint(b, l.colors.reset), '\n')
+}
+
+func (l *layout) appendDuration(b []byte, c *event.Call) []byte {
+	ns, known := c.Duration()
+	if !known {
+		return append(b, noDuration...)
+	}
+	var color, reset string
+	switch {
+	case ns >= verySlow:
+		color, reset = l.colors.alarm, l.colors.reset
+	case ns >= slow:
+		color, reset = l.colors.warning, l.colors.reset
+	}
+	b = output.AppendMillis(paint(append(b, " ("...), color), ns, 6)
+	return append(paint(append(b, " ms"...), reset), "): "...)
+}
+
+func (l *layout) appendTask(b []byte, t *event.Task) []byte {
+	if l.hideTask {
+		return b
+	}
+	if *t != l.task || l.taskText == nil {
+		text := append(bare.Append(l.taskText[:0], t.Name()), '/')
+		l.task, l.taskText = *t, append(output.AppendUint(text, uint64(t.TID)), ' ')
+	}
+	return append(b, l.taskText...)
+}
+
+var parts = [...]decode.Part{
+	output.Whole:      decode.All,
+	output.Unfinished: decode.Given,
+	output.Continued:  decode.Written,
+}
+
+func (l *layout) appendCall(b []byte, c *event.Call, stage output.Stage) []byte {
+	if stage == output.Continued {
+		b = append(b, " ... [continued]: "...)
+	}
+	if c.Uring {
+		b = append(b, "[io_uring] "...)
+	} else if c.ABI != l.native {
+		b = append(append(append(b, '['), c.ABI.String()...), "] "...)
+	}
+	b = paint(append(paint(b, l.colors.name), l.decoder.Name(c)...), l.colors.reset)
+
+	l.values.start(append(b, '('))
+	if resumed := l.decoder.Resumes(c); resumed != "" {
+		l.values.Field("resuming")
+		l.values.Word(resumed)
+	}
+	l.decoder.Args(&l.values, c, parts[stage])
+	return append(l.values.B, ')')
+}
+
+func (l *layout) appendResult(b []byte, c *event.Call) []byte {
+	switch {
+	case c.Outcome == event.Detached:
+		return append(b, "? (detached)"...)
+	case c.Outcome != event.Returned:
+		return append(b, '?')
+	case c.Errno() != 0:
+		return paint(output.AppendError(paint(b, l.colors.alarm), c.Errno()), l.colors.reset)
+	}
+	l.values.start(b)
+	l.decoder.Result(&l.values, c)
+	return output.AppendRemark(l.values.B, l.decoder.Remark(c))
+}
