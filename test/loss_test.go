@@ -1,0 +1,183 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+// tinyRings is the least that -m takes.
+const tinyRings = "-m=64K"
+
+// suspendedDuring does something between Ctrl-Z and fg.
+func (p *process) suspendedDuring(something func()) {
+	p.Helper()
+	p.signal(syscall.SIGTSTP).reaches(stopped)
+	something()
+	p.signal(syscall.SIGCONT)
+}
+
+// overflowCalls is how often the target of overflow calls getppid.
+const overflowCalls = 2 * 10000
+
+// overflow attaches sysreel, with tiny rings, to a target that makes far more
+// calls than they hold while sysreel is suspended.
+func (s *scene) overflow(sysreel func(...string) *process, options ...string) *process {
+	s.Helper()
+	target := s.target("load", "held_storm", "2", fmt.Sprint(overflowCalls/2))
+	p := sysreel(append(options, tinyRings, "-p", target.id())...).attached()
+	p.suspendedDuring(func() { target.step().says("done") })
+	target.step().exits(0)
+	return p
+}
+
+// accountsFor checks that so many calls are either shown or counted as lost,
+// and returns the number lost.
+func (t *trace) accountsFor(calls int) (lost int) {
+	t.Helper()
+	end := t.totals()
+	if end.number("events")+end.number("lost") != calls || !pattern("maybe_missed=false")(end) {
+		t.Errorf("for %d calls: %s", calls, end.line)
+	}
+	return end.number("lost")
+}
+
+func TestSuspendedTracerCountsItsLoss(t *testing.T) {
+	s := begin(t)
+	sysreel := s.overflow(s.json, "-e", "getppid").exits(0)
+	if sysreel.trace().accountsFor(overflowCalls) == 0 {
+		t.Error("nothing was lost")
+	}
+	s.matches(sysreel.stderr(), `^sysreel: lost .*-m.*--backlog`)
+}
+
+// tally counts the calls of that name in a text trace, and the events lost.
+func tally(out, name string) (shown, lost int) {
+	for line := range strings.Lines(out) {
+		if count, ok := strings.CutPrefix(line, "LOST "); ok {
+			n, _ := strconv.Atoi(strings.TrimSuffix(count, " events!\n"))
+			lost += n
+		} else if strings.Contains(line, " "+name+"(") && !strings.HasSuffix(line, "...\n") {
+			shown++
+		}
+	}
+	return shown, lost
+}
+
+func TestLossInText(t *testing.T) {
+	s := begin(t)
+	out := s.overflow(s.text, "-e", "getppid").exits(0).stderr()
+	shown, lost := tally(out, "getppid")
+	if lost == 0 || shown+lost != overflowCalls {
+		t.Errorf("%d shown and %d lost of %d", shown, lost, overflowCalls)
+	}
+	all := lines(out)
+	s.matches(all[len(all)-1], fmt.Sprintf(`^sysreel: lost %d .*-m.*--backlog`, lost))
+}
+
+func TestLossStandsAtItsPlace(t *testing.T) {
+	s := begin(t)
+	target := s.target("load", "held_storm", "1", fmt.Sprint(overflowCalls))
+	sysreel := s.json("-e", "getppid,exit_group", tinyRings, "-p", target.id()).attached()
+	sysreel.suspendedDuring(func() { target.step().says("done") })
+
+	// The loss is told while the target is quiet, and not only at the end.
+	sysreel.shows("type=lost")
+	target.step().exits(0)
+	tr := sysreel.exits(0).trace()
+	tr.accountsFor(overflowCalls + 2)
+	losses, last := tr.all("type=lost"), tr.one("exit_group pid="+target.id())
+	if losses[0].number("time_ns") < tr.all("getppid")[0].number("time_ns") || losses[len(losses)-1].number("time_ns") > last.number("time_ns") {
+		t.Errorf("%s is not between the first call and %s", losses[0].line, last.line)
+	}
+}
+
+func TestStrict(t *testing.T) {
+	s := begin(t)
+	s.overflow(s.json, "--strict", "-e", "getppid").exits(125).trace().accountsFor(overflowCalls)
+	s.json("--strict", "family", "mark", "label", "7").exits(7).trace().whole()
+}
+
+// stalled starts sysreel with its trace going to a pipe that nobody reads yet.
+func (s *scene) stalled(args ...string) (sysreel *process, out *os.File) {
+	s.Helper()
+	sysreel = s.text(args...)
+	out, w := s.pipe()
+	sysreel.cmd.Stderr = w
+	return sysreel.start(), out
+}
+
+func TestStalledReaderAndTinyRings(t *testing.T) {
+	s := begin(t)
+	each := scaled(62500, 2500)
+	sysreel, out := s.stalled("-e", "getppid", tinyRings, "--backlog=0", "load", "storm", "16", fmt.Sprint(each))
+	sysreel.says("done")
+	if shown, lost := tally(s.drain(out), "getppid"); shown+lost != 16*each {
+		t.Errorf("%d shown and %d lost of %d", shown, lost, 16*each)
+	}
+	sysreel.exits(0)
+}
+
+// spilled returns the size of the unlinked files in a process's TMPDIR that it
+// holds open.
+func (p *process) spilled() (size int64) {
+	unlinked := regexp.MustCompile(`^` + regexp.QuoteMeta(p.dir) + `/.* \(deleted\)$`)
+	descriptors, _ := filepath.Glob("/proc/" + p.id() + "/fd/*")
+	for _, fd := range descriptors {
+		name, _ := os.Readlink(fd)
+		if info, err := os.Stat(fd); err == nil && unlinked.MatchString(name) {
+			size += info.Size()
+		}
+	}
+	return size
+}
+
+func TestBacklog(t *testing.T) {
+	// A batch is 1 MiB, and the last is past all that sysreel may keep in memory.
+	const batchCalls, callSize, lastBatch = 32, "32768", 72
+	for _, c := range []struct {
+		backlog string
+		limit   int64
+		loses   bool
+	}{
+		{"1G", 1 << 30, false},
+		{"4M", 4 << 20, true},
+		{"0", 0, true},
+	} {
+		t.Run(c.backlog, func(t *testing.T) {
+			s := begin(t)
+			sysreel, out := s.stalled("-e", "pwrite64", "--string-limit="+callSize, "--backlog="+c.backlog, "load", "bulk", fmt.Sprint(batchCalls), callSize)
+			for batch := 1; batch <= lastBatch; batch++ {
+				sysreel.step().says(fmt.Sprint("batch ", batch))
+				sysreel.reaches(asleep) // so that the rings never fill
+			}
+			if size := sysreel.spilled(); size > c.limit || size == 0 && c.limit > 0 {
+				t.Errorf("%d bytes in a temporary file", size)
+			}
+			sysreel.input.Close()
+			if shown, lost := tally(s.drain(out), "pwrite64"); shown+lost != lastBatch*batchCalls || lost > 0 != c.loses {
+				t.Errorf("%d shown and %d lost of %d", shown, lost, lastBatch*batchCalls)
+			}
+			sysreel.exits(0)
+		})
+	}
+}
+
+// A preemptible kernel may skip our programs for the target while the bystander
+// is preempted inside them.
+func TestBusyBystanderOnTheSameCPU(t *testing.T) {
+	s := begin(t, needSolitude)
+	calls := scaled(50000, 5000)
+	cpu := s.command("load", "bystander").start().says("cpu")
+	tr := s.json("-e", "getppid", "load", "pinned", cpu, fmt.Sprint(calls)).start().step().exits(0).trace()
+	if end := tr.totals(); !pattern("maybe_missed=true")(end) {
+		tr.accountsFor(calls)
+	} else if end.number("events")+end.number("lost") > calls {
+		t.Errorf("for %d calls: %s", calls, end.line)
+	}
+}
