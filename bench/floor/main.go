@@ -1,0 +1,127 @@
+// Floor runs a command under the least that a BPF tracer can cost it, as the
+// benchmark's yardstick. It writes the number of records, and of losses, to FILE.
+//
+//	floor FILE COMMAND...
+package main
+
+//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-19 -strip llvm-strip-19 -target bpfel floor floor.c -- -Wall -Werror
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// The command must be forked by the thread that a pidfd stands for.
+func init() { runtime.LockOSThread() }
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "floor:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args) < 2 {
+		return errors.New("usage: floor FILE COMMAND [ARGUMENTS]")
+	}
+	var objects floorObjects
+	if err := loadFloorObjects(&objects, nil); err != nil {
+		return fmt.Errorf("load: %w", err)
+	}
+	defer objects.Close()
+	for _, p := range []*ebpf.Program{objects.OnFork, objects.OnExec, objects.OnEnter, objects.OnExit} {
+		l, err := link.AttachTracing(link.TracingOptions{Program: p})
+		if err != nil {
+			return fmt.Errorf("attach: %w", err)
+		}
+		defer l.Close()
+	}
+	self, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return fmt.Errorf("open pidfd: %w", err)
+	}
+	if err := objects.Threads.Put(int32(self), floorThread{}); err != nil {
+		return fmt.Errorf("mark launcher: %w", err)
+	}
+	r, err := mapRing(objects.Ring)
+	if err != nil {
+		return fmt.Errorf("map ring: %w", err)
+	}
+
+	if err := trace(args[1:], r); err != nil {
+		return err
+	}
+	var lost uint64
+	if err := objects.Lost.Get(&lost); err != nil {
+		return fmt.Errorf("read losses: %w", err)
+	}
+	return os.WriteFile(args[0], fmt.Appendf(nil, "%d records\nLOST %d events\n", r.records, lost), 0o600)
+}
+
+func trace(argv []string, r *ring) error {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	done := make(chan error)
+	go func() { done <- cmd.Wait() }()
+	for tick := time.Tick(10 * time.Millisecond); ; {
+		select {
+		case <-tick:
+			r.drain()
+		case err := <-done:
+			r.drain()
+			return err
+		}
+	}
+}
+
+// ring reads a BPF ring buffer in batches. ringbuf.Reader moves the consumer's
+// position for each record; that cache line would then cost the target time, and
+// raise the floor.
+type ring struct {
+	consumer, producer *atomic.Uint64
+	data               []byte
+	records            uint64
+}
+
+func mapRing(m *ebpf.Map) (*ring, error) {
+	page := os.Getpagesize()
+	own, err := unix.Mmap(m.FD(), 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	kernels, err := unix.Mmap(m.FD(), int64(page), page+int(m.MaxEntries()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return nil, err
+	}
+	return &ring{
+		consumer: (*atomic.Uint64)(unsafe.Pointer(&own[0])),
+		producer: (*atomic.Uint64)(unsafe.Pointer(&kernels[0])),
+		data:     kernels[page:],
+	}, nil
+}
+
+func (r *ring) drain() {
+	at := r.consumer.Load()
+	for end := r.producer.Load(); at < end; r.records++ {
+		length := (*atomic.Uint32)(unsafe.Pointer(&r.data[at&uint64(len(r.data)-1)])).Load()
+		if length&unix.BPF_RINGBUF_BUSY_BIT != 0 {
+			break
+		}
+		at += unix.BPF_RINGBUF_HDR_SZ + uint64(length)
+	}
+	r.consumer.Store(at)
+}

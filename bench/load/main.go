@@ -1,0 +1,98 @@
+// Load is the benchmark's target. It does one thing N times, and prints how many
+// nanoseconds that took.
+//
+//	load getppid|read|threads|spawn N
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+)
+
+var loads = map[string]func(n int) error{"getppid": getppid, "read": read, "threads": threads, "spawn": spawn}
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "load:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args) != 2 || loads[args[0]] == nil {
+		return errors.New("usage: load getppid|read|threads|spawn N")
+	}
+	n, err := strconv.Atoi(args[1])
+	if err != nil {
+		return err
+	}
+	runtime.LockOSThread()
+	start := time.Now()
+	if err := loads[args[0]](n); err != nil {
+		return err
+	}
+	fmt.Println(time.Since(start).Nanoseconds())
+	return nil
+}
+
+func getppid(n int) error {
+	for range n {
+		syscall.Getppid()
+	}
+	return nil
+}
+
+func read(n int) error {
+	fd, err := syscall.Open("/dev/zero", syscall.O_RDONLY, 0)
+	if err != nil {
+		return fmt.Errorf("open /dev/zero: %w", err)
+	}
+	var buf [64]byte
+	for range n {
+		// A raw call keeps Go's scheduler out of the figure.
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buf)), uintptr(len(buf))); errno != 0 {
+			return fmt.Errorf("read /dev/zero: %w", errno)
+		}
+	}
+	return nil
+}
+
+// threads shares n calls among threads that all run at once.
+func threads(n int) error {
+	const count = 8
+	runtime.GOMAXPROCS(count + 1)
+	var all sync.WaitGroup
+	for i := range count {
+		all.Go(func() {
+			runtime.LockOSThread()
+			_ = getppid((n + i) / count) // it cannot fail
+		})
+	}
+	all.Wait()
+	return nil
+}
+
+func spawn(n int) error {
+	path, err := exec.LookPath("true")
+	if err != nil {
+		return err
+	}
+	for range n {
+		pid, err := syscall.ForkExec(path, []string{"true"}, nil)
+		if err != nil {
+			return fmt.Errorf("start %s: %w", path, err)
+		}
+		if _, err := syscall.Wait4(pid, nil, 0, nil); err != nil {
+			return fmt.Errorf("wait for %s: %w", path, err)
+		}
+	}
+	return nil
+}

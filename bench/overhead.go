@@ -1,0 +1,108 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+)
+
+// overhead measures what tracing adds to each workload.
+func (b *bench) overhead() error {
+	for _, w := range b.workloads {
+		all, err := b.compare(w, b.tools, b.repeats)
+		if err != nil {
+			return err
+		}
+		switch w {
+		case getppid:
+			b.judgeAdded("Time added to a `getppid`", all, 1.3)
+		case read:
+			b.judgeAdded("Time added to a `read`", all, 2.25)
+		case dd:
+			ours, theirs := all[sysreel].wall(), all[perf].wall()
+			b.report.judge(fmt.Sprintf("`dd bs=1 count=%d`, wall", b.scaled(dd.n)), "at least 8 × faster than `perf trace`",
+				show("%.1f × (%.2f s, perf %.2f s)", theirs/ours, ours/1e9, theirs/1e9)+all[sysreel].voided(),
+				atMost(8*ours, theirs))
+		}
+	}
+	return nil
+}
+
+func (b *bench) judgeAdded(title string, all map[*tool]*series, limit float64) {
+	bare := all[untraced].perCall()
+	ours, least := all[sysreel].perCall()-bare, all[floor].perCall()-bare
+	if least <= 0 {
+		least = math.NaN() // noise
+	}
+	b.report.judge(title, fmt.Sprintf("at most %g × the floor's", limit),
+		show("%.2f × (%.0f ns, floor %.0f ns)", ours/least, ours, least)+all[sysreel].voided(),
+		atMost(ours/least, limit))
+}
+
+// startup measures a trace of a command that does nothing.
+func (b *bench) startup() error {
+	var rivals []*tool
+	for _, t := range b.tools {
+		if t == sysreel || t == perf {
+			rivals = append(rivals, t)
+		}
+	}
+	all, err := b.compare(nothing, rivals, 4*b.repeats)
+	if err != nil {
+		return err
+	}
+	ours, theirs := all[sysreel].wall(), all[perf].wall()
+	b.report.judge("`sysreel trace true`", "at most 0.6 × `perf trace true`",
+		show("%.2f × (%.0f ms, perf %.0f ms)", ours/theirs, ours/1e6, theirs/1e6)+all[sysreel].voided(),
+		atMost(ours/theirs, 0.6))
+	return nil
+}
+
+// compare runs a workload under each tool in turn, round after round, so that
+// the machine's moods fall on all alike. It adds a table to the report.
+func (b *bench) compare(w *workload, tools []*tool, rounds int) (map[*tool]*series, error) {
+	all := map[*tool]*series{}
+	for _, t := range tools {
+		all[t] = &series{n: b.scaled(w.n / max(1, w.fewer[t]))}
+	}
+	for round := range rounds {
+		fmt.Fprintf(os.Stderr, "bench: %s, round %d of %d\n", w, round+1, rounds)
+		for _, t := range tools {
+			if t.slow && round%2 == 1 {
+				continue
+			}
+			s, err := b.sample(t, w, all[t].n)
+			if err != nil {
+				return nil, err
+			}
+			all[t].samples = append(all[t].samples, s)
+		}
+	}
+	return all, b.tabulate(w, tools, all)
+}
+
+func (b *bench) tabulate(w *workload, tools []*tool, all map[*tool]*series) error {
+	table := b.report.table(w.title, "Tool", "Count", "Wall, s", "Added to a call, ns", "Tool's CPU for a call, ns", "Lines", "Lost")
+	for _, t := range tools {
+		s := all[t]
+		var added, cpu, lines, lost string
+		if t != untraced {
+			if w.timed {
+				added = show("%.0f", s.perCall()-all[untraced].perCall())
+			}
+			if w.calls > 0 {
+				idle, err := b.sample(t, nothing, 1)
+				if err != nil {
+					return err
+				}
+				cpu = show("%.0f", s.median(func(one sample) float64 { return one.cpu - idle.cpu })/float64(s.n*w.calls))
+			}
+			if t != floor {
+				lines = show("%.0f", s.median(func(one sample) float64 { return float64(one.lines) }))
+			}
+			lost = show("%.0f", s.median(func(one sample) float64 { return float64(one.lost) })) + s.voided()
+		}
+		table.add(t.name, fmt.Sprint(s.n), show("%.3f", s.wall()/1e9), added, cpu, lines, lost)
+	}
+	return nil
+}

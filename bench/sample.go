@@ -1,0 +1,190 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// timeout ends a run that hangs.
+const timeout = 3 * time.Minute
+
+// sample is one run of a workload under a tool. Times are in nanoseconds.
+type sample struct {
+	wall float64 // until the tool has written all and exited
+	loop float64 // as the target timed it
+	cpu  float64 // of the tool's own threads
+	tally
+	// void says that the run does not count: ours or the floor's lost events.
+	void bool
+}
+
+// tally is what a trace holds.
+type tally struct {
+	lines, lost int
+	incomplete  bool // sysreel closed it with the advice for a loss
+}
+
+func (b *bench) command(argv []string) (*exec.Cmd, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.WaitDelay = time.Second
+	return cmd, cancel
+}
+
+func (b *bench) sample(t *tool, w *workload, n int) (sample, error) {
+	target, err := w.command(b, n)
+	if err != nil {
+		return sample{}, err
+	}
+	out := filepath.Join(b.dir, "trace")
+	defer os.Remove(out)
+	cmd, cancel := b.command(t.command(b, out, target))
+	defer cancel()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+
+	var s sample
+	start := time.Now()
+	if err := cmd.Start(); err != nil {
+		return s, err
+	}
+	cpu, cpuErr := cpuAtExit(cmd.Process.Pid)
+	s.wall, s.cpu = float64(time.Since(start)), cpu
+	exitErr := cmd.Wait()
+
+	if t != untraced {
+		s.tally, err = tallyFile(out)
+	}
+	s.void = !t.slow && (s.lost > 0 || s.incomplete)
+	if s.void {
+		exitErr = nil // --strict
+	}
+	if err := errors.Join(exitErr, cpuErr, err); err != nil {
+		return s, fmt.Errorf("%s under %s: %w\n%s", w, t, err, &stderr)
+	}
+	if t == sysreel && !s.void && s.lines < max(1, n*w.calls) {
+		return s, fmt.Errorf("%s under %s: only %d lines for %d calls", w, t, s.lines, n*w.calls)
+	}
+	if w.timed {
+		if s.loop, err = strconv.ParseFloat(strings.TrimSpace(stdout.String()), 64); err != nil {
+			return s, fmt.Errorf("%s under %s: read its time: %w\n%s", w, t, err, &stderr)
+		}
+	}
+	return s, nil
+}
+
+// cpuAtExit waits for a child to exit and reads its CPU clock before it is
+// reaped. Its rusage would include the workload's time.
+func cpuAtExit(pid int) (float64, error) {
+	var info unix.Siginfo
+	err := error(unix.EINTR)
+	for errors.Is(err, unix.EINTR) {
+		err = unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT, nil)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("wait: %w", err)
+	}
+	// As clock_getcpuclockid(3) makes it.
+	const schedClock = 2
+	var ts unix.Timespec
+	if err := unix.ClockGettime(int32(^pid<<3|schedClock), &ts); err != nil {
+		return 0, fmt.Errorf("read CPU clock: %w", err)
+	}
+	return float64(ts.Nano()), nil
+}
+
+func tallyFile(path string) (tally, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return tally{}, err
+	}
+	defer f.Close()
+	return tallyTrace(f)
+}
+
+// lossLine matches what sysreel, perf, bpftrace and the floor print for a loss.
+var lossLine = regexp.MustCompile(`^(?:LOST|Lost) (\d+) events`)
+
+func tallyTrace(r io.Reader) (tally, error) {
+	var t tally
+	lines := bufio.NewScanner(r)
+	lines.Buffer(make([]byte, 1<<20), 1<<20)
+	for lines.Scan() {
+		line := lines.Bytes()
+		if bytes.HasPrefix(line, []byte("sysreel: ")) {
+			t.incomplete = t.incomplete || bytes.Contains(line, []byte("--backlog"))
+		} else if m := lossLine.FindSubmatch(line); m != nil {
+			n, _ := strconv.Atoi(string(m[1])) // digits
+			t.lost += n
+		} else {
+			t.lines++
+		}
+	}
+	return t, lines.Err()
+}
+
+// series is the runs of one workload under one tool. A nil one has no runs.
+type series struct {
+	n       int
+	samples []sample
+}
+
+// median returns that of the runs that count, or NaN if there is none.
+func (s *series) median(of func(sample) float64) float64 {
+	if s == nil {
+		return math.NaN()
+	}
+	var values []float64
+	for _, one := range s.samples {
+		if !one.void {
+			values = append(values, of(one))
+		}
+	}
+	return median(values)
+}
+
+func (s *series) wall() float64 { return s.median(func(one sample) float64 { return one.wall }) }
+
+func (s *series) perCall() float64 {
+	return s.median(func(one sample) float64 { return one.loop / float64(s.n) })
+}
+
+// voided says how many runs do not count, or returns "".
+func (s *series) voided() string {
+	if s == nil {
+		return ""
+	}
+	void := 0
+	for _, one := range s.samples {
+		if one.void {
+			void++
+		}
+	}
+	if void == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d of %d runs lost events and do not count)", void, len(s.samples))
+}
+
+func median(values []float64) float64 {
+	if len(values) == 0 {
+		return math.NaN()
+	}
+	slices.Sort(values)
+	return (values[len(values)/2] + values[(len(values)-1)/2]) / 2
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// tool is a way to run a workload.
+type tool struct {
+	name string
+	// slow tools are the installed peers. They run fewer rounds, and often fewer
+	// iterations.
+	slow bool
+	// command returns the command line that traces target into the file out.
+	command func(b *bench, out string, target []string) []string
+}
+
+func (t *tool) String() string { return t.name }
+
+var (
+	untraced = &tool{name: "untraced", command: func(_ *bench, _ string, target []string) []string {
+		return target
+	}}
+	floor = &tool{name: "floor", command: func(b *bench, out string, target []string) []string {
+		return append([]string{filepath.Join(b.bin, "floor"), out}, target...)
+	}}
+	sysreel = &tool{name: "sysreel", command: func(b *bench, out string, target []string) []string {
+		return append([]string{b.sysreel, "trace", "--strict", "-o", out, "--"}, target...)
+	}}
+	perf = &tool{name: "perf", slow: true, command: func(_ *bench, out string, target []string) []string {
+		return append([]string{"perf", "trace", "-o", out, "--"}, target...)
+	}}
+	strace = &tool{name: "strace", slow: true, command: func(_ *bench, out string, target []string) []string {
+		return append([]string{"strace", "-f", "-y", "-o", out, "--"}, target...)
+	}}
+	bpftrace = &tool{name: "bpftrace", slow: true, command: func(_ *bench, out string, target []string) []string {
+		return []string{"bpftrace", "-o", out, "-e", bpftraceScript, "-c", strings.Join(target, " ")}
+	}}
+
+	tools = []*tool{untraced, floor, sysreel, perf, strace, bpftrace}
+)
+
+// bpftraceScript prints a line for each call of the command and its descendants.
+const bpftraceScript = `
+tracepoint:sched:sched_process_fork /pid == cpid || @child[tid]/ { @child[args->child_pid] = 1; }
+tracepoint:sched:sched_process_exit /@child[tid]/ { delete(@child[tid]); }
+tracepoint:raw_syscalls:sys_enter /pid == cpid || @child[tid]/ {
+	printf("%llu %s/%d %d(%lx, %lx, %lx)\n", nsecs, comm, tid, args->id, args->args[0], args->args[1], args->args[2]);
+}`
+
+// prepareTools checks that the peers can run, and gives them a tracefs.
+func (b *bench) prepareTools() error {
+	for _, t := range b.tools {
+		if _, err := exec.LookPath(t.name); t.slow && err != nil {
+			return fmt.Errorf("%s is not installed: use make bench, or leave it out of -tools", t)
+		}
+	}
+	if b.uses(bpftrace) {
+		// It compares cpid with the kernel's own ids, which elsewhere would pick a stranger.
+		const initial = "pid:[4026531836]"
+		if ns, _ := os.Readlink("/proc/self/ns/pid"); ns != initial {
+			return errors.New("bpftrace cannot follow its command inside a PID namespace: leave it out of -tools")
+		}
+		if strings.Contains(b.dir+b.bin, " ") {
+			return errors.New("bpftrace cannot run a command with a space in a path: set TMPDIR")
+		}
+	}
+	if b.uses(perf) || b.uses(bpftrace) {
+		return mountTracefs()
+	}
+	return nil
+}
+
+// mountTracefs mounts tracefs, if need be, where only this thread and its
+// children see it.
+func mountTracefs() error {
+	const at = "/sys/kernel/tracing"
+	if _, err := os.Stat(at + "/events"); err == nil {
+		return nil
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("make mount namespace: %w", err)
+	}
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make mounts private: %w", err)
+	}
+	if err := unix.Mount("tracefs", at, "tracefs", 0, ""); err != nil {
+		return fmt.Errorf("mount tracefs: %w", err)
+	}
+	return nil
+}
