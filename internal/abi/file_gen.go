@@ -275,3 +275,69 @@ var StatxAttributes = &Set{
 		{"STATX_ATTR_WRITE_ATOMIC", 0x400000},
 	},
 }
+
+// SpliceFlags holds SPLICE_F_MOVE and its kin.
+var SpliceFlags = &Set{
+	Prefix: "SPLICE_F_",
+	amd64: []Const{
+		{"SPLICE_F_MOVE", 0x1},
+		{"SPLICE_F_NONBLOCK", 0x2},
+		{"SPLICE_F_MORE", 0x4},
+		{"SPLICE_F_GIFT", 0x8},
+	},
+}
+
+// SyncFileRangeFlags holds SYNC_FILE_RANGE_WAIT_BEFORE and its kin.
+var SyncFileRangeFlags = &Set{
+	Prefix: "SYNC_FILE_RANGE_",
+	amd64: []Const{
+		{"SYNC_FILE_RANGE_WAIT_BEFORE", 0x1},
+		{"SYNC_FILE_RANGE_WRITE", 0x2},
+		{"SYNC_FILE_RANGE_WAIT_AFTER", 0x4},
+	},
+}
+
+// HandleAtFlags holds AT_HANDLE_MNT_ID_UNIQUE and its kin.
+var HandleAtFlags = &Set{
+	Prefix: "AT_",
+	amd64: []Const{
+		{"AT_HANDLE_MNT_ID_UNIQUE", 0x1},
+		{"AT_HANDLE_CONNECTABLE", 0x2},
+		{"AT_HANDLE_FID", 0x200},
+		{"AT_SYMLINK_FOLLOW", 0x400},
+		{"AT_EMPTY_PATH", 0x1000},
+	},
+}
+
+// UtimeSpecials holds UTIME_NOW and its kin.
+var UtimeSpecials = &Set{
+	Prefix: "UTIME_",
+	amd64: []Const{
+		{"UTIME_NOW", 0x3fffffff},
+		{"UTIME_OMIT", 0x3ffffffe},
+	},
+}
+
+// FileXflags holds FS_XFLAG_REALTIME and its kin.
+var FileXflags = &Set{
+	Prefix: "FS_XFLAG_",
+	amd64: []Const{
+		{"FS_XFLAG_REALTIME", 0x1},
+		{"FS_XFLAG_PREALLOC", 0x2},
+		{"FS_XFLAG_IMMUTABLE", 0x8},
+		{"FS_XFLAG_APPEND", 0x10},
+		{"FS_XFLAG_SYNC", 0x20},
+		{"FS_XFLAG_NOATIME", 0x40},
+		{"FS_XFLAG_NODUMP", 0x80},
+		{"FS_XFLAG_RTINHERIT", 0x100},
+		{"FS_XFLAG_PROJINHERIT", 0x200},
+		{"FS_XFLAG_NOSYMLINKS", 0x400},
+		{"FS_XFLAG_EXTSIZE", 0x800},
+		{"FS_XFLAG_EXTSZINHERIT", 0x1000},
+		{"FS_XFLAG_NODEFRAG", 0x2000},
+		{"FS_XFLAG_FILESTREAM", 0x4000},
+		{"FS_XFLAG_DAX", 0x8000},
+		{"FS_XFLAG_COWEXTSIZE", 0x10000},
+		{"FS_XFLAG_HASATTR", 0x80000000},
+	},
+}

@@ -151,3 +151,109 @@ var MemfdFlags = &Set{
 		{"MFD_EXEC", 0x10},
 	},
 }
+
+// MlockFlags holds MLOCK_ONFAULT and its kin.
+var MlockFlags = &Set{
+	Prefix: "MLOCK_",
+	amd64: []Const{
+		{"MLOCK_ONFAULT", 0x1},
+	},
+}
+
+// PkeyRights holds PKEY_DISABLE_ACCESS and its kin.
+var PkeyRights = &Set{
+	Prefix: "PKEY_",
+	amd64: []Const{
+		{"PKEY_DISABLE_ACCESS", 0x1},
+		{"PKEY_DISABLE_WRITE", 0x2},
+	},
+}
+
+// ShadowStackFlags holds SHADOW_STACK_SET_TOKEN and its kin.
+var ShadowStackFlags = &Set{
+	Prefix: "SHADOW_STACK_",
+	amd64: []Const{
+		{"SHADOW_STACK_SET_TOKEN", 0x1},
+		{"SHADOW_STACK_SET_MARKER", 0x2},
+	},
+}
+
+// MempolicyModes holds MPOL_DEFAULT and its kin.
+var MempolicyModes = &Set{
+	Prefix: "MPOL_",
+	amd64: []Const{
+		{"MPOL_DEFAULT", 0x0},
+		{"MPOL_PREFERRED", 0x1},
+		{"MPOL_BIND", 0x2},
+		{"MPOL_INTERLEAVE", 0x3},
+		{"MPOL_LOCAL", 0x4},
+		{"MPOL_PREFERRED_MANY", 0x5},
+		{"MPOL_WEIGHTED_INTERLEAVE", 0x6},
+	},
+}
+
+// MempolicyModeFlags holds MPOL_F_STATIC_NODES and its kin.
+var MempolicyModeFlags = &Set{
+	Prefix: "MPOL_",
+	amd64: []Const{
+		{"MPOL_F_STATIC_NODES", 0x8000},
+		{"MPOL_F_RELATIVE_NODES", 0x4000},
+		{"MPOL_F_NUMA_BALANCING", 0x2000},
+	},
+}
+
+// GetMempolicyFlags holds MPOL_F_NODE and its kin.
+var GetMempolicyFlags = &Set{
+	Prefix: "MPOL_F_",
+	amd64: []Const{
+		{"MPOL_F_NODE", 0x1},
+		{"MPOL_F_ADDR", 0x2},
+		{"MPOL_F_MEMS_ALLOWED", 0x4},
+	},
+}
+
+// MbindFlags holds MPOL_MF_STRICT and its kin.
+var MbindFlags = &Set{
+	Prefix: "MPOL_MF_",
+	amd64: []Const{
+		{"MPOL_MF_STRICT", 0x1},
+		{"MPOL_MF_MOVE", 0x2},
+		{"MPOL_MF_MOVE_ALL", 0x4},
+	},
+}
+
+// MembarrierCommands holds MEMBARRIER_CMD_QUERY and its kin.
+var MembarrierCommands = &Set{
+	Prefix: "MEMBARRIER_CMD_",
+	amd64: []Const{
+		{"MEMBARRIER_CMD_QUERY", 0x0},
+		{"MEMBARRIER_CMD_GLOBAL", 0x1},
+		{"MEMBARRIER_CMD_GLOBAL_EXPEDITED", 0x2},
+		{"MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED", 0x4},
+		{"MEMBARRIER_CMD_PRIVATE_EXPEDITED", 0x8},
+		{"MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED", 0x10},
+		{"MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE", 0x20},
+		{"MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE", 0x40},
+		{"MEMBARRIER_CMD_PRIVATE_EXPEDITED_RSEQ", 0x80},
+		{"MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_RSEQ", 0x100},
+		{"MEMBARRIER_CMD_GET_REGISTRATIONS", 0x200},
+	},
+}
+
+// MembarrierFlags holds MEMBARRIER_CMD_FLAG_CPU and its kin.
+var MembarrierFlags = &Set{
+	Prefix: "MEMBARRIER_CMD_FLAG_",
+	amd64: []Const{
+		{"MEMBARRIER_CMD_FLAG_CPU", 0x1},
+	},
+}
+
+// UserfaultfdFlags holds UFFD_USER_MODE_ONLY and its kin.
+var UserfaultfdFlags = &Set{
+	Prefix: "",
+	amd64: []Const{
+		{"UFFD_USER_MODE_ONLY", 0x1},
+		{"O_NONBLOCK", 0x800},
+		{"O_CLOEXEC", 0x80000},
+	},
+}

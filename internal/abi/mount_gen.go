@@ -202,3 +202,132 @@ var FSMagics = &Set{
 		{"PID_FS_MAGIC", 0x50494446},
 	},
 }
+
+// OpenTreeFlags holds OPEN_TREE_CLONE and its kin.
+var OpenTreeFlags = &Set{
+	Prefix: "OPEN_TREE_",
+	amd64: []Const{
+		{"OPEN_TREE_CLONE", 0x1},
+		{"OPEN_TREE_CLOEXEC", 0x80000},
+	},
+}
+
+// FsopenFlags holds FSOPEN_CLOEXEC and its kin.
+var FsopenFlags = &Set{
+	Prefix: "FSOPEN_",
+	amd64: []Const{
+		{"FSOPEN_CLOEXEC", 0x1},
+	},
+}
+
+// FsmountFlags holds FSMOUNT_CLOEXEC and its kin.
+var FsmountFlags = &Set{
+	Prefix: "FSMOUNT_",
+	amd64: []Const{
+		{"FSMOUNT_CLOEXEC", 0x1},
+	},
+}
+
+// FspickFlags holds FSPICK_CLOEXEC and its kin.
+var FspickFlags = &Set{
+	Prefix: "FSPICK_",
+	amd64: []Const{
+		{"FSPICK_CLOEXEC", 0x1},
+		{"FSPICK_SYMLINK_NOFOLLOW", 0x2},
+		{"FSPICK_NO_AUTOMOUNT", 0x4},
+		{"FSPICK_EMPTY_PATH", 0x8},
+	},
+}
+
+// MountMagic holds MS_MGC_VAL and its kin.
+var MountMagic = &Set{
+	Prefix: "MS_",
+	amd64: []Const{
+		{"MS_MGC_VAL", 0xc0ed0000},
+	},
+}
+
+// StatmountMask holds STATMOUNT_SB_BASIC and its kin.
+var StatmountMask = &Set{
+	Prefix: "STATMOUNT_",
+	amd64: []Const{
+		{"STATMOUNT_SB_BASIC", 0x1},
+		{"STATMOUNT_MNT_BASIC", 0x2},
+		{"STATMOUNT_PROPAGATE_FROM", 0x4},
+		{"STATMOUNT_MNT_ROOT", 0x8},
+		{"STATMOUNT_MNT_POINT", 0x10},
+		{"STATMOUNT_FS_TYPE", 0x20},
+		{"STATMOUNT_MNT_NS_ID", 0x40},
+		{"STATMOUNT_MNT_OPTS", 0x80},
+	},
+}
+
+// ListmountFlags holds LISTMOUNT_REVERSE and its kin.
+var ListmountFlags = &Set{
+	Prefix: "LISTMOUNT_",
+	amd64: []Const{
+		{"LISTMOUNT_REVERSE", 0x1},
+	},
+}
+
+// SwapFlags holds SWAP_FLAG_PREFER and its kin.
+var SwapFlags = &Set{
+	Prefix: "SWAP_FLAG_",
+	amd64: []Const{
+		{"SWAP_FLAG_PREFER", 0x8000},
+		{"SWAP_FLAG_DISCARD", 0x10000},
+		{"SWAP_FLAG_DISCARD_ONCE", 0x20000},
+		{"SWAP_FLAG_DISCARD_PAGES", 0x40000},
+	},
+}
+
+// QuotaCommands holds Q_SYNC and its kin.
+var QuotaCommands = &Set{
+	Prefix: "Q_",
+	amd64: []Const{
+		{"Q_SYNC", 0x80000100},
+		{"Q_QUOTAON", 0x80000200},
+		{"Q_QUOTAOFF", 0x80000300},
+		{"Q_GETFMT", 0x80000400},
+		{"Q_GETINFO", 0x80000500},
+		{"Q_SETINFO", 0x80000600},
+		{"Q_GETQUOTA", 0x80000700},
+		{"Q_SETQUOTA", 0x80000800},
+		{"Q_GETNEXTQUOTA", 0x80000900},
+	},
+}
+
+// QuotaTypes holds USRQUOTA and its kin.
+var QuotaTypes = &Set{
+	Prefix: "",
+	amd64: []Const{
+		{"USRQUOTA", 0x0},
+		{"GRPQUOTA", 0x1},
+		{"PRJQUOTA", 0x2},
+	},
+}
+
+// QuotaFormats holds QFMT_VFS_OLD and its kin.
+var QuotaFormats = &Set{
+	Prefix: "QFMT_",
+	amd64: []Const{
+		{"QFMT_VFS_OLD", 0x1},
+		{"QFMT_VFS_V0", 0x2},
+		{"QFMT_OCFS2", 0x3},
+		{"QFMT_VFS_V1", 0x4},
+		{"QFMT_SHMEM", 0x5},
+	},
+}
+
+// QuotaFields holds QIF_BLIMITS and its kin.
+var QuotaFields = &Set{
+	Prefix: "QIF_",
+	amd64: []Const{
+		{"QIF_BLIMITS", 0x1},
+		{"QIF_SPACE", 0x2},
+		{"QIF_ILIMITS", 0x4},
+		{"QIF_INODES", 0x8},
+		{"QIF_BTIME", 0x10},
+		{"QIF_ITIME", 0x20},
+	},
+}

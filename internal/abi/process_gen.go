@@ -119,3 +119,336 @@ var SchedPolicies = &Set{
 		{"SCHED_EXT", 0x7},
 	},
 }
+
+// SchedPolicyFlags holds SCHED_RESET_ON_FORK and its kin.
+var SchedPolicyFlags = &Set{
+	Prefix: "SCHED_",
+	amd64: []Const{
+		{"SCHED_RESET_ON_FORK", 0x40000000},
+	},
+}
+
+// SchedFlags holds SCHED_FLAG_RESET_ON_FORK and its kin.
+var SchedFlags = &Set{
+	Prefix: "SCHED_FLAG_",
+	amd64: []Const{
+		{"SCHED_FLAG_RESET_ON_FORK", 0x1},
+		{"SCHED_FLAG_RECLAIM", 0x2},
+		{"SCHED_FLAG_DL_OVERRUN", 0x4},
+		{"SCHED_FLAG_KEEP_POLICY", 0x8},
+		{"SCHED_FLAG_KEEP_PARAMS", 0x10},
+		{"SCHED_FLAG_UTIL_CLAMP_MIN", 0x20},
+		{"SCHED_FLAG_UTIL_CLAMP_MAX", 0x40},
+	},
+}
+
+// IoprioWho holds IOPRIO_WHO_PROCESS and its kin.
+var IoprioWho = &Set{
+	Prefix: "IOPRIO_WHO_",
+	amd64: []Const{
+		{"IOPRIO_WHO_PROCESS", 0x1},
+		{"IOPRIO_WHO_PGRP", 0x2},
+		{"IOPRIO_WHO_USER", 0x3},
+	},
+}
+
+// IoprioClasses holds IOPRIO_CLASS_NONE and its kin.
+var IoprioClasses = &Set{
+	Prefix: "IOPRIO_CLASS_",
+	amd64: []Const{
+		{"IOPRIO_CLASS_NONE", 0x0},
+		{"IOPRIO_CLASS_RT", 0x1},
+		{"IOPRIO_CLASS_BE", 0x2},
+		{"IOPRIO_CLASS_IDLE", 0x3},
+	},
+}
+
+// PidfdFlags holds PIDFD_NONBLOCK and its kin.
+var PidfdFlags = &Set{
+	Prefix: "PIDFD_",
+	amd64: []Const{
+		{"PIDFD_NONBLOCK", 0x800},
+		{"PIDFD_THREAD", 0x80},
+	},
+}
+
+// PidfdSignalFlags holds PIDFD_SIGNAL_THREAD and its kin.
+var PidfdSignalFlags = &Set{
+	Prefix: "PIDFD_SIGNAL_",
+	amd64: []Const{
+		{"PIDFD_SIGNAL_THREAD", 0x1},
+		{"PIDFD_SIGNAL_THREAD_GROUP", 0x2},
+		{"PIDFD_SIGNAL_PROCESS_GROUP", 0x4},
+	},
+}
+
+// KcmpTypes holds KCMP_FILE and its kin.
+var KcmpTypes = &Set{
+	Prefix: "KCMP_",
+	amd64: []Const{
+		{"KCMP_FILE", 0x0},
+		{"KCMP_VM", 0x1},
+		{"KCMP_FILES", 0x2},
+		{"KCMP_FS", 0x3},
+		{"KCMP_SIGHAND", 0x4},
+		{"KCMP_IO", 0x5},
+		{"KCMP_SYSVSEM", 0x6},
+		{"KCMP_EPOLL_TFD", 0x7},
+	},
+}
+
+// RseqFlags holds RSEQ_FLAG_UNREGISTER and its kin.
+var RseqFlags = &Set{
+	Prefix: "RSEQ_FLAG_",
+	amd64: []Const{
+		{"RSEQ_FLAG_UNREGISTER", 0x1},
+	},
+}
+
+// PtraceRequests holds PTRACE_TRACEME and its kin.
+var PtraceRequests = &Set{
+	Prefix: "PTRACE_",
+	amd64: []Const{
+		{"PTRACE_TRACEME", 0x0},
+		{"PTRACE_PEEKTEXT", 0x1},
+		{"PTRACE_PEEKDATA", 0x2},
+		{"PTRACE_PEEKUSR", 0x3},
+		{"PTRACE_POKETEXT", 0x4},
+		{"PTRACE_POKEDATA", 0x5},
+		{"PTRACE_POKEUSR", 0x6},
+		{"PTRACE_CONT", 0x7},
+		{"PTRACE_KILL", 0x8},
+		{"PTRACE_SINGLESTEP", 0x9},
+		{"PTRACE_ATTACH", 0x10},
+		{"PTRACE_DETACH", 0x11},
+		{"PTRACE_SYSCALL", 0x18},
+		{"PTRACE_SETOPTIONS", 0x4200},
+		{"PTRACE_GETEVENTMSG", 0x4201},
+		{"PTRACE_GETSIGINFO", 0x4202},
+		{"PTRACE_SETSIGINFO", 0x4203},
+		{"PTRACE_GETREGSET", 0x4204},
+		{"PTRACE_SETREGSET", 0x4205},
+		{"PTRACE_SEIZE", 0x4206},
+		{"PTRACE_INTERRUPT", 0x4207},
+		{"PTRACE_LISTEN", 0x4208},
+		{"PTRACE_PEEKSIGINFO", 0x4209},
+		{"PTRACE_GETSIGMASK", 0x420a},
+		{"PTRACE_SETSIGMASK", 0x420b},
+		{"PTRACE_SECCOMP_GET_FILTER", 0x420c},
+		{"PTRACE_SECCOMP_GET_METADATA", 0x420d},
+		{"PTRACE_GET_SYSCALL_INFO", 0x420e},
+		{"PTRACE_GET_RSEQ_CONFIGURATION", 0x420f},
+		{"PTRACE_SET_SYSCALL_USER_DISPATCH_CONFIG", 0x4210},
+		{"PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG", 0x4211},
+		{"PTRACE_GETREGS", 0xc},
+		{"PTRACE_SETREGS", 0xd},
+		{"PTRACE_GETFPREGS", 0xe},
+		{"PTRACE_SETFPREGS", 0xf},
+		{"PTRACE_GETFPXREGS", 0x12},
+		{"PTRACE_SETFPXREGS", 0x13},
+		{"PTRACE_GET_THREAD_AREA", 0x19},
+		{"PTRACE_SET_THREAD_AREA", 0x1a},
+		{"PTRACE_ARCH_PRCTL", 0x1e},
+		{"PTRACE_SYSEMU", 0x1f},
+		{"PTRACE_SYSEMU_SINGLESTEP", 0x20},
+		{"PTRACE_SINGLEBLOCK", 0x21},
+	},
+	i386: []Const{
+		{"PTRACE_TRACEME", 0x0},
+		{"PTRACE_PEEKTEXT", 0x1},
+		{"PTRACE_PEEKDATA", 0x2},
+		{"PTRACE_PEEKUSR", 0x3},
+		{"PTRACE_POKETEXT", 0x4},
+		{"PTRACE_POKEDATA", 0x5},
+		{"PTRACE_POKEUSR", 0x6},
+		{"PTRACE_CONT", 0x7},
+		{"PTRACE_KILL", 0x8},
+		{"PTRACE_SINGLESTEP", 0x9},
+		{"PTRACE_ATTACH", 0x10},
+		{"PTRACE_DETACH", 0x11},
+		{"PTRACE_SYSCALL", 0x18},
+		{"PTRACE_SETOPTIONS", 0x4200},
+		{"PTRACE_GETEVENTMSG", 0x4201},
+		{"PTRACE_GETSIGINFO", 0x4202},
+		{"PTRACE_SETSIGINFO", 0x4203},
+		{"PTRACE_GETREGSET", 0x4204},
+		{"PTRACE_SETREGSET", 0x4205},
+		{"PTRACE_SEIZE", 0x4206},
+		{"PTRACE_INTERRUPT", 0x4207},
+		{"PTRACE_LISTEN", 0x4208},
+		{"PTRACE_PEEKSIGINFO", 0x4209},
+		{"PTRACE_GETSIGMASK", 0x420a},
+		{"PTRACE_SETSIGMASK", 0x420b},
+		{"PTRACE_SECCOMP_GET_FILTER", 0x420c},
+		{"PTRACE_SECCOMP_GET_METADATA", 0x420d},
+		{"PTRACE_GET_SYSCALL_INFO", 0x420e},
+		{"PTRACE_GET_RSEQ_CONFIGURATION", 0x420f},
+		{"PTRACE_SET_SYSCALL_USER_DISPATCH_CONFIG", 0x4210},
+		{"PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG", 0x4211},
+		{"PTRACE_GETREGS", 0xc},
+		{"PTRACE_SETREGS", 0xd},
+		{"PTRACE_GETFPREGS", 0xe},
+		{"PTRACE_SETFPREGS", 0xf},
+		{"PTRACE_GETFPXREGS", 0x12},
+		{"PTRACE_SETFPXREGS", 0x13},
+		{"PTRACE_GET_THREAD_AREA", 0x19},
+		{"PTRACE_SET_THREAD_AREA", 0x1a},
+		{"PTRACE_SYSEMU", 0x1f},
+		{"PTRACE_SYSEMU_SINGLESTEP", 0x20},
+		{"PTRACE_SINGLEBLOCK", 0x21},
+	},
+	arm64: []Const{
+		{"PTRACE_TRACEME", 0x0},
+		{"PTRACE_PEEKTEXT", 0x1},
+		{"PTRACE_PEEKDATA", 0x2},
+		{"PTRACE_PEEKUSR", 0x3},
+		{"PTRACE_POKETEXT", 0x4},
+		{"PTRACE_POKEDATA", 0x5},
+		{"PTRACE_POKEUSR", 0x6},
+		{"PTRACE_CONT", 0x7},
+		{"PTRACE_KILL", 0x8},
+		{"PTRACE_SINGLESTEP", 0x9},
+		{"PTRACE_ATTACH", 0x10},
+		{"PTRACE_DETACH", 0x11},
+		{"PTRACE_SYSCALL", 0x18},
+		{"PTRACE_SETOPTIONS", 0x4200},
+		{"PTRACE_GETEVENTMSG", 0x4201},
+		{"PTRACE_GETSIGINFO", 0x4202},
+		{"PTRACE_SETSIGINFO", 0x4203},
+		{"PTRACE_GETREGSET", 0x4204},
+		{"PTRACE_SETREGSET", 0x4205},
+		{"PTRACE_SEIZE", 0x4206},
+		{"PTRACE_INTERRUPT", 0x4207},
+		{"PTRACE_LISTEN", 0x4208},
+		{"PTRACE_PEEKSIGINFO", 0x4209},
+		{"PTRACE_GETSIGMASK", 0x420a},
+		{"PTRACE_SETSIGMASK", 0x420b},
+		{"PTRACE_SECCOMP_GET_FILTER", 0x420c},
+		{"PTRACE_SECCOMP_GET_METADATA", 0x420d},
+		{"PTRACE_GET_SYSCALL_INFO", 0x420e},
+		{"PTRACE_GET_RSEQ_CONFIGURATION", 0x420f},
+		{"PTRACE_SET_SYSCALL_USER_DISPATCH_CONFIG", 0x4210},
+		{"PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG", 0x4211},
+		{"PTRACE_SYSEMU", 0x1f},
+		{"PTRACE_SYSEMU_SINGLESTEP", 0x20},
+		{"PTRACE_PEEKMTETAGS", 0x21},
+		{"PTRACE_POKEMTETAGS", 0x22},
+	},
+}
+
+// PtraceOptions holds PTRACE_O_TRACESYSGOOD and its kin.
+var PtraceOptions = &Set{
+	Prefix: "PTRACE_O_",
+	amd64: []Const{
+		{"PTRACE_O_TRACESYSGOOD", 0x1},
+		{"PTRACE_O_TRACEFORK", 0x2},
+		{"PTRACE_O_TRACEVFORK", 0x4},
+		{"PTRACE_O_TRACECLONE", 0x8},
+		{"PTRACE_O_TRACEEXEC", 0x10},
+		{"PTRACE_O_TRACEVFORKDONE", 0x20},
+		{"PTRACE_O_TRACEEXIT", 0x40},
+		{"PTRACE_O_TRACESECCOMP", 0x80},
+		{"PTRACE_O_EXITKILL", 0x100000},
+		{"PTRACE_O_SUSPEND_SECCOMP", 0x200000},
+	},
+}
+
+// PtraceEvents holds PTRACE_EVENT_FORK and its kin.
+var PtraceEvents = &Set{
+	Prefix: "PTRACE_EVENT_",
+	amd64: []Const{
+		{"PTRACE_EVENT_FORK", 0x1},
+		{"PTRACE_EVENT_VFORK", 0x2},
+		{"PTRACE_EVENT_CLONE", 0x3},
+		{"PTRACE_EVENT_EXEC", 0x4},
+		{"PTRACE_EVENT_VFORK_DONE", 0x5},
+		{"PTRACE_EVENT_EXIT", 0x6},
+		{"PTRACE_EVENT_SECCOMP", 0x7},
+		{"PTRACE_EVENT_STOP", 0x80},
+	},
+}
+
+// Personalities holds PER_LINUX and its kin.
+var Personalities = &Set{
+	Prefix: "PER_",
+	amd64: []Const{
+		{"PER_LINUX", 0x0},
+		{"PER_LINUX32", 0x8},
+	},
+}
+
+// PersonalityFlags holds UNAME26 and its kin.
+var PersonalityFlags = &Set{
+	Prefix: "",
+	amd64: []Const{
+		{"UNAME26", 0x20000},
+		{"ADDR_NO_RANDOMIZE", 0x40000},
+		{"FDPIC_FUNCPTRS", 0x80000},
+		{"MMAP_PAGE_ZERO", 0x100000},
+		{"ADDR_COMPAT_LAYOUT", 0x200000},
+		{"READ_IMPLIES_EXEC", 0x400000},
+		{"ADDR_LIMIT_32BIT", 0x800000},
+		{"SHORT_INODE", 0x1000000},
+		{"WHOLE_SECONDS", 0x2000000},
+		{"STICKY_TIMEOUTS", 0x4000000},
+		{"ADDR_LIMIT_3GB", 0x8000000},
+	},
+}
+
+// CapabilityVersions holds _LINUX_CAPABILITY_VERSION_1 and its kin.
+var CapabilityVersions = &Set{
+	Prefix: "_LINUX_CAPABILITY_",
+	amd64: []Const{
+		{"_LINUX_CAPABILITY_VERSION_1", 0x19980330},
+		{"_LINUX_CAPABILITY_VERSION_2", 0x20071026},
+		{"_LINUX_CAPABILITY_VERSION_3", 0x20080522},
+	},
+}
+
+// CapabilityBits holds CAP_CHOWN and its kin.
+var CapabilityBits = &Set{
+	Prefix: "CAP_",
+	amd64: []Const{
+		{"CAP_CHOWN", 0x0},
+		{"CAP_DAC_OVERRIDE", 0x1},
+		{"CAP_DAC_READ_SEARCH", 0x2},
+		{"CAP_FOWNER", 0x3},
+		{"CAP_FSETID", 0x4},
+		{"CAP_KILL", 0x5},
+		{"CAP_SETGID", 0x6},
+		{"CAP_SETUID", 0x7},
+		{"CAP_SETPCAP", 0x8},
+		{"CAP_LINUX_IMMUTABLE", 0x9},
+		{"CAP_NET_BIND_SERVICE", 0xa},
+		{"CAP_NET_BROADCAST", 0xb},
+		{"CAP_NET_ADMIN", 0xc},
+		{"CAP_NET_RAW", 0xd},
+		{"CAP_IPC_LOCK", 0xe},
+		{"CAP_IPC_OWNER", 0xf},
+		{"CAP_SYS_MODULE", 0x10},
+		{"CAP_SYS_RAWIO", 0x11},
+		{"CAP_SYS_CHROOT", 0x12},
+		{"CAP_SYS_PTRACE", 0x13},
+		{"CAP_SYS_PACCT", 0x14},
+		{"CAP_SYS_ADMIN", 0x15},
+		{"CAP_SYS_BOOT", 0x16},
+		{"CAP_SYS_NICE", 0x17},
+		{"CAP_SYS_RESOURCE", 0x18},
+		{"CAP_SYS_TIME", 0x19},
+		{"CAP_SYS_TTY_CONFIG", 0x1a},
+		{"CAP_MKNOD", 0x1b},
+		{"CAP_LEASE", 0x1c},
+		{"CAP_AUDIT_WRITE", 0x1d},
+		{"CAP_AUDIT_CONTROL", 0x1e},
+		{"CAP_SETFCAP", 0x1f},
+		{"CAP_MAC_OVERRIDE", 0x20},
+		{"CAP_MAC_ADMIN", 0x21},
+		{"CAP_SYSLOG", 0x22},
+		{"CAP_WAKE_ALARM", 0x23},
+		{"CAP_BLOCK_SUSPEND", 0x24},
+		{"CAP_AUDIT_READ", 0x25},
+		{"CAP_PERFMON", 0x26},
+		{"CAP_BPF", 0x27},
+		{"CAP_CHECKPOINT_RESTORE", 0x28},
+	},
+}

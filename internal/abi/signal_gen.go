@@ -177,3 +177,38 @@ var SysCodes = &Set{
 		{"SYS_USER_DISPATCH", 0x2},
 	},
 }
+
+// SignalHandlers holds SIG_DFL and its kin.
+var SignalHandlers = &Set{
+	Prefix: "SIG_",
+	amd64: []Const{
+		{"SIG_DFL", 0x0},
+		{"SIG_IGN", 0x1},
+		{"SIG_ERR", 0xffffffffffffffff},
+	},
+	i386: []Const{
+		{"SIG_DFL", 0x0},
+		{"SIG_IGN", 0x1},
+		{"SIG_ERR", 0xffffffff},
+	},
+}
+
+// SignalfdFlags holds SFD_CLOEXEC and its kin.
+var SignalfdFlags = &Set{
+	Prefix: "SFD_",
+	amd64: []Const{
+		{"SFD_CLOEXEC", 0x80000},
+		{"SFD_NONBLOCK", 0x800},
+	},
+}
+
+// SignalArches holds AUDIT_ARCH_X86_64 and its kin.
+var SignalArches = &Set{
+	Prefix: "AUDIT_ARCH_",
+	amd64: []Const{
+		{"AUDIT_ARCH_X86_64", 0xc000003e},
+		{"AUDIT_ARCH_I386", 0x40000003},
+		{"AUDIT_ARCH_AARCH64", 0xc00000b7},
+		{"AUDIT_ARCH_ARM", 0x40000028},
+	},
+}

@@ -185,3 +185,81 @@ var UringRegisterOps = &Set{
 		{"IORING_REGISTER_CLONE_BUFFERS", 0x1e},
 	},
 }
+
+// UringRegisterFlags holds IORING_REGISTER_USE_REGISTERED_RING and its kin.
+var UringRegisterFlags = &Set{
+	Prefix: "IORING_",
+	amd64: []Const{
+		{"IORING_REGISTER_USE_REGISTERED_RING", 0x80000000},
+	},
+}
+
+// UringFsyncFlags holds IORING_FSYNC_DATASYNC and its kin.
+var UringFsyncFlags = &Set{
+	Prefix: "IORING_FSYNC_",
+	amd64: []Const{
+		{"IORING_FSYNC_DATASYNC", 0x1},
+	},
+}
+
+// UringTimeoutFlags holds IORING_TIMEOUT_ABS and its kin.
+var UringTimeoutFlags = &Set{
+	Prefix: "IORING_",
+	amd64: []Const{
+		{"IORING_TIMEOUT_ABS", 0x1},
+		{"IORING_TIMEOUT_UPDATE", 0x2},
+		{"IORING_TIMEOUT_BOOTTIME", 0x4},
+		{"IORING_TIMEOUT_REALTIME", 0x8},
+		{"IORING_LINK_TIMEOUT_UPDATE", 0x10},
+		{"IORING_TIMEOUT_ETIME_SUCCESS", 0x20},
+		{"IORING_TIMEOUT_MULTISHOT", 0x40},
+	},
+}
+
+// UringPollFlags holds IORING_POLL_ADD_MULTI and its kin.
+var UringPollFlags = &Set{
+	Prefix: "IORING_POLL_",
+	amd64: []Const{
+		{"IORING_POLL_ADD_MULTI", 0x1},
+		{"IORING_POLL_UPDATE_EVENTS", 0x2},
+		{"IORING_POLL_UPDATE_USER_DATA", 0x4},
+		{"IORING_POLL_ADD_LEVEL", 0x8},
+	},
+}
+
+// UringCancelFlags holds IORING_ASYNC_CANCEL_ALL and its kin.
+var UringCancelFlags = &Set{
+	Prefix: "IORING_ASYNC_CANCEL_",
+	amd64: []Const{
+		{"IORING_ASYNC_CANCEL_ALL", 0x1},
+		{"IORING_ASYNC_CANCEL_FD", 0x2},
+		{"IORING_ASYNC_CANCEL_ANY", 0x4},
+		{"IORING_ASYNC_CANCEL_FD_FIXED", 0x8},
+		{"IORING_ASYNC_CANCEL_USERDATA", 0x10},
+		{"IORING_ASYNC_CANCEL_OP", 0x20},
+	},
+}
+
+// AioCommands holds IOCB_CMD_PREAD and its kin.
+var AioCommands = &Set{
+	Prefix: "IOCB_CMD_",
+	amd64: []Const{
+		{"IOCB_CMD_PREAD", 0x0},
+		{"IOCB_CMD_PWRITE", 0x1},
+		{"IOCB_CMD_FSYNC", 0x2},
+		{"IOCB_CMD_FDSYNC", 0x3},
+		{"IOCB_CMD_POLL", 0x5},
+		{"IOCB_CMD_NOOP", 0x6},
+		{"IOCB_CMD_PREADV", 0x7},
+		{"IOCB_CMD_PWRITEV", 0x8},
+	},
+}
+
+// AioFlags holds IOCB_FLAG_RESFD and its kin.
+var AioFlags = &Set{
+	Prefix: "IOCB_FLAG_",
+	amd64: []Const{
+		{"IOCB_FLAG_RESFD", 0x1},
+		{"IOCB_FLAG_IOPRIO", 0x2},
+	},
+}

@@ -167,12 +167,14 @@ func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
 		if !ok || f.visible != nil && !f.visible(d) {
 			continue
 		}
-		inTail = inTail || f.written
+		inTail = inTail || f.written && (!f.aside || !w.Brief())
 		switch {
 		case p == Head && inTail:
 			return true
 		case p == Tail && !inTail, p == Written && !d.wrote(f.kind, v):
 			continue
+		case f.alias != "" && w.Brief():
+			w.Label(f.alias)
 		case f.named:
 			w.Label(f.name)
 		default:
@@ -185,7 +187,10 @@ func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
 
 // wrote reports whether the kernel wrote through the argument v.
 func (d *Decoder) wrote(k *kind, v datum) bool {
-	return k.written && v.n != 0 && d.returned() && (d.succeeded() || d.call.Out.Region(event.Bytes, v.n) != nil)
+	if k.wrote != nil {
+		return v.n != 0 && k.wrote(d)
+	}
+	return v.n != 0 && k.written && d.succeeded()
 }
 
 // Result emits the result of a call that returned without error.
@@ -206,6 +211,15 @@ func (d *Decoder) Remark(c *event.Call) string {
 		return f.shape.remark(d)
 	}
 	return ""
+}
+
+// Aside emits what a brief format shows after the result and not among the
+// arguments, such as the descriptors that poll found ready: no value or some,
+// each perhaps after a Label.
+func (d *Decoder) Aside(w value.Writer, c *event.Call) {
+	if _, f := d.begin(w, c, All); f.shape.aside != nil && d.succeeded() {
+		f.shape.aside(d)
+	}
 }
 
 // Resumes returns the name of the call that c, a restart_syscall, goes on with,

@@ -18,12 +18,18 @@ type kind struct {
 	// visible, if not nil, says whether the value is shown at all.
 	visible func(d *Decoder) bool
 
+	// wrote, if not nil, says whether a call wrote what it otherwise does on success.
+	wrote func(d *Decoder) bool
+
+	alias string // see labeledAs
+
 	extent *extent // of a kind whose size is known only from the call
 	record *record // of a struct
 
 	groups  group // those into which an argument of this kind puts a call
 	scalar  bool
 	written bool // it leads to memory that the kernel writes
+	aside   bool // see reported
 	detail  bool // see verbose
 	named   bool // see labeled
 	tail    bool // see trailing
@@ -107,6 +113,16 @@ func (k *kind) verbose() *kind { return k.with(func(k *kind) { k.detail = true }
 
 // labeled is an argument that every format shows with its name.
 func (k *kind) labeled() *kind { return k.with(func(k *kind) { k.named = true }) }
+
+// labeledAs is labeled, with the name that strace gives it for a brief format.
+func (k *kind) labeledAs(alias string) *kind {
+	return k.labeled().with(func(k *kind) { k.alias = alias })
+}
+
+// unlessZero is k, left out while the named value is 0.
+func (k *kind) unlessZero(name string) *kind { return k.ifSet(name, anyBit) }
+
+const anyBit = ^uint64(0)
 
 // trailing is the last field of a sized struct, which takes the bytes that are
 // left. It is shown as if k had that extent.

@@ -14,6 +14,7 @@ type length struct {
 	name   string
 	bound  string
 	bytes  bool
+	bits   bool
 }
 
 type lengthSource uint8
@@ -50,6 +51,12 @@ func (l length) inBytes() length {
 	return l
 }
 
+// inBits says that l counts bits.
+func (l length) inBits() length {
+	l.bytes, l.bits = true, true
+	return l
+}
+
 const socklenSize = 4
 
 // read returns the length in bytes of elements of that size, if it is known.
@@ -71,6 +78,9 @@ func (l *length) read(d *Decoder, unit int) (n uint64, known bool) {
 	}
 	if l.bound != "" {
 		n = min(n, d.get(l.bound))
+	}
+	if l.bits {
+		n = (n + 7) / 8
 	}
 	if l.bytes {
 		return n, true
@@ -106,6 +116,11 @@ func (l *length) plan(p *planner, unit int) plan.Operand {
 	if l.bound != "" {
 		n = p.own(n)
 		p.Do(plan.Min, n, p.value(p.find(l.bound)).Plus(0))
+	}
+	if l.bits {
+		n = p.own(n)
+		p.Do(plan.Add, n, plan.Imm(7))
+		p.Do(plan.Shr, n, plan.Imm(3))
 	}
 	if unit > 1 {
 		n = p.own(n)

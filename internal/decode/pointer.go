@@ -40,7 +40,7 @@ func outIf(k *kind, wrote func(*Decoder) bool, guard func(*planner, func())) *ki
 			if p.exit {
 				guard(p, func() { p.deref(k, at, true) })
 			}
-		})
+		}).with(func(k *kind) { k.wrote = wrote })
 }
 
 // inout points to a k that the kernel reads and, if the call succeeds, writes.
@@ -56,6 +56,36 @@ func inout(k *kind) *kind {
 			}
 		})
 }
+
+// updated is an inout of which only the newest value is shown.
+func updated(k *kind) *kind {
+	return inout(k).shownBy(func(d *Decoder, v datum) {
+		if d.succeeded() {
+			d.showAt(&d.call.Out, k, v.n)
+		} else {
+			d.showAt(&d.call.In, k, v.n)
+		}
+	})
+}
+
+// reported is an inout whose new value a brief format leaves to the row's aside.
+func reported(k *kind) *kind {
+	return inout(k).with(func(r *kind) {
+		r.aside = true
+		r.show = func(d *Decoder, v datum) {
+			if d.w.Brief() {
+				d.showAt(&d.call.In, k, v.n)
+			} else {
+				d.showChange(k, v.n)
+			}
+		}
+	})
+}
+
+// outIfPositive points to a k that the kernel writes if it returns more than 0.
+func outIfPositive(k *kind) *kind { return outIf(k, foundSome, (*planner).onSuccess) }
+
+func foundSome(d *Decoder) bool { return d.succeeded() && d.call.Ret > 0 }
 
 func pointer(k *kind, written bool, show func(*Decoder, datum), capture func(*planner, place)) *kind {
 	return &kind{measure: measureWord, scalar: true, groups: k.groups, written: written, show: show, capture: capture}

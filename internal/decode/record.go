@@ -2,6 +2,7 @@ package decode
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"sysreel/internal/abi"
@@ -38,6 +39,7 @@ type record struct {
 	// Calls.
 	result *kind
 	remark func(d *Decoder) string
+	aside  func(d *Decoder)
 	order  []int
 	abis   []abi.ID
 	groups group
@@ -58,6 +60,32 @@ func sys(name string, a args) *row { return &row{name: name, fields: a} }
 // returns gives the kind of the result, which is otherwise a long.
 func (r *record) returns(k *kind) *record {
 	r.result = k
+	return r
+}
+
+// remarks gives the row its Remark.
+func (r *record) remarks(remark func(d *Decoder) string) *record {
+	r.remark = remark
+	return r
+}
+
+// namedBy makes the Remark the result's name in set.
+func (r *record) namedBy(set *abi.Set) *record {
+	return r.remarks(func(d *Decoder) string {
+		name, _ := d.constant(set, uint64(d.call.Ret), anyBit)
+		return name.Full
+	})
+}
+
+// reports gives the row its Aside.
+func (r *record) reports(aside func(d *Decoder)) *record {
+	r.aside = aside
+	return r
+}
+
+// flagged tells the kernel side that the call needs care.
+func (r *record) flagged(f plan.Flags) *record {
+	r.flags = f
 	return r
 }
 
@@ -199,4 +227,20 @@ func (d *Decoder) showStruct(s *shape, notation value.Notation, v datum) {
 	}
 	d.w.EndStruct(more)
 	d.frames = d.frames[:len(d.frames)-1]
+}
+
+// each declares fields of one kind, whose names have spaces between them.
+func each(k *kind, names string) (f fields) {
+	for name := range strings.FieldsSeq(names) {
+		f = append(f, field{name, k})
+	}
+	return f
+}
+
+// alike declares syscalls that take the same arguments.
+func alike(names string, a args) (rows []*row) {
+	for name := range strings.FieldsSeq(names) {
+		rows = append(rows, sys(name, a))
+	}
+	return rows
 }

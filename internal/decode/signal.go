@@ -1,6 +1,58 @@
 package decode
 
-// sigset is the kernel's sigset_t.
-var sigset = octets(8).shownBy(func(d *Decoder, v datum) { d.w.SignalSet(v.n) })
+import (
+	"slices"
 
-var siginfo = structure(fields{{"si_signo", signal}, {"si_errno", i32}, {"si_code", i32}})
+	"sysreel/internal/abi"
+	"sysreel/internal/plan"
+)
+
+func showSignalSet(d *Decoder, v datum) { d.w.SignalSet(v.n) }
+
+const saRestorer = 0x04000000
+
+var (
+	// sigset is the kernel's sigset_t.
+	sigset    = octets(8).shownBy(showSignalSet)
+	oldSigset = octets(4).shownBy(showSignalSet)
+	maskHow   = enum(u32, abi.SigprocmaskHow)
+
+	saHandler = field{"sa_handler", special(ptr, abi.SignalHandlers)}
+	saRest    = fields{{"sa_flags", flags(ulong, abi.SigactionFlags)}, {"sa_restorer", ptr.ifSet("sa_flags", saRestorer)}}
+
+	sigaction    = structure(slices.Concat(fields{saHandler}, saRest, fields{{"sa_mask", sigset}})).printedAs("sa_handler sa_mask")
+	oldSigaction = structure(slices.Concat(fields{saHandler, {"sa_mask", oldSigset}}, saRest))
+	signalStack  = structure(fields{{"ss_sp", ptr}, {"ss_flags", flags(u32, abi.SigaltstackFlags)}, {"ss_size", ulong}})
+)
+
+func sigtimedwait(name string, time *kind) *row {
+	return sys(name, args{{"uthese", in(sigset)}, {"uinfo", out(siginfo)}, {"uts", in(time)}, {"sigsetsize", ulong}}).
+		remarks(func(d *Decoder) string { return abi.SignalName(int32(d.call.Ret)) })
+}
+
+var signalCalls = slices.Concat(inGroup(groupSignal|groupProcess, []*row{
+	sys("kill", args{{"pid", i32}, {"sig", signal}}),
+	sys("tkill", args{{"pid", i32}, {"sig", signal}}),
+	sys("tgkill", args{{"tgid", i32}, {"pid", i32}, {"sig", signal}}),
+	sys("rt_sigqueueinfo", args{{"pid", i32}, {"sig", signal}, {"uinfo", in(siginfo)}}),
+	sys("rt_tgsigqueueinfo", args{{"tgid", i32}, {"pid", i32}, {"sig", signal}, {"uinfo", in(siginfo)}}),
+	sys("pidfd_send_signal", args{{"pidfd", fd}, {"sig", signal}, {"info", in(siginfo)}, {"flags", flags(u32, abi.PidfdSignalFlags)}}),
+}), inGroup(groupSignal, append(alike("pause rt_sigreturn sigreturn", nil),
+	sys("rt_sigaction", args{{"sig", signal}, {"act", in(sigaction)}, {"oact", out(sigaction)}, {"sigsetsize", ulong}}),
+	sys("rt_sigprocmask", args{{"how", maskHow}, {"nset", in(sigset)}, {"oset", out(sigset)}, {"sigsetsize", ulong}}),
+	sys("rt_sigpending", args{{"uset", out(sigset)}, {"sigsetsize", ulong}}),
+	sys("rt_sigsuspend", args{{"unewset", in(sigset)}, {"sigsetsize", ulong}}),
+	sigtimedwait("rt_sigtimedwait", timespec),
+	sigtimedwait("rt_sigtimedwait_time64", timespec64),
+	sys("sigaltstack", args{{"uss", in(signalStack)}, {"uoss", out(signalStack)}}),
+	sys("signalfd", args{{"ufd", fd}, {"user_mask", in(sigset)}, {"sizemask", ulong}}).returns(fd),
+	sys("signalfd4", args{{"ufd", fd}, {"user_mask", in(sigset)}, {"sizemask", ulong}, {"flags", flags(u32, abi.SignalfdFlags)}}).returns(fd),
+
+	sys("signal", args{{"sig", signal}, {"handler", saHandler.kind}}).returns(address).namedBy(abi.SignalHandlers),
+	sys("sigaction", args{{"sig", signal}, {"act", in(oldSigaction)}, {"oact", out(oldSigaction)}}),
+	sys("sigprocmask", args{{"how", maskHow}, {"nset", in(oldSigset)}, {"oset", out(oldSigset)}}),
+	sys("sigpending", args{{"uset", out(oldSigset)}}),
+	sys("sigsuspend", args{{"mask", oldSigset}}).registers(2),
+	sys("sgetmask", nil).returns(hex(u32)),
+	sys("ssetmask", args{{"newmask", oldSigset}}).returns(hex(u32)),
+)), []*row{sys("restart_syscall", nil).flagged(plan.Restarts)})

@@ -10,6 +10,9 @@ import (
 
 // families is the table.
 var families = [][]*row{
+	fileCalls, pathCalls, transferCalls, statCalls, direntCalls, xattrCalls, notifyCalls, mountCalls, pollCalls,
+	memoryCalls, processCalls, ptraceCalls, schedCalls, credCalls, signalCalls, timeCalls,
+	systemCalls, keyCalls, aioCalls, uringCalls, retiredCalls,
 	networkCalls, ipcCalls, ioctlCalls, fcntlCalls, prctlCalls, futexCalls,
 	seccompCalls, bpfCalls, perfCalls, landlockCalls,
 }

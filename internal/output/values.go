@@ -96,6 +96,7 @@ func (v *Values) FileMode(mode uint32, skip int) {
 // The methods below are those of value.Writer.
 
 func (v *Values) BeginList()    { v.Open("[") }
+func (v *Values) BeginSet()     { v.Open("[") }
 func (v *Values) BeginRef()     { v.Open("[") }
 func (v *Values) EndRef()       { v.Close("]") }
 func (v *Values) BeginChange()  {}
@@ -105,6 +106,8 @@ func (v *Values) Bool(x bool)   { v.B = strconv.AppendBool(v.Next(), x) }
 func (v *Values) Int(x int64)   { v.B = AppendInt(v.Next(), x) }
 func (v *Values) Uint(x uint64) { v.B = AppendUint(v.Next(), x) }
 func (v *Values) Hex(x uint64)  { v.B = AppendHex(v.Next(), x) }
+
+func (v *Values) Date(int64, int64, int) {}
 
 func (v *Values) Pointer(addr uint64) {
 	if addr == 0 {

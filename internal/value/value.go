@@ -49,6 +49,8 @@ type Writer interface {
 	// EndList closes it; more says that elements were left out, and total how
 	// many there are in all, or 0 if that is not known.
 	EndList(more bool, total uint64)
+	// BeginSet opens a list of the members of a bit set. EndList closes it.
+	BeginSet()
 	// BeginRef and EndRef enclose a scalar that was read through a pointer.
 	BeginRef()
 	EndRef()
@@ -65,6 +67,9 @@ type Writer interface {
 	Int(v int64)
 	Uint(v uint64)
 	Hex(v uint64)
+	// Date says that the value which has just ended is that wall-clock time,
+	// with so many digits after the second. A writer may ignore it.
+	Date(sec, nsec int64, digits int)
 	// Pointer is an address whose memory is not shown, or NULL.
 	Pointer(addr uint64)
 	// Unreadable is an address whose memory should be shown but was not read.

@@ -54,6 +54,9 @@ func (w *writer) BeginList() {
 	w.lists = append(w.lists, len(w.b)-1)
 }
 
+func (w *writer) BeginSet()              { w.BeginList() }
+func (w *writer) Date(int64, int64, int) {}
+
 // EndList wraps a list that was cut in an object, so that it cannot be taken for
 // a whole one.
 func (w *writer) EndList(more bool, total uint64) {

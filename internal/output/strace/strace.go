@@ -137,7 +137,15 @@ func (l *layout) appendResult(b []byte, c *event.Call) []byte {
 	}
 	l.values.start(b)
 	l.decoder.Result(&l.values, c)
-	return output.AppendRemark(l.values.B, l.decoder.Remark(c))
+	b = output.AppendRemark(l.values.B, l.decoder.Remark(c))
+
+	l.values.start(append(b, " ("...))
+	l.values.inAside = true
+	l.decoder.Aside(&l.values, c)
+	if !l.values.Follows {
+		return l.values.B[:len(b)]
+	}
+	return append(l.values.B, ')')
 }
 
 func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {

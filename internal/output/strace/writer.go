@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/netip"
 	"strings"
+	"time"
 
 	"sysreel/internal/event"
 	"sysreel/internal/output"
@@ -41,11 +42,15 @@ type writer struct {
 	notation value.Notation
 	// field is the name of the value that is due, if it was written as field=.
 	field string
+	// inSet says that values are members of a set, with spaces between them.
+	inSet bool
+	// inAside says that values follow the result, where a label is only a word.
+	inAside bool
 }
 
 func (w *writer) start(b []byte) {
 	w.Start(b)
-	w.depth, w.notation, w.field = 0, value.Plain, ""
+	w.depth, w.notation, w.field, w.inAside = 0, value.Plain, "", false
 }
 
 func (w *writer) Field(name string) {
@@ -69,7 +74,11 @@ var waitMacros = map[string]string{
 
 func (w *writer) Label(name string) {
 	w.field = name
-	w.Start(append(append(w.Next(), name...), '='))
+	sign := byte('=')
+	if w.inAside && w.depth == 0 {
+		sign = ' '
+	}
+	w.Start(append(append(w.Next(), name...), sign))
 }
 
 // due reports whether the next value is that of the given field.
@@ -112,10 +121,44 @@ func (w *writer) BeginList() {
 	w.Values.BeginList()
 }
 
+func (w *writer) BeginSet() {
+	w.BeginList()
+	w.inSet = true
+}
+
+func (w *writer) spaceMember() {
+	if w.inSet && w.Follows {
+		w.Start(append(w.B, ' '))
+	}
+}
+
+func (w *writer) Int(v int64) {
+	w.spaceMember()
+	w.Values.Int(v)
+}
+
+var dateLayouts = map[int]string{
+	0: "2006-01-02T15:04:05-0700",
+	6: "2006-01-02T15:04:05.000000-0700",
+	9: "2006-01-02T15:04:05.000000000-0700",
+}
+
+func (w *writer) Date(sec, nsec int64, digits int) {
+	if sec == 0 && nsec == 0 || nsec < 0 || nsec >= int64(time.Second) {
+		return
+	}
+	if nsec == 0 {
+		digits = 0
+	}
+	w.B = append(time.Unix(sec, nsec).AppendFormat(append(w.B, " /* "...), dateLayouts[digits]), " */"...)
+}
+
 func (w *writer) EndList(more bool, _ uint64) {
 	if more {
+		w.spaceMember()
 		w.Word("...")
 	}
+	w.inSet = false
 	w.Close("]")
 }
 

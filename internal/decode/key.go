@@ -1,0 +1,37 @@
+package decode
+
+import "sysreel/internal/abi"
+
+var (
+	keySerial = special(i32, abi.KeySpecials)
+	// keyData is what a command wrote. It reports the size of all there is.
+	keyData = args{{"arg2", keySerial}, {"arg3", out(buffer(byResult.atMost("arg4")))}, {"arg4", ulong}}
+	keyLoad = args{{"arg2", keySerial}, {"arg3", in(buffer(by("arg4")))}, {"arg4", ulong}, {"arg5", keySerial}}
+)
+
+var keyCalls = []*row{
+	sys("add_key", args{{"_type", label}, {"_description", label}, {"_payload", in(buffer(by("plen")))}, {"plen", ulong}, {"ringid", keySerial}}),
+	sys("request_key", args{{"_type", label}, {"_description", label}, {"_callout_info", text}, {"destringid", keySerial}}),
+	sys("keyctl", append(args{{"option", enum(u32, abi.KeyctlCommands)}}, each(hex(ulong), "arg2 arg3 arg4 arg5")...)).on("option", abi.KeyctlCommands,
+		is("KEYCTL_SESSION_TO_PARENT", nil),
+		is("KEYCTL_JOIN_SESSION_KEYRING", args{{"arg2", label}}),
+		is("KEYCTL_SET_REQKEY_KEYRING", args{{"arg2", enum(i32, abi.KeyRequestDefaults)}}),
+		is("KEYCTL_REVOKE KEYCTL_CLEAR KEYCTL_INVALIDATE KEYCTL_ASSUME_AUTHORITY", args{{"arg2", keySerial}}),
+		is("KEYCTL_LINK KEYCTL_UNLINK", each(keySerial, "arg2 arg3")),
+		is("KEYCTL_GET_KEYRING_ID KEYCTL_SET_TIMEOUT", args{{"arg2", keySerial}, {"arg3", u32}}),
+		is("KEYCTL_SETPERM", args{{"arg2", keySerial}, {"arg3", hex(u32)}}),
+		is("KEYCTL_CHOWN", args{{"arg2", keySerial}, {"arg3", owner}, {"arg4", owner}}),
+		is("KEYCTL_GET_PERSISTENT", args{{"arg2", owner}, {"arg3", keySerial}}),
+		is("KEYCTL_DESCRIBE KEYCTL_READ KEYCTL_GET_SECURITY", keyData),
+		is("KEYCTL_UPDATE", keyLoad[:3]),
+		is("KEYCTL_INSTANTIATE", keyLoad),
+		is("KEYCTL_INSTANTIATE_IOV", args{{"arg2", keySerial}, {"arg3", in(iovecs(by("arg4")))}, {"arg4", u32}, {"arg5", keySerial}}),
+		is("KEYCTL_SEARCH", args{{"arg2", keySerial}, {"arg3", label}, {"arg4", label}, {"arg5", keySerial}}),
+		is("KEYCTL_RESTRICT_KEYRING", args{{"arg2", keySerial}, {"arg3", label}, {"arg4", label}}),
+		is("KEYCTL_NEGATE", args{{"arg2", keySerial}, {"arg3", u32}, {"arg4", keySerial}}),
+		is("KEYCTL_REJECT", args{{"arg2", keySerial}, {"arg3", u32}, {"arg4", i32.shownBy(showErrno)}, {"arg5", keySerial}}),
+		is("KEYCTL_MOVE", append(each(keySerial, "arg2 arg3 arg4"), field{"arg5", hex(u32)})),
+		is("KEYCTL_WATCH_KEY", args{{"arg2", keySerial}, {"arg3", fd}, {"arg4", i32}}),
+		is("KEYCTL_CAPABILITIES", args{{"arg2", out(binary(byResult.atMost("arg3")))}, {"arg3", ulong}}),
+	),
+}

@@ -1,0 +1,90 @@
+package decode
+
+import (
+	"slices"
+
+	"sysreel/internal/abi"
+)
+
+const (
+	mapType      = 0xf
+	mremapMoves  = 0x2 | 0x4 // MREMAP_FIXED and MREMAP_DONTUNMAP take a new address
+	policyMode   = 0xff
+	i386PageBits = 12
+)
+
+var (
+	address      = hex(ulong)
+	protection   = flags(ulong, abi.MmapProt)
+	mapFlags     = bitfield(u32, oneOf(mapType, abi.MmapTypes), anyOf(abi.MmapFlags))
+	memoryAdvice = enum(u32, abi.MadviseAdvice)
+	memoryPolicy = bitfield(u32, oneOf(policyMode, abi.MempolicyModes), anyOf(abi.MempolicyModeFlags))
+	nodeMask     = bitset(by("maxnode").inBits())
+
+	mapping = args{{"addr", ptr}, {"len", ulong}, {"prot", protection}, {"flags", mapFlags}, {"fd", fd}}
+	// strace shows the offset of mmap2 in bytes.
+	pageOffset = ulong.shownBy(func(d *Decoder, v datum) {
+		if d.w.Brief() {
+			v.n <<= i386PageBits
+		}
+		d.w.Hex(v.n)
+	})
+)
+
+// ranged declares a call on a range of addresses.
+func ranged(name string, rest args) *row {
+	return sys(name, append(args{{"start", ptr}, {"len", ulong}}, rest...))
+}
+
+var memoryCalls = append(inGroup(groupMemory, []*row{
+	sys("brk", args{{"brk", ptr}}).returns(address),
+	sys("mmap", slices.Concat(mapping, args{{"off", hex(ulong)}})).returns(address),
+	sys("mmap", args{{"arg", in(structure(slices.Concat(mapping, args{{"offset", hex(ulong)}})))}}).returns(address).only(abi.I386),
+	sys("mmap2", slices.Concat(mapping, args{{"pgoff", pageOffset}})).returns(address),
+	sys("munmap", args{{"addr", ptr}, {"len", ulong}}),
+	sys("mremap", args{
+		{"addr", ptr}, {"old_len", ulong}, {"new_len", ulong}, {"flags", flags(ulong, abi.MremapFlags)},
+		{"new_addr", ptr.ifSet("flags", mremapMoves)},
+	}).returns(address),
+	sys("remap_file_pages", args{{"start", ptr}, {"size", ulong}, {"prot", protection}, {"pgoff", ulong}, {"flags", mapFlags}}),
+	sys("map_shadow_stack", args{{"addr", ptr}, {"size", ulong}, {"flags", flags(u32, abi.ShadowStackFlags)}}).returns(address),
+	sys("madvise", args{{"start", ptr}, {"len_in", ulong}, {"behavior", memoryAdvice}}),
+	ranged("mprotect", args{{"prot", protection}}),
+	ranged("pkey_mprotect", args{{"prot", protection}, {"pkey", i32}}),
+	ranged("mseal", args{{"flags", hex(ulong)}}),
+	ranged("msync", args{{"flags", flags(u32, abi.MsyncFlags)}}),
+	// The length of vec depends on the size of a page, which a trace does not hold.
+	ranged("mincore", args{{"vec", ptr}}),
+	ranged("mlock", nil),
+	ranged("mlock2", args{{"flags", flags(u32, abi.MlockFlags)}}),
+	ranged("munlock", nil),
+	sys("mlockall", args{{"flags", flags(u32, abi.MlockallFlags)}}),
+	sys("munlockall", nil),
+
+	ranged("mbind", args{{"mode", memoryPolicy}, {"nmask", in(nodeMask)}, {"maxnode", ulong}, {"flags", flags(u32, abi.MbindFlags)}}),
+	ranged("set_mempolicy_home_node", args{{"home_node", ulong}, {"flags", hex(ulong)}}),
+	sys("set_mempolicy", args{{"mode", memoryPolicy}, {"nmask", in(nodeMask)}, {"maxnode", ulong}}),
+	sys("get_mempolicy", args{
+		{"policy", either("flags", policyAsNode, out(i32), out(memoryPolicy))}, {"nmask", out(nodeMask)}, {"maxnode", ulong},
+		{"addr", ptr}, {"flags", flags(ulong, abi.GetMempolicyFlags)},
+	}),
+	sys("migrate_pages", args{{"pid", i32}, {"maxnode", ulong}, {"old_nodes", in(nodeMask)}, {"new_nodes", in(nodeMask)}}),
+	sys("move_pages", args{
+		{"pid", i32}, {"nr_pages", ulong}, {"pages", in(array(ptr, by("nr_pages")))}, {"nodes", in(array(i32, by("nr_pages")))},
+		{"status", out(array(i32, by("nr_pages")))}, {"flags", flags(u32, abi.MbindFlags)},
+	}),
+}),
+	sys("pkey_alloc", args{{"flags", hex(ulong)}, {"init_val", flags(ulong, abi.PkeyRights)}}),
+	sys("pkey_free", args{{"pkey", i32}}),
+	sys("memfd_create", args{{"uname", label}, {"flags", flags(u32, abi.MemfdFlags)}}).returns(fd),
+	sys("memfd_secret", args{{"flags", statusFlags}}).returns(fd),
+	sys("userfaultfd", args{{"flags", flags(u32, abi.UserfaultfdFlags)}}).returns(fd),
+	sys("process_madvise", args{{"pidfd", fd}, {"vec", in(array(memoryRange, by("vlen")))}, {"vlen", ulong}, {"behavior", memoryAdvice}, {"flags", hex(u32)}}),
+	sys("process_mrelease", args{{"pidfd", fd}, {"flags", hex(u32)}}),
+	sys("membarrier", args{
+		{"cmd", enum(u32, abi.MembarrierCommands)}, {"flags", flags(u32, abi.MembarrierFlags)}, {"cpu_id", i32.unlessZero("flags")},
+	}),
+)
+
+// policyAsNode is MPOL_F_NODE.
+const policyAsNode = 0x1

@@ -1,0 +1,109 @@
+package decode
+
+import (
+	"slices"
+
+	"sysreel/internal/abi"
+)
+
+// Bits of mount's flags.
+const (
+	mountMagic = 0xffff0000
+	// With one of these it ignores its type; and its data too, but for a remount.
+	mountRemount = 0x20
+	mountChanges = 0x1000 | 0x2000 | 0x1e0000 // bind, move, propagation
+)
+
+var (
+	mountAttributes = flags(u64, abi.MountAttributes)
+	openTreeFlags   = bitfield(u32, anyOf(abi.OpenTreeFlags), anyOf(abi.AtFlags))
+
+	mountAttr = in(sized(structure(fields{
+		{"attr_set", mountAttributes}, {"attr_clr", mountAttributes},
+		{"propagation", flags(u64, abi.MountFlags)}, {"userns_fd", fd.storedAs(u64)},
+	}), by("usize")))
+
+	mountRequest = in(structure(fields{{"size", u32}, {"mnt_ns_fd", u32}, {"mnt_id", hex(u64)}, {"param", hex(u64)}}))
+
+	// The strings that follow are left out.
+	statmount = sized(structure(slices.Concat(
+		fields{{"size", u32}, {"", pad(4)}, {"mask", flags(u64, abi.StatmountMask)}},
+		each(u32, "sb_dev_major sb_dev_minor"),
+		fields{{"sb_magic", special(hex(u64), abi.FSMagics)}, {"sb_flags", flags(u32, abi.MountFlags)}, {"", pad(4)}},
+		each(hex(u64), "mnt_id mnt_parent_id"), each(u32, "mnt_id_old mnt_parent_id_old"),
+		fields{{"mnt_attr", mountAttributes}, {"mnt_propagation", flags(u64, abi.MountFlags)}},
+		each(u64, "mnt_peer_group mnt_master propagate_from"),
+	)), by("bufsize"))
+)
+
+var mountCalls = []*row{
+	sys("mount", args{
+		{"dev_name", path}, {"dir_name", path}, {"type", either("flags", mountRemount|mountChanges, ptr, label)},
+		{"flags", bitfield(ulong, oneOf(mountMagic, abi.MountMagic), anyOf(abi.MountFlags))},
+		{"data", either("flags", mountChanges, ptr, text)},
+	}),
+	sys("umount", args{{"name", path}}),
+	sys("umount2", args{{"name", path}, {"flags", flags(u32, abi.UmountFlags)}}),
+	sys("pivot_root", args{{"new_root", path}, {"put_old", path}}),
+
+	sys("fsopen", args{{"_fs_name", label}, {"flags", flags(u32, abi.FsopenFlags)}}).returns(fd),
+	sys("fspick", args{{"dfd", dirFD}, {"path", path}, {"flags", flags(u32, abi.FspickFlags)}}).returns(fd),
+	sys("fsconfig", args{{"fd", fd}, {"cmd", enum(u32, abi.FsconfigCommands)}, {"_key", ptr}, {"_value", ptr}, {"aux", i32}}).on("cmd", abi.FsconfigCommands,
+		is("FSCONFIG_SET_FLAG", args{{"_key", label}, {"_value", ptr}, {"aux", i32}}),
+		is("FSCONFIG_SET_STRING", args{{"_key", label}, {"_value", label}, {"aux", i32}}),
+		is("FSCONFIG_SET_BINARY", args{{"_key", label}, {"_value", in(binary(by("aux")))}, {"aux", i32}}),
+		is("FSCONFIG_SET_PATH FSCONFIG_SET_PATH_EMPTY", args{{"_key", label}, {"_value", path}, {"aux", dirFD}}),
+		is("FSCONFIG_SET_FD", args{{"_key", label}, {"_value", ptr}, {"aux", fd}}),
+	).in(groupFile | groupString),
+	sys("fsmount", args{{"fs_fd", fd}, {"flags", flags(u32, abi.FsmountFlags)}, {"attr_flags", flags(u32, abi.MountAttributes)}}).returns(fd),
+	sys("open_tree", args{{"dfd", dirFD}, {"filename", path}, {"flags", openTreeFlags}}).returns(fd),
+	sys("open_tree_attr", args{{"dfd", dirFD}, {"filename", path}, {"flags", openTreeFlags}, {"uattr", mountAttr}, {"usize", ulong}}).returns(fd),
+	sys("move_mount", args{
+		{"from_dfd", dirFD}, {"from_pathname", path}, {"to_dfd", dirFD}, {"to_pathname", path}, {"flags", flags(u32, abi.MoveMountFlags)},
+	}),
+	sys("mount_setattr", args{{"dfd", dirFD}, {"path", path}, {"flags", atFlags}, {"uattr", mountAttr}, {"usize", ulong}}),
+	sys("statmount", args{{"req", mountRequest}, {"buf", out(statmount)}, {"bufsize", ulong}, {"flags", hex(u32)}}),
+	sys("listmount", args{
+		{"req", mountRequest}, {"mnt_ids", out(array(hex(u64), byResult))}, {"nr_mnt_ids", ulong}, {"flags", flags(u32, abi.ListmountFlags)},
+	}),
+
+	sys("swapon", args{{"specialfile", path}, {"swap_flags", flags(u32, abi.SwapFlags)}}),
+	sys("swapoff", args{{"specialfile", path}}),
+	sys("sysfs", args{{"option", i32}, {"arg1", hex(ulong)}, {"arg2", hex(ulong)}}).on("option", nil,
+		is("1", args{{"arg1", label}}),
+		is("2", args{{"arg1", u32}, {"arg2", ptr}}),
+		is("3", nil),
+	),
+
+	quotaCall("quotactl", field{"cmd", quotaCommand}, field{"special", path}),
+	quotaCall("quotactl_fd", field{"fd", fd}, field{"cmd", quotaCommand}),
+}
+
+const quotaType = 0xff
+
+var (
+	quotaCommand = bitfield(u32, oneOf(^uint64(quotaType), abi.QuotaCommands), oneOf(quotaType, abi.QuotaTypes))
+	quotaFields  = append(
+		each(u64, "dqb_bhardlimit dqb_bsoftlimit dqb_curspace dqb_ihardlimit dqb_isoftlimit dqb_curinodes dqb_btime dqb_itime"),
+		field{"dqb_valid", flags(u32, abi.QuotaFields)})
+	quotaInfo = structure(append(each(u64, "dqi_bgrace dqi_igrace"), each(hex(u32), "dqi_flags dqi_valid")...))
+)
+
+func quotaCall(name string, first, second field) *row {
+	rest := func(id, addr *kind) args {
+		if first.name == "cmd" {
+			return args{second, {"id", id}, {"addr", addr}}
+		}
+		return args{{"id", id}, {"addr", addr}}
+	}
+	format := enum(u32, abi.QuotaFormats)
+	return sys(name, args{first, second, {"id", owner}, {"addr", ptr}}).onBits("cmd", ^uint64(quotaType), abi.QuotaCommands,
+		is("Q_QUOTAON", rest(format, path)),
+		is("Q_GETFMT", rest(owner, out(format))),
+		is("Q_GETINFO", rest(owner, out(quotaInfo))),
+		is("Q_SETINFO", rest(owner, in(quotaInfo))),
+		is("Q_GETQUOTA", rest(owner, out(structure(quotaFields)))),
+		is("Q_SETQUOTA", rest(owner, in(structure(quotaFields)))),
+		is("Q_GETNEXTQUOTA", rest(owner, out(structure(slices.Concat(quotaFields, fields{{"dqb_id", owner}}))))),
+	)
+}
