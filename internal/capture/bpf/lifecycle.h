@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The hooks that keep the targets current, and report signals and exits. */
+#pragma once
+
+const volatile u64 pidns_dev, pidns_inode; /* the tracer's PID namespace */
+const volatile bool trace_command;
+
+static __always_inline bool is_launcher(const struct census *c)
+{
+	struct bpf_pidns_info ids;
+
+	return c->launcher && !bpf_get_ns_current_pid_tgid(pidns_dev, pidns_inode, &ids, sizeof(ids)) &&
+	       ids.pid == c->launcher;
+}
+
+/* Unlike sched_process_fork, this sees io_uring's threads too. The child has not run yet. */
+SEC("tp_btf/task_newtask")
+int on_fork(u64 *ctx)
+{
+	struct task_struct *child = (struct task_struct *)ctx[0], *task = bpf_get_current_task_btf();
+	struct thread *parent = thread_of(task), *old = thread_of(child), t = {};
+	bool same_process = ctx[1] & CLONE_THREAD;
+	struct census *c = the_census();
+
+	if (!c)
+		return 0;
+	/* If on_gone was skipped, a dead target's address now belongs to another task. */
+	if (old && old->phase != PHASE_ADOPTED)
+		dismiss(c, child);
+
+	if (parent && (inherit || (same_process && parent->whole_process))) {
+		identify(&t, child, parent->level);
+		t.whole_process = parent->whole_process;
+	} else if (!same_process && is_launcher(c)) {
+		identify(&t, child, task->thread_pid->level);
+		t.phase = PHASE_WAITING;
+		t.launching = t.whole_process = true;
+		c->tracer = task->tgid;
+		c->command = child->tgid;
+		if (!trace_command)
+			return 0;
+	} else {
+		return 0;
+	}
+	enlist(c, child, &t);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *ctx)
+{
+	struct linux_binprm *bprm = (struct linux_binprm *)ctx[2];
+	struct thread *t = thread_of((struct task_struct *)ctx[0]);
+
+	if (!t)
+		return 0;
+	t->tid = t->pid;
+	t->launching = false;
+	/* For a script, the kernel has put the interpreter into argv. */
+	t->argc = bprm->interp == bprm->filename ? bprm->argc : 0;
+	t->envc = bprm->envc;
+	t->exec_path_kept = !bprm->fdpath;
+	return 0;
+}
+
+/* Several threads can find at once that their process is ending. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 512);
+	__type(key, u32);
+	__type(value, u64);
+} reported SEC(".maps");
+
+enum news { NEWS_KILLED, NEWS_GONE };
+
+static __always_inline bool first_to_report(struct task_struct *task, enum news news)
+{
+	u32 key = (task->tgid & 255) * 2 + news;
+	u64 *last = bpf_map_lookup_elem(&reported, &key), process = task->group_leader->start_time + task->tgid;
+
+	return last && __sync_lock_test_and_set(last, process) != process;
+}
+
+static __always_inline void put_notice(struct notice *n, const struct pen *p, enum record_type type,
+				       struct task_struct *task, const struct thread *t, u32 value)
+{
+	put_header(&n->h, p, type, 0, t->tid, 0);
+	put_comm(n->comm, task);
+	n->pid = t->pid;
+	n->value = value;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_gone(u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct signal_struct *signal = task->signal;
+	struct thread *t = thread_of(task);
+	struct census *c = the_census();
+	struct notice n = {};
+	struct pen p;
+	bool shown, last;
+
+	if (!t || !c || !pen_take(&p, WRITER_GONE))
+		return 0;
+	if (t->phase == PHASE_IN_CALL || t->phase == PHASE_SNAPSHOT) {
+		struct exit e = {};
+
+		put_header(&e.h, &p, RECORD_EXIT, EXIT_NO_RETURN, t->phase == PHASE_IN_CALL ? t->call.tid : t->tid,
+			   t->call.seq);
+		send_event(&p, &e, sizeof(e), CLOSING);
+	}
+
+	put_notice(&n, &p, RECORD_GONE, task, t,
+		   signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code);
+	if (!signal->live.counter && first_to_report(task, NEWS_GONE))
+		n.h.flags = GONE_PROCESS;
+	shown = !t->launching && (n.h.flags || !(task->flags & PF_IO_WORKER));
+	last = dismiss(c, task);
+	if (shown)
+		send_notice(&p, &n, offsetof(struct notice, info), last ? WAKING : CLOSING);
+	pen_drop(&p, WRITER_GONE);
+	return 0;
+}
+
+#define MAX_QUEUED 8
+
+/* find_queued returns the address of the siginfo of sig among the first in a queue, or 0. */
+__noinline u64 find_queued(u64 head, int sig)
+{
+	u64 at = head;
+
+	for (int i = 0; i < MAX_QUEUED; i++) {
+		at = (u64)BPF_CORE_READ((struct list_head *)at, next);
+		if (at == head)
+			break;
+
+		u64 info = field_at(sigqueue, at - field_at(sigqueue, 0, list), info);
+		int found = 0;
+
+		bpf_probe_read_kernel(&found, sizeof(found), (void *)info);
+		if (found == sig)
+			return info;
+	}
+	return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int on_signal(u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+	u64 info = ctx[1];
+	int sig = ctx[0];
+	struct notice n;
+	struct pen p;
+
+	if (!t || t->launching)
+		return 0;
+	/*
+	 * The kernel ends every thread of a process with a SIGKILL of its own:
+	 * for exit_group, for execve, and for a fatal signal, which it then
+	 * leaves in its queue. Only that last one is news.
+	 */
+	if (sig == SIGKILL) {
+		u64 self = bpf_get_current_task();
+
+		sig = task->signal->group_exit_code & 0x7f;
+		if (!sig)
+			return 0;
+		info = find_queued(field_at(task_struct, self, pending.list), sig);
+		if (!info)
+			info = find_queued(field_at(signal_struct, BPF_CORE_READ((struct task_struct *)self, signal),
+						    shared_pending.list),
+					   sig);
+		if (!info || !first_to_report(task, NEWS_KILLED))
+			return 0;
+	}
+	if (!pen_take(&p, WRITER_SIGNAL))
+		return 0;
+	put_notice(&n, &p, RECORD_SIGNAL, task, t, sig);
+	bpf_probe_read_kernel(n.info, sizeof(n.info), (void *)info);
+	send_notice(&p, &n, sizeof(n), OPENING);
+	pen_drop(&p, WRITER_SIGNAL);
+	return 0;
+}
+
+/*
+ * The tracer passes its signals on to the command, unless they reached that
+ * too, as Ctrl-C does. Only the kernel knows.
+ */
+SEC("tp_btf/signal_generate")
+int on_kill(u64 *ctx)
+{
+	u32 to = ((struct task_struct *)ctx[2])->tgid, from = bpf_get_current_pid_tgid() >> 32;
+	struct census *c = the_census();
+	u64 sig = ctx[0];
+
+	if (!c || sig >= 16)
+		return 0;
+	if (to == c->tracer)
+		c->tracer_signalled[sig] = bpf_ktime_get_ns();
+	else if (to == c->command && from != c->tracer)
+		c->command_signalled[sig] = bpf_ktime_get_ns();
+	return 0;
+}

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The interpreter of capture plans. Package plan defines them. */
+#pragma once
+
+enum code {
+	OP_END,
+	OP_MOVE,
+	OP_ADD,
+	OP_SUB,
+	OP_MUL,
+	OP_AND,
+	OP_SHR,
+	OP_MIN,
+	OP_LOAD,
+	OP_COPY,
+	OP_STRING,
+	OP_STRINGS,
+	OP_FD,
+	OP_DIRFD,
+	OP_JUMP_EQ,
+	OP_JUMP_NE,
+	OP_JUMP_LT,
+	OP_JUMP_GE,
+	OP_REJECT,
+};
+
+#define REG_RET 6
+#define MAX_STEPS 8192
+#define MAX_OPS 8192
+#define MAX_CALLS 1024
+#define MAX_URING_OPS 256
+
+struct op {
+	u8 code, a, b, size;
+	u32 limit;
+	u64 imm;
+};
+
+#define PLAN_SELECTED 0x1
+#define PLAN_FORKS 0x2
+#define PLAN_EXECS 0x4
+#define PLAN_RESTARTS 0x8
+
+struct plan {
+	u16 entry, exit;
+	u8 args, flags;
+	u16 unused;
+};
+
+/* The native table, the compat table, io_uring's, and the plan for all else. */
+#define PLANS_COMPAT MAX_CALLS
+#define PLANS_URING (2 * MAX_CALLS)
+#define PLAN_UNKNOWN (PLANS_URING + MAX_URING_OPS)
+
+const volatile struct plan plans[PLAN_UNKNOWN + 1];
+const volatile struct op ops[MAX_OPS];
+
+static __always_inline const volatile struct plan *plan_of(enum abi abi, s32 nr)
+{
+	u64 i = (u32)nr;
+
+	barrier_var(i);
+	if (i >= MAX_CALLS || abi == ABI_FOREIGN)
+		return &plans[PLAN_UNKNOWN];
+	return &plans[abi == ABI_I386 ? PLANS_COMPAT + i : i];
+}
+
+/* Whose memory a plan reads. */
+enum source { OWN, REMOTE, AFTER_EXEC };
+
+/* step runs one op and returns 1 if it was the last. */
+static __always_inline long step(struct run *r, enum source source)
+{
+	struct scratch *s = r->s;
+	struct task_struct *remote = source == REMOTE ? r->task : NULL;
+	const volatile struct op *op = &ops[s->pc++ & (MAX_OPS - 1)];
+	u64 *a = &s->regs[op->a & 15], operand = s->regs[op->b & 15] + op->imm;
+	u8 code = op->code;
+
+	if (source == AFTER_EXEC) {
+		if (code == OP_STRING)
+			copy_string(s, NULL, *a, s->exec_path, op->limit);
+		else if (code == OP_STRINGS)
+			copy_exec_array(s, *a, op->limit);
+		return code == OP_END;
+	}
+
+	switch (code) {
+	case OP_MOVE:
+		*a = operand;
+		break;
+	case OP_ADD:
+		*a += operand;
+		break;
+	case OP_SUB:
+		*a -= operand;
+		break;
+	case OP_MUL:
+		*a *= operand;
+		break;
+	case OP_AND:
+		*a &= operand;
+		break;
+	case OP_SHR:
+		*a >>= operand & 63;
+		break;
+	case OP_MIN:
+		if (operand < *a)
+			*a = operand;
+		break;
+	case OP_LOAD:
+		*a = load(s, remote, operand, op->size);
+		break;
+	case OP_COPY:
+		copy_bytes(s, remote, *a, operand, op->limit);
+		break;
+	case OP_STRING:
+		copy_string(s, remote, *a, *a, op->limit);
+		break;
+	case OP_STRINGS:
+		copy_strings(r, source == REMOTE, *a, op->size, op->limit);
+		break;
+	case OP_FD:
+	case OP_DIRFD:
+		/* By the time of a retry, the number may mean another file. */
+		if (!(s->item_flags & ITEM_RETRY))
+			name_descriptor(s, r->index, r->task, *a, code == OP_DIRFD);
+		break;
+	case OP_JUMP_EQ:
+		if (*a == operand)
+			s->pc = op->limit;
+		break;
+	case OP_JUMP_NE:
+		if (*a != operand)
+			s->pc = op->limit;
+		break;
+	case OP_JUMP_LT:
+		if (*a < operand)
+			s->pc = op->limit;
+		break;
+	case OP_JUMP_GE:
+		if (*a >= operand)
+			s->pc = op->limit;
+		break;
+	case OP_REJECT:
+		s->rejected = true;
+		return 1;
+	default:
+		return 1;
+	}
+	return 0;
+}
+
+static long own_step(u32 i, struct run *r)
+{
+	return step(r, OWN);
+}
+
+static long remote_step(u32 i, struct run *r)
+{
+	return step(r, REMOTE);
+}
+
+static long after_exec_step(u32 i, struct run *r)
+{
+	return step(r, AFTER_EXEC);
+}
+
+/* run_own runs the plan at s->pc for the current task. The verifier checks it once. */
+__noinline int run_own(u32 index)
+{
+	struct run r = { scratch_at(index), bpf_get_current_task_btf(), index };
+
+	if (r.s)
+		bpf_loop(MAX_STEPS, own_step, &r, 0);
+	return 0;
+}
+
+/* run_plan adds the items of the plan at pc to the record. */
+static __always_inline void run_plan(struct run *r, enum source source, u32 pc, const u64 *args,
+				     u8 item_flags)
+{
+	struct scratch *s = r->s;
+
+	s->faulted = s->rejected = false;
+	if (!pc)
+		return;
+	__builtin_memcpy(s->regs, args, 6 * sizeof(u64));
+	s->pc = pc;
+	s->item_flags = item_flags;
+	s->cached = source == OWN;
+	if (source == OWN)
+		run_own(r->index);
+	else
+		bpf_loop(MAX_STEPS, source == REMOTE ? remote_step : after_exec_step, r, 0);
+}
+
+static __always_inline bool run_begin(struct run *r, const struct pen *p, struct task_struct *task)
+{
+	r->index = scratch_index(p);
+	r->s = scratch_at(r->index);
+	r->task = task;
+	return r->s;
+}
+
+/* What is known of a call when it starts. */
+struct call {
+	u64 args[6];
+	s32 nr;
+	u32 tid;
+	u16 seq;
+	u8 abi;
+};
+
+/* begin_entry starts a record with room for an entry of nargs arguments. */
+static __always_inline struct entry *begin_entry(struct scratch *s, u8 nargs)
+{
+	s->len = offsetof(struct entry, args) + nargs * sizeof(u64);
+	return (struct entry *)s->record;
+}
+
+static __always_inline void put_entry(struct entry *e, const struct pen *p, enum record_type type, u8 flags,
+				      struct task_struct *task, u32 pid, const struct call *c, u8 nargs)
+{
+	put_header(&e->h, p, type, flags | c->abi, c->tid, c->seq);
+	e->h.nargs = nargs;
+	put_comm(e->comm, task);
+	e->pid = pid;
+	e->nr = c->nr;
+	__builtin_memcpy(e->args, c->args, sizeof(c->args));
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Putting records into the rings, and counting those that do not fit. */
+#pragma once
+
+/*
+ * A writer is one program on one CPU. The kernel never runs a program twice at
+ * once on a CPU, but one program can interrupt or preempt another.
+ */
+enum writer {
+	WRITER_ENTER,
+	WRITER_EXIT,
+	WRITER_SUBMIT,
+	WRITER_ATTACH,
+	WRITER_REFUSED,
+	WRITER_COMPLETE,
+	WRITER_OVERFLOW,
+	WRITER_SIGNAL,
+	WRITER_GONE,
+	WRITERS,
+};
+
+/* The reader maps this. It fills two cache lines, so that CPUs share none. */
+struct cpu_state {
+	/*
+	 * The time of the record that each writer is making: 0 for none, 1 until
+	 * it has read the clock. From these the reader knows the time before
+	 * which no record is still to come.
+	 */
+	u64 writing[WRITERS];
+	u64 lost, lost_notices;
+	u64 lost_at;
+	u64 stopped; /* set by the reader: unlike detaching, it ends all hooks at once */
+	u64 unused[16 - WRITERS - 4];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, u32);
+	__type(value, struct cpu_state);
+} cpus SEC(".maps");
+
+/*
+ * The rings are separate maps, not a map of maps, since each insertion into one
+ * of those waits for an RCU grace period at start-up.
+ */
+#define EACH_RING(f)                                                                               \
+	f(0) f(1) f(2) f(3) f(4) f(5) f(6) f(7) f(8) f(9) f(10) f(11) f(12) f(13) f(14) f(15)
+#define DEFINE_RING(n)                                                                             \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_RINGBUF);                                                \
+	} ring##n SEC(".maps");
+EACH_RING(DEFINE_RING)
+
+const volatile u32 ring_mask; /* the rings in use, less one */
+const volatile u64 ring_size;
+
+/* One run of a writer. */
+struct pen {
+	struct cpu_state *state;
+	u64 time;
+	u32 cpu;
+	u32 writer;
+};
+
+/* pen_take reads the clock for the records of this run. pen_drop must follow. */
+static __always_inline bool pen_take(struct pen *p, enum writer writer)
+{
+	u32 cpu = bpf_get_smp_processor_id();
+
+	p->state = bpf_map_lookup_elem(&cpus, &cpu);
+	if (!p->state)
+		return false;
+	p->cpu = cpu;
+	p->writer = writer;
+	WRITE_ONCE(p->state->writing[writer], 1);
+	if (READ_ONCE(p->state->stopped)) {
+		WRITE_ONCE(p->state->writing[writer], 0);
+		return false;
+	}
+	p->time = bpf_ktime_get_ns();
+	WRITE_ONCE(p->state->writing[writer], p->time);
+	return true;
+}
+
+static __always_inline void pen_drop(struct pen *p, enum writer writer)
+{
+	WRITE_ONCE(p->state->writing[writer], 0);
+}
+
+static __always_inline void put_header(struct header *h, const struct pen *p, enum record_type type,
+				       u8 flags, u32 tid, u16 seq)
+{
+	*h = (struct header){
+		.time = p->time,
+		.tid = tid,
+		.seq = seq,
+		.writer = p->writer,
+		.lost = p->state->lost,
+		.type = type,
+		.flags = flags,
+		.cpu = p->cpu,
+	};
+}
+
+static __always_inline void put_comm(u64 *comm, struct task_struct *task)
+{
+	const u64 *from = (const u64 *)task->comm;
+
+	comm[0] = from[0];
+	comm[1] = from[1];
+}
+
+enum urgency {
+	/* Leaves an eighth of the ring free, so that calls that began can end. */
+	OPENING,
+	CLOSING,
+	WAKING,
+};
+
+/*
+ * output reports whether the record went out. A wake-up costs more than all
+ * the rest of a call, so there is one only as a ring passes a quarter full;
+ * otherwise the reader comes by on a timer.
+ */
+static __always_inline bool output(u32 cpu, void *data, u64 size, enum urgency urgency)
+{
+	u64 flags = BPF_RB_NO_WAKEUP, mark = ring_size / 4, used;
+	void *ring;
+
+#define PICK_RING(n)                                                                               \
+	case n:                                                                                    \
+		ring = &ring##n;                                                                   \
+		break;
+	switch (cpu & ring_mask) {
+	default:
+		EACH_RING(PICK_RING)
+	}
+
+	used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+	if (urgency == OPENING && used + size > ring_size - ring_size / 8)
+		return false;
+	if (urgency == WAKING || mark - used - 1 < size + 8)
+		flags = BPF_RB_FORCE_WAKEUP;
+	return !bpf_ringbuf_output(ring, data, size, flags);
+}
+
+static __always_inline void count_lost(struct pen *p, u64 *counter)
+{
+	WRITE_ONCE(p->state->lost_at, p->time);
+	__sync_fetch_and_add(counter, 1);
+}
+
+/* send_event sends a record without which a call cannot be shown. */
+static __always_inline bool send_event(struct pen *p, void *data, u64 size, enum urgency urgency)
+{
+	if (output(p->cpu, data, size, urgency))
+		return true;
+	count_lost(p, &p->state->lost);
+	return false;
+}
+
+static __always_inline void send_notice(struct pen *p, void *data, u64 size, enum urgency urgency)
+{
+	if (!output(p->cpu, data, size, urgency))
+		count_lost(p, &p->state->lost_notices);
+}

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * Where a record with items is put together. All state of the loops that fill
+ * it lives here too: what is in map memory the verifier does not track, so it
+ * checks each loop's body once.
+ */
+#pragma once
+
+#define MAX_COPY 65536
+#define SCRATCH_WRITERS 3 /* the first of enum writer have one on every CPU */
+
+/* Where a walk from a file to the root has got to. */
+struct walk {
+	u64 dentry, mount, root;
+	u64 hash;
+	bool copying, ended;
+};
+
+struct scratch {
+	u64 regs[16];
+	u32 pc;
+	u32 len;  /* of the record so far */
+	u32 open; /* where the last item starts */
+	u8 item_flags;
+	bool faulted, rejected;
+	bool cached; /* the reader keeps this writer's paths */
+
+	struct walk walk;
+	u64 pointer; /* a kernel pointer that is read back from here is a plain number */
+
+	/* The array of strings that is being copied. */
+	u64 array, count;
+	u32 budget;
+	u8 pointer_size, array_flags;
+
+	/* What a successful execve left on the new stack: see reread_exec. */
+	u8 arrays_seen;
+	u64 exec_path;
+	struct exec_array {
+		u64 start, size, count;
+	} exec_arrays[2];
+
+	/* The fingerprints of the paths that the reader has, plus the epoch. */
+	u64 epoch;
+	u64 sent[NAME_SLOTS];
+
+	/* record_limit bytes and room for one more item of any size. */
+	u8 record[];
+};
+
+/* A per-CPU array cannot have values this large. The loader sets the sizes. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(u32));
+} scratches SEC(".maps");
+
+const volatile u32 record_limit;
+
+static __always_inline u32 scratch_index(const struct pen *p)
+{
+	return p->writer == WRITER_ATTACH ? 0 : 1 + p->cpu * SCRATCH_WRITERS + p->writer;
+}
+
+static __always_inline struct scratch *scratch_at(u32 index)
+{
+	return bpf_map_lookup_elem(&scratches, &index);
+}
+
+/* record_at returns NULL past the limit. An item header and MAX_COPY bytes fit after it. */
+static __always_inline void *record_at(struct scratch *s, u64 offset)
+{
+	barrier_var(offset);
+	return offset <= record_limit ? s->record + offset : NULL;
+}
+
+/* room is how many of n bytes may be added to the record. */
+static __always_inline u64 room(struct scratch *s, u64 n)
+{
+	u64 len = s->len, left = len < record_limit ? record_limit - len : 0;
+
+	if (n > left)
+		n = left;
+	barrier_var(n);
+	return n > MAX_COPY ? MAX_COPY : n;
+}
+
+/* item_open starts an item, or returns NULL if the record is full. item_close must follow. */
+static __always_inline struct item *item_open(struct scratch *s, enum item_kind kind, u64 key)
+{
+	u32 at = s->len;
+	struct item *it = record_at(s, at);
+
+	if (!it)
+		return NULL;
+	*it = (struct item){ .key = key, .kind = kind, .flags = s->item_flags, .slot = NO_SLOT };
+	s->open = at;
+	s->len = at + sizeof(*it);
+	return it;
+}
+
+static __always_inline void item_close(struct scratch *s, struct item *it)
+{
+	u32 end = s->len;
+
+	it->len = end - s->open - sizeof(*it);
+	s->len = (end + 7) & ~7;
+}
+
+/* send_scratch sends the record as send_event does. */
+static __always_inline bool send_scratch(struct pen *p, struct scratch *s, enum urgency urgency)
+{
+	u64 len = READ_ONCE(s->len);
+
+	barrier_var(len);
+	if (len > record_limit + MAX_COPY)
+		len = record_limit + MAX_COPY;
+	if (send_event(p, s->record, len, urgency))
+		return true;
+	/* A path counts as sent only if its record went out. */
+	s->epoch++;
+	return false;
+}

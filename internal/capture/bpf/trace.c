@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-only OR MIT
+/* The kernel side of sysreel trace. Each part builds on those above it. */
+#include "kernel.h"
+#include "record.h"
+#include "arch.h"
+#include "ring.h"
+#include "scratch.h"
+#include "descriptor.h"
+#include "memory.h"
+#include "plan.h"
+#include "target.h"
+#include "syscall.h"
+#include "lifecycle.h"
+#include "adopt.h"
+#include "uring.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";

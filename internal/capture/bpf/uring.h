@@ -1,0 +1,255 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The hooks that follow io_uring operations from submission to completion. */
+#pragma once
+
+#define IORING_SETUP_SQE128 (1 << 10)
+#define IORING_SETUP_NO_SQARRAY (1 << 16)
+#define IOSQE_CQE_SKIP_SUCCESS (1 << 6)
+#define IORING_CQE_F_MORE (1 << 1)
+
+/* The layouts that the kernel shares with programs. */
+struct sqe {
+	u8 opcode, flags;
+	u16 ioprio;
+	u32 fd;
+	u64 off, addr;
+	u32 len, op_flags;
+	u64 user_data;
+	u16 buf_index, personality;
+	u32 file_index;
+};
+
+struct cqe {
+	u64 user_data;
+	s32 res;
+	u32 flags;
+};
+
+/* How the program knows an operation. Several may have the same tag. */
+struct tag {
+	u64 ring, user_data;
+};
+
+struct operation {
+	struct tag tag;
+	u32 tid;
+	u16 seq;
+	bool silent;
+};
+
+/* The operations in flight, by the address of their request, which is also their id. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 65536);
+	__type(key, u64);
+	__type(value, struct operation);
+} operations SEC(".maps");
+
+struct bearers {
+	u64 request; /* 0 once there has been more than one */
+	s64 count;
+};
+
+/* For completions that name no request: multishot ones, and those that overflow. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 65536);
+	__type(key, struct tag);
+	__type(value, struct bearers);
+} tags SEC(".maps");
+
+/* Linux 6.13 changed io_uring_complete's arguments. */
+const volatile bool complete_has_cqe;
+
+static __always_inline bool remember(u64 request, const struct operation *op)
+{
+	struct bearers first = { request, 1 }, *b;
+
+	if (bpf_map_update_elem(&operations, &request, op, BPF_NOEXIST))
+		return false;
+	b = bpf_map_lookup_elem(&tags, &op->tag);
+	if (b) {
+		b->request = 0;
+		__sync_fetch_and_add(&b->count, 1);
+	} else {
+		bpf_map_update_elem(&tags, &op->tag, &first, BPF_NOEXIST);
+	}
+	return true;
+}
+
+static __always_inline void forget(u64 request, const struct operation *op)
+{
+	struct bearers *b = bpf_map_lookup_elem(&tags, &op->tag);
+
+	if (b && __sync_fetch_and_add(&b->count, -1) == 1)
+		bpf_map_delete_elem(&tags, &op->tag);
+	bpf_map_delete_elem(&operations, &request);
+}
+
+static __always_inline void finish(struct pen *p, u64 request, const struct operation *op, s32 res, u8 flags)
+{
+	struct completion c = { .ret = res, .id = request };
+
+	put_header(&c.h, p, RECORD_COMPLETE, flags, op->tid, op->seq);
+	send_event(p, &c, sizeof(c), CLOSING);
+	if (!(flags & EXIT_MORE))
+		forget(request, op);
+}
+
+/* submit sends an operation of the current task. Without its memory, it needs no scratch. */
+static __always_inline void submit(enum writer writer, struct thread *t, struct io_kiocb *req, const struct sqe *q)
+{
+	const volatile struct plan *plan = &plans[PLANS_URING + q->opcode];
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct call c = {
+		.args = { q->fd, q->addr, q->len, q->off, q->op_flags | (u64)q->file_index << 32,
+			  q->flags | (u64)q->ioprio << 16 | (u64)q->buf_index << 32 },
+		.nr = q->opcode,
+		.tid = t->tid,
+	};
+	struct operation op = {}, *old;
+	u64 request = (u64)req;
+	struct entry bare, *e = &bare;
+	struct pen p;
+	struct run r;
+	bool sent;
+
+	if (!pen_take(&p, writer))
+		return;
+	/* The request is reused, so its last operation has ended without a completion. */
+	old = bpf_map_lookup_elem(&operations, &request);
+	if (old)
+		finish(&p, request, old, 0, EXIT_NO_RETURN);
+	if (!(plan->flags & PLAN_SELECTED))
+		goto out;
+
+	c.abi = abi_of(task, 0);
+	c.seq = op.seq = p.time >> 4;
+	op.tag = (struct tag){ (u64)req->ctx, q->user_data };
+	op.tid = t->tid;
+	op.silent = q->flags & IOSQE_CQE_SKIP_SUCCESS;
+	if (writer == WRITER_SUBMIT) {
+		if (!run_begin(&r, &p, task))
+			goto out;
+		e = begin_entry(r.s, 8);
+	}
+	put_entry(e, &p, RECORD_SUBMIT, op.silent ? ENTRY_SILENT : 0, task, t->pid, &c, 8);
+	e->args[6] = request;
+	e->args[7] = q->user_data;
+	if (!remember(request, &op)) {
+		count_lost(&p, &p.state->lost);
+		goto out;
+	}
+	if (writer == WRITER_SUBMIT) {
+		run_plan(&r, OWN, plan->entry, c.args, 0);
+		sent = send_scratch(&p, r.s, OPENING);
+	} else {
+		sent = send_event(&p, e, sizeof(*e), OPENING);
+	}
+	if (!sent)
+		forget(request, &op);
+out:
+	pen_drop(&p, writer);
+}
+
+/* read_sqe reads the entry that lies back places before the ring's head, and checks that it is req's. */
+static __always_inline bool read_sqe(struct sqe *q, struct io_kiocb *req, u32 back)
+{
+	struct io_ring_ctx *ring = req->ctx;
+	u32 i = (ring->cached_sq_head - back) & (ring->sq_entries - 1);
+	u64 size = ring->flags & IORING_SETUP_SQE128 ? 128 : 64;
+
+	if (!(ring->flags & IORING_SETUP_NO_SQARRAY))
+		bpf_probe_read_kernel(&i, sizeof(i), BPF_CORE_READ(ring, sq_array) + i);
+	return !bpf_probe_read_kernel(q, sizeof(*q), BPF_CORE_READ(ring, sq_sqes) + i * size) &&
+	       q->opcode == req->opcode && q->user_data == req->cqe.user_data;
+}
+
+/*
+ * The tracepoint gives no submission queue entry, but it runs just after the
+ * kernel took that from the ring, and before the program may reuse it. The
+ * loader picks its name, which was io_uring_submit_sqe before Linux 6.4.
+ */
+SEC("tp_btf/io_uring_submit_req")
+int on_submit(u64 *ctx)
+{
+	struct thread *t = thread_of(bpf_get_current_task_btf());
+	struct io_kiocb *req = (struct io_kiocb *)ctx[0];
+	struct sqe q;
+	struct pen p;
+
+	if (!t)
+		return 0;
+	/* In a ring of mixed sizes, a long entry takes two places. */
+	if (read_sqe(&q, req, 1) || read_sqe(&q, req, 2)) {
+		submit(WRITER_SUBMIT, t, req, &q);
+	} else if (plans[PLANS_URING + req->opcode].flags & PLAN_SELECTED && pen_take(&p, WRITER_SUBMIT)) {
+		count_lost(&p, &p.state->lost);
+		pen_drop(&p, WRITER_SUBMIT);
+	}
+	return 0;
+}
+
+/* An entry that the kernel refuses is never submitted, but it is completed. */
+SEC("tp_btf/io_uring_req_failed")
+int on_refused(u64 *ctx)
+{
+	struct thread *t = thread_of(bpf_get_current_task_btf());
+	struct sqe q;
+
+	if (t && !bpf_probe_read_kernel(&q, sizeof(q), (void *)ctx[0]))
+		submit(WRITER_REFUSED, t, (struct io_kiocb *)ctx[1], &q);
+	return 0;
+}
+
+/* complete can run in any task. */
+static __always_inline void complete(enum writer writer, u64 ring, u64 request, const struct cqe *c)
+{
+	struct tag tag = { ring, c->user_data };
+	struct operation *op;
+	u8 flags = 0;
+	struct pen p;
+
+	if (!request) {
+		struct bearers *b = bpf_map_lookup_elem(&tags, &tag);
+
+		if (c->flags & IORING_CQE_F_MORE)
+			flags = EXIT_MORE;
+		else if (writer != WRITER_OVERFLOW)
+			return; /* a message from another ring */
+		if (!b)
+			return;
+		request = b->request;
+	}
+	op = bpf_map_lookup_elem(&operations, &request);
+	if (!op || op->tag.ring != tag.ring || !pen_take(&p, writer))
+		return;
+	finish(&p, request, op, c->res, flags);
+	pen_drop(&p, writer);
+}
+
+SEC("tp_btf/io_uring_complete")
+int on_complete(u64 *ctx)
+{
+	struct cqe c;
+
+	if (complete_has_cqe) {
+		bpf_probe_read_kernel(&c, sizeof(c), (void *)ctx[2]);
+	} else {
+		c = (struct cqe){ ctx[2], ctx[3], ctx[4] };
+		barrier();
+	}
+	complete(WRITER_COMPLETE, ctx[0], ctx[1], &c);
+	return 0;
+}
+
+SEC("tp_btf/io_uring_cqe_overflow")
+int on_overflow(u64 *ctx)
+{
+	struct cqe c = { ctx[1], ctx[2], ctx[3] };
+
+	complete(WRITER_OVERFLOW, ctx[0], 0, &c);
+	return 0;
+}

@@ -1,0 +1,160 @@
+// Package capture runs the BPF programs that trace syscalls, and drains their
+// rings into a stream of records.
+package capture
+
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
+
+import (
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/event"
+	"sysreel/internal/plan"
+)
+
+// Options say what to capture.
+type Options struct {
+	Plans *plan.Set
+	// Inherit makes the children of a target targets too.
+	Inherit bool
+	// RingBytes is the size of all rings together; 0 is the default.
+	RingBytes uint64
+	// Wide gives a record room for two copies of the greatest size, not one.
+	Wide bool
+	// Processes and Threads are the running targets, for Attach.
+	Processes, Threads []int
+	// Launches says that Launch follows Attach.
+	Launches bool
+}
+
+// Attaches reports whether there are running targets.
+func (o *Options) Attaches() bool { return len(o.Processes)+len(o.Threads) > 0 }
+
+// Session is a set of loaded and attached programs. All of it is held by
+// descriptors, so it goes with the tracer however that ends.
+type Session struct {
+	// Header describes the stream.
+	Header event.Header
+
+	opts     Options
+	maps     map[string]*ebpf.Map
+	programs map[string]*ebpf.Program
+	hooks    map[string]link.Link
+	mappings [][]byte
+
+	rings  []*ring
+	cpus   []bpfCpuState
+	census *bpfCensus
+	waker  *waker
+
+	started atomic.Bool // the targets are known
+
+	mu       sync.Mutex
+	notes    []string
+	stopping bool
+}
+
+// Open loads and attaches the programs. They have no target yet.
+func Open(k *Kernel, o Options) (*Session, error) {
+	s := &Session{opts: o, maps: map[string]*ebpf.Map{}, programs: map[string]*ebpf.Program{}}
+	if err := s.load(k); err != nil {
+		s.Close()
+		return nil, explain(err)
+	}
+	s.Header = event.Header{ABI: abi.Native, Start: now(), UnixZero: unixZero()}
+	return s, nil
+}
+
+// Stream writes the records to w, which may take its time: the rings then fill,
+// and the kernel side counts what it drops. It is to be called before there is
+// a target, and returns after Stop, or with w's error. gone is called, once,
+// when a target has come and the last has gone.
+func (s *Session) Stream(w io.Writer, gone func()) error {
+	defer s.unhook()
+	d := drainer{Session: s, w: w, horizon: s.Header.Start}
+	if err := d.run(sync.OnceFunc(gone)); err != nil {
+		s.Stop()
+		return fmt.Errorf("drain rings: %w", err)
+	}
+	return nil
+}
+
+// unhook spares the machine the hooks' cost while the output is finished or the
+// command waited for. ReachedCommand still needs its own.
+func (s *Session) unhook() {
+	for name, l := range s.hooks {
+		if name != bpfProgOnKill {
+			_ = l.Close()
+			delete(s.hooks, name)
+		}
+	}
+}
+
+// Note puts a remark into the stream.
+func (s *Session) Note(text string) {
+	s.mu.Lock()
+	s.notes = append(s.notes, text)
+	s.mu.Unlock()
+	s.waker.wake()
+}
+
+// Stop ends the capture at once. Stream goes on to the end of what was captured.
+func (s *Session) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stopping {
+		return
+	}
+	s.stopping = true
+	for i := range s.cpus {
+		store(&s.cpus[i].Stopped, 1)
+	}
+	s.waker.wake()
+}
+
+// Close detaches and frees everything. Stream must have returned.
+func (s *Session) Close() {
+	for _, l := range s.hooks {
+		_ = l.Close()
+	}
+	for _, p := range s.programs {
+		_ = p.Close()
+	}
+	for _, m := range s.mappings {
+		_ = unix.Munmap(m)
+	}
+	for _, m := range s.maps {
+		_ = m.Close()
+	}
+	if s.waker != nil {
+		s.waker.close()
+	}
+}
+
+// now reads the clock that the programs read.
+func now() uint64 {
+	var ts unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // fails only for a bad clock
+	return uint64(ts.Nano() - timeNamespaceOffset())
+}
+
+// unixZero returns the Unix time at which that clock was zero. Of a few
+// readings, the quickest is the one least disturbed.
+func unixZero() (zero int64) {
+	best := ^uint64(0)
+	for range 5 {
+		before, wall, after := now(), time.Now().UnixNano(), now()
+		if after-before < best {
+			best, zero = after-before, wall-int64(before+(after-before)/2)
+		}
+	}
+	return zero
+}

@@ -1,0 +1,220 @@
+package capture
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/record"
+)
+
+const (
+	pollEvery = 20 * time.Millisecond
+	// storeDelay is far longer, in nanoseconds, than a writer's announcement
+	// can take to become visible. It spares the programs a memory barrier.
+	storeDelay = 100_000
+	// drainerNice keeps the drainer ahead of targets that fill every CPU.
+	drainerNice = -10
+)
+
+// drainer moves records from the rings to the stream, and adds its own.
+type drainer struct {
+	*Session
+	w   io.Writer
+	own []byte // records of its own, not yet written
+
+	// horizon is a time before which every record is in the stream.
+	horizon   uint64
+	reported  []uint64 // for each CPU, the sum of its loss counters
+	misses    map[string]uint64
+	untracked uint64
+}
+
+func (d *drainer) run(gone func()) error {
+	// The thread ends with the goroutine, and its priority with it.
+	runtime.LockOSThread()
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), drainerNice) // needs CAP_SYS_NICE
+	d.reported, d.misses = make([]uint64, len(d.cpus)), map[string]uint64{}
+
+	for {
+		d.mu.Lock()
+		stopping := d.stopping
+		d.mu.Unlock()
+		if stopping {
+			return d.finish()
+		}
+		if err := d.pass(); err != nil {
+			return err
+		}
+		if d.allGone() {
+			gone()
+		}
+		if err := d.waker.wait(pollEvery); err != nil {
+			return err
+		}
+	}
+}
+
+// settled returns a time before which every record is in a ring: now, or the
+// time of the oldest that a writer is still making.
+func (d *drainer) settled() uint64 {
+	t := now() - storeDelay
+	for i := range d.cpus {
+		for w := range d.cpus[i].Writing {
+			if since := load(&d.cpus[i].Writing[w]); since != 0 {
+				t = min(t, since)
+			}
+		}
+	}
+	return t
+}
+
+// pass writes all that the rings hold, oldest first, with marks in between.
+func (d *drainer) pass() error {
+	settled := d.settled()
+	d.addNotes()
+	d.addLosses()
+	if err := d.addMisses(); err != nil {
+		return err
+	}
+	for _, r := range d.rings {
+		if !r.scan() {
+			settled = 0
+		}
+	}
+	for {
+		first := d.rings[0]
+		for _, r := range d.rings[1:] {
+			if r.oldest() < first.oldest() {
+				first = r
+			}
+		}
+		d.horizon = max(d.horizon, min(settled, first.oldest()))
+		d.add(record.Header{Type: record.Mark, Time: d.horizon})
+		if err := d.flush(); err != nil || first.oldest() == math.MaxUint64 {
+			return err
+		}
+		if err := first.writePiece(d.w); err != nil {
+			return err
+		}
+	}
+}
+
+func (d *drainer) add(h record.Header, words ...uint64) {
+	d.own = record.Append(d.own, h, nil, words...)
+}
+
+func (d *drainer) flush() error {
+	_, err := d.w.Write(d.own)
+	d.own = d.own[:0]
+	return err
+}
+
+func (d *drainer) addNotes() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, text := range d.notes {
+		d.addNote(text)
+	}
+	d.notes = nil
+}
+
+func (d *drainer) addNote(text string) {
+	d.own = record.Append(d.own, record.Header{Type: record.Note, Time: now()}, []byte(text))
+}
+
+func (d *drainer) addLosses() {
+	for i := range d.cpus {
+		c := &d.cpus[i]
+		events, notices := load(&c.Lost), load(&c.LostNotices)
+		if events+notices != d.reported[i] {
+			d.reported[i] = events + notices
+			d.add(record.Header{Type: record.Lost, Time: load(&c.LostAt), CPU: uint16(i)}, events, notices)
+		}
+	}
+}
+
+// addMisses tells of what was neither captured nor counted. From Linux 7.2 a
+// program is skipped while another task is preempted inside it on that CPU,
+// and only its statistics show that.
+func (d *drainer) addMisses() error {
+	var missed bool
+	var flags uint8
+	for name, program := range d.programs {
+		stats, err := program.Stats()
+		if err != nil {
+			return fmt.Errorf("read statistics of %s: %w", name, err)
+		}
+		if stats.RecursionMisses == d.misses[name] || name == bpfProgOnKill {
+			continue
+		}
+		d.misses[name], missed = stats.RecursionMisses, true
+		switch name {
+		case bpfProgOnEnter:
+			flags |= record.MissedEntries
+		case bpfProgOnExit:
+			flags |= record.MissedExits
+		}
+	}
+	if n := load(&d.census.Untracked); n != d.untracked {
+		if d.untracked == 0 {
+			d.addNote(fmt.Sprintf("more than %d threads at once: the rest are not traced", d.maps[bpfMapThreads].MaxEntries()))
+		}
+		d.untracked, missed = n, true
+	}
+	if missed {
+		d.add(record.Header{Type: record.Missed, Time: d.horizon, Flags: flags}, now())
+	}
+	return nil
+}
+
+// finish waits for the writers that were at work at Stop, drains the rings, and
+// ends the calls that are still pending.
+func (d *drainer) finish() error {
+	for stop := now(); d.settled() < stop; {
+		time.Sleep(storeDelay)
+	}
+	if err := d.pass(); err != nil {
+		return err
+	}
+
+	end := now()
+	err := d.eachThread(func(_ uint64, t *bpfThread) {
+		h := record.Header{Type: record.Exit, Flags: record.Detached, Time: end, TID: t.Call.Tid, Seq: t.Call.Seq}
+		switch t.Phase {
+		case bpfPhasePHASE_SNAPSHOT:
+			h.TID = t.Tid
+			fallthrough
+		case bpfPhasePHASE_IN_CALL:
+			d.add(d.placed(h), 0)
+		default:
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var id uint64
+	var op bpfOperation
+	operations := d.maps[bpfMapOperations].Iterate()
+	for operations.Next(&id, &op) {
+		h := record.Header{Type: record.Complete, Flags: record.Detached, Time: end, TID: op.Tid, Seq: op.Seq}
+		if op.Silent {
+			h.Flags = record.NoReturn
+		}
+		d.add(d.placed(h), 0, id)
+	}
+	if err := operations.Err(); err != nil {
+		return fmt.Errorf("list io_uring operations: %w", err)
+	}
+	return d.flush()
+}
+
+// placed makes h look like a record of CPU 0, which has that CPU's loss count.
+func (d *drainer) placed(h record.Header) record.Header {
+	h.LostSoFar = uint32(load(&d.cpus[0].Lost))
+	return h
+}

@@ -1,0 +1,119 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/features"
+	"golang.org/x/sys/unix"
+)
+
+// The reasons why nothing can be traced. Each names its cure.
+var (
+	ErrPrivilege = errors.New("no permission to trace: run as root, such as with sudo, or with the capabilities CAP_BPF and CAP_PERFMON")
+	ErrNoBTF     = errors.New("this kernel has no BTF (/sys/kernel/btf/vmlinux): mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF, as the distributions' are")
+	ErrTooOld    = errors.New("this kernel is too old: use Linux 6.1 or later")
+)
+
+// Kernel is what the running kernel offers, as its BTF tells.
+type Kernel struct {
+	Types *btf.Spec
+	cache *btf.Cache
+
+	// Cast says that it has bpf_rdonly_cast, which makes naming descriptors faster.
+	Cast bool
+	// UringSubmit is the tracepoint at which io_uring submits, or "" if none
+	// suits. completeHasCQE tells the two forms of the one where it completes.
+	UringSubmit    string
+	completeHasCQE bool
+}
+
+// Inspect reads the running kernel's BTF. It needs no privilege.
+func Inspect() (*Kernel, error) {
+	k := &Kernel{cache: btf.NewCache()}
+	var err error
+	if k.Types, err = k.cache.Kernel(); errors.Is(err, ebpf.ErrNotSupported) {
+		return nil, ErrNoBTF
+	} else if err != nil {
+		return nil, fmt.Errorf("read the kernel's BTF: %w", err)
+	}
+
+	var fn *btf.Func
+	k.Cast = k.Types.TypeByName("bpf_rdonly_cast", &fn) == nil
+	complete := k.tracepointArgs("io_uring_complete")
+	k.completeHasCQE = len(complete) == 3
+	for _, name := range []string{"io_uring_submit_req", "io_uring_submit_sqe"} {
+		// Before Linux 6.0 it had many arguments, and the request was not the first.
+		if n := len(k.tracepointArgs(name)); (n == 1 || n == 2) && len(complete) > 0 {
+			k.UringSubmit = name
+			break
+		}
+	}
+	return k, nil
+}
+
+// HasTracepoint reports whether a program can attach to that tracepoint.
+func (k *Kernel) HasTracepoint(name string) bool { return len(k.tracepointArgs(name)) > 0 }
+
+func (k *Kernel) tracepointArgs(name string) []btf.FuncParam {
+	var def *btf.Typedef
+	if k.Types.TypeByName("btf_trace_"+name, &def) != nil {
+		return nil
+	}
+	if ptr, ok := def.Type.(*btf.Pointer); ok {
+		if proto, ok := ptr.Target.(*btf.FuncProto); ok && len(proto.Params) > 0 {
+			return proto.Params[1:]
+		}
+	}
+	return nil
+}
+
+// Privileged reports whether this process has the capabilities for tracing.
+func Privileged() bool {
+	var data [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &data[0]) != nil {
+		return false
+	}
+	has := func(c uint) bool { return data[c/32].Effective&(1<<(c%32)) != 0 }
+	return has(unix.CAP_SYS_ADMIN) || has(unix.CAP_BPF) && has(unix.CAP_PERFMON)
+}
+
+// RefusedError says that the kernel would not load a program.
+type RefusedError struct {
+	// Cause is the cure where one is known.
+	Cause error
+	// Log is the verifier's.
+	Log []string
+}
+
+func (e *RefusedError) Error() string { return e.Cause.Error() }
+func (e *RefusedError) Unwrap() error { return e.Cause }
+
+// explain finds out why loading failed. Asking first would slow every start.
+func explain(err error) error {
+	if !Privileged() {
+		return ErrPrivilege
+	}
+	var verifier *ebpf.VerifierError
+	rejected := errors.As(err, &verifier)
+	if !rejected && errors.Is(err, unix.EPERM) {
+		return errors.New("the kernel forbids BPF to this process in spite of its capabilities: " +
+			"it may be in a user namespace, or under a container's seccomp filter, a security module or lockdown; see sysreel doctor")
+	}
+
+	cause := errors.New("the kernel refused sysreel's BPF programs: see sysreel doctor, and -v for the verifier's log")
+	// bpf_loop is the newest helper that can be probed for.
+	if errors.Is(features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnLoop), ebpf.ErrNotSupported) {
+		cause = fmt.Errorf("%w (it lacks bpf_loop)", ErrTooOld)
+	} else if !rejected {
+		return err
+	}
+	refused := &RefusedError{Cause: cause}
+	if rejected {
+		refused.Log = verifier.Log
+	}
+	return refused
+}

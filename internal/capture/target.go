@@ -1,0 +1,161 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// Launch makes a target of each process that start creates, from its execve on.
+// Beside running targets it only watches that process's signals.
+func (s *Session) Launch(start func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	store(&s.census.Launcher, uint64(unix.Gettid()))
+	err := start()
+	store(&s.census.Launcher, 0)
+	s.started.Store(true)
+	return err
+}
+
+// NotFoundError says that a process or thread to attach to does not exist.
+type NotFoundError struct {
+	ID     int
+	Thread bool
+}
+
+func (e *NotFoundError) Error() string {
+	if e.Thread {
+		return fmt.Sprintf("no such thread: %d", e.ID)
+	}
+	return fmt.Sprintf("no such process: %d", e.ID)
+}
+
+// Attach makes targets of the processes and threads of the options, and of
+// their descendants. It returns how many threads those are.
+func (s *Session) Attach() (threads int, err error) {
+	if !s.opts.Attaches() {
+		return 0, nil
+	}
+	var wishes []bpfWish
+	for _, id := range s.opts.Processes {
+		wishes = append(wishes, bpfWish{Id: uint32(id)})
+	}
+	for _, id := range s.opts.Threads {
+		wishes = append(wishes, bpfWish{Id: uint32(id), IsThread: 1})
+	}
+	wanted := s.maps[bpfMapWanted]
+	for _, w := range wishes {
+		if err := wanted.Put(&w, uint32(0)); err != nil {
+			return 0, fmt.Errorf("add target %d: %w", w.Id, err)
+		}
+	}
+	if err := s.adopt(); err != nil {
+		return 0, fmt.Errorf("list tasks: %w", err)
+	}
+	for _, w := range wishes {
+		var found uint32
+		if err := wanted.Lookup(&w, &found); err != nil {
+			return 0, fmt.Errorf("look up target %d: %w", w.Id, err)
+		}
+		if found == 0 {
+			return 0, &NotFoundError{ID: int(w.Id), Thread: w.IsThread != 0}
+		}
+	}
+	s.started.Store(!s.opts.Launches)
+	return int(load(&s.census.Adopted)), nil
+}
+
+// adopt goes through all tasks until that finds no more targets. One round is
+// not enough: a child may come before its parent, or be born during the round
+// to a thread that is not yet a target.
+func (s *Session) adopt() error {
+	tasks, err := link.AttachIter(link.IterOptions{Program: s.programs[bpfProgAdopt]})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tasks.Close() }()
+	for {
+		before := load(&s.census.Adopted)
+		round, err := tasks.Open()
+		if err != nil {
+			return err
+		}
+		// The kernel breaks off a read that has seen a million tasks and no output.
+		for err = unix.EAGAIN; errors.Is(err, unix.EAGAIN); {
+			_, err = io.Copy(io.Discard, round)
+		}
+		_ = round.Close()
+		if err != nil || load(&s.census.Adopted) == before {
+			return err
+		}
+	}
+}
+
+func (s *Session) eachThread(f func(key uint64, t *bpfThread)) error {
+	if atomic.LoadInt64(&s.census.Live) == 0 {
+		return nil
+	}
+	var key uint64
+	var t bpfThread
+	threads := s.maps[bpfMapThreads].Iterate()
+	for threads.Next(&key, &t) {
+		f(key, &t)
+	}
+	if err := threads.Err(); err != nil {
+		return fmt.Errorf("list targets: %w", err)
+	}
+	return nil
+}
+
+// Processes returns the ids of the processes that are being traced, as far as
+// they can be listed while they come and go.
+func (s *Session) Processes() (pids []int) {
+	seen := map[uint32]bool{}
+	_ = s.eachThread(func(_ uint64, t *bpfThread) {
+		if !seen[t.Pid] {
+			seen[t.Pid] = true
+			pids = append(pids, int(t.Pid))
+		}
+	})
+	slices.Sort(pids)
+	return pids
+}
+
+// allGone reports whether the last target has ended.
+func (d *drainer) allGone() bool {
+	if !d.started.Load() {
+		return false
+	}
+	if atomic.LoadInt64(&d.census.Live) <= 0 {
+		return true
+	}
+	// If the kernel has skipped an exit, the count never reaches zero.
+	if d.misses[bpfProgOnGone] == 0 {
+		return false
+	}
+	alive := false
+	err := d.eachThread(func(_ uint64, t *bpfThread) {
+		alive = alive || !errors.Is(unix.Tgkill(int(t.Pid), int(t.Tid), 0), unix.ESRCH)
+	})
+	return err == nil && !alive
+}
+
+// ReachedCommand reports whether the signal that the tracer last got was sent
+// to the command as well, as by a terminal or a service manager.
+func (s *Session) ReachedCommand(sig syscall.Signal) bool {
+	const together = uint64(100 * time.Millisecond)
+	if int(sig) >= len(s.census.CommandSignalled) {
+		return false
+	}
+	command := load(&s.census.CommandSignalled[sig])
+	return command != 0 && command+together > load(&s.census.TracerSignalled[sig])
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// destination is where a trace is written.
+type destination struct {
+	fd   int
+	name string
+}
+
+func (d destination) isStderr() bool   { return d.fd == unix.Stderr }
+func (d destination) isTerminal() bool { return term.IsTerminal(d.fd) }
+
+// isPipe reports whether a long write could be mixed with another writer's.
+func (d destination) isPipe() bool {
+	var st unix.Stat_t
+	return unix.Fstat(d.fd, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK)
+}
+
+// openDestination opens path, or takes stderr for "". A trace holds secrets, so
+// a file is private to the caller; one that held something becomes path.old.
+func openDestination(path string) (destination, error) {
+	if path == "" {
+		return destination{unix.Stderr, "stderr"}, nil
+	}
+	flags := unix.O_WRONLY | unix.O_CLOEXEC | unix.O_NOCTTY | unix.O_CREAT
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+		flags |= unix.O_EXCL
+	case !info.Mode().IsRegular(): // such as a FIFO or /dev/stdout
+		flags |= unix.O_APPEND
+	case info.Size() > 0:
+		if err := os.Rename(path, path+".old"); err != nil {
+			return destination{}, fmt.Errorf("keep the old trace: %w", err)
+		}
+		flags |= unix.O_EXCL
+	default:
+		flags |= unix.O_NOFOLLOW
+	}
+	fd, err := unix.Open(path, flags, 0o600)
+	if err == nil && flags&unix.O_APPEND == 0 {
+		makePrivate(fd)
+	}
+	if err != nil {
+		return destination{}, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return destination{fd, path}, nil
+}
+
+// makePrivate does what it can: some file systems have neither modes nor owners.
+func makePrivate(fd int) {
+	_ = unix.Fchmod(fd, 0o600)
+	uid, uidErr := strconv.Atoi(os.Getenv("SUDO_UID"))
+	gid, gidErr := strconv.Atoi(os.Getenv("SUDO_GID"))
+	if gidErr != nil {
+		gid = -1
+	}
+	if uidErr == nil && os.Geteuid() == 0 {
+		_ = unix.Fchown(fd, uid, gid)
+	}
+}
+
+// Write also copes with a command that makes our shared stderr non-blocking.
+func (d destination) Write(p []byte) (int, error) {
+	done := 0
+	for done < len(p) {
+		n, err := unix.Write(d.fd, p[done:])
+		switch {
+		case err == nil:
+			done += n
+		case errors.Is(err, unix.EAGAIN):
+			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(d.fd), Events: unix.POLLOUT}}, -1)
+		case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+			return done, fmt.Errorf("write %s: %w; the trace is cut short: free some space, or write elsewhere with -o", d.name, err)
+		case !errors.Is(err, unix.EINTR):
+			return done, &fs.PathError{Op: "write", Path: d.name, Err: err}
+		}
+	}
+	return done, nil
+}
+
+// Close reports an error that the file system has held back.
+func (d destination) Close() error {
+	if d.isStderr() {
+		return nil
+	}
+	if err := unix.Close(d.fd); err != nil {
+		return &fs.PathError{Op: "close", Path: d.name, Err: err}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// daemonGrace is how long the command's children may outlive it unremarked.
+	daemonGrace = 200 * time.Millisecond
+	// passOnDelay is how long a signal's sender has to reach the command too,
+	// as timeout and systemd do with a second kill.
+	passOnDelay = 30 * time.Millisecond
+	// giveUpAfter keeps a hasty second Ctrl-C from cutting the trace.
+	giveUpAfter = time.Second
+)
+
+// supervisor decides when a trace ends, and what signals mean.
+type supervisor struct {
+	*tracer
+	signals chan os.Signal
+
+	running     bool // the command is, and is waited for
+	status      int
+	interrupted bool      // by one Ctrl-C
+	endingSince time.Time // the signal that ended the trace
+	// passing holds the signals that go to the command when passOn fires.
+	passing map[syscall.Signal]bool
+	passOn  <-chan time.Time
+}
+
+// newSupervisor catches signals, so it comes before the command starts. Those
+// that are ignored are left so, for the command to inherit.
+func newSupervisor(t *tracer) *supervisor {
+	s := &supervisor{tracer: t, signals: make(chan os.Signal, 16), passing: map[syscall.Signal]bool{}}
+	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {
+		if !signal.Ignored(sig) {
+			signal.Notify(s.signals, sig)
+		}
+	}
+	if t.command == nil {
+		s.catchInterrupt()
+	}
+	// Otherwise Go dies when one of our messages meets a closed stderr.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+	return s
+}
+
+// catchInterrupt is for a script's background job, which starts with SIGINT
+// ignored, and which the script still means to end with it.
+func (s *supervisor) catchInterrupt() { signal.Notify(s.signals, unix.SIGINT) }
+
+// watch returns when the trace is written and the command has ended or been let go.
+func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (status int, result outcome) {
+	s.catchInterrupt()
+	exited := make(chan error, 1)
+	var commandStatus int
+	if s.running = s.command != nil; s.running {
+		go func() {
+			var err error
+			commandStatus, err = s.command.Wait()
+			exited <- err
+		}()
+	}
+
+	var daemons <-chan time.Time
+	var waitErr error
+	for finished != nil || s.running {
+		select {
+		case <-gone:
+			gone = nil
+			s.session.Stop()
+		case result = <-finished:
+			finished, daemons = nil, nil
+		case waitErr = <-exited:
+			s.running, s.status = false, commandStatus
+			if s.capture.Attaches() {
+				s.session.Stop() // as in perf, the command says for how long to trace
+			} else if finished != nil {
+				daemons = time.After(daemonGrace)
+			}
+		case <-daemons:
+			s.tellOfDaemons()
+		case <-s.passOn:
+			s.passSignalsOn()
+		case sig := <-s.signals:
+			if number, ok := sig.(syscall.Signal); ok && s.handle(number) {
+				say("interrupted again: the rest of the trace is not written")
+				os.Exit(128 + int(number))
+			}
+		}
+	}
+	result.err = cmp.Or(waitErr, result.err)
+	return s.status, result
+}
+
+// handle acts on a signal and reports whether to give up on the output, which
+// only a further Ctrl-C can ask for: the reader may never take it.
+func (s *supervisor) handle(sig syscall.Signal) (giveUp bool) {
+	switch {
+	case s.running && (sig != unix.SIGINT || !s.interrupted || s.passing[sig]):
+		s.interrupted = s.interrupted || sig == unix.SIGINT
+		if !s.session.ReachedCommand(sig) {
+			s.passing[sig] = true
+			if s.passOn == nil {
+				s.passOn = time.After(passOnDelay)
+			}
+		}
+		return false
+	case sig == unix.SIGUSR1 || sig == unix.SIGUSR2:
+		return false
+	case !s.endingSince.IsZero():
+		return sig == unix.SIGINT && time.Since(s.endingSince) > giveUpAfter
+	}
+	if s.running {
+		s.running, s.status = false, 128+int(sig)
+		s.tell("detached; the command runs on")
+	}
+	s.endingSince = time.Now()
+	s.session.Stop()
+	return false
+}
+
+func (s *supervisor) passSignalsOn() {
+	for sig := range s.passing {
+		if !s.session.ReachedCommand(sig) {
+			s.command.Signal(sig)
+		}
+	}
+	clear(s.passing)
+	s.passOn = nil
+}

@@ -1,0 +1,169 @@
+// Package doctor finds out what works on this machine, by trying it.
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/capture"
+	"sysreel/internal/decode"
+	"sysreel/internal/tracefs"
+)
+
+// Answer says whether something works.
+type Answer string
+
+// The answers. What could not be tried is Unknown, never Missing.
+const (
+	OK      Answer = "ok"
+	Missing Answer = "missing"
+	Unknown Answer = "unknown"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Name   string
+	Answer Answer
+	Detail string
+	// Lost and Cure say what a Missing thing costs and how to get it.
+	Lost, Cure string
+}
+
+const everything = "all tracing"
+
+// Examine runs every check. It traces nothing and changes nothing.
+func Examine() (findings []Finding, canTrace bool) {
+	kernel, err := capture.Inspect()
+	tracing := checkTracing(kernel)
+	return []Finding{
+		checkPrivileges(),
+		checkBTF(err),
+		checkLockdown(),
+		tracing,
+		checkFeature(kernel, "io_uring tracing", func(k *capture.Kernel) bool { return k.UringSubmit != "" },
+			"the kernel has io_uring's tracepoints",
+			"io_uring operations; io_uring_enter itself is still shown",
+			"use Linux 6.1 or later, built with CONFIG_IO_URING"),
+		checkFeature(kernel, "fast descriptor names", func(k *capture.Kernel) bool { return k.Cast },
+			"the kernel has bpf_rdonly_cast",
+			"some speed in calls that take a descriptor; the names are the same",
+			"use Linux 6.2 or later, which has bpf_rdonly_cast"),
+		checkTracefs(),
+		checkParanoid(),
+	}, tracing.Answer == OK
+}
+
+func checkPrivileges() Finding {
+	f := Finding{Name: "privileges", Answer: OK, Detail: "CAP_BPF and CAP_PERFMON, or CAP_SYS_ADMIN"}
+	if !capture.Privileged() {
+		f.Answer, f.Detail, f.Lost = Missing, "this process lacks CAP_BPF or CAP_PERFMON", everything
+		f.Cure = "run sysreel as root, such as with sudo, or give it both capabilities"
+	}
+	return f
+}
+
+func checkBTF(err error) Finding {
+	switch {
+	case errors.Is(err, capture.ErrNoBTF):
+		return Finding{"BTF", Missing, "no /sys/kernel/btf/vmlinux", everything, "mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF"}
+	case err != nil:
+		return Finding{Name: "BTF", Answer: Unknown, Detail: err.Error()}
+	}
+	return Finding{Name: "BTF", Answer: OK, Detail: "the kernel describes its types"}
+}
+
+func checkTracing(kernel *capture.Kernel) Finding {
+	f := Finding{Name: "syscall tracing", Answer: Unknown, Detail: "cannot be tried without privileges and BTF"}
+	if kernel == nil || !capture.Privileged() {
+		return f
+	}
+	if err := load(kernel); err != nil {
+		f.Answer, f.Lost = Missing, everything
+		f.Detail, f.Cure = "the programs do not load", err.Error()
+		return f
+	}
+	f.Answer, f.Detail = OK, "every program loads and attaches"
+	return f
+}
+
+// load opens a session with all programs, and gives it no target.
+func load(kernel *capture.Kernel) error {
+	all, err := decode.Select(nil)
+	if err != nil {
+		return err
+	}
+	plans, err := decode.Plans(abi.Native, all, decode.Options{})
+	if err != nil {
+		return err
+	}
+	session, err := capture.Open(kernel, capture.Options{Plans: plans, RingBytes: 1, Launches: true, Processes: []int{os.Getpid()}})
+	if err != nil {
+		return err
+	}
+	session.Close()
+	return nil
+}
+
+func checkFeature(kernel *capture.Kernel, name string, has func(*capture.Kernel) bool, detail, lost, cure string) Finding {
+	switch {
+	case kernel == nil:
+		return Finding{Name: name, Answer: Unknown, Detail: "cannot be told without BTF"}
+	case !has(kernel):
+		return Finding{name, Missing, "not in this kernel", lost, cure}
+	}
+	return Finding{Name: name, Answer: OK, Detail: detail}
+}
+
+func checkLockdown() Finding {
+	f := Finding{Name: "lockdown", Answer: Unknown}
+	text, err := os.ReadFile("/sys/kernel/security/lockdown")
+	if err != nil {
+		f.Detail = "the kernel has none, or securityfs is not mounted"
+		return f
+	}
+	_, mode, _ := strings.Cut(string(text), "[")
+	f.Detail, _, _ = strings.Cut(mode, "]")
+	f.Answer = OK
+	if f.Detail == "confidentiality" {
+		f.Answer, f.Lost = Missing, everything+", since BPF may not read kernel memory"
+		f.Cure = "boot with lockdown=integrity"
+	}
+	return f
+}
+
+func checkTracefs() Finding {
+	f := Finding{Name: "tracefs", Answer: OK}
+	fs, err := tracefs.Open()
+	if err == nil {
+		defer func() { _ = fs.Close() }()
+		var events *os.File
+		if events, err = fs.Open("available_events"); err == nil {
+			_ = events.Close()
+		}
+	}
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		f.Answer, f.Detail = Unknown, fmt.Sprintf("%v; syscall tracing does not need it", err)
+	case err != nil:
+		f.Answer, f.Detail, f.Lost, f.Cure = Missing, err.Error(), "nothing of syscall tracing", "use a kernel built with CONFIG_FTRACE"
+	case fs.Path == "":
+		f.Detail = "not mounted, but usable through a private mount"
+	default:
+		f.Detail = "mounted at " + fs.Path
+	}
+	return f
+}
+
+func checkParanoid() Finding {
+	f := Finding{Name: "perf_event_paranoid", Answer: Unknown}
+	level, err := os.ReadFile("/proc/sys/kernel/perf_event_paranoid")
+	if err != nil {
+		f.Detail = err.Error()
+		return f
+	}
+	f.Answer, f.Detail = OK, strings.TrimSpace(string(level))+"; syscall tracing opens no perf event, so any level will do"
+	return f
+}

@@ -1,0 +1,225 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+
+	"sysreel/internal/event"
+	"sysreel/internal/record"
+)
+
+const (
+	// sweepEvery is how often, in nanoseconds of the trace, all pending calls
+	// are looked at.
+	sweepEvery = 10e6
+	maxSpare   = 256
+)
+
+// pending holds a thread's call, or an io_uring operation, between its records.
+type pending struct {
+	call      event.Call
+	snapshots record.Snapshots
+	items     []byte // of the entry
+	seq       uint16
+	active    bool
+	announced bool // or never to be
+}
+
+func (t *timeline) newPending() *pending {
+	if n := len(t.spare); n > 0 {
+		p := t.spare[n-1]
+		t.spare = t.spare[:n-1]
+		return p
+	}
+	p := &pending{}
+	p.snapshots.In, p.snapshots.Out = &p.call.In, &p.call.Out
+	return p
+}
+
+func (t *timeline) retire(p *pending) {
+	if len(t.spare) < maxSpare {
+		t.spare = append(t.spare, p)
+	}
+}
+
+func (t *timeline) thread(tid uint32) *pending {
+	if t.recent == nil || t.recent.call.TID != tid {
+		t.recent = t.threads[tid]
+	}
+	return t.recent
+}
+
+func (t *timeline) enter(r record.Record) error {
+	p := t.thread(r.TID())
+	switch {
+	case p == nil:
+		p = t.newPending()
+		t.threads[r.TID()] = p
+	case p.active && r.Has(record.ExitMissed):
+		t.finish(p, event.NoReturn, r.Time())
+	default:
+		t.discard(p)
+	}
+	if err := t.begin(p, r); err != nil {
+		return err
+	}
+	if r.Writer() == record.AttachWriter {
+		p.announced = true
+		t.sink.Blocked(&p.call)
+	}
+	return nil
+}
+
+func (t *timeline) begin(p *pending, r record.Record) error {
+	c := &p.call
+	c.Task, c.ABI, c.CPU, c.Nr = task(r), r.ABI(), r.CPU(), r.Number()
+	r.Args(&c.Args)
+	c.Entry, c.Exit, c.Ret, c.Mark = r.Time(), 0, 0, 0
+	c.Outcome = event.Pending
+	switch {
+	case r.Has(record.Before):
+		c.Origin = event.Before
+	case r.Has(record.Unseen):
+		c.Origin = event.Unseen
+	default:
+		c.Origin = event.Seen
+	}
+	c.Uring, c.UserData = r.Type() == record.Submit, 0
+	if c.Uring {
+		c.UserData = r.UserData()
+	}
+
+	p.snapshots.Reset()
+	if items := r.Items(); len(items) > 0 {
+		p.items = append(p.items[:0], items...)
+		if err := p.snapshots.Add(p.items, false, t.paths(r)); err != nil {
+			return err
+		}
+	}
+	// An operation that is silent about success cannot be said to be blocked.
+	p.seq, p.active, p.announced = r.Seq(), true, r.Has(record.Silent)
+	t.sink.Enter(c)
+	return nil
+}
+
+func (t *timeline) leave(r record.Record) error {
+	p := t.thread(r.TID())
+	if p == nil || !p.active || p.seq != r.Seq() {
+		// Its entry was counted as lost, but later records may refer to its paths.
+		t.orphan.snapshots.Reset()
+		return t.orphan.snapshots.Add(r.Items(), true, t.paths(r))
+	}
+	if items := r.Items(); len(items) > 0 {
+		if err := p.snapshots.Add(items, true, t.paths(r)); err != nil {
+			return err
+		}
+	}
+	// If the kernel skipped this thread's exit and then its next entry, this is
+	// the exit of another call. That takes a context switch.
+	if r.Has(record.Switched) && p.call.Entry < min(t.entriesMissed, t.exitsMissed) {
+		t.finish(p, event.NoReturn, r.Time())
+	} else {
+		t.end(p, r)
+	}
+	return nil
+}
+
+// end finishes a call as its Exit or Complete says.
+func (t *timeline) end(p *pending, r record.Record) {
+	switch {
+	case r.Has(record.NoReturn):
+		t.finish(p, event.NoReturn, r.Time())
+	case r.Has(record.Detached):
+		t.finish(p, event.Detached, r.Time())
+	default:
+		p.call.Ret = r.Ret()
+		t.finish(p, event.Returned, r.Time())
+	}
+}
+
+func (t *timeline) finish(p *pending, outcome event.Outcome, time uint64) {
+	p.call.Outcome, p.call.Exit, p.active = outcome, time, false
+	t.totals.Events++
+	t.sink.Finish(&p.call)
+}
+
+// discard gives up p's call, if there is one. Its exit was counted as lost.
+func (t *timeline) discard(p *pending) {
+	if p != nil && p.active {
+		p.active = false
+		t.sink.Discard(&p.call)
+	}
+}
+
+func (t *timeline) submit(r record.Record) error {
+	p := t.operations[r.Operation()]
+	if p == nil {
+		p = t.newPending()
+		t.operations[r.Operation()] = p
+	}
+	t.discard(p)
+	return t.begin(p, r)
+}
+
+func (t *timeline) complete(r record.Record) {
+	p := t.operations[r.Operation()]
+	if p == nil || p.seq != r.Seq() {
+		return
+	}
+	t.end(p, r)
+	if !r.Has(record.More) {
+		delete(t.operations, r.Operation())
+		t.retire(p)
+		return
+	}
+	// Each result of a multishot operation is a call, from the result before.
+	c := &p.call
+	c.Outcome, c.Entry, c.Exit, c.Ret, c.Mark = event.Pending, r.Time(), 0, 0, 0
+	p.active, p.announced = true, false
+	t.sink.Enter(c)
+}
+
+// sweep announces the calls that are blocked, and forgets the threads that are
+// in none: they may be gone.
+func (t *timeline) sweep() {
+	t.recent = nil
+	for tid, p := range t.threads {
+		if !p.active {
+			delete(t.threads, tid)
+			t.retire(p)
+		}
+	}
+	for _, p := range t.oldestFirst(func(p *pending) bool {
+		return !p.announced && p.call.Entry+event.BlockedAfter <= t.now
+	}) {
+		p.announced = true
+		t.sink.Blocked(&p.call)
+	}
+}
+
+// discardAll is for the end of the stream, which has an exit for every call
+// that was truly pending.
+func (t *timeline) discardAll() {
+	for _, p := range t.oldestFirst(func(*pending) bool { return true }) {
+		t.discard(p)
+	}
+}
+
+// oldestFirst returns the pending calls that match, valid until its next call.
+func (t *timeline) oldestFirst(match func(*pending) bool) []*pending {
+	t.due = t.due[:0]
+	for _, p := range t.threads {
+		if p.active && match(p) {
+			t.due = append(t.due, p)
+		}
+	}
+	for _, p := range t.operations {
+		if match(p) {
+			t.due = append(t.due, p)
+		}
+	}
+	slices.SortFunc(t.due, func(a, b *pending) int {
+		return cmp.Or(cmp.Compare(a.call.Entry, b.call.Entry), cmp.Compare(a.call.TID, b.call.TID))
+	})
+	return t.due
+}

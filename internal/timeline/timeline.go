@@ -1,0 +1,167 @@
+// Package timeline turns a stream of records into events: it orders them by
+// time, pairs each entry with its exit, and keeps the count of what was shown
+// and what was lost. It reads nothing but the stream.
+package timeline
+
+import (
+	"io"
+
+	"sysreel/internal/event"
+	"sysreel/internal/record"
+)
+
+// Run sends the trace in r to sink, until r ends or the sink fails.
+func Run(r io.Reader, h *event.Header, sink event.Sink) (event.Totals, error) {
+	t := &timeline{
+		sink:       sink,
+		threads:    map[uint32]*pending{},
+		operations: map[uint64]*pending{},
+	}
+	t.orphan = t.newPending()
+	m := merger{record: t.record, mark: t.advance}
+
+	sink.Begin(h)
+	if err := m.merge(r); err != nil {
+		return t.totals, err
+	}
+	t.discardAll()
+	t.reportLoss()
+	return t.totals, sink.End(&t.totals)
+}
+
+type timeline struct {
+	sink   event.Sink
+	totals event.Totals
+	now    uint64 // the last mark
+
+	threads    map[uint32]*pending
+	recent     *pending            // saves a look-up in threads
+	operations map[uint64]*pending // of io_uring
+	spare      []*pending
+	orphan     *pending // takes the items of an exit that has no entry
+	nextSweep  uint64
+	due        []*pending
+
+	cpus []cpu
+	loss event.Loss // not yet reported
+	// Before these times, the kernel may have skipped entries and exits.
+	entriesMissed, exitsMissed uint64
+
+	signal event.Signal
+	exit   event.Exit
+}
+
+type cpu struct {
+	lost, lostNotices uint64
+	paths             []*record.Paths // by writer
+}
+
+func (t *timeline) cpu(r record.Record) *cpu {
+	for int(r.CPU()) >= len(t.cpus) {
+		t.cpus = append(t.cpus, cpu{})
+	}
+	return &t.cpus[r.CPU()]
+}
+
+func (t *timeline) paths(r record.Record) *record.Paths {
+	c, w := t.cpu(r), int(r.Writer())
+	for w >= len(c.paths) {
+		c.paths = append(c.paths, nil)
+	}
+	if c.paths[w] == nil {
+		c.paths[w] = new(record.Paths)
+	}
+	return c.paths[w]
+}
+
+func (t *timeline) record(r record.Record) error {
+	switch r.Type() {
+	case record.Lost:
+		events, notices := r.Counts()
+		t.countLoss(r, events, notices)
+		return nil
+	case record.Missed:
+		t.missed(r)
+		return nil
+	case record.Note:
+		t.sink.Note(&event.Note{Time: r.Time(), Text: r.Text()})
+		return nil
+	}
+
+	// The counter's low half tells of a loss just before this record, sooner
+	// than the next Lost record could.
+	c := t.cpu(r)
+	if rise := int32(r.LostSoFar() - uint32(c.lost)); rise > 0 {
+		t.countLoss(r, c.lost+uint64(rise), 0)
+	}
+	t.reportLoss()
+
+	switch r.Type() {
+	case record.Entry:
+		return t.enter(r)
+	case record.Exit:
+		return t.leave(r)
+	case record.Submit:
+		return t.submit(r)
+	case record.Complete:
+		t.complete(r)
+	case record.Signal:
+		t.signal = event.Signal{Task: task(r), Time: r.Time(), CPU: r.CPU(), Number: r.Number(), Info: r.Siginfo()}
+		t.sink.Signal(&t.signal)
+	case record.Gone:
+		t.discard(t.threads[r.TID()])
+		t.exit = event.Exit{Task: task(r), Time: r.Time(), CPU: r.CPU(), Status: uint32(r.Number()), Process: r.Has(record.Process)}
+		t.sink.Exit(&t.exit)
+	}
+	return nil
+}
+
+func task(r record.Record) event.Task {
+	return event.Task{PID: r.PID(), TID: r.TID(), Comm: r.Comm()}
+}
+
+func (t *timeline) advance(now uint64) error {
+	t.now = max(t.now, now)
+	t.reportLoss()
+	if t.now >= t.nextSweep {
+		t.sweep()
+		t.nextSweep = t.now + sweepEvery
+	}
+	return t.sink.Advance(t.now)
+}
+
+// countLoss takes a CPU's counts so far. They can come twice, or late.
+func (t *timeline) countLoss(r record.Record, events, notices uint64) {
+	c := t.cpu(r)
+	if events > c.lost {
+		t.loss.Events += events - c.lost
+		c.lost = events
+	}
+	if notices > c.lostNotices {
+		t.loss.Notices += notices - c.lostNotices
+		c.lostNotices = notices
+	}
+	t.loss.Time = max(r.Time(), t.now)
+}
+
+func (t *timeline) missed(r record.Record) {
+	if r.Has(record.MissedEntries) {
+		t.entriesMissed = r.Until()
+	}
+	if r.Has(record.MissedExits) {
+		t.exitsMissed = r.Until()
+	}
+	t.loss.MaybeMissed = true
+	t.loss.Time = max(r.Time(), t.now)
+}
+
+func (t *timeline) reportLoss() {
+	if t.loss.Events == 0 && t.loss.Notices == 0 && !t.loss.MaybeMissed {
+		return
+	}
+	t.totals.Lost += t.loss.Events
+	t.totals.LostNotices += t.loss.Notices
+	t.totals.MaybeMissed = t.totals.MaybeMissed || t.loss.MaybeMissed
+	t.sink.Loss(&t.loss)
+	t.loss = event.Loss{}
+}
