@@ -65,7 +65,7 @@ func (s *Stamper) Append(b []byte, at Place, t uint64) []byte {
 			s.second = second
 			s.timeOfDay = time.Unix(int64(second), 0).AppendFormat(s.timeOfDay[:0], time.TimeOnly)
 		}
-		return appendFraction(append(b, s.timeOfDay...), t/1e3, 6)
+		return appendFraction(append(b, s.timeOfDay...), t%1e9/1e3, 6)
 	}
 }
 

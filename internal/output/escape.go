@@ -3,6 +3,7 @@ package output
 import (
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,18 +43,23 @@ func NewEscaper(spell func(c byte, beforeDigit bool) string, wide func(b, src []
 
 // Append appends src, escaped.
 func (e *Escaper) Append(b, src []byte) []byte {
+	for {
+		n := plainPrefix(src)
+		if b = append(b, src[:n]...); n == len(src) {
+			return b
+		}
+		b, src = e.appendByTable(b, src[n:])
+	}
+}
+
+// appendByTable appends one byte of src, and more for as long as they look like
+// binary data, in which plain runs are too short to look for.
+func (e *Escaper) appendByTable(b, src []byte) (_, rest []byte) {
 	n := len(b)
 	b = slices.Grow(b, maxGrowth*len(src)+8)
 	b = b[:cap(b)]
-	for i := 0; i < len(src); {
-		if len(src)-i >= 8 {
-			if word := binary.LittleEndian.Uint64(src[i:]); allPlain(word) {
-				binary.LittleEndian.PutUint64(b[n:], word)
-				i, n = i+8, n+8
-				continue
-			}
-		}
-		for end := min(i+8, len(src)); i < end; {
+	for i, end := 0, 1; ; end = min(i+8, len(src)) {
+		for i < end {
 			table := 0
 			if i+1 < len(src) && src[i+1]&^7 == '0' {
 				table = 1
@@ -67,8 +73,10 @@ func (e *Escaper) Append(b, src []byte) []byte {
 			binary.LittleEndian.PutUint64(b[n:], spelling)
 			i, n = i+1, n+int(spelling>>56)
 		}
+		if rest = src[i:]; len(rest) == 0 || len(rest) >= 8 && special(binary.LittleEndian.Uint64(rest)) == 0 {
+			return b[:n], rest
+		}
 	}
-	return b[:n]
 }
 
 // Quote appends src, escaped, between double quotes.
@@ -76,17 +84,33 @@ func (e *Escaper) Quote(b, src []byte) []byte {
 	return append(e.Append(append(b, '"'), src), '"')
 }
 
-// allPlain reports whether all eight bytes are printable ASCII other than
-// " \ < and >. Each term sets a top bit if, and only if, some byte is of its
-// kind.
-func allPlain(word uint64) bool {
+// plainPrefix returns how many bytes at the start of src no escaper changes. It
+// does not look into a src that is shorter than a word.
+func plainPrefix(src []byte) int {
+	last := len(src) - 8
+	if last < 0 {
+		return 0
+	}
+	for i := 0; ; i = min(i+8, last) {
+		if found := special(binary.LittleEndian.Uint64(src[i : i+8])); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+		if i == last {
+			return len(src)
+		}
+	}
+}
+
+// special sets the top bit of the first byte that is " \ < > or not printable
+// ASCII. The bits of later bytes mean nothing.
+func special(word uint64) uint64 {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	high := word | (word + ones) // from DEL up
 	control := word - ' '*ones
 	quote := (word ^ '"'*ones) - ones
 	backslash := (word ^ '\\'*ones) - ones
 	angle := (word | 2*ones ^ '>'*ones) - ones // < and > differ in one bit
-	return (high|control|quote|backslash|angle)&tops == 0
+	return (high | control | quote | backslash | angle) & tops
 }
 
 // TerminalEscaper returns an escaper for text that people read. Printable UTF-8

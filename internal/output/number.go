@@ -1,51 +1,38 @@
 package output
 
 import (
+	"encoding/binary"
 	"math/bits"
-	"slices"
 )
 
 const (
-	hexDigits  = "0123456789abcdef"
-	digitPairs = "00010203040506070809101112131415161718192021222324" +
-		"25262728293031323334353637383940414243444546474849" +
-		"50515253545556575859606162636465666768697071727374" +
-		"75767778798081828384858687888990919293949596979899"
-	spaces = "                                                                        "
+	hexDigits = "0123456789abcdef"
+	spaces    = "                                                                        "
+
+	// Numbers are spelt eight digits at a time, in a register.
+	wordLimit  = 1e8
+	wordZeros  = 0x3030303030303030
+	wordSpaces = 0x2020202020202020
 )
 
-var powersOfTen = [...]uint64{
-	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9,
-	1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
+// digits spreads v, which is below wordLimit, over eight bytes: a decimal digit
+// in each, the first in the lowest. It halves all groups of digits at once, and
+// the products stand for divisions by 100 and by 10.
+func digits(v uint64) uint64 {
+	word := v/1e4 | v%1e4<<32
+	high := word * 10486 >> 20 & 0x7f0000007f
+	word = high | (word-100*high)<<16
+	high = word * 103 >> 10 & 0x000f000f000f000f
+	return high | (word-10*high)<<8
 }
 
-// extend lengthens b by n bytes and returns those too. Digits go straight into
-// them, which spares the copy that strconv makes.
-func extend(b []byte, n int) (all, added []byte) {
-	all = slices.Grow(b, n)[:len(b)+n]
-	return all, all[len(b):]
-}
+// leadingZeros counts those of a word of digits, but never the last digit.
+func leadingZeros(word uint64) int { return bits.TrailingZeros64(word|1<<56) / 8 }
 
-func countDigits(v uint64) int {
-	// 1233/4096 is just below log10(2).
-	n := bits.Len64(v|1) * 1233 >> 12
-	if v|1 >= powersOfTen[n] {
-		n++
-	}
-	return n
-}
-
-// putDigits fills dst with the last digits of v.
-func putDigits(dst []byte, v uint64) {
-	i := len(dst)
-	for ; i >= 2; i -= 2 {
-		pair := v % 100 * 2
-		v /= 100
-		dst[i-2], dst[i-1] = digitPairs[pair], digitPairs[pair+1]
-	}
-	if i == 1 {
-		dst[0] = '0' + byte(v%10)
-	}
+// appendWord appends the bytes of word but for the first skip, fewer than eight.
+func appendWord(b []byte, word uint64, skip int) []byte {
+	b = binary.LittleEndian.AppendUint64(b, word>>(skip*8&63))
+	return b[:len(b)-skip]
 }
 
 // AppendUint appends v in decimal.
@@ -53,9 +40,7 @@ func AppendUint(b []byte, v uint64) []byte {
 	if v < 10 {
 		return append(b, '0'+byte(v))
 	}
-	b, digits := extend(b, countDigits(v))
-	putDigits(digits, v)
-	return b
+	return AppendRight(b, v, 0)
 }
 
 // AppendInt appends v in decimal.
@@ -66,43 +51,46 @@ func AppendInt(b []byte, v int64) []byte {
 	return AppendUint(b, uint64(v))
 }
 
+// AppendRight appends v in decimal, right-aligned in width columns.
+func AppendRight(b []byte, v uint64, width int) []byte {
+	if v >= wordLimit {
+		return appendWord(AppendRight(b, v/wordLimit, width-8), digits(v%wordLimit)|wordZeros, 0)
+	}
+	if width > 8 {
+		b, width = AppendSpaces(b, width-8), 8
+	}
+	word := digits(v)
+	blank := leadingZeros(word)
+	return appendWord(b, word|wordSpaces|wordZeros<<(blank*8&63), min(blank, 8-width))
+}
+
 // AppendHex appends v as C's %#x does: zero has no prefix.
 func AppendHex(b []byte, v uint64) []byte {
 	if v == 0 {
 		return append(b, '0')
 	}
-	b, digits := extend(append(b, "0x"...), (bits.Len64(v)+3)/4)
-	for i := len(digits) - 1; i >= 0; i-- {
-		digits[i] = hexDigits[v&15]
-		v >>= 4
+	b = append(b, "0x"...)
+	for shift := (bits.Len64(v) - 1) &^ 3; shift >= 0; shift -= 4 {
+		b = append(b, hexDigits[v>>(shift&63)&15])
 	}
 	return b
-}
-
-// AppendRight appends v in decimal, right-aligned in width columns.
-func AppendRight(b []byte, v uint64, width int) []byte {
-	return AppendUint(AppendSpaces(b, width-countDigits(v)), v)
 }
 
 // AppendMillis appends nanoseconds as milliseconds with three decimals,
 // right-aligned in width columns.
 func AppendMillis(b []byte, ns uint64, width int) []byte {
-	us := ns / 1e3
-	return appendFraction(AppendRight(b, us/1e3, width-4), us, 3)
+	return appendFraction(AppendRight(b, ns/1e6, width-4), ns%1e6/1e3, 3)
 }
 
 // AppendSeconds appends nanoseconds as seconds with six decimals, right-aligned
 // in width columns.
 func AppendSeconds(b []byte, ns uint64, width int) []byte {
-	us := ns / 1e3
-	return appendFraction(AppendRight(b, us/1e6, width-7), us, 6)
+	return appendFraction(AppendRight(b, ns/1e9, width-7), ns%1e9/1e3, 6)
 }
 
-// appendFraction appends a point and the last digits of v.
+// appendFraction appends a point and v, with zeros to make up the decimals.
 func appendFraction(b []byte, v uint64, decimals int) []byte {
-	b, digits := extend(append(b, '.'), decimals)
-	putDigits(digits, v)
-	return b
+	return appendWord(append(b, '.'), digits(v)|wordZeros, 8-decimals)
 }
 
 // AppendSpaces appends n spaces, at most 72; none if n is not positive.

@@ -41,9 +41,12 @@ func TestNumbers(t *testing.T) {
 			}
 		}
 	}
-	for _, p := range powersOfTen {
+	for p := uint64(1e19); p > 0; p /= 10 {
 		check(p - 1)
 		check(p)
+	}
+	for v := range uint64(1e4) {
+		check(v * 10001) // each half of a word of digits
 	}
 	for shift := range 64 {
 		check(1 << shift)
@@ -51,13 +54,17 @@ func TestNumbers(t *testing.T) {
 	}
 }
 
-func TestAllPlain(t *testing.T) {
-	for c := range uint64(256) {
-		want := c >= ' ' && c <= '~' && !strings.ContainsRune(`"\<>`, rune(c))
-		for shift := 0; shift < 64; shift += 8 {
-			word := 0x2021237e3d3f5b5d&^(uint64(0xff)<<shift) | c<<shift
-			if allPlain(word) != want {
-				t.Errorf("allPlain(%#x) = %v", word, !want)
+func TestPlainPrefix(t *testing.T) {
+	for c := range 256 {
+		const neighbours = " !#~=?[];~ !#=?[];~"
+		for at := range len(neighbours) {
+			src, want := []byte(neighbours), at
+			src[at] = byte(c)
+			if c >= ' ' && c <= '~' && !strings.ContainsRune(`"\<>`, rune(c)) {
+				want = len(src)
+			}
+			if got := plainPrefix(src); got != want {
+				t.Errorf("plainPrefix(%q) = %d, want %d", src, got, want)
 			}
 		}
 	}

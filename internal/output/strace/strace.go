@@ -21,14 +21,11 @@ type Options struct {
 	// Bracketed names threads as strace does on stderr: "[pid N] ", and not at all
 	// while there is only one. Otherwise each line starts with "N ", as with -o.
 	Bracketed bool
-	Shared    bool // the traced program writes to the same stream; see output.Shared
 }
 
-// New returns a sink that writes to w.
+// New returns a sink that writes to w. If the traced program writes there too,
+// wrap w in output.Shared.
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
-	if o.Shared {
-		w = output.Shared(w)
-	}
 	l := &layout{
 		decoder: d,
 		options: o,

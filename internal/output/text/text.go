@@ -15,14 +15,11 @@ type Options struct {
 	Color    bool
 	Clock    output.Clock
 	HideTask bool // leave out comm/tid
-	Shared   bool // the traced program writes to the same stream; see output.Shared
 }
 
-// New returns a sink that writes to w.
+// New returns a sink that writes to w. If the traced program writes there too,
+// wrap w in output.Shared.
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
-	if o.Shared {
-		w = output.Shared(w)
-	}
 	l := &layout{
 		decoder:  d,
 		hideTask: o.HideTask,
