@@ -47,6 +47,10 @@ func TestUnreadableMemory(t *testing.T) {
 	s := begin(t)
 	// A string that runs into an unmapped page must not pass for a whole one.
 	s.verify("arguments", "edges").has(1, "unlinkat errno=EFAULT").has(0, "unlinkat args.pathname=unended").has(0, `unlinkat args.pathname=""`)
+}
+
+func TestUnreadableMemoryInText(t *testing.T) {
+	s := begin(t)
 	s.matches(s.text("-e", "chdir", "arguments", "edges").exits(0).stderr(),
 		`chdir\(filename: [^"]*0x1230[^"]*\) += -1 EFAULT`, `chdir\(filename: NULL\)`, `chdir\(filename: ""\)`)
 }

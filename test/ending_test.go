@@ -117,9 +117,11 @@ func TestClosedPipe(t *testing.T) {
 	t.Run("waits for the command", func(t *testing.T) {
 		s := begin(t)
 		sysreel, out := s.stalled("sh", "-c", "family steps first second; exit 4")
+		sysreel.says("ready")
+		hooks := len(sysreel.held("link"))
 		s.head(out)
 		sysreel.step().says("marked first")
-		sysreel.until("tracing to stop", func() bool { return len(sysreel.held("link")) == 0 })
+		sysreel.until("tracing to stop", func() bool { return len(sysreel.held("link")) < hooks })
 		sysreel.step().exits(4).says("marked second")
 	})
 	t.Run("ends an attached trace quietly", func(t *testing.T) {

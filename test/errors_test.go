@@ -51,11 +51,16 @@ func TestNoSuchTarget(t *testing.T) {
 
 // Were these taken for "any process", the whole machine would be traced.
 func TestMeaninglessTarget(t *testing.T) {
-	for _, options := range []string{"", "-p=0", "-p=-1", "-p=", "-t=0", "-p=one", "-p=4294967297"} {
+	for _, options := range []string{"-p=0", "-p=-1", "-p=", "-t=0", "-p=one", "-p=4294967297"} {
 		t.Run(options, func(t *testing.T) {
 			begin(t, needGuest).text(strings.Fields(options)...).refuses()
 		})
 	}
+}
+
+func TestNoTarget(t *testing.T) {
+	s := begin(t, needGuest)
+	s.matches(s.text().exits(125).stderr(), `^sysreel: .*-p`)
 }
 
 func TestNoPrivilege(t *testing.T) {

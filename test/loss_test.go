@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-// tinyRings is the least that -m takes.
+// tinyRings hold some hundreds of calls.
 const tinyRings = "-m=64K"
 
 // suspendedDuring does something between Ctrl-Z and fg.
@@ -146,12 +146,12 @@ func TestBacklog(t *testing.T) {
 		loses   bool
 	}{
 		{"1G", 1 << 30, false},
-		{"4M", 4 << 20, true},
+		{"24M", 24 << 20, true},
 		{"0", 0, true},
 	} {
 		t.Run(c.backlog, func(t *testing.T) {
 			s := begin(t)
-			sysreel, out := s.stalled("-e", "pwrite64", "--string-limit="+callSize, "--backlog="+c.backlog, "load", "bulk", fmt.Sprint(batchCalls), callSize)
+			sysreel, out := s.stalled("-e", "pwrite64", "-m=32M", "--string-limit="+callSize, "--backlog="+c.backlog, "load", "bulk", fmt.Sprint(batchCalls), callSize)
 			for batch := 1; batch <= lastBatch; batch++ {
 				sysreel.step().says(fmt.Sprint("batch ", batch))
 				sysreel.reaches(asleep) // so that the rings never fill

@@ -21,9 +21,9 @@ var entryPoints = map[string]string{
 // kernelSyscalls returns the names of the arguments of the kernel's syscalls.
 func (s *scene) kernelSyscalls() map[string][]string {
 	formats := s.command("sh", "-c", "cat /sys/kernel/tracing/events/syscalls/sys_enter_*/format").withMounts(mountTracefs + `exec "$@"`)
-	// The print format names the arguments, but none of the other fields.
-	event := regexp.MustCompile(`(?ms)^name: sys_enter_(\w+)$.*?^print fmt: "(.*?)"`)
-	argument := regexp.MustCompile(`(\w+): 0x`)
+	event := regexp.MustCompile(`(?ms)^name: sys_enter_(\w+)$(.*?)^print fmt`)
+	// An argument takes 8 bytes, unlike the common fields and those of __data_loc.
+	argument := regexp.MustCompile(`(\w+);\toffset:\d+;\tsize:8;`)
 	calls := map[string][]string{}
 	for _, m := range event.FindAllStringSubmatch(formats.exits(0).stdout(), -1) {
 		name := cmp.Or(entryPoints[m[1]], m[1])
