@@ -104,7 +104,7 @@ func explain(err error) error {
 			"it may be in a user namespace, or under a container's seccomp filter, a security module or lockdown; see sysreel doctor")
 	}
 
-	cause := errors.New("the kernel refused sysreel's BPF programs: see sysreel doctor, and -v for the verifier's log")
+	cause := errors.New("the kernel refused sysreel's BPF programs, which is a bug: please report what sysreel trace -v prints")
 	// bpf_loop is the newest helper that can be probed for.
 	if errors.Is(features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnLoop), ebpf.ErrNotSupported) {
 		cause = fmt.Errorf("%w (it lacks bpf_loop)", ErrTooOld)

@@ -45,6 +45,8 @@ type Call struct {
 
 	// In is what the entry plan captured, Out what the exit plan did.
 	In, Out Snapshot
+	// Stack is the thread's at the entry, if stacks were asked for.
+	Stack Stack
 
 	// Uring marks an io_uring operation, which is pending from its submission
 	// to its completion. A thread can have many of those at once.

@@ -49,6 +49,7 @@ type Header struct {
 	ABI      abi.ID // the kernel's own
 	Start    uint64 // no event is older
 	UnixZero int64  // add it to a time to get Unix time
+	Sources  []Source
 }
 
 // Task identifies a thread at one moment.

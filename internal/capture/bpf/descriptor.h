@@ -123,10 +123,7 @@ static __always_inline void name_unix(struct scratch *s, struct socket_name *n, 
 	n->peer_inode = BPF_CORE_READ(peer, sk_socket, file, f_path.dentry, d_inode, i_ino);
 	if (!addr)
 		return;
-	len = BPF_CORE_READ((struct unix_address *)addr, len) - sizeof(short);
-	barrier_var(len);
-	if (len > sizeof(n->path))
-		return;
+	len = at_most(BPF_CORE_READ((struct unix_address *)addr, len) - sizeof(short), sizeof(n->path));
 	bpf_probe_read_kernel(n->path, len, (void *)field_at(unix_address, addr, name) + sizeof(short));
 	s->len += len;
 }

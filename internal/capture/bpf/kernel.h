@@ -257,5 +257,12 @@ const volatile bool has_cast;
 
 #define field_at(type, addr, field) ((u64)(addr) + bpf_core_field_offset(struct type, field))
 
+/* at_most is min in a form that the compiler cannot hide from the verifier. */
+static __always_inline u64 at_most(u64 v, u64 max)
+{
+	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+&r"(v) : "r"(max));
+	return v;
+}
+
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, v) (*(volatile typeof(x) *)&(x) = (v))

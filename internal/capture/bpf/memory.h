@@ -157,7 +157,7 @@ static long next_own_string(u32 i, struct run *r)
 
 static long next_remote_string(u32 i, struct run *r)
 {
-	return next_string(r->s, r->task);
+	return r->task ? next_string(r->s, r->task) : 1;
 }
 
 static __always_inline void copy_strings(struct run *r, bool remote, u64 addr, u8 pointer_size, u32 limit)

@@ -57,12 +57,11 @@ const volatile struct op ops[MAX_OPS];
 
 static __always_inline const volatile struct plan *plan_of(enum abi abi, s32 nr)
 {
-	u64 i = (u32)nr;
+	u32 i = abi == ABI_I386 ? PLANS_COMPAT + nr : nr;
 
-	barrier_var(i);
-	if (i >= MAX_CALLS || abi == ABI_FOREIGN)
-		return &plans[PLAN_UNKNOWN];
-	return &plans[abi == ABI_I386 ? PLANS_COMPAT + i : i];
+	if ((u32)nr >= MAX_CALLS || abi == ABI_FOREIGN)
+		i = PLAN_UNKNOWN;
+	return &plans[at_most(i, PLAN_UNKNOWN)];
 }
 
 /* Whose memory a plan reads. */
@@ -158,7 +157,7 @@ static long own_step(u32 i, struct run *r)
 
 static long remote_step(u32 i, struct run *r)
 {
-	return step(r, REMOTE);
+	return r->task ? step(r, REMOTE) : 1;
 }
 
 static long after_exec_step(u32 i, struct run *r)

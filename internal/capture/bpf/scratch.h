@@ -69,8 +69,7 @@ static __always_inline struct scratch *scratch_at(u32 index)
 /* record_at returns NULL past the limit. An item header and MAX_COPY bytes fit after it. */
 static __always_inline void *record_at(struct scratch *s, u64 offset)
 {
-	barrier_var(offset);
-	return offset <= record_limit ? s->record + offset : NULL;
+	return offset <= record_limit ? s->record + at_most(offset, record_limit) : NULL;
 }
 
 /* room is how many of n bytes may be added to the record. */
@@ -78,10 +77,7 @@ static __always_inline u64 room(struct scratch *s, u64 n)
 {
 	u64 len = s->len, left = len < record_limit ? record_limit - len : 0;
 
-	if (n > left)
-		n = left;
-	barrier_var(n);
-	return n > MAX_COPY ? MAX_COPY : n;
+	return at_most(n < left ? n : left, MAX_COPY);
 }
 
 /* item_open starts an item, or returns NULL if the record is full. item_close must follow. */
@@ -109,12 +105,7 @@ static __always_inline void item_close(struct scratch *s, struct item *it)
 /* send_scratch sends the record as send_event does. */
 static __always_inline bool send_scratch(struct pen *p, struct scratch *s, enum urgency urgency)
 {
-	u64 len = READ_ONCE(s->len);
-
-	barrier_var(len);
-	if (len > record_limit + MAX_COPY)
-		len = record_limit + MAX_COPY;
-	if (send_event(p, s->record, len, urgency))
+	if (send_event(p, s->record, at_most(s->len, record_limit + MAX_COPY), urgency))
 		return true;
 	/* A path counts as sent only if its record went out. */
 	s->epoch++;

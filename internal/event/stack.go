@@ -1,0 +1,66 @@
+package event
+
+// Stack is the call stack of a thread at an event. A source fills what was
+// captured; a Resolver turns that into Frames.
+type Stack struct {
+	// Kernel and User hold addresses, innermost first. User comes from frame
+	// pointers and starts with the program counter; it is empty if Memory is set.
+	Kernel, User []uint64
+	// Memory is the top of the user stack, from SP on, for unwinding.
+	Memory         []byte
+	PC, SP, FP, LR uint64
+	// Compat says that the thread runs 32-bit code.
+	Compat bool
+	// MaxFrames bounds Frames.
+	MaxFrames int
+
+	Frames []Frame
+	// Cut says that the stack goes on, or may, past Frames.
+	Cut bool
+}
+
+// Frame is a place in code or data. What is not known is empty.
+type Frame struct {
+	Addr   uint64
+	Kernel bool
+	// Symbol is demangled; Addr lies Offset bytes into it.
+	Symbol string
+	Offset uint64
+	// Object is the mapped file as the target names it, or such as "[vdso]",
+	// "[heap]" or "[kernel.kallsyms]"; Addr lies ObjectOffset bytes into it.
+	Object       string
+	ObjectOffset uint64
+	File         string
+	Line         int
+}
+
+// MappingKind says how an address space changes.
+type MappingKind uint8
+
+// The kinds.
+const (
+	Mapped MappingKind = iota // over whatever was there
+	Forked                    // PID starts with a copy of Parent's
+	Execed                    // PID starts anew
+	Ended                     // PID is gone
+)
+
+// Mapping is a change to the address space of a process.
+type Mapping struct {
+	Kind        MappingKind
+	PID, Parent uint32
+
+	Start, Size, Offset uint64
+	Executable          bool
+	Device, Inode       uint64 // as stat gives them; 0 for anonymous memory
+	Path                string // in the process's mount namespace, or such as "[stack]"
+}
+
+// Resolver names addresses. It is told of mappings and asked in time order.
+type Resolver interface {
+	Map(m *Mapping)
+	// Resolve fills s.Frames and s.Cut.
+	Resolve(pid uint32, s *Stack)
+	// Locate names one address, of the kernel or of the process.
+	Locate(pid uint32, addr uint64) Frame
+}
