@@ -29,6 +29,9 @@ var guests = []guest{
 	{"6.12-amd64", "amd64", "linux-image-6.12-cloud-amd64", "console=ttyS0 tsc=reliable no_timer_check preempt=full"},
 }
 
+// commonBoot ends a guest at its first oops or lockup, with the stack shown.
+const commonBoot = "loglevel=5 panic=-1 oops=panic softlockup_panic=1 mitigations=off cryptomgr.notests"
+
 // The CPU models leave out what is slow to emulate: five-level paging and
 // pointer authentication.
 var emulators = map[string][]string{
@@ -74,10 +77,14 @@ func (g guest) do(ctx context.Context, j *job, show func(line string)) (int, err
 	emulator := emulators[g.arch]
 	cmd := exec.CommandContext(ctx, emulator[0], emulator[1:]...)
 	cmd.Args = append(cmd.Args,
-		"-accel", "tcg", "-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
+		// With a thread for each CPU, QEMU 7.2 can keep a stale translation of code
+		// that the kernel patches, as it does for a tracepoint. The guest then
+		// spins on a breakpoint that is no longer in its memory.
+		"-accel", "tcg,thread=single",
+		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
 		"-serial", "stdio", "-m", "2G", "-kernel", kernel, "-initrd", initramfs,
 		// The third CPU stays offline, for a test to bring up.
-		"-smp", "3", "-append", "maxcpus=2 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "+g.boot)
+		"-smp", "3", "-append", "maxcpus=2 "+commonBoot+" "+g.boot)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Stderr = os.Stderr
 	console, err := cmd.StdoutPipe()
