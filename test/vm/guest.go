@@ -29,8 +29,8 @@ var guests = []guest{
 	{"6.12-amd64", "amd64", "linux-image-6.12-cloud-amd64", "console=ttyS0 tsc=reliable no_timer_check preempt=full"},
 }
 
-// commonBoot ends a guest at its first oops or lockup, with the stack shown.
-const commonBoot = "loglevel=5 panic=-1 oops=panic softlockup_panic=1 mitigations=off cryptomgr.notests"
+// commonBoot ends a guest at its first oops or lockup.
+const commonBoot = "quiet panic=-1 oops=panic softlockup_panic=1 mitigations=off cryptomgr.notests"
 
 // The CPU models leave out what is slow to emulate: five-level paging and
 // pointer authentication.

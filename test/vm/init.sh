@@ -16,6 +16,7 @@ mount -t devpts -o ptmxmode=666 devpts /dev/pts
 mount -t tmpfs tmpfs /tmp
 ln -s /proc/self/fd /dev/fd
 ip link set lo up
+dmesg -n 5 # warnings and stacks, now that the boot is over
 cd /root
 set +e
 
