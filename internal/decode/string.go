@@ -25,8 +25,7 @@ func cstring(groups group, limit func(*Options) int) *kind {
 		show: func(d *Decoder, v datum) { d.showString(v.n, limit(&d.opts)) },
 		capture: func(p *planner, at place) {
 			if p.live {
-				// One byte more tells a string that just fits from one that goes on.
-				p.String(p.raw(at), limit(&p.opts)+1)
+				p.String(p.raw(at), limit(&p.opts))
 			}
 		},
 	}
