@@ -47,7 +47,8 @@ const maxArgs = len(event.Call{}.Args)
 
 // Decoder describes calls. It is not safe for concurrent use.
 type Decoder struct {
-	opts Options
+	opts   Options
+	tables tables
 
 	w    value.Writer
 	call *event.Call
@@ -80,8 +81,7 @@ func New(o Options) *Decoder {
 func (d *Decoder) get(name string) uint64 {
 	for _, fr := range slices.Backward(d.frames) {
 		if f := fr.shape.slot(name); f != nil {
-			v, _ := f.in(fr.data)
-			return v.n
+			return word(f.bytes(fr.data))
 		}
 	}
 	return 0
@@ -94,12 +94,21 @@ func (d *Decoder) returned() bool {
 
 func (d *Decoder) succeeded() bool { return d.returned() && d.call.Errno() == 0 }
 
+// plain returns the shape of c if it has no cases, so that much can be said of c
+// without a look at its arguments.
+func (d *Decoder) plain(c *event.Call) *shape {
+	if _, s := d.tables.shapeOf(c); len(s.branches) == 0 {
+		return s
+	}
+	return nil
+}
+
 // begin makes c the call being shown and finds the shape of its arguments. The
 // name is "" if the call has no row.
 func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, f frame) {
 	d.w, d.call, d.part, d.mem = w, c, part, &c.In
 	var s *shape
-	d.abi, s = shapeOf(c)
+	d.abi, s = d.tables.shapeOf(c)
 
 	size := d.abi.WordSize()
 	data := d.words[0][:maxArgs*size]
@@ -111,9 +120,9 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 			name = s.name
 		}
 		if s.pointer != nil {
-			array, _ := s.pointer.in(data)
-			if data = bytesAt(&c.In, array.n, s.size); len(data) < s.size {
-				f = frame{unreadableArgs(s), array.b}
+			array := s.pointer.bytes(data)
+			if data = bytesAt(&c.In, word(array), s.size); len(data) < s.size {
+				f = frame{unreadableArgs(s), array}
 				break
 			}
 		}
@@ -134,11 +143,11 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 // Name returns the name of the call. A multiplexer goes by that of the call it
 // stands for, and an io_uring operation by its opcode's, in lower case.
 func (d *Decoder) Name(c *event.Call) string {
+	if s := d.plain(c); s != nil && s.name != "" {
+		return s.name
+	}
 	if name, _ := d.begin(nil, c, All); name != "" {
 		return name
-	}
-	if c.Uring {
-		return "op_" + strconv.Itoa(int(c.Nr))
 	}
 	return d.unnamed(c.Nr)
 }
@@ -163,15 +172,15 @@ func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
 	inTail := false
 	for i := range fr.shape.slots {
 		f := &fr.shape.slots[i]
-		v, ok := f.in(fr.data)
-		if !ok || f.visible != nil && !f.visible(d) {
+		b := f.bytes(fr.data)
+		if b == nil || f.visible != nil && !f.visible(d) {
 			continue
 		}
-		inTail = inTail || f.written && (!f.aside || !w.Brief())
+		inTail = inTail || f.written && (f.waits == nil || f.waits(d))
 		switch {
 		case p == Head && inTail:
 			return true
-		case p == Tail && !inTail, p == Written && !d.wrote(f.kind, v):
+		case p == Tail && !inTail, p == Written && !d.wrote(f.kind, word(b)):
 			continue
 		case f.alias != "" && w.Brief():
 			w.Label(f.alias)
@@ -180,33 +189,37 @@ func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
 		default:
 			w.Field(f.name)
 		}
-		f.show(d, v)
+		f.show(d, datumOf(b))
 	}
 	return false
 }
 
-// wrote reports whether the kernel wrote through the argument v.
-func (d *Decoder) wrote(k *kind, v datum) bool {
+// wrote reports whether the kernel wrote through an argument that is addr.
+func (d *Decoder) wrote(k *kind, addr uint64) bool {
 	if k.wrote != nil {
-		return v.n != 0 && k.wrote(d)
+		return addr != 0 && k.wrote(d)
 	}
-	return v.n != 0 && k.written && d.succeeded()
+	return addr != 0 && k.written && d.succeeded()
 }
 
 // Result emits the result of a call that returned without error.
 func (d *Decoder) Result(w value.Writer, c *event.Call) {
-	_, f := d.begin(w, c, All)
-	k := f.shape.returned
-	if k == nil {
-		w.Int(c.Ret)
-		return
+	if s := d.plain(c); s == nil || s.returned != nil {
+		if _, f := d.begin(w, c, All); f.shape.returned != nil {
+			k := f.shape.returned
+			le.PutUint64(d.result[:], uint64(c.Ret))
+			d.showFrom(&c.Out, k, datumOf(d.result[:min(k.size(d.abi), d.abi.WordSize())]))
+			return
+		}
 	}
-	le.PutUint64(d.result[:], uint64(c.Ret))
-	d.showFrom(&c.Out, k, datumOf(d.result[:min(k.size(d.abi), d.abi.WordSize())]))
+	w.Int(c.Ret)
 }
 
 // Remark returns a word that explains the result, such as "Timeout", or "".
 func (d *Decoder) Remark(c *event.Call) string {
+	if s := d.plain(c); s != nil && s.remark == nil {
+		return ""
+	}
 	if _, f := d.begin(nil, c, All); f.shape.remark != nil && d.succeeded() {
 		return f.shape.remark(d)
 	}
@@ -217,6 +230,9 @@ func (d *Decoder) Remark(c *event.Call) string {
 // arguments, such as the descriptors that poll found ready: no value or some,
 // each perhaps after a Label.
 func (d *Decoder) Aside(w value.Writer, c *event.Call) {
+	if s := d.plain(c); s != nil && s.aside == nil {
+		return
+	}
 	if _, f := d.begin(w, c, All); f.shape.aside != nil && d.succeeded() {
 		f.shape.aside(d)
 	}
@@ -225,7 +241,7 @@ func (d *Decoder) Aside(w value.Writer, c *event.Call) {
 // Resumes returns the name of the call that c, a restart_syscall, goes on with,
 // or "" if c is another call or that is not known.
 func (d *Decoder) Resumes(c *event.Call) string {
-	if c.Uring || c.ABI.Syscall(c.Nr) != "restart_syscall" || c.Args[0] == 0 {
+	if c.Uring || c.Args[0] == 0 || c.ABI.Syscall(c.Nr) != "restart_syscall" {
 		return ""
 	}
 	return c.ABI.Syscall(int32(c.Args[0] - 1))

@@ -4,7 +4,7 @@ import "sysreel/internal/event"
 
 // Commands appends the values that select a case of c's row, at any depth.
 func Commands(values []uint64, c *event.Call) []uint64 {
-	_, s := shapeOf(c)
+	_, s := new(tables).shapeOf(c)
 	return appendCommands(values, s)
 }
 

@@ -78,8 +78,8 @@ func TestStat(t *testing.T) {
 	onARM64 := append(wrote{dev, 2, regular, int32(1), ids, 0, 0, 77, int32(4096), gap(4), 8}, times...)
 	onI386 := append(wrote{0x801, 2, []uint16{0o100644, 1, 5, 6}, 0, 77, 4096, 8}, times...)
 	large := slices.Concat(wrote{dev, 0, 99, regular, 1, ids, int64(0), 0, int64(77), 4096, int64(8)}, wrote(times), wrote{int64(2)})
-	const all = `(fd: 3</f3>, statbuf: {st_mode: IFREG|0644, st_size: 77, st_uid: 5, st_gid: 6, st_nlink: 1, st_dev: 8:1, st_ino: 2, st_blksize: 4096, st_blocks: 8, ` +
-		`st_atime: 11, st_atime_nsec: 12, st_mtime: 13, st_mtime_nsec: 14, st_ctime: 15, st_ctime_nsec: 16}) = 0`
+	const all = `(fd: 3</f3>, statbuf: { .st_mode: IFREG|0644, .st_size: 77, .st_uid: 5, .st_gid: 6, .st_nlink: 1, .st_dev: { .major: 8, .minor: 1 }, .st_ino: 2, .st_blksize: 4096, .st_blocks: 8, ` +
+		`.st_atime: 11, .st_atime_nsec: 12, .st_mtime: 13, .st_mtime_nsec: 14, .st_ctime: 15, .st_ctime_nsec: 16 }) = 0`
 	textFormat.check(t, []example{
 		{amd64, "fstat", of(3, onAMD64), 0, "fstat" + all},
 		{arm64, "fstat", of(3, onARM64), 0, "fstat" + all},
@@ -109,9 +109,9 @@ func TestDirectoryEntries(t *testing.T) {
 	})
 	textFormat.check(t, []example{
 		{every, "getdents64", of(3, entries, 99), 72,
-			`getdents64(fd: 3</f3>, dirent: [{d_ino: 2, d_off: 1, d_type: DIR, d_name: "."}, {d_ino: 7, d_off: 2, d_type: REG, d_name: "file"}, ...], count: 99) = 72`},
+			`getdents64(fd: 3</f3>, dirent: [{ .d_ino: 2, .d_off: 1, .d_type: DIR, .d_name: "." }, { .d_ino: 7, .d_off: 2, .d_type: REG, .d_name: "file" }, ...], count: 99) = 72`},
 		{i386, "getdents", of(3, wrote{2, 1, int16(16), raw("ab\x00\x00\x00\x08")}, 99), 16,
-			`getdents(fd: 3</f3>, dirent: [{d_ino: 2, d_off: 1, d_type: REG, d_name: "ab"}], count: 99) = 16`},
+			`getdents(fd: 3</f3>, dirent: [{ .d_ino: 2, .d_off: 1, .d_type: REG, .d_name: "ab" }], count: 99) = 16`},
 	})
 }
 
@@ -136,7 +136,7 @@ func TestPolling(t *testing.T) {
 	})
 	textFormat.check(t, []example{
 		{x86, "poll", of(fds, 3, -1), 1,
-			`poll(ufds: [{fd: 3</f3>, events: IN}, {fd: -1}, {fd: 4</f4>, events: OUT}] => [{fd: 4, revents: OUT}], nfds: 3, timeout_msecs: -1) = 1`},
+			`poll(ufds: [{ .fd: 3</f3>, .events: IN }, { .fd: -1 }, { .fd: 4</f4>, .events: OUT }] => [{ .fd: 4, .revents: OUT }], nfds: 3, timeout_msecs: -1) = 1`},
 		{every, "pselect6", of(10, set, 0, 0, 0, 0), 1, `pselect6(n: 10, inp: [3</f3>, 9</f9>] => [9</f9>], outp: NULL, exp: NULL, tsp: NULL, sig: NULL) = 1`},
 	})
 }

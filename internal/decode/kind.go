@@ -20,6 +20,9 @@ type kind struct {
 
 	// wrote, if not nil, says whether a call wrote what it otherwise does on success.
 	wrote func(d *Decoder) bool
+	// waits, if not nil, says whether this time the value is not shown until the
+	// call returns, as a written one otherwise always is.
+	waits func(d *Decoder) bool
 
 	alias string // see labeledAs
 
@@ -29,7 +32,6 @@ type kind struct {
 	groups  group // those into which an argument of this kind puts a call
 	scalar  bool
 	written bool // it leads to memory that the kernel writes
-	aside   bool // see reported
 	detail  bool // see verbose
 	named   bool // see labeled
 	tail    bool // see trailing

@@ -71,7 +71,7 @@ func updated(k *kind) *kind {
 // reported is an inout whose new value a brief format leaves to the row's aside.
 func reported(k *kind) *kind {
 	return inout(k).with(func(r *kind) {
-		r.aside = true
+		r.waits = func(d *Decoder) bool { return !d.w.Brief() }
 		r.show = func(d *Decoder, v datum) {
 			if d.w.Brief() {
 				d.showAt(&d.call.In, k, v.n)

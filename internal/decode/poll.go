@@ -76,7 +76,7 @@ func (d *Decoder) reportLeft(name string, time *kind) {
 }
 
 func pollCall(name string, time *kind, rest args) *row {
-	return sys(name, append(args{{"ufds", pollfds}, {"nfds", u32}}, rest...)).remarks(timedOut).reports(func(d *Decoder) {
+	return sys(name, append(args{{"ufds", pollfds}, {"nfds", u32}}, rest...)).in(groupDesc).remarks(timedOut).reports(func(d *Decoder) {
 		if foundSome(d) {
 			d.showAt(&d.call.Out, pollFound, d.get("ufds"))
 			d.reportLeft("tsp", time)

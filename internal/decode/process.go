@@ -51,7 +51,7 @@ var (
 		} else {
 			p.deref(cloneGiven, at, true)
 		}
-	}).with(func(k *kind) { k.written, k.wrote = true, cloneWrote })
+	}).with(func(k *kind) { k.written, k.wrote, k.waits = true, cloneWrote, cloneWrites })
 )
 
 func showCloneFlags(d *Decoder, v datum) {
@@ -67,8 +67,10 @@ func showCloneFlags(d *Decoder, v datum) {
 
 var cloneBits = anyOf(abi.CloneFlags)
 
-func cloneWrote(d *Decoder) bool {
-	return d.succeeded() && word(bytesAt(&d.call.In, d.get("uargs"), 8))&(clonePidfd|cloneParentTID) != 0
+func cloneWrote(d *Decoder) bool { return d.succeeded() && cloneWrites(d) }
+
+func cloneWrites(d *Decoder) bool {
+	return word(bytesAt(&d.call.In, d.get("uargs"), 8))&(clonePidfd|cloneParentTID) != 0
 }
 
 func showCloneArgs(d *Decoder, v datum) {

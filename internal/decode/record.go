@@ -210,19 +210,18 @@ func (d *Decoder) showStruct(s *shape, notation value.Notation, v datum) {
 	d.w.BeginStruct(notation)
 	for i := range s.slots {
 		f := &s.slots[i]
-		fv, ok := f.in(v.b)
-		if f.tail && ok {
-			fv.size = v.size - uint64(f.offset)
-		}
-		switch {
-		case f.visible != nil && !f.visible(d):
-		case !ok:
+		switch b := f.bytes(v.b); {
+		case more && f.detail && brief, f.visible != nil && !f.visible(d):
+		case b == nil:
 			more = more || uint64(f.offset) < v.size
 		case f.detail && brief:
 			more = true
+		case f.tail:
+			d.w.Field(f.name)
+			f.show(d, datum{word(b), b, v.size - uint64(f.offset)})
 		default:
 			d.w.Field(f.name)
-			f.show(d, fv)
+			f.show(d, datumOf(b))
 		}
 	}
 	d.w.EndStruct(more)

@@ -135,11 +135,8 @@ func anyOf(set *abi.Set) part {
 		if n == 0 && len(d.names) > 0 {
 			return 0
 		}
-		if n == 0 {
-			return oneOf(^uint64(0), set)(d, 0)
-		}
 		for _, c := range set.For(d.abi) {
-			if c.Value != 0 && n&c.Value == c.Value {
+			if n&c.Value == c.Value && (c.Value != 0 || n == 0) {
 				d.names = append(d.names, nameOf(set, c.Name))
 				if n &^= c.Value; n == 0 {
 					break

@@ -41,15 +41,15 @@ type branch struct {
 	shape *shape
 }
 
-// in returns the slot's value, if b, the bytes of its shape, has it.
-func (f *slot) in(b []byte) (datum, bool) {
+// bytes returns the slot's part of b, the bytes of its shape, or nil if b is too short.
+func (f *slot) bytes(b []byte) []byte {
 	if f.tail && f.offset < len(b) {
-		return datumOf(b[f.offset:]), true
+		return b[f.offset:]
 	}
 	if f.tail || f.offset+f.width > len(b) {
-		return datum{}, false
+		return nil
 	}
-	return datumOf(b[f.offset : f.offset+f.width]), true
+	return b[f.offset : f.offset+f.width]
 }
 
 func (s *shape) slot(name string) *slot {
@@ -66,11 +66,11 @@ func (s *shape) choose(b []byte) *shape {
 	if len(s.branches) == 0 {
 		return nil
 	}
-	key, ok := s.selector.in(b)
-	i, found := slices.BinarySearchFunc(s.branches, key.n&s.mask, func(b branch, v uint64) int {
+	key := s.selector.bytes(b)
+	i, found := slices.BinarySearchFunc(s.branches, word(key)&s.mask, func(b branch, v uint64) int {
 		return cmp.Compare(b.value, v)
 	})
-	if !ok || !found {
+	if key == nil || !found {
 		return nil
 	}
 	return s.branches[i].shape

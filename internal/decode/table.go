@@ -78,13 +78,19 @@ var rawArgs = args{
 
 var unknownCall = perABI(func(id abi.ID) *shape { return callBinder(id).bind(sys("", rawArgs), nil) })
 
+// tables keeps what syscalls returned, to spare each call its synchronization.
+type tables [abi.Count][]*shape
+
 // shapeOf returns the shape of c, and the ABI for which it is laid out.
-func shapeOf(c *event.Call) (abi.ID, *shape) {
+func (t *tables) shapeOf(c *event.Call) (abi.ID, *shape) {
 	id := min(c.ABI, abi.Foreign)
 	if c.Uring {
 		return uringShape(c)
 	}
-	if shapes := syscalls[id](); uint(c.Nr) < uint(len(shapes)) && shapes[c.Nr] != nil {
+	if t[id] == nil {
+		t[id] = syscalls[id]()
+	}
+	if shapes := t[id]; uint(c.Nr) < uint(len(shapes)) && shapes[c.Nr] != nil {
 		return id, shapes[c.Nr]
 	}
 	return id, unknownCall[id]()
