@@ -62,7 +62,7 @@ type Decoder struct {
 	words   [2][maxArgs * 8]byte
 	result  [8]byte
 	names   []value.Name
-	unknown map[int32]string
+	unknown map[number]string
 	// unspread is what is left of a result for the iovecs yet to be shown.
 	unspread uint64
 }
@@ -74,7 +74,7 @@ type frame struct {
 
 // New returns a Decoder for calls that were captured with the same options.
 func New(o Options) *Decoder {
-	return &Decoder{opts: o, unknown: map[int32]string{}}
+	return &Decoder{opts: o, unknown: map[number]string{}}
 }
 
 // get returns the nearest value of that name, or 0 if it was not captured.
@@ -149,18 +149,28 @@ func (d *Decoder) Name(c *event.Call) string {
 	if name, _ := d.begin(nil, c, All); name != "" {
 		return name
 	}
-	return d.unnamed(c.Nr)
+	return d.unnamed(number{c.Uring, c.Nr})
 }
 
-func (d *Decoder) unnamed(nr int32) string {
-	name, ok := d.unknown[nr]
+// number is that of a syscall or an io_uring opcode.
+type number struct {
+	uring bool
+	nr    int32
+}
+
+func (d *Decoder) unnamed(n number) string {
+	name, ok := d.unknown[n]
 	if !ok {
 		// The numbers are the target's to choose.
 		if len(d.unknown) >= 4096 {
 			clear(d.unknown)
 		}
-		name = "syscall_" + strconv.Itoa(int(nr))
-		d.unknown[nr] = name
+		prefix := "syscall_"
+		if n.uring {
+			prefix = "op_"
+		}
+		name = prefix + strconv.Itoa(int(n.nr))
+		d.unknown[n] = name
 	}
 	return name
 }

@@ -22,6 +22,21 @@ func TestEverySyscallHasARow(t *testing.T) {
 	}
 }
 
+func TestEveryOpcodeHasARow(t *testing.T) {
+	for _, c := range abi.UringOps.For(abi.AMD64) {
+		op := opcodes()[c.Value]
+		if op.operation == nil {
+			t.Errorf("%s has no row", c.Name)
+			continue
+		}
+		for name := range strings.FieldsSeq(op.mirrors) {
+			if rowFor(abi.AMD64, name) == nil {
+				t.Errorf("%s mirrors %s, which is no syscall", c.Name, name)
+			}
+		}
+	}
+}
+
 func TestNoTwoRowsServeOneCall(t *testing.T) {
 	for name, rows := range rowsByName() {
 		for i, r := range rows {
