@@ -18,7 +18,7 @@ func TestUringOperations(t *testing.T) {
 	const fixed = 1
 	// The arguments are fd, addr, len, off, the operation's flags and the submission's.
 	for _, e := range []example{
-		{bits64, "OPENAT", of(cwd, "/etc/hosts", 0, 0, 0o2000000, 0), 4, `openat(dfd: CWD</cwd>, filename: "/etc/hosts", flags: RDONLY|CLOEXEC) = 4`},
+		{bits64, "OPENAT", of(cwd, "/etc/hosts", 0, 0, 0o2000000, 0), 4, `openat(dfd: CWD, filename: "/etc/hosts", flags: RDONLY|CLOEXEC) = 4`},
 		{bits64, "OPENAT", of(3, "f", 0o600, 0, 2<<32|0o101, 0), 0, `openat(dfd: 3</f3>, filename: "f", flags: WRONLY|CREAT, mode: 0600, file_index: 2) = 0`},
 		{bits64, "READ", of(3, wrote{raw("ab")}, 9, -1, 0, 0), 2, `read(fd: 3</f3>, buf: ADDR, count: 9, pos: -1, flags: 0) = 2`},
 		{bits64, "WRITE", of(3, "ab", 2, 0, 0, fixed), 2, `write(fd: 3, buf: "ab", count: 2, pos: 0, flags: 0, sqe_flags: FIXED_FILE) = 2`},
