@@ -29,6 +29,8 @@ type Sink interface {
 	Finish(c *Call)
 	// Discard ends a call whose exit was dropped. It is part of a Loss.
 	Discard(c *Call)
+	// Sample is an event of one of Header.Sources, which counts as shown.
+	Sample(s *Sample)
 	Signal(s *Signal)
 	Exit(e *Exit)
 	Loss(l *Loss)
@@ -36,6 +38,8 @@ type Sink interface {
 	// Advance says that nothing older than now will follow. It is the time to
 	// write out what is buffered.
 	Advance(now uint64) error
+	// Summary comes at most once, just before End.
+	Summary(s *Summary)
 	// End comes last, once, when no call is pending.
 	End(t *Totals) error
 }
@@ -90,7 +94,7 @@ type Exit struct {
 // Loss counts what was dropped at one place in the trace.
 type Loss struct {
 	Time    uint64
-	Events  uint64 // syscalls and io_uring operations
+	Events  uint64 // syscalls, io_uring operations and samples
 	Notices uint64 // signals and exits
 	// MaybeMissed says that the kernel may have kept events from us here,
 	// without a count.
@@ -103,8 +107,8 @@ type Note struct {
 	Text string
 }
 
-// Totals closes a trace. Events plus Lost is the number of selected calls that
-// the targets made, unless MaybeMissed is set.
+// Totals closes a trace. Events plus Lost is the number of selected calls and
+// samples that no filter hid, unless MaybeMissed is set.
 type Totals struct {
 	Events      uint64
 	Lost        uint64

@@ -1,0 +1,88 @@
+package jsonl
+
+import (
+	"fmt"
+
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+)
+
+// Summary writes an object for each group, so that no line grows with the
+// number of threads.
+func (s *sink) Summary(summary *event.Summary) {
+	for i := range summary.Groups {
+		g := &summary.Groups[i]
+		b := appendWord(append(s.out.Bytes(), `{"type":"summary","mode":`...), event.GroupingNames[summary.Grouping])
+		b = fmt.Appendf(appendSubject(b, summary.Grouping, g), `,"events":%d`, g.Events)
+		b = appendUnlessZero(b, `,"major_faults":`, g.MajorFaults)
+		b = appendUnlessZero(b, `,"minor_faults":`, g.MinorFaults)
+		if summary.Runtimes {
+			b = fmt.Appendf(b, `,"cpu_ns":%d`, g.Runtime)
+		}
+		b = appendEach(b, `,"syscalls":[`, g.Rows, appendRow, ']')
+		b = appendUnlessZero(b, `,"omitted":`, uint64(g.Omitted))
+		if len(g.Hits) > 0 {
+			b = appendEach(b, `,"hits":{`, g.Hits, func(b []byte, h *event.Hits) []byte {
+				return fmt.Appendf(escaper.Quote(b, []byte(h.Name)), ":%d", h.Count)
+			}, '}')
+		}
+		s.end(b)
+	}
+}
+
+func appendSubject(b []byte, by event.Grouping, g *event.Group) []byte {
+	switch by {
+	case event.ByThread:
+		b = appendComm(fmt.Appendf(b, `,"pid":%d,"tid":%d`, g.PID, g.TID), g.Name())
+	case event.ByProcess:
+		b = appendComm(fmt.Appendf(b, `,"pid":%d`, g.PID), g.Name())
+	case event.ByCgroup:
+		if b = appendUnlessZero(b, `,"cgroup_id":`, g.Cgroup); g.CgroupPath != "" {
+			b = appendText(append(b, `,"cgroup":`...), []byte(g.CgroupPath), false)
+		}
+	}
+	return b
+}
+
+func appendRow(b []byte, r *event.Row) []byte {
+	b = appendWord(append(b, `{"name":`...), r.Name)
+	if r.Uring {
+		b = append(b, `,"io_uring":true`...)
+	}
+	if r.ABI != "" {
+		b = appendWord(append(b, `,"abi":`...), r.ABI)
+	}
+	b = fmt.Appendf(b, `,"calls":%d,"errors":%d`, r.Calls, r.Errors)
+	if len(r.Errnos) > 0 {
+		b = appendEach(b, `,"errnos":{`, r.Errnos, func(b []byte, e *event.ErrnoCount) []byte {
+			return fmt.Appendf(b, `"%s":%d`, output.ErrnoName(e.Errno), e.Count)
+		}, '}')
+	}
+	b = fmt.Appendf(b, `,"timed":%d,"total_ns":%d`, r.Timed, r.Total)
+	if r.Timed > 0 {
+		b = fmt.Appendf(b, `,"min_ns":%d,"avg_ns":%d,"max_ns":%d,"stderr_percent":%.2f`, r.Min, r.Mean(), r.Max, r.Spread)
+	}
+	if len(r.Bins) > 0 {
+		b = appendPercentile(appendPercentile(b, "p50", r.P50), "p99", r.P99)
+		b = appendEach(b, `,"histogram":[`, r.Bins, func(b []byte, bin *event.Bin) []byte {
+			return fmt.Appendf(b, `{"min_ns":%d,"max_ns":%d,"count":%d}`, bin.Low, bin.High, bin.Count)
+		}, ']')
+	}
+	return append(b, '}')
+}
+
+func appendPercentile(b []byte, name string, p event.Percentile) []byte {
+	return fmt.Appendf(b, `,"%[1]s_ns":%[2]d,"%[1]s_bounds_ns":[%[3]d,%[4]d]`, name, p.Estimate(), p.Low, p.High)
+}
+
+// appendEach appends the members of an array or an object.
+func appendEach[T any](b []byte, opening string, items []T, appendItem func([]byte, *T) []byte, closing byte) []byte {
+	b = append(b, opening...)
+	for i := range items {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = appendItem(b, &items[i])
+	}
+	return append(b, closing)
+}

@@ -1,0 +1,156 @@
+package output
+
+import (
+	"fmt"
+	"math/bits"
+	"strconv"
+	"strings"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/event"
+)
+
+// Summary writes perf trace's tables, in every format that has lines.
+func (l *Lines) Summary(s *event.Summary) {
+	l.add(append(l.next(), "\n Summary of events:\n\n"...))
+	for i := range s.Groups {
+		l.add(appendGroup(l.next(), s, &s.Groups[i]))
+	}
+	if s.Histograms {
+		l.add(append(l.next(), " p50 and p99 come from buckets, and are within 6.25% of the exact values.\n"...))
+	}
+}
+
+func appendGroup(b []byte, s *event.Summary, g *event.Group) []byte {
+	b = appendHeading(b, s, g)
+	if len(g.Rows) > 0 {
+		b = appendTable(b, g, s.Histograms)
+	}
+	if len(g.Hits) > 0 {
+		b = fmt.Appendf(b, "\n   %-40s %8s\n   %s --------\n", "event", "hits", strings.Repeat("-", 40))
+		for _, h := range g.Hits {
+			b = fmt.Appendf(b, "   %-40s %8d\n", noteEscaper.Append(nil, []byte(h.Name)), h.Count)
+		}
+	}
+	for i := range g.Rows {
+		b = appendHistogram(b, &g.Rows[i])
+	}
+	return append(b, "\n\n"...)
+}
+
+func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
+	switch {
+	case s.Grouping == event.InTotal:
+		b = append(b, " total"...)
+	case s.Grouping != event.ByCgroup:
+		b = fmt.Appendf(noteEscaper.Append(append(b, ' '), g.Name()), " (%d)", g.TID)
+	case g.CgroupPath != "":
+		b = noteEscaper.Append(append(b, " cgroup "...), []byte(g.CgroupPath))
+	case g.Cgroup != 0:
+		b = fmt.Appendf(b, " cgroup id:%d", g.Cgroup)
+	default:
+		b = append(b, " cgroup unknown"...)
+	}
+	b = fmt.Appendf(b, ", %d events", g.Events)
+	if s.Grouping != event.InTotal {
+		b = fmt.Appendf(b, ", %.1f%%", 100*float64(g.Events)/float64(max(s.Events, 1)))
+	}
+	if g.MajorFaults > 0 {
+		b = fmt.Appendf(b, ", %d majfaults", g.MajorFaults)
+	}
+	if g.MinorFaults > 0 {
+		b = fmt.Appendf(b, ", %d minfaults", g.MinorFaults)
+	}
+	if s.Runtimes {
+		b = fmt.Appendf(b, ", %.3f msec", millis(g.Runtime))
+	}
+	return append(b, '\n')
+}
+
+// tableHead has perf's columns, and those that a histogram adds.
+var tableHead = [...][2]string{
+	{"   syscall            calls  errors  total       min       avg       max       stddev", "       p50       p99"},
+	{"                                     (msec)    (msec)    (msec)    (msec)        (%)", "     (msec)    (msec)"},
+	{"   --------------- --------  ------ -------- --------- --------- ---------     ------", " --------- ---------"},
+}
+
+func appendTable(b []byte, g *event.Group, percentiles bool) []byte {
+	b = append(b, '\n')
+	for _, line := range tableHead {
+		if b = append(b, line[0]...); percentiles {
+			b = append(b, line[1]...)
+		}
+		b = append(b, '\n')
+	}
+	for i := range g.Rows {
+		r := &g.Rows[i]
+		b = fmt.Appendf(b, "   %-15s %8d %6d %9.3f %9.3f %9.3f %9.3f %9.2f%%", rowName(r), r.Calls, r.Errors,
+			millis(r.Total), millis(r.Min), millis(r.Mean()), millis(r.Max), r.Spread)
+		if percentiles {
+			b = fmt.Appendf(b, " %9.3f %9.3f", millis(r.P50.Estimate()), millis(r.P99.Estimate()))
+		}
+		b = append(b, '\n')
+		for _, e := range r.Errnos {
+			b = fmt.Appendf(b, "\t\t\t\t%s: %d\n", ErrnoName(e.Errno), e.Count)
+		}
+	}
+	return b
+}
+
+// ErrnoName returns the name of an error, or its number if it has none.
+func ErrnoName(errno int) string {
+	if name, _ := abi.Errno(errno); name != "" {
+		return name
+	}
+	return strconv.Itoa(errno)
+}
+
+// rowName is one word, for the scripts that split the table at spaces.
+func rowName(r *event.Row) string {
+	switch {
+	case r.Uring:
+		return "io_uring:" + r.Name
+	case r.ABI != "":
+		return r.ABI + ":" + r.Name
+	default:
+		return r.Name
+	}
+}
+
+func millis(ns uint64) float64 { return float64(ns) / 1e6 }
+
+// appendHistogram draws a bar for each power of two.
+func appendHistogram(b []byte, r *event.Row) []byte {
+	if len(r.Bins) == 0 {
+		return b
+	}
+	const width = 40
+	var counts [65]uint64
+	var most uint64
+	for _, bin := range r.Bins {
+		n := bits.Len64(bin.Low)
+		counts[n] += bin.Count
+		most = max(most, counts[n])
+	}
+	b = fmt.Appendf(b, "\n   %s: p50 %s, p99 %s\n", rowName(r), span(float64(r.P50.Estimate())), span(float64(r.P99.Estimate())))
+	for n := bits.Len64(r.Bins[0].Low); n <= bits.Len64(r.Bins[len(r.Bins)-1].Low); n++ {
+		low := float64(uint64(1) << max(n-1, 0) * uint64(min(n, 1)))
+		bar := strings.Repeat("#", int((counts[n]*width+most-1)/most))
+		b = fmt.Appendf(b, "   %9s - %-9s %10d |%-*s|\n", span(low), span(max(2*low, 1)), counts[n], width, bar)
+	}
+	return b
+}
+
+// span spells nanoseconds with three digits and a unit.
+func span(ns float64) string {
+	for _, unit := range []string{"ns", "us", "ms"} {
+		if ns < 999.5 {
+			return fmt.Sprintf("%.3g %s", ns, unit)
+		}
+		ns /= 1e3
+	}
+	if ns < 999.5 {
+		return fmt.Sprintf("%.3g s", ns)
+	}
+	return fmt.Sprintf("%.0f s", ns)
+}
