@@ -24,18 +24,21 @@ type guest struct {
 
 // The slowest comes first, so that the others run beside it.
 var guests = []guest{
-	{"6.1-arm64", "arm64", "linux-image-cloud-arm64", "console=ttyAMA0"},
+	{"6.1-arm64", "arm64", "linux-image-cloud-arm64", "console=ttyAMA0 kpti=0 rodata=on"},
 	{"6.1-amd64", "amd64", "linux-image-cloud-amd64", "console=ttyS0 tsc=reliable no_timer_check"},
 	{"6.12-amd64", "amd64", "linux-image-6.12-cloud-amd64", "console=ttyS0 tsc=reliable no_timer_check preempt=full"},
 }
 
-// commonBoot ends a guest at its first oops or lockup.
-const commonBoot = "quiet panic=-1 oops=panic softlockup_panic=1 mitigations=off cryptomgr.notests"
+// commonBoot ends a guest at its first oops or lockup, and turns off hardening
+// that is slow to emulate. On arm64, KASLR would force a switch of page tables
+// at each syscall.
+const commonBoot = "quiet panic=-1 oops=panic softlockup_panic=1 " +
+	"mitigations=off nokaslr init_on_alloc=0 cryptomgr.notests"
 
-// The CPU models leave out what is slow to emulate: five-level paging and
-// pointer authentication.
+// The CPU models leave out what is slow to emulate: five-level paging, vector
+// and fast string instructions, pointer authentication.
 var emulators = map[string][]string{
-	"amd64": {"qemu-system-x86_64", "-machine", "q35", "-cpu", "max,la57=off"},
+	"amd64": {"qemu-system-x86_64", "-machine", "q35", "-cpu", "qemu64,+smap,+smep"},
 	"arm64": {"qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"},
 }
 

@@ -40,7 +40,7 @@ func main() {
 	flag.StringVar(&j.run, "run", "", "run only the tests that match this `pattern`")
 	flag.IntVar(&j.count, "count", 1, "run each test `n` times")
 	flag.BoolVar(&j.verbose, "v", false, "name each test as it runs")
-	flag.DurationVar(&j.timeout, "timeout", 10*time.Minute, "give a guest up after this `time`")
+	flag.DurationVar(&j.timeout, "timeout", 15*time.Minute, "give a guest up after this `time`")
 	flag.Func("with", "copy this `file` to the guest's PATH; may be repeated", func(file string) error {
 		j.files = append(j.files, file)
 		return nil
