@@ -23,7 +23,11 @@ type bpfCensus struct {
 	_                structs.HostLayout
 	Live             int64
 	Untracked        uint64
+	Unannounced      uint64
 	Adopted          uint64
+	AdoptedInScope   uint64
+	Pidns            uint64
+	PidnsLevel       uint64
 	Launcher         uint64
 	Tracer           uint32
 	Command          uint32
@@ -33,13 +37,22 @@ type bpfCensus struct {
 
 type bpfCpuState struct {
 	_           structs.HostLayout
-	Writing     [9]uint64
+	Writing     [11]uint64
 	Lost        uint64
 	LostNotices uint64
 	LostAt      uint64
 	Stopped     uint64
-	Unused      [3]uint64
+	From        uint64
 }
+
+type bpfGrouping uint32
+
+const (
+	bpfGroupingBY_THREAD  bpfGrouping = 0
+	bpfGroupingBY_PROCESS bpfGrouping = 1
+	bpfGroupingBY_CGROUP  bpfGrouping = 2
+	bpfGroupingBY_NOTHING bpfGrouping = 3
+)
 
 type bpfOp struct {
 	_     structs.HostLayout
@@ -54,10 +67,11 @@ type bpfOp struct {
 type bpfOperation struct {
 	_      structs.HostLayout
 	Tag    bpfTag
+	Held   uint64
 	Tid    uint32
 	Seq    uint16
 	Silent bool
-	_      [1]byte
+	Unused uint8
 }
 
 type bpfPhase uint32
@@ -66,9 +80,10 @@ const (
 	bpfPhasePHASE_IDLE     bpfPhase = 0
 	bpfPhasePHASE_IN_CALL  bpfPhase = 1
 	bpfPhasePHASE_SKIPPED  bpfPhase = 2
-	bpfPhasePHASE_WAITING  bpfPhase = 3
-	bpfPhasePHASE_ADOPTED  bpfPhase = 4
-	bpfPhasePHASE_SNAPSHOT bpfPhase = 5
+	bpfPhasePHASE_HELD     bpfPhase = 3
+	bpfPhasePHASE_WAITING  bpfPhase = 4
+	bpfPhasePHASE_ADOPTED  bpfPhase = 5
+	bpfPhasePHASE_SNAPSHOT bpfPhase = 6
 )
 
 type bpfPlan struct {
@@ -86,6 +101,34 @@ type bpfTag struct {
 	UserData uint64
 }
 
+type bpfTally struct {
+	_            structs.HostLayout
+	Count        uint64
+	Errors       uint64
+	Total        uint64
+	Min          uint64
+	Max          uint64
+	SquaresLow   uint64
+	SquaresCross uint64
+	SquaresHigh  uint64
+	First        uint64
+	Cgroup       uint64
+	Comm         [2]uint64
+	Pid          uint32
+	Tid          uint32
+}
+
+type bpfTallyKey struct {
+	_      structs.HostLayout
+	Group  uint32
+	Nr     int32
+	Cpu    uint16
+	Detail uint16
+	Sub    uint16
+	Abi    uint8
+	Kind   uint8
+}
+
 type bpfThread struct {
 	_    structs.HostLayout
 	Call struct {
@@ -97,6 +140,13 @@ type bpfThread struct {
 		Abi  uint8
 		_    [5]byte
 	}
+	Entered uint64
+	Judged  struct {
+		_      structs.HostLayout
+		Cgroup uint64
+		Name   [2]uint64
+		Uid    uint64
+	}
 	Phase          bpfPhase
 	Pid            uint32
 	Tid            uint32
@@ -104,20 +154,30 @@ type bpfThread struct {
 	Interrupted    uint32
 	Argc           uint32
 	Envc           uint32
-	Level          uint8
+	InScope        bool
+	Excluded       bool
+	Stashed        bool
 	ResumeSelected bool
 	Retry          bool
 	ExecPathKept   bool
 	Launching      bool
 	WholeProcess   bool
-	_              [6]byte
+	_              [4]byte
 }
 
 type bpfWish struct {
-	_        structs.HostLayout
-	Id       uint32
-	IsThread uint32
+	_    structs.HostLayout
+	Id   uint32
+	Kind bpfWishKind
 }
+
+type bpfWishKind uint32
+
+const (
+	bpfWishKindWISH_PROCESS  bpfWishKind = 0
+	bpfWishKindWISH_THREAD   bpfWishKind = 1
+	bpfWishKindWISH_EXCLUDED bpfWishKind = 2
+)
 
 // Names of all BPF objects in the ELF.
 //
@@ -144,9 +204,11 @@ const (
 	bpfMapRing8          = "ring8"
 	bpfMapRing9          = "ring9"
 	bpfMapScratches      = "scratches"
+	bpfMapStashes        = "stashes"
 	bpfMapTags           = "tags"
+	bpfMapTallies        = "tallies"
 	bpfMapThreads        = "threads"
-	bpfMapWanted         = "wanted"
+	bpfMapWishes         = "wishes"
 	bpfProgAdopt         = "adopt"
 	bpfProgOnComplete    = "on_complete"
 	bpfProgOnEnter       = "on_enter"
@@ -157,11 +219,26 @@ const (
 	bpfProgOnKill        = "on_kill"
 	bpfProgOnOverflow    = "on_overflow"
 	bpfProgOnRefused     = "on_refused"
+	bpfProgOnRename      = "on_rename"
+	bpfProgOnRuntime     = "on_runtime"
 	bpfProgOnSignal      = "on_signal"
 	bpfProgOnSubmit      = "on_submit"
+	bpfVarAnnouncing     = "announcing"
+	bpfVarByUid          = "by_uid"
+	bpfVarCgroupCount    = "cgroup_count"
+	bpfVarCgroupIds      = "cgroup_ids"
 	bpfVarCompleteHasCqe = "complete_has_cqe"
+	bpfVarGrouping       = "grouping"
 	bpfVarHasCast        = "has_cast"
+	bpfVarHolding        = "holding"
 	bpfVarInherit        = "inherit"
+	bpfVarKernelFrames   = "kernel_frames"
+	bpfVarMinDuration    = "min_duration"
+	bpfVarNameAccept     = "name_accept"
+	bpfVarNameStars      = "name_stars"
+	bpfVarNameStart      = "name_start"
+	bpfVarNameSteps      = "name_steps"
+	bpfVarNoticing       = "noticing"
 	bpfVarOps            = "ops"
 	bpfVarPidnsDev       = "pidns_dev"
 	bpfVarPidnsInode     = "pidns_inode"
@@ -169,7 +246,18 @@ const (
 	bpfVarRecordLimit    = "record_limit"
 	bpfVarRingMask       = "ring_mask"
 	bpfVarRingSize       = "ring_size"
+	bpfVarScopeUid       = "scope_uid"
+	bpfVarScoped         = "scoped"
+	bpfVarSnapshots      = "snapshots"
+	bpfVarStackBytes     = "stack_bytes"
+	bpfVarTallyBuckets   = "tally_buckets"
+	bpfVarTallyErrors    = "tally_errors"
+	bpfVarTallying       = "tallying"
 	bpfVarTraceCommand   = "trace_command"
+	bpfVarUserFrames     = "user_frames"
+	bpfVarWantSuccess    = "want_success"
+	bpfVarWantedErrors   = "wanted_errors"
+	bpfVarWide           = "wide"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -224,6 +312,8 @@ type bpfProgramSpecs struct {
 	OnKill     *ebpf.ProgramSpec `ebpf:"on_kill"`
 	OnOverflow *ebpf.ProgramSpec `ebpf:"on_overflow"`
 	OnRefused  *ebpf.ProgramSpec `ebpf:"on_refused"`
+	OnRename   *ebpf.ProgramSpec `ebpf:"on_rename"`
+	OnRuntime  *ebpf.ProgramSpec `ebpf:"on_runtime"`
 	OnSignal   *ebpf.ProgramSpec `ebpf:"on_signal"`
 	OnSubmit   *ebpf.ProgramSpec `ebpf:"on_submit"`
 }
@@ -253,18 +343,33 @@ type bpfMapSpecs struct {
 	Ring8      *ebpf.MapSpec `ebpf:"ring8"`
 	Ring9      *ebpf.MapSpec `ebpf:"ring9"`
 	Scratches  *ebpf.MapSpec `ebpf:"scratches"`
+	Stashes    *ebpf.MapSpec `ebpf:"stashes"`
 	Tags       *ebpf.MapSpec `ebpf:"tags"`
+	Tallies    *ebpf.MapSpec `ebpf:"tallies"`
 	Threads    *ebpf.MapSpec `ebpf:"threads"`
-	Wanted     *ebpf.MapSpec `ebpf:"wanted"`
+	Wishes     *ebpf.MapSpec `ebpf:"wishes"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
+	Announcing     *ebpf.VariableSpec `ebpf:"announcing"`
+	ByUid          *ebpf.VariableSpec `ebpf:"by_uid"`
+	CgroupCount    *ebpf.VariableSpec `ebpf:"cgroup_count"`
+	CgroupIds      *ebpf.VariableSpec `ebpf:"cgroup_ids"`
 	CompleteHasCqe *ebpf.VariableSpec `ebpf:"complete_has_cqe"`
+	Grouping       *ebpf.VariableSpec `ebpf:"grouping"`
 	HasCast        *ebpf.VariableSpec `ebpf:"has_cast"`
+	Holding        *ebpf.VariableSpec `ebpf:"holding"`
 	Inherit        *ebpf.VariableSpec `ebpf:"inherit"`
+	KernelFrames   *ebpf.VariableSpec `ebpf:"kernel_frames"`
+	MinDuration    *ebpf.VariableSpec `ebpf:"min_duration"`
+	NameAccept     *ebpf.VariableSpec `ebpf:"name_accept"`
+	NameStars      *ebpf.VariableSpec `ebpf:"name_stars"`
+	NameStart      *ebpf.VariableSpec `ebpf:"name_start"`
+	NameSteps      *ebpf.VariableSpec `ebpf:"name_steps"`
+	Noticing       *ebpf.VariableSpec `ebpf:"noticing"`
 	Ops            *ebpf.VariableSpec `ebpf:"ops"`
 	PidnsDev       *ebpf.VariableSpec `ebpf:"pidns_dev"`
 	PidnsInode     *ebpf.VariableSpec `ebpf:"pidns_inode"`
@@ -272,7 +377,18 @@ type bpfVariableSpecs struct {
 	RecordLimit    *ebpf.VariableSpec `ebpf:"record_limit"`
 	RingMask       *ebpf.VariableSpec `ebpf:"ring_mask"`
 	RingSize       *ebpf.VariableSpec `ebpf:"ring_size"`
+	ScopeUid       *ebpf.VariableSpec `ebpf:"scope_uid"`
+	Scoped         *ebpf.VariableSpec `ebpf:"scoped"`
+	Snapshots      *ebpf.VariableSpec `ebpf:"snapshots"`
+	StackBytes     *ebpf.VariableSpec `ebpf:"stack_bytes"`
+	TallyBuckets   *ebpf.VariableSpec `ebpf:"tally_buckets"`
+	TallyErrors    *ebpf.VariableSpec `ebpf:"tally_errors"`
+	Tallying       *ebpf.VariableSpec `ebpf:"tallying"`
 	TraceCommand   *ebpf.VariableSpec `ebpf:"trace_command"`
+	UserFrames     *ebpf.VariableSpec `ebpf:"user_frames"`
+	WantSuccess    *ebpf.VariableSpec `ebpf:"want_success"`
+	WantedErrors   *ebpf.VariableSpec `ebpf:"wanted_errors"`
+	Wide           *ebpf.VariableSpec `ebpf:"wide"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -316,9 +432,11 @@ type bpfMaps struct {
 	Ring8      *ebpf.Map `ebpf:"ring8"`
 	Ring9      *ebpf.Map `ebpf:"ring9"`
 	Scratches  *ebpf.Map `ebpf:"scratches"`
+	Stashes    *ebpf.Map `ebpf:"stashes"`
 	Tags       *ebpf.Map `ebpf:"tags"`
+	Tallies    *ebpf.Map `ebpf:"tallies"`
 	Threads    *ebpf.Map `ebpf:"threads"`
-	Wanted     *ebpf.Map `ebpf:"wanted"`
+	Wishes     *ebpf.Map `ebpf:"wishes"`
 }
 
 func (m *bpfMaps) Close() error {
@@ -344,9 +462,11 @@ func (m *bpfMaps) Close() error {
 		m.Ring8,
 		m.Ring9,
 		m.Scratches,
+		m.Stashes,
 		m.Tags,
+		m.Tallies,
 		m.Threads,
-		m.Wanted,
+		m.Wishes,
 	)
 }
 
@@ -354,9 +474,22 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
+	Announcing     *ebpf.Variable `ebpf:"announcing"`
+	ByUid          *ebpf.Variable `ebpf:"by_uid"`
+	CgroupCount    *ebpf.Variable `ebpf:"cgroup_count"`
+	CgroupIds      *ebpf.Variable `ebpf:"cgroup_ids"`
 	CompleteHasCqe *ebpf.Variable `ebpf:"complete_has_cqe"`
+	Grouping       *ebpf.Variable `ebpf:"grouping"`
 	HasCast        *ebpf.Variable `ebpf:"has_cast"`
+	Holding        *ebpf.Variable `ebpf:"holding"`
 	Inherit        *ebpf.Variable `ebpf:"inherit"`
+	KernelFrames   *ebpf.Variable `ebpf:"kernel_frames"`
+	MinDuration    *ebpf.Variable `ebpf:"min_duration"`
+	NameAccept     *ebpf.Variable `ebpf:"name_accept"`
+	NameStars      *ebpf.Variable `ebpf:"name_stars"`
+	NameStart      *ebpf.Variable `ebpf:"name_start"`
+	NameSteps      *ebpf.Variable `ebpf:"name_steps"`
+	Noticing       *ebpf.Variable `ebpf:"noticing"`
 	Ops            *ebpf.Variable `ebpf:"ops"`
 	PidnsDev       *ebpf.Variable `ebpf:"pidns_dev"`
 	PidnsInode     *ebpf.Variable `ebpf:"pidns_inode"`
@@ -364,7 +497,18 @@ type bpfVariables struct {
 	RecordLimit    *ebpf.Variable `ebpf:"record_limit"`
 	RingMask       *ebpf.Variable `ebpf:"ring_mask"`
 	RingSize       *ebpf.Variable `ebpf:"ring_size"`
+	ScopeUid       *ebpf.Variable `ebpf:"scope_uid"`
+	Scoped         *ebpf.Variable `ebpf:"scoped"`
+	Snapshots      *ebpf.Variable `ebpf:"snapshots"`
+	StackBytes     *ebpf.Variable `ebpf:"stack_bytes"`
+	TallyBuckets   *ebpf.Variable `ebpf:"tally_buckets"`
+	TallyErrors    *ebpf.Variable `ebpf:"tally_errors"`
+	Tallying       *ebpf.Variable `ebpf:"tallying"`
 	TraceCommand   *ebpf.Variable `ebpf:"trace_command"`
+	UserFrames     *ebpf.Variable `ebpf:"user_frames"`
+	WantSuccess    *ebpf.Variable `ebpf:"want_success"`
+	WantedErrors   *ebpf.Variable `ebpf:"wanted_errors"`
+	Wide           *ebpf.Variable `ebpf:"wide"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.
@@ -381,6 +525,8 @@ type bpfPrograms struct {
 	OnKill     *ebpf.Program `ebpf:"on_kill"`
 	OnOverflow *ebpf.Program `ebpf:"on_overflow"`
 	OnRefused  *ebpf.Program `ebpf:"on_refused"`
+	OnRename   *ebpf.Program `ebpf:"on_rename"`
+	OnRuntime  *ebpf.Program `ebpf:"on_runtime"`
 	OnSignal   *ebpf.Program `ebpf:"on_signal"`
 	OnSubmit   *ebpf.Program `ebpf:"on_submit"`
 }
@@ -397,6 +543,8 @@ func (p *bpfPrograms) Close() error {
 		p.OnKill,
 		p.OnOverflow,
 		p.OnRefused,
+		p.OnRename,
+		p.OnRuntime,
 		p.OnSignal,
 		p.OnSubmit,
 	)

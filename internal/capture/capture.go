@@ -2,7 +2,7 @@
 // rings into a stream of records.
 package capture
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type wish_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"fmt"
@@ -17,26 +17,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
 )
-
-// Options say what to capture.
-type Options struct {
-	Plans *plan.Set
-	// Inherit makes the children of a target targets too.
-	Inherit bool
-	// RingBytes is the size of all rings together; 0 is the default.
-	RingBytes uint64
-	// Wide gives a record room for two copies of the greatest size, not one.
-	Wide bool
-	// Processes and Threads are the running targets, for Attach.
-	Processes, Threads []int
-	// Launches says that Launch follows Attach.
-	Launches bool
-}
-
-// Attaches reports whether there are running targets.
-func (o *Options) Attaches() bool { return len(o.Processes)+len(o.Threads) > 0 }
 
 // Session is a set of loaded and attached programs. All of it is held by
 // descriptors, so it goes with the tracer however that ends.
@@ -59,6 +40,7 @@ type Session struct {
 
 	mu       sync.Mutex
 	notes    []string
+	others   []Other
 	stopping bool
 }
 
@@ -105,6 +87,17 @@ func (s *Session) Note(text string) {
 	s.mu.Unlock()
 	s.waker.wake()
 }
+
+// Add has o drained along with the rings, from now on.
+func (s *Session) Add(o Other) error {
+	s.mu.Lock()
+	s.others = append(s.others, o)
+	s.mu.Unlock()
+	return s.waker.watch(o.FDs())
+}
+
+// Poll has the rings drained, and the targets counted, without waiting for the timer.
+func (s *Session) Poll() { s.waker.wake() }
 
 // Stop ends the capture at once. Stream goes on to the end of what was captured.
 func (s *Session) Stop() {

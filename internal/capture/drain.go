@@ -17,6 +17,9 @@ const (
 	// storeDelay is far longer, in nanoseconds, than a writer's announcement
 	// can take to become visible. It spares the programs a memory barrier.
 	storeDelay = 100_000
+	// othersDelay is the same for the records of other sources, whose writers
+	// announce nothing.
+	othersDelay = 10_000_000
 	// drainerNice keeps the drainer ahead of targets that fill every CPU.
 	drainerNice = -10
 )
@@ -28,10 +31,10 @@ type drainer struct {
 	own []byte // records of its own, not yet written
 
 	// horizon is a time before which every record is in the stream.
-	horizon   uint64
-	reported  []uint64 // for each CPU, the sum of its loss counters
-	misses    map[string]uint64
-	untracked uint64
+	horizon                uint64
+	reported               []uint64 // for each CPU, the sum of its loss counters
+	misses                 map[string]uint64
+	untracked, unannounced uint64
 }
 
 func (d *drainer) run(gone func()) error {
@@ -77,6 +80,15 @@ func (d *drainer) settled() uint64 {
 func (d *drainer) pass() error {
 	settled := d.settled()
 	d.addNotes()
+	others := d.currentOthers()
+	if len(others) > 0 {
+		settled = min(settled, now()-othersDelay)
+	}
+	for _, o := range others {
+		if err := o.Drain(d.w); err != nil {
+			return err
+		}
+	}
 	d.addLosses()
 	if err := d.addMisses(); err != nil {
 		return err
@@ -114,6 +126,12 @@ func (d *drainer) flush() error {
 	return err
 }
 
+func (d *drainer) currentOthers() []Other {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.others
+}
+
 func (d *drainer) addNotes() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -149,7 +167,7 @@ func (d *drainer) addMisses() error {
 		if err != nil {
 			return fmt.Errorf("read statistics of %s: %w", name, err)
 		}
-		if stats.RecursionMisses == d.misses[name] || name == bpfProgOnKill {
+		if stats.RecursionMisses == d.misses[name] || name == bpfProgOnKill || name == bpfProgOnRuntime {
 			continue
 		}
 		d.misses[name], missed = stats.RecursionMisses, true
@@ -166,6 +184,9 @@ func (d *drainer) addMisses() error {
 		}
 		d.untracked, missed = n, true
 	}
+	if n := load(&d.census.Unannounced); n != d.unannounced {
+		d.unannounced, missed = n, true
+	}
 	if missed {
 		d.add(record.Header{Type: record.Missed, Time: d.horizon, Flags: flags}, now())
 	}
@@ -175,6 +196,9 @@ func (d *drainer) addMisses() error {
 // finish waits for the writers that were at work at Stop, drains the rings, and
 // ends the calls that are still pending.
 func (d *drainer) finish() error {
+	for _, o := range d.currentOthers() {
+		o.Stop()
+	}
 	for stop := now(); d.settled() < stop; {
 		time.Sleep(storeDelay)
 	}
@@ -183,7 +207,7 @@ func (d *drainer) finish() error {
 	}
 
 	end := now()
-	err := d.eachThread(func(_ uint64, t *bpfThread) {
+	err := d.eachThread(func(t *bpfThread) {
 		h := record.Header{Type: record.Exit, Flags: record.Detached, Time: end, TID: t.Call.Tid, Seq: t.Call.Seq}
 		switch t.Phase {
 		case bpfPhasePHASE_SNAPSHOT:
@@ -202,6 +226,9 @@ func (d *drainer) finish() error {
 	operations := d.maps[bpfMapOperations].Iterate()
 	for operations.Next(&id, &op) {
 		h := record.Header{Type: record.Complete, Flags: record.Detached, Time: end, TID: op.Tid, Seq: op.Seq}
+		if op.Held != 0 {
+			continue
+		}
 		if op.Silent {
 			h.Flags = record.NoReturn
 		}

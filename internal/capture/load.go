@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
-	"slices"
 	"strings"
 	"unsafe"
 
@@ -28,7 +27,7 @@ const (
 	minThreads = 32768
 
 	recordSlack    = 8<<10 + 512 // beside the large copies: two paths, and headers
-	scratchWriters = 3
+	scratchWriters = 4
 	scratchHeader  = 4096 // at least the size of struct scratch
 	itemSlack      = 64   // an item's header, a count and a NUL
 )
@@ -54,8 +53,8 @@ func newLayout(o *Options) (layout, error) {
 	}
 	l.rings = int(min(uint64(l.rings), total/page))
 	l.ringSize = total / uint64(l.rings)
-	l.recordLimit = plan.MaxCopy + recordSlack
-	if o.Wide {
+	l.recordLimit = plan.MaxCopy + recordSlack + uint32(o.Stacks.UserBytes+8*(o.Stacks.UserFrames+o.Stacks.KernelFrames))
+	if o.LargeRecords {
 		l.recordLimit += plan.MaxCopy
 	}
 	return l, nil
@@ -77,7 +76,7 @@ func (s *Session) load(k *Kernel) error {
 	}
 	s.choosePrograms(spec, k)
 	s.sizeMaps(spec, l)
-	if err := s.setConstants(spec, k, l); err != nil {
+	if err := setConstants(spec, &s.opts, k, l); err != nil {
 		return err
 	}
 
@@ -99,22 +98,24 @@ func (s *Session) load(k *Kernel) error {
 
 // choosePrograms drops those that are not needed: each costs time to verify.
 func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, k *Kernel) {
-	if !s.opts.Launches {
-		delete(spec.Programs, bpfProgOnKill)
-	}
-	if !s.opts.Attaches() {
-		delete(spec.Programs, bpfProgAdopt)
-	}
+	o := &s.opts
+	uring := k.UringSubmit != "" && o.tracesUring()
 	spec.Programs[bpfProgOnSubmit].AttachTo = k.UringSubmit
-	if k.UringSubmit == "" || !s.opts.tracesUring() {
-		for _, name := range []string{bpfProgOnSubmit, bpfProgOnRefused, bpfProgOnComplete, bpfProgOnOverflow} {
+	for name, needed := range map[string]bool{
+		bpfProgOnKill:     o.Launches,
+		bpfProgAdopt:      o.Attaches(),
+		bpfProgOnSignal:   o.Notices,
+		bpfProgOnRename:   o.Announce,
+		bpfProgOnRuntime:  o.Summary != nil && o.Summary.Runtime,
+		bpfProgOnSubmit:   uring,
+		bpfProgOnRefused:  uring,
+		bpfProgOnComplete: uring,
+		bpfProgOnOverflow: uring,
+	} {
+		if !needed {
 			delete(spec.Programs, name)
 		}
 	}
-}
-
-func (o *Options) tracesUring() bool {
-	return slices.ContainsFunc(o.Plans.Uring[:], func(c plan.Call) bool { return c.Flags&plan.Selected != 0 })
 }
 
 func ringName(i int) string { return fmt.Sprint("ring", i) }
@@ -131,43 +132,14 @@ func (s *Session) sizeMaps(spec *ebpf.CollectionSpec, l layout) {
 	spec.Maps[bpfMapScratches].MaxEntries = uint32(1 + l.cpus*scratchWriters)
 	spec.Maps[bpfMapScratches].ValueSize = scratchHeader + l.recordLimit + plan.MaxCopy + itemSlack
 	spec.Maps[bpfMapThreads].MaxEntries = uint32(max(minThreads, 2*threadsOnMachine()))
-	spec.Maps[bpfMapWanted].MaxEntries = uint32(1 + len(s.opts.Processes) + len(s.opts.Threads))
-}
-
-func (s *Session) setConstants(spec *ebpf.CollectionSpec, k *Kernel, l layout) error {
-	dev, inode, err := pidNamespace()
-	if err != nil {
-		return err
+	spec.Maps[bpfMapWishes].MaxEntries = uint32(1 + len(s.wishes()))
+	spec.Maps[bpfMapTallies].MaxEntries = 1
+	if s.opts.Summary != nil {
+		spec.Maps[bpfMapTallies].MaxEntries = maxTallies
 	}
-	set := s.opts.Plans
-	ops := make([]plan.Op, spec.Variables[bpfVarOps].Size()/uint32(unsafe.Sizeof(plan.Op{})))
-	if copy(ops, set.Ops) < len(set.Ops) {
-		return fmt.Errorf("capture plans have %d steps; there is room for %d", len(set.Ops), len(ops))
+	if !s.opts.holds() {
+		spec.Maps[bpfMapStashes].MaxEntries = 1
 	}
-	calls := slices.Concat(set.Native[:], set.Compat[:], set.Uring[:], []plan.Call{set.Unknown})
-
-	for name, value := range map[string]any{
-		bpfVarOps:            bytesOf(ops),
-		bpfVarPlans:          bytesOf(calls),
-		bpfVarRingMask:       uint32(l.rings - 1),
-		bpfVarRingSize:       l.ringSize,
-		bpfVarRecordLimit:    l.recordLimit,
-		bpfVarInherit:        s.opts.Inherit,
-		bpfVarTraceCommand:   !s.opts.Attaches(),
-		bpfVarPidnsDev:       dev,
-		bpfVarPidnsInode:     inode,
-		bpfVarHasCast:        k.Cast,
-		bpfVarCompleteHasCqe: k.completeHasCQE,
-	} {
-		if err := spec.Variables[name].Set(value); err != nil {
-			return fmt.Errorf("set %s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func bytesOf[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
 // mmap maps part of a map for as long as the session lasts.
@@ -208,8 +180,10 @@ func (s *Session) mapMemory(l layout) (err error) {
 		s.rings = append(s.rings, r)
 		fds = append(fds, s.maps[ringName(i)].FD())
 	}
-	s.waker, err = newWaker(fds)
-	return err
+	if s.waker, err = newWaker(); err != nil {
+		return err
+	}
+	return s.waker.watch(fds)
 }
 
 func (s *Session) attachHooks() error {

@@ -113,7 +113,7 @@ func (r *ring) writePiece(w io.Writer) error {
 // waker lets the drainer sleep until a program or a goroutine wakes it.
 type waker struct{ epoll, bell int }
 
-func newWaker(rings []int) (w *waker, err error) {
+func newWaker() (w *waker, err error) {
 	w = &waker{-1, -1}
 	if w.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return w, fmt.Errorf("create epoll: %w", err)
@@ -121,13 +121,17 @@ func newWaker(rings []int) (w *waker, err error) {
 	if w.bell, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return w, fmt.Errorf("create eventfd: %w", err)
 	}
-	for _, fd := range append(rings, w.bell) {
+	return w, w.watch([]int{w.bell})
+}
+
+func (w *waker) watch(fds []int) error {
+	for _, fd := range fds {
 		// Edge-triggered: that a ring holds something is no reason to wake.
 		if err := unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET}); err != nil {
-			return w, fmt.Errorf("watch ring: %w", err)
+			return fmt.Errorf("watch ring: %w", err)
 		}
 	}
-	return w, nil
+	return nil
 }
 
 func (w *waker) wait(timeout time.Duration) error {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -19,6 +20,9 @@ import (
 func (s *Session) Launch(start func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	if s.opts.Delay > 0 {
+		s.selectFrom(now() + uint64(s.opts.Delay))
+	}
 	store(&s.census.Launcher, uint64(unix.Gettid()))
 	err := start()
 	store(&s.census.Launcher, 0)
@@ -42,36 +46,55 @@ func (e *NotFoundError) Error() string {
 // Attach makes targets of the processes and threads of the options, and of
 // their descendants. It returns how many threads those are.
 func (s *Session) Attach() (threads int, err error) {
+	s.selectFrom(now() + uint64(s.opts.Delay))
 	if !s.opts.Attaches() {
 		return 0, nil
 	}
-	var wishes []bpfWish
-	for _, id := range s.opts.Processes {
-		wishes = append(wishes, bpfWish{Id: uint32(id)})
-	}
-	for _, id := range s.opts.Threads {
-		wishes = append(wishes, bpfWish{Id: uint32(id), IsThread: 1})
-	}
-	wanted := s.maps[bpfMapWanted]
-	for _, w := range wishes {
-		if err := wanted.Put(&w, uint32(0)); err != nil {
-			return 0, fmt.Errorf("add target %d: %w", w.Id, err)
+	defer s.Poll()
+	wishes := s.maps[bpfMapWishes]
+	for _, w := range s.wishes() {
+		if err := wishes.Put(&w, uint32(0)); err != nil {
+			return 0, fmt.Errorf("add id %d: %w", w.Id, err)
 		}
 	}
 	if err := s.adopt(); err != nil {
 		return 0, fmt.Errorf("list tasks: %w", err)
 	}
-	for _, w := range wishes {
+	for _, w := range s.wishes() {
 		var found uint32
-		if err := wanted.Lookup(&w, &found); err != nil {
-			return 0, fmt.Errorf("look up target %d: %w", w.Id, err)
+		if err := wishes.Lookup(&w, &found); err != nil {
+			return 0, fmt.Errorf("look up id %d: %w", w.Id, err)
 		}
-		if found == 0 {
-			return 0, &NotFoundError{ID: int(w.Id), Thread: w.IsThread != 0}
+		if found == 0 && w.Kind != bpfWishKindWISH_EXCLUDED {
+			return 0, &NotFoundError{ID: int(w.Id), Thread: w.Kind == bpfWishKindWISH_THREAD}
 		}
 	}
 	s.started.Store(!s.opts.Launches)
-	return int(load(&s.census.Adopted)), nil
+	return int(load(&s.census.AdoptedInScope)), nil
+}
+
+func (s *Session) wishes() (wishes []bpfWish) {
+	for kind, ids := range [][]int{
+		bpfWishKindWISH_PROCESS:  s.opts.Processes,
+		bpfWishKindWISH_THREAD:   s.opts.Threads,
+		bpfWishKindWISH_EXCLUDED: s.opts.Excluded,
+	} {
+		for _, id := range ids {
+			wishes = append(wishes, bpfWish{Id: uint32(id), Kind: bpfWishKind(kind)})
+		}
+	}
+	return wishes
+}
+
+// selectFrom sets the time from which calls on the CPUs in scope are selected.
+func (s *Session) selectFrom(t uint64) {
+	for cpu := range s.cpus {
+		if len(s.opts.CPUs) == 0 || slices.Contains(s.opts.CPUs, cpu) {
+			store(&s.cpus[cpu].From, t)
+		} else {
+			store(&s.cpus[cpu].From, math.MaxUint64)
+		}
+	}
 }
 
 // adopt goes through all tasks until that finds no more targets. One round is
@@ -100,7 +123,7 @@ func (s *Session) adopt() error {
 	}
 }
 
-func (s *Session) eachThread(f func(key uint64, t *bpfThread)) error {
+func (s *Session) eachThread(f func(t *bpfThread)) error {
 	if atomic.LoadInt64(&s.census.Live) == 0 {
 		return nil
 	}
@@ -108,7 +131,7 @@ func (s *Session) eachThread(f func(key uint64, t *bpfThread)) error {
 	var t bpfThread
 	threads := s.maps[bpfMapThreads].Iterate()
 	for threads.Next(&key, &t) {
-		f(key, &t)
+		f(&t)
 	}
 	if err := threads.Err(); err != nil {
 		return fmt.Errorf("list targets: %w", err)
@@ -120,7 +143,7 @@ func (s *Session) eachThread(f func(key uint64, t *bpfThread)) error {
 // they can be listed while they come and go.
 func (s *Session) Processes() (pids []int) {
 	seen := map[uint32]bool{}
-	_ = s.eachThread(func(_ uint64, t *bpfThread) {
+	_ = s.eachThread(func(t *bpfThread) {
 		if !seen[t.Pid] {
 			seen[t.Pid] = true
 			pids = append(pids, int(t.Pid))
@@ -130,9 +153,15 @@ func (s *Session) Processes() (pids []int) {
 	return pids
 }
 
+// Threads returns the ids of the threads that are followed.
+func (s *Session) Threads() (tids []int) {
+	_ = s.eachThread(func(t *bpfThread) { tids = append(tids, int(t.Tid)) })
+	return tids
+}
+
 // allGone reports whether the last target has ended.
 func (d *drainer) allGone() bool {
-	if !d.started.Load() {
+	if d.opts.Wide || !d.started.Load() {
 		return false
 	}
 	if atomic.LoadInt64(&d.census.Live) <= 0 {
@@ -143,7 +172,7 @@ func (d *drainer) allGone() bool {
 		return false
 	}
 	alive := false
-	err := d.eachThread(func(_ uint64, t *bpfThread) {
+	err := d.eachThread(func(t *bpfThread) {
 		alive = alive || !errors.Is(unix.Tgkill(int(t.Pid), int(t.Tid), 0), unix.ESRCH)
 	})
 	return err == nil && !alive

@@ -79,6 +79,7 @@ func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (statu
 			finished, daemons = nil, nil
 		case waitErr = <-exited:
 			s.running, s.status = false, commandStatus
+			s.session.Poll()
 			if s.capture.Attaches() {
 				s.session.Stop() // as in perf, the command says for how long to trace
 			} else if finished != nil {

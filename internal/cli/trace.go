@@ -113,7 +113,7 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 }
 
 func (f *traceFlags) captureOptions() (o capture.Options, err error) {
-	o = capture.Options{Inherit: !f.noInherit, RingBytes: f.rings.bytes, Wide: f.env || f.stringLimit > pathMax}
+	o = capture.Options{Targets: capture.Targets{Inherit: !f.noInherit}, Notices: true, RingBytes: f.rings.bytes, LargeRecords: f.env || f.stringLimit > pathMax}
 	if f.changed("mmap-pages") && (o.RingBytes == 0 || o.RingBytes > capture.MaxRingBytes) {
 		return o, fmt.Errorf("-m %s: the rings take from one page to 2G", f.rings.text)
 	}

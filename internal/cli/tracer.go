@@ -109,7 +109,7 @@ func (t *tracer) start() error {
 
 // print writes the trace to its end.
 func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
-	totals, err := timeline.Run(queue, &t.session.Header, t.newSink(t.to, decode.New(t.decode)))
+	totals, err := timeline.Run(queue, &t.session.Header, t.newSink(t.to, decode.New(t.decode)), timeline.Options{})
 	queue.CloseRead()
 	err = cmp.Or(err, <-streamed, t.to.Close())
 	if spillErr := queue.Close(); spillErr != nil && totals.Lost > 0 {

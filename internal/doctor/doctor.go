@@ -99,7 +99,10 @@ func load(kernel *capture.Kernel) error {
 	if err != nil {
 		return err
 	}
-	session, err := capture.Open(kernel, capture.Options{Plans: plans, RingBytes: 1, Launches: true, Processes: []int{os.Getpid()}})
+	session, err := capture.Open(kernel, capture.Options{
+		Plans: plans, RingBytes: 1, Notices: true,
+		Targets: capture.Targets{Launches: true, Processes: []int{os.Getpid()}},
+	})
 	if err != nil {
 		return err
 	}

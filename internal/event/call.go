@@ -45,6 +45,8 @@ type Call struct {
 
 	// In is what the entry plan captured, Out what the exit plan did.
 	In, Out Snapshot
+	// Cgroup is the id of the thread's cgroup, if the summary is by those.
+	Cgroup uint64
 	// Stack is the thread's at the entry, if stacks were asked for.
 	Stack Stack
 

@@ -17,6 +17,11 @@ const (
 	itemSocket
 	itemAnonymous
 	itemNamespace
+	itemSince
+	itemCgroup
+	itemKernelFrames
+	itemUserFrames
+	itemUserStack
 )
 
 // Flags of an item.
@@ -26,35 +31,43 @@ const (
 	itemUncounted = 0x04
 	itemDeleted   = 0x08
 	itemRetry     = 0x10
+	itemCompat    = 0x20
 )
 
 const (
 	itemHeader = 16
 	nameSlots  = 256
 	// socketSize is that of a struct socket_name up to its path.
-	socketSize = 64
+	socketSize   = 64
+	userRegsSize = 32
 )
 
 // Paths holds the paths that one writer has sent, which it then refers to by
 // slot. It must see the items of all that writer's records, in order.
 type Paths [nameSlots][]byte
 
-// Snapshots receives the items of a call's records.
-type Snapshots struct {
-	In, Out *event.Snapshot
-	names   []byte
+// Builder gives a call the items of its records.
+type Builder struct {
+	Call event.Call
+	// Held says that the kernel kept the entry back until the exit.
+	Held  bool
+	names []byte
 }
 
-// Reset empties the snapshots for another call, keeping their memory.
-func (s *Snapshots) Reset() {
-	s.In.Regions, s.In.FDs = s.In.Regions[:0], s.In.FDs[:0]
-	s.Out.Regions, s.Out.FDs = s.Out.Regions[:0], s.Out.FDs[:0]
-	s.names = s.names[:0]
+// Reset drops the items, keeping their memory for another call.
+func (s *Builder) Reset() {
+	c := &s.Call
+	c.In.Regions, c.In.FDs = c.In.Regions[:0], c.In.FDs[:0]
+	c.Out.Regions, c.Out.FDs = c.Out.Regions[:0], c.Out.FDs[:0]
+	if c.Stack.PC != 0 {
+		c.Stack = event.Stack{Kernel: c.Stack.Kernel[:0], User: c.Stack.User[:0], Frames: c.Stack.Frames[:0]}
+	}
+	c.Cgroup, s.Held, s.names = 0, false, s.names[:0]
 }
 
 // Add takes the items of an entry or, if exit is set, of an exit. The
-// snapshots go on to refer to those bytes.
-func (s *Snapshots) Add(items []byte, exit bool, paths *Paths) error {
+// call goes on to refer to those bytes.
+func (s *Builder) Add(items []byte, exit bool, paths *Paths) error {
 	for len(items) > 0 {
 		if len(items) < itemHeader {
 			return ErrMalformed
@@ -67,15 +80,18 @@ func (s *Snapshots) Add(items []byte, exit bool, paths *Paths) error {
 		data := items[itemHeader : itemHeader+n : itemHeader+n]
 		items = items[min(len(items), itemHeader+(n+7)&^7):]
 
-		to := s.In
+		to := &s.Call.In
 		if exit && flags&itemRetry == 0 {
-			to = s.Out
+			to = &s.Call.Out
 		}
 		var ok bool
-		if kind <= itemStrings {
+		switch {
+		case kind >= itemSince:
+			ok = s.readFact(kind, flags, key, data)
+		case kind <= itemStrings:
 			to.Regions = append(to.Regions, event.Region{Addr: key, Data: data})
 			ok = readRegion(&to.Regions[len(to.Regions)-1], kind, flags)
-		} else {
+		default:
 			to.FDs = append(to.FDs, event.FD{
 				Number:  int32(key),
 				Deleted: flags&itemDeleted != 0,
@@ -88,6 +104,39 @@ func (s *Snapshots) Add(items []byte, exit bool, paths *Paths) error {
 		}
 	}
 	return nil
+}
+
+func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
+	stack := &s.Call.Stack
+	switch kind {
+	case itemSince:
+		s.Call.Entry, s.Held = key, true
+	case itemCgroup:
+		s.Call.Cgroup = key
+	case itemKernelFrames:
+		stack.Kernel = appendWords(stack.Kernel[:0], data)
+	case itemUserFrames, itemUserStack:
+		if len(data) < userRegsSize {
+			return false
+		}
+		stack.PC, stack.SP, stack.FP, stack.LR = le.Uint64(data), le.Uint64(data[8:]), le.Uint64(data[16:]), le.Uint64(data[24:])
+		stack.Compat = flags&itemCompat != 0
+		if data = data[userRegsSize:]; kind == itemUserStack && len(data) > 0 {
+			stack.Memory = data
+		} else {
+			stack.User = appendWords(append(stack.User[:0], stack.PC), data)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+func appendWords(words []uint64, b []byte) []uint64 {
+	for ; len(b) >= 8; b = b[8:] {
+		words = append(words, le.Uint64(b))
+	}
+	return words
 }
 
 func readRegion(r *event.Region, kind, flags uint8) bool {
@@ -107,7 +156,7 @@ func readRegion(r *event.Region, kind, flags uint8) bool {
 	return true
 }
 
-func (s *Snapshots) readFD(fd *event.FD, kind uint8, data []byte, paths *Paths, slot int) bool {
+func (s *Builder) readFD(fd *event.FD, kind uint8, data []byte, paths *Paths, slot int) bool {
 	if kind == itemPipe || kind == itemSocket || kind == itemNamespace {
 		if len(data) < 8 {
 			return false

@@ -39,9 +39,11 @@ const (
 	Gone
 	Submit
 	Complete
+	// Task gives a thread's name, and says whether it is a target.
+	Task
 
 	// Mark says that no older record follows.
-	Mark Type = iota + 10
+	Mark Type = iota + 9
 	// Lost has a CPU's counts of lost events and notices so far.
 	Lost
 	// Missed says that the kernel skipped a program after the record's time.
@@ -69,6 +71,12 @@ const (
 // Process is the flag of a Gone record for the last thread of its process.
 const Process = 0x01
 
+// Flags of a Task record.
+const (
+	TaskTarget = 0x01
+	TaskGone   = 0x02
+)
+
 // Flags of a Missed record.
 const (
 	MissedEntries = 0x01
@@ -76,7 +84,7 @@ const (
 )
 
 // AttachWriter is the writer of the calls that threads were found blocked in.
-const AttachWriter = 3
+const AttachWriter = 4
 
 // Record is one record without its frame. Its methods may be called once Valid
 // has passed it.
@@ -104,7 +112,7 @@ func (r Record) Valid() bool {
 		return body >= 8
 	case Complete, Lost:
 		return body >= 16
-	case Gone:
+	case Gone, Task:
 		return body >= 24
 	case Signal:
 		return body >= 24+siginfoBytes
@@ -138,7 +146,7 @@ func (r Record) Has(flag uint8) bool { return r[21]&flag != 0 }
 // CPU is where the record was made.
 func (r Record) CPU() uint16 { return le.Uint16(r[22:]) }
 
-// Comm is the thread's name, in an Entry, Submit, Signal or Gone.
+// Comm is the thread's name, in an Entry, Submit, Signal, Gone or Task.
 func (r Record) Comm() [16]byte { return [16]byte(r[HeaderSize:]) }
 
 // PID is the process, in the records that have a Comm.

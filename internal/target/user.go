@@ -59,3 +59,15 @@ func (u *User) environment(env []string) []string {
 	})
 	return append(env, "HOME="+u.home, "USER="+u.name, "LOGNAME="+u.name)
 }
+
+// ParseUID takes a user's name or any number, which need have no account.
+func ParseUID(name string) (uint32, error) {
+	if account, err := user.Lookup(name); err == nil {
+		name = account.Uid
+	}
+	uid, err := strconv.ParseUint(name, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("no such user: %q", name)
+	}
+	return uint32(uid), nil
+}

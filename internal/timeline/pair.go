@@ -17,12 +17,14 @@ const (
 
 // pending holds a thread's call, or an io_uring operation, between its records.
 type pending struct {
-	call      event.Call
-	snapshots record.Snapshots
+	record.Builder
 	items     []byte // of the entry
 	seq       uint16
 	active    bool
 	announced bool // or never to be
+	// waiting says that the exit, which may have the stack, comes at once, and
+	// that the sink has yet to hear of the call.
+	waiting bool
 }
 
 func (t *timeline) newPending() *pending {
@@ -31,9 +33,7 @@ func (t *timeline) newPending() *pending {
 		t.spare = t.spare[:n-1]
 		return p
 	}
-	p := &pending{}
-	p.snapshots.In, p.snapshots.Out = &p.call.In, &p.call.Out
-	return p
+	return &pending{}
 }
 
 func (t *timeline) retire(p *pending) {
@@ -43,7 +43,7 @@ func (t *timeline) retire(p *pending) {
 }
 
 func (t *timeline) thread(tid uint32) *pending {
-	if t.recent == nil || t.recent.call.TID != tid {
+	if t.recent == nil || t.recent.Call.TID != tid {
 		t.recent = t.threads[tid]
 	}
 	return t.recent
@@ -65,13 +65,13 @@ func (t *timeline) enter(r record.Record) error {
 	}
 	if r.Writer() == record.AttachWriter {
 		p.announced = true
-		t.sink.Blocked(&p.call)
+		t.sink.Blocked(&p.Call)
 	}
 	return nil
 }
 
 func (t *timeline) begin(p *pending, r record.Record) error {
-	c := &p.call
+	c := &p.Call
 	c.Task, c.ABI, c.CPU, c.Nr = task(r), r.ABI(), r.CPU(), r.Number()
 	r.Args(&c.Args)
 	c.Entry, c.Exit, c.Ret, c.Mark = r.Time(), 0, 0, 0
@@ -89,34 +89,46 @@ func (t *timeline) begin(p *pending, r record.Record) error {
 		c.UserData = r.UserData()
 	}
 
-	p.snapshots.Reset()
+	p.Reset()
 	if items := r.Items(); len(items) > 0 {
 		p.items = append(p.items[:0], items...)
-		if err := p.snapshots.Add(p.items, false, t.paths(r)); err != nil {
+		if err := p.Add(p.items, false, t.paths(r)); err != nil {
 			return err
 		}
 	}
 	// An operation that is silent about success cannot be said to be blocked.
 	p.seq, p.active, p.announced = r.Seq(), true, r.Has(record.Silent)
-	t.sink.Enter(c)
+	if p.waiting = p.Held || c.Origin != event.Seen && r.Writer() != record.AttachWriter; p.waiting {
+		p.announced = true
+	} else {
+		t.show(c)
+	}
 	return nil
+}
+
+func (t *timeline) show(c *event.Call) {
+	if c.Stack.PC != 0 && t.resolver != nil {
+		c.Stack.MaxFrames = t.opts.MaxFrames
+		t.resolver.Resolve(c.PID, &c.Stack)
+	}
+	t.sink.Enter(c)
 }
 
 func (t *timeline) leave(r record.Record) error {
 	p := t.thread(r.TID())
 	if p == nil || !p.active || p.seq != r.Seq() {
 		// Its entry was counted as lost, but later records may refer to its paths.
-		t.orphan.snapshots.Reset()
-		return t.orphan.snapshots.Add(r.Items(), true, t.paths(r))
+		t.orphan.Reset()
+		return t.orphan.Add(r.Items(), true, t.paths(r))
 	}
 	if items := r.Items(); len(items) > 0 {
-		if err := p.snapshots.Add(items, true, t.paths(r)); err != nil {
+		if err := p.Add(items, true, t.paths(r)); err != nil {
 			return err
 		}
 	}
 	// If the kernel skipped this thread's exit and then its next entry, this is
 	// the exit of another call. That takes a context switch.
-	if r.Has(record.Switched) && p.call.Entry < min(t.entriesMissed, t.exitsMissed) {
+	if r.Has(record.Switched) && p.Call.Entry < min(t.entriesMissed, t.exitsMissed) {
 		t.finish(p, event.NoReturn, r.Time())
 	} else {
 		t.end(p, r)
@@ -132,22 +144,27 @@ func (t *timeline) end(p *pending, r record.Record) {
 	case r.Has(record.Detached):
 		t.finish(p, event.Detached, r.Time())
 	default:
-		p.call.Ret = r.Ret()
+		p.Call.Ret = r.Ret()
 		t.finish(p, event.Returned, r.Time())
 	}
 }
 
 func (t *timeline) finish(p *pending, outcome event.Outcome, time uint64) {
-	p.call.Outcome, p.call.Exit, p.active = outcome, time, false
+	if p.waiting {
+		t.show(&p.Call)
+	}
+	p.Call.Outcome, p.Call.Exit, p.active = outcome, time, false
 	t.totals.Events++
-	t.sink.Finish(&p.call)
+	t.sink.Finish(&p.Call)
 }
 
 // discard gives up p's call, if there is one. Its exit was counted as lost.
 func (t *timeline) discard(p *pending) {
-	if p != nil && p.active {
-		p.active = false
-		t.sink.Discard(&p.call)
+	if p == nil || !p.active {
+		return
+	}
+	if p.active = false; !p.waiting {
+		t.sink.Discard(&p.Call)
 	}
 }
 
@@ -173,7 +190,7 @@ func (t *timeline) complete(r record.Record) {
 		return
 	}
 	// Each result of a multishot operation is a call, from the result before.
-	c := &p.call
+	c := &p.Call
 	c.Outcome, c.Entry, c.Exit, c.Ret, c.Mark = event.Pending, r.Time(), 0, 0, 0
 	p.active, p.announced = true, false
 	t.sink.Enter(c)
@@ -182,6 +199,7 @@ func (t *timeline) complete(r record.Record) {
 // sweep announces the calls that are blocked, and forgets the threads that are
 // in none: they may be gone.
 func (t *timeline) sweep() {
+	t.forgetTasks()
 	t.recent = nil
 	for tid, p := range t.threads {
 		if !p.active {
@@ -190,10 +208,10 @@ func (t *timeline) sweep() {
 		}
 	}
 	for _, p := range t.oldestFirst(func(p *pending) bool {
-		return !p.announced && p.call.Entry+event.BlockedAfter <= t.now
+		return !p.announced && p.Call.Entry+event.BlockedAfter <= t.now
 	}) {
 		p.announced = true
-		t.sink.Blocked(&p.call)
+		t.sink.Blocked(&p.Call)
 	}
 }
 
@@ -219,7 +237,7 @@ func (t *timeline) oldestFirst(match func(*pending) bool) []*pending {
 		}
 	}
 	slices.SortFunc(t.due, func(a, b *pending) int {
-		return cmp.Or(cmp.Compare(a.call.Entry, b.call.Entry), cmp.Compare(a.call.TID, b.call.TID))
+		return cmp.Or(cmp.Compare(a.Call.Entry, b.Call.Entry), cmp.Compare(a.Call.TID, b.Call.TID))
 	})
 	return t.due
 }

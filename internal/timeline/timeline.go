@@ -10,10 +10,24 @@ import (
 	"sysreel/internal/record"
 )
 
+// Options say how to make events of records.
+type Options struct {
+	// Resolver names addresses; it may be nil if the stream has none.
+	Resolver event.Resolver
+	// MaxFrames bounds the stacks of calls.
+	MaxFrames int
+	// Idle makes a target of the CPUs' idle tasks, which no record announces.
+	Idle bool
+}
+
 // Run sends the trace in r to sink, until r ends or the sink fails.
-func Run(r io.Reader, h *event.Header, sink event.Sink) (event.Totals, error) {
+func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals, error) {
 	t := &timeline{
 		sink:       sink,
+		header:     h,
+		opts:       o,
+		resolver:   o.Resolver,
+		tasks:      map[uint32]taskState{},
 		threads:    map[uint32]*pending{},
 		operations: map[uint64]*pending{},
 	}
@@ -30,9 +44,12 @@ func Run(r io.Reader, h *event.Header, sink event.Sink) (event.Totals, error) {
 }
 
 type timeline struct {
-	sink   event.Sink
-	totals event.Totals
-	now    uint64 // the last mark
+	sink     event.Sink
+	header   *event.Header
+	opts     Options
+	resolver event.Resolver
+	totals   event.Totals
+	now      uint64 // the last mark
 
 	threads    map[uint32]*pending
 	recent     *pending            // saves a look-up in threads
@@ -41,6 +58,9 @@ type timeline struct {
 	orphan     *pending // takes the items of an exit that has no entry
 	nextSweep  uint64
 	due        []*pending
+
+	tasks    map[uint32]taskState
+	departed []departure // oldest first
 
 	cpus []cpu
 	loss event.Loss // not yet reported
@@ -105,6 +125,8 @@ func (t *timeline) record(r record.Record) error {
 		return t.submit(r)
 	case record.Complete:
 		t.complete(r)
+	case record.Task:
+		t.noteTask(r)
 	case record.Signal:
 		t.signal = event.Signal{Task: task(r), Time: r.Time(), CPU: r.CPU(), Number: r.Number(), Info: r.Siginfo()}
 		t.sink.Signal(&t.signal)

@@ -2,27 +2,7 @@
 /* Finding the targets that already run, and what they are blocked in. */
 #pragma once
 
-struct wish {
-	u32 id;
-	u32 is_thread;
-};
-
-/* The ids that were asked for. The value says whether one was found. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, struct wish);
-	__type(value, u32);
-} wanted SEC(".maps");
-
-static __always_inline bool is_wanted(u32 id, bool is_thread)
-{
-	struct wish key = { id, is_thread };
-	u32 *found = bpf_map_lookup_elem(&wanted, &key);
-
-	if (found)
-		*found = true;
-	return found;
-}
+const volatile bool snapshots;
 
 /*
  * snapshot sends the entry of the call that the task sleeps in, without waking
@@ -34,7 +14,7 @@ static __always_inline void snapshot(struct pen *p, struct task_struct *task, st
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const volatile struct plan *plan;
 	struct call c = {};
-	struct run r;
+	struct run r = { scratch_at(scratch_index(p)), task, scratch_index(p) };
 	s32 nr;
 
 	if (!(task->__state & TASK_NORMAL) || task->flags & (PF_KTHREAD | PF_IO_WORKER) || !in_syscall(regs))
@@ -42,13 +22,13 @@ static __always_inline void snapshot(struct pen *p, struct task_struct *task, st
 	nr = nr_of(regs);
 	c.abi = abi_of(task, nr);
 	plan = plan_of(c.abi, nr);
-	if (!(plan->flags & PLAN_SELECTED) || !run_begin(&r, p, task))
+	if (!(plan->flags & PLAN_SELECTED) || !r.s)
 		return;
 	read_call(&c, t, regs, c.abi, nr, plan->flags);
-	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, &c, plan) ||
+	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, &c, plan->entry, 0) ||
 	    __sync_val_compare_and_swap(&t->phase, PHASE_ADOPTED, PHASE_SNAPSHOT) != PHASE_ADOPTED)
 		return;
-	if (!send_scratch(p, r.s, WAKING))
+	if (!send_scratch(p, r.s, CLOSING))
 		__sync_val_compare_and_swap(&t->phase, PHASE_SNAPSHOT, PHASE_SKIPPED);
 }
 
@@ -60,19 +40,22 @@ static __always_inline void snapshot(struct pen *p, struct task_struct *task, st
 SEC("iter.s/task")
 int adopt(struct bpf_iter__task *ctx)
 {
-	struct task_struct *task = ctx->task, *tracer = bpf_get_current_task_btf();
 	struct thread fresh = { .phase = PHASE_ADOPTED }, *t;
+	struct task_struct *task = ctx->task;
 	struct census *c = the_census();
-	bool thread;
+	bool named;
 	struct pen p;
 
-	if (!task || !c || task->tgid == tracer->tgid || task->flags & PF_EXITING)
+	if (!task || !c)
 		return 0;
-	identify(&fresh, task, tracer->thread_pid->level);
-	fresh.whole_process = is_wanted(fresh.pid, false);
-	thread = is_wanted(fresh.tid, true);
-	if (!fresh.whole_process && !thread && !(inherit && thread_of(task->real_parent)))
+	meet_tracer(c);
+	if (task->tgid == c->tracer || task->flags & PF_EXITING || !identify(&fresh, c, task))
 		return 0;
+	fresh.whole_process = wished(fresh.pid, WISH_PROCESS);
+	named = wished(fresh.tid, WISH_THREAD) || fresh.whole_process;
+	if (!wide && !named && !(inherit && thread_of(task->real_parent)))
+		return 0;
+	first_judgement(&fresh, task);
 	if (!enlist(c, task, &fresh))
 		return 0;
 	/* It may have passed on_gone meanwhile. */
@@ -81,10 +64,13 @@ int adopt(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	c->adopted++;
+	c->adopted_in_scope += fresh.in_scope;
 
 	t = thread_of(task);
 	if (t && pen_take(&p, WRITER_ATTACH)) {
-		snapshot(&p, task, t);
+		announce(&p, task, t, 0, NULL);
+		if (snapshots && t->in_scope)
+			snapshot(&p, task, t);
 		pen_drop(&p, WRITER_ATTACH);
 	}
 	return 0;

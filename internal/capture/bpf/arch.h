@@ -6,6 +6,7 @@
 
 #define ABI_NATIVE ABI_AMD64
 #define TS_COMPAT 0x2 /* set for the length of one i386 call */
+#define USER32_CS 0x23
 #define X32_SYSCALL_BIT 0x40000000
 
 static __always_inline enum abi abi_of(struct task_struct *task, s32 nr)
@@ -41,6 +42,17 @@ static __always_inline void read_args(u64 *args, struct pt_regs *regs, enum abi 
 	args[5] = regs->r9;
 }
 
+/* read_user_regs reports whether they are those of 32-bit code. */
+static __always_inline bool read_user_regs(struct user_regs *u, struct task_struct *task, struct pt_regs *regs)
+{
+	u16 cs = 0;
+
+	*u = (struct user_regs){ regs->ip, regs->sp, regs->bp };
+	/* The type of cs differs between kernels; its place after ip does not. */
+	bpf_probe_read_kernel(&cs, sizeof(cs), (void *)field_at(pt_regs, regs, ip) + 8);
+	return cs == USER32_CS;
+}
+
 /* in_syscall tells a sleep in a call from one in a fault or on the way out. */
 static __always_inline bool in_syscall(struct pt_regs *regs)
 {
@@ -70,6 +82,12 @@ static __always_inline void read_args(u64 *args, struct pt_regs *regs, enum abi 
 	args[3] = regs->regs[3];
 	args[4] = regs->regs[4];
 	args[5] = regs->regs[5];
+}
+
+static __always_inline bool read_user_regs(struct user_regs *u, struct task_struct *task, struct pt_regs *regs)
+{
+	*u = (struct user_regs){ regs->pc, regs->sp, regs->regs[29], regs->regs[30] };
+	return abi_of(task, 0) == ABI_FOREIGN;
 }
 
 static __always_inline bool in_syscall(struct pt_regs *regs)

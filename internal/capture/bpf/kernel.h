@@ -22,6 +22,7 @@ typedef _Bool bool;
 #define BPF_MAP_TYPE_HASH 1
 #define BPF_MAP_TYPE_ARRAY 2
 #define BPF_MAP_TYPE_RINGBUF 27
+#define BPF_ANY 0
 #define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC 1
 #define BPF_F_MMAPABLE (1 << 10)
@@ -51,14 +52,14 @@ struct bpf_pidns_info {
 
 #if defined(__TARGET_ARCH_x86)
 struct pt_regs {
-	unsigned long bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+	unsigned long bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
 };
 struct thread_info {
 	u32 status;
 };
 #else
 struct pt_regs {
-	u64 regs[31];
+	u64 regs[31], sp, pc;
 	u64 orig_x0;
 	s32 syscallno;
 };
@@ -73,6 +74,7 @@ struct list_head {
 
 struct upid {
 	int nr;
+	struct pid_namespace *ns;
 };
 struct pid {
 	unsigned int level;
@@ -196,6 +198,26 @@ struct unix_sock {
 	struct sock *peer;
 };
 
+typedef struct {
+	u32 val;
+} kuid_t;
+struct cred {
+	kuid_t uid;
+};
+struct kernfs_node {
+	u64 id;
+};
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+};
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
@@ -206,6 +228,8 @@ struct task_struct {
 	unsigned long nvcsw, nivcsw;
 	u64 start_time;
 	char comm[16];
+	const struct cred *real_cred;
+	struct css_set *cgroups;
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
@@ -262,6 +286,15 @@ static __always_inline u64 at_most(u64 v, u64 max)
 {
 	asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+&r"(v) : "r"(max));
 	return v;
+}
+
+/* address_of turns a pointer that the verifier knows into a plain number. */
+static __always_inline u64 address_of(const void *object)
+{
+	u64 addr = 0;
+
+	bpf_probe_read_kernel(&addr, sizeof(addr), &object);
+	return addr;
 }
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))

@@ -4,6 +4,7 @@
 
 const volatile u64 pidns_dev, pidns_inode; /* the tracer's PID namespace */
 const volatile bool trace_command;
+const volatile bool noticing; /* signals and exits are shown */
 
 static __always_inline bool is_launcher(const struct census *c)
 {
@@ -13,36 +14,65 @@ static __always_inline bool is_launcher(const struct census *c)
 	       ids.pid == c->launcher;
 }
 
+/* follows decides on a new task, and starts its state. */
+static __always_inline bool follows(struct thread *t, struct census *c, struct task_struct *child, bool is_thread)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *parent = thread_of(task);
+
+	if (!is_thread && is_launcher(c)) {
+		meet_tracer(c);
+		c->command = child->tgid;
+		t->phase = PHASE_WAITING;
+		t->launching = t->whole_process = true;
+		return trace_command;
+	}
+	if (wide)
+		return c->pidns && task->tgid != c->tracer;
+	if (!parent)
+		return false;
+	t->whole_process = parent->whole_process;
+	return inherit || (is_thread && parent->whole_process);
+}
+
 /* Unlike sched_process_fork, this sees io_uring's threads too. The child has not run yet. */
 SEC("tp_btf/task_newtask")
 int on_fork(u64 *ctx)
 {
-	struct task_struct *child = (struct task_struct *)ctx[0], *task = bpf_get_current_task_btf();
-	struct thread *parent = thread_of(task), *old = thread_of(child), t = {};
-	bool same_process = ctx[1] & CLONE_THREAD;
+	struct task_struct *child = (struct task_struct *)ctx[0];
+	struct thread *old = thread_of(child), t = {};
 	struct census *c = the_census();
+	struct pen p;
 
 	if (!c)
 		return 0;
 	/* If on_gone was skipped, a dead target's address now belongs to another task. */
 	if (old && old->phase != PHASE_ADOPTED)
 		dismiss(c, child);
-
-	if (parent && (inherit || (same_process && parent->whole_process))) {
-		identify(&t, child, parent->level);
-		t.whole_process = parent->whole_process;
-	} else if (!same_process && is_launcher(c)) {
-		identify(&t, child, task->thread_pid->level);
-		t.phase = PHASE_WAITING;
-		t.launching = t.whole_process = true;
-		c->tracer = task->tgid;
-		c->command = child->tgid;
-		if (!trace_command)
-			return 0;
-	} else {
+	if (!follows(&t, c, child, ctx[1] & CLONE_THREAD) || !identify(&t, c, child))
 		return 0;
+	first_judgement(&t, child);
+	if (enlist(c, child, &t) && announcing && pen_take(&p, WRITER_FORK)) {
+		announce(&p, child, &t, 0, NULL);
+		pen_drop(&p, WRITER_FORK);
 	}
-	enlist(c, child, &t);
+	return 0;
+}
+
+/* Only for announcing. execve renames too, and by then has changed the thread's id. */
+SEC("tp_btf/task_rename")
+int on_rename(u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct thread *t = thread_of(task);
+	struct pen p;
+
+	if (!t || !pen_take(&p, WRITER_RENAME))
+		return 0;
+	if (task == task->group_leader)
+		t->tid = t->pid;
+	announce(&p, task, t, 0, (void *)ctx[1]);
+	pen_drop(&p, WRITER_RENAME);
 	return 0;
 }
 
@@ -81,15 +111,6 @@ static __always_inline bool first_to_report(struct task_struct *task, enum news 
 	return last && __sync_lock_test_and_set(last, process) != process;
 }
 
-static __always_inline void put_notice(struct notice *n, const struct pen *p, enum record_type type,
-				       struct task_struct *task, const struct thread *t, u32 value)
-{
-	put_header(&n->h, p, type, 0, t->tid, 0);
-	put_comm(n->comm, task);
-	n->pid = t->pid;
-	n->value = value;
-}
-
 SEC("tp_btf/sched_process_exit")
 int on_gone(u64 *ctx)
 {
@@ -99,7 +120,7 @@ int on_gone(u64 *ctx)
 	struct census *c = the_census();
 	struct notice n = {};
 	struct pen p;
-	bool shown, last;
+	bool shown;
 
 	if (!t || !c || !pen_take(&p, WRITER_GONE))
 		return 0;
@@ -111,14 +132,19 @@ int on_gone(u64 *ctx)
 		send_event(&p, &e, sizeof(e), CLOSING);
 	}
 
-	put_notice(&n, &p, RECORD_GONE, task, t,
+	if (t->stashed)
+		unstash(bpf_get_current_task());
+	announce(&p, task, t, TASK_GONE, NULL);
+
+	put_notice(&n, &p, RECORD_GONE, 0, task, t,
 		   signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code);
 	if (!signal->live.counter && first_to_report(task, NEWS_GONE))
 		n.h.flags = GONE_PROCESS;
-	shown = !t->launching && (n.h.flags || !(task->flags & PF_IO_WORKER));
-	last = dismiss(c, task);
+	shown = noticing && !t->launching && t->in_scope && pen_selected(&p) && !(task->flags & PF_KTHREAD) &&
+		(n.h.flags || !(task->flags & PF_IO_WORKER));
 	if (shown)
-		send_notice(&p, &n, offsetof(struct notice, info), last ? WAKING : CLOSING);
+		send_notice(&p, &n, offsetof(struct notice, info), CLOSING);
+	dismiss(c, task);
 	pen_drop(&p, WRITER_GONE);
 	return 0;
 }
@@ -178,9 +204,11 @@ int on_signal(u64 *ctx)
 	}
 	if (!pen_take(&p, WRITER_SIGNAL))
 		return 0;
-	put_notice(&n, &p, RECORD_SIGNAL, task, t, sig);
-	bpf_probe_read_kernel(n.info, sizeof(n.info), (void *)info);
-	send_notice(&p, &n, sizeof(n), OPENING);
+	if (is_target(&p, task, t)) {
+		put_notice(&n, &p, RECORD_SIGNAL, 0, task, t, sig);
+		bpf_probe_read_kernel(n.info, sizeof(n.info), (void *)info);
+		send_notice(&p, &n, sizeof(n), OPENING);
+	}
 	pen_drop(&p, WRITER_SIGNAL);
 	return 0;
 }

@@ -9,6 +9,28 @@
 #define PAGE 4096 /* the least of any architecture */
 #define MAX_ARRAY (1 << 17)
 
+/* The making of one record. */
+struct run {
+	struct scratch *s;
+	struct task_struct *task;
+	u32 index; /* of s */
+};
+
+/*
+ * A tracepoint's program may not even contain a remote read, which can sleep.
+ * So each loop's body is compiled twice, and loop picks one at compile time.
+ */
+#define BOTH_WAYS(body)                                                                            \
+	static long own_##body(u32 i, struct run *r)                                               \
+	{                                                                                          \
+		return body(r, NULL);                                                              \
+	}                                                                                          \
+	static long remote_##body(u32 i, struct run *r)                                            \
+	{                                                                                          \
+		return r->task ? body(r, r->task) : 1;                                             \
+	}
+#define loop(n, body, r, remote) bpf_loop(n, (remote) ? remote_##body : own_##body, r, 0)
+
 static __always_inline long read_user(struct task_struct *remote, void *to, u64 n, u64 from)
 {
 	if (remote)
@@ -104,8 +126,9 @@ static __always_inline void copy_string(struct scratch *s, struct task_struct *r
 }
 
 /* next_string takes one element of s->array. Past the first that is not whole, it only counts. */
-static __always_inline long next_string(struct scratch *s, struct task_struct *remote)
+static __always_inline long next_string(struct run *r, struct task_struct *remote)
 {
+	struct scratch *s = r->s;
 	u64 addr = 0, limit;
 	void *to;
 	long n;
@@ -142,23 +165,7 @@ static __always_inline long next_string(struct scratch *s, struct task_struct *r
 	s->budget -= n;
 	return 0;
 }
-
-/* What a loop's body is given. */
-struct run {
-	struct scratch *s;
-	struct task_struct *task;
-	u32 index;
-};
-
-static long next_own_string(u32 i, struct run *r)
-{
-	return next_string(r->s, NULL);
-}
-
-static long next_remote_string(u32 i, struct run *r)
-{
-	return r->task ? next_string(r->s, r->task) : 1;
-}
+BOTH_WAYS(next_string)
 
 static __always_inline void copy_strings(struct run *r, bool remote, u64 addr, u8 pointer_size, u32 limit)
 {
@@ -173,7 +180,7 @@ static __always_inline void copy_strings(struct run *r, bool remote, u64 addr, u
 	s->budget = limit;
 	s->pointer_size = pointer_size;
 	s->array_flags = ITEM_UNCOUNTED;
-	bpf_loop(MAX_ARRAY, remote ? next_remote_string : next_own_string, r, 0);
+	loop(MAX_ARRAY, next_string, r, remote);
 	*(u64 *)it->data = s->count;
 	it->flags |= s->array_flags;
 	if (s->array_flags & ITEM_FAULT)

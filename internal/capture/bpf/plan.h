@@ -40,6 +40,8 @@ struct op {
 #define PLAN_FORKS 0x2
 #define PLAN_EXECS 0x4
 #define PLAN_RESTARTS 0x8
+#define PLAN_CONSUMES 0x10
+#define PLAN_MULTIPLEXES 0x20
 
 struct plan {
 	u16 entry, exit;
@@ -64,25 +66,18 @@ static __always_inline const volatile struct plan *plan_of(enum abi abi, s32 nr)
 	return &plans[at_most(i, PLAN_UNKNOWN)];
 }
 
-/* Whose memory a plan reads. */
-enum source { OWN, REMOTE, AFTER_EXEC };
+static __always_inline const volatile struct op *next_op(struct scratch *s)
+{
+	return &ops[s->pc++ & (MAX_OPS - 1)];
+}
 
 /* step runs one op and returns 1 if it was the last. */
-static __always_inline long step(struct run *r, enum source source)
+static __always_inline long step(struct run *r, struct task_struct *remote)
 {
 	struct scratch *s = r->s;
-	struct task_struct *remote = source == REMOTE ? r->task : NULL;
-	const volatile struct op *op = &ops[s->pc++ & (MAX_OPS - 1)];
+	const volatile struct op *op = next_op(s);
 	u64 *a = &s->regs[op->a & 15], operand = s->regs[op->b & 15] + op->imm;
 	u8 code = op->code;
-
-	if (source == AFTER_EXEC) {
-		if (code == OP_STRING)
-			copy_string(s, NULL, *a, s->exec_path, op->limit);
-		else if (code == OP_STRINGS)
-			copy_exec_array(s, *a, op->limit);
-		return code == OP_END;
-	}
 
 	switch (code) {
 	case OP_MOVE:
@@ -117,7 +112,7 @@ static __always_inline long step(struct run *r, enum source source)
 		copy_string(s, remote, *a, *a, op->limit);
 		break;
 	case OP_STRINGS:
-		copy_strings(r, source == REMOTE, *a, op->size, op->limit);
+		copy_strings(r, remote, *a, op->size, op->limit);
 		break;
 	case OP_FD:
 	case OP_DIRFD:
@@ -149,35 +144,45 @@ static __always_inline long step(struct run *r, enum source source)
 	}
 	return 0;
 }
+BOTH_WAYS(step)
 
-static long own_step(u32 i, struct run *r)
+/* step_after_exec takes the strings of execve's plan from the new stack: see reread_exec. */
+static long step_after_exec(u32 i, struct run *r)
 {
-	return step(r, OWN);
+	struct scratch *s = r->s;
+	const volatile struct op *op = next_op(s);
+	u64 addr = s->regs[op->a & 15];
+	u8 code = op->code;
+
+	if (code == OP_STRING)
+		copy_string(s, NULL, addr, s->exec_path, op->limit);
+	else if (code == OP_STRINGS)
+		copy_exec_array(s, addr, op->limit);
+	return code == OP_END;
 }
 
-static long remote_step(u32 i, struct run *r)
+/* own_run is for a global function, which can be given no pointers. */
+static __always_inline bool own_run(struct run *r, u32 index)
 {
-	return r->task ? step(r, REMOTE) : 1;
-}
-
-static long after_exec_step(u32 i, struct run *r)
-{
-	return step(r, AFTER_EXEC);
+	*r = (struct run){ scratch_at(index), bpf_get_current_task_btf(), index };
+	return r->s;
 }
 
 /* run_own runs the plan at s->pc for the current task. The verifier checks it once. */
 __noinline int run_own(u32 index)
 {
-	struct run r = { scratch_at(index), bpf_get_current_task_btf(), index };
+	struct run r;
 
-	if (r.s)
-		bpf_loop(MAX_STEPS, own_step, &r, 0);
+	if (own_run(&r, index))
+		loop(MAX_STEPS, step, &r, false);
 	return 0;
 }
 
+/* Whose memory a plan reads, and whether its record is sure to go out next. */
+enum source { OWN, OWN_HELD, REMOTE, AFTER_EXEC };
+
 /* run_plan adds the items of the plan at pc to the record. */
-static __always_inline void run_plan(struct run *r, enum source source, u32 pc, const u64 *args,
-				     u8 item_flags)
+static __always_inline void run_plan(struct run *r, enum source source, u32 pc, const u64 *args, u8 item_flags)
 {
 	struct scratch *s = r->s;
 
@@ -188,18 +193,10 @@ static __always_inline void run_plan(struct run *r, enum source source, u32 pc, 
 	s->pc = pc;
 	s->item_flags = item_flags;
 	s->cached = source == OWN;
-	if (source == OWN)
+	if (source == OWN || source == OWN_HELD)
 		run_own(r->index);
 	else
-		bpf_loop(MAX_STEPS, source == REMOTE ? remote_step : after_exec_step, r, 0);
-}
-
-static __always_inline bool run_begin(struct run *r, const struct pen *p, struct task_struct *task)
-{
-	r->index = scratch_index(p);
-	r->s = scratch_at(r->index);
-	r->task = task;
-	return r->s;
+		bpf_loop(MAX_STEPS, source == REMOTE ? remote_step : step_after_exec, r, 0);
 }
 
 /* What is known of a call when it starts. */

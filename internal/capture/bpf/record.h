@@ -9,6 +9,7 @@ enum record_type {
 	RECORD_GONE,
 	RECORD_SUBMIT,
 	RECORD_COMPLETE,
+	RECORD_TASK,
 };
 
 enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
@@ -25,6 +26,9 @@ enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
 #define EXIT_MORE 0x04	   /* the operation goes on */
 
 #define GONE_PROCESS 0x01
+
+#define TASK_TARGET 0x01
+#define TASK_GONE 0x02
 
 struct header {
 	u64 time;
@@ -61,7 +65,7 @@ struct completion {
 	u64 id;
 };
 
-/* A thread's end, which stops short of info, or a signal. */
+/* A signal; or, without info, a thread's end or its state. */
 struct notice {
 	struct header h;
 	u64 comm[2];
@@ -80,6 +84,13 @@ enum item_kind {
 	ITEM_SOCKET,	/* a struct socket_name */
 	ITEM_ANONYMOUS, /* a name */
 	ITEM_NAMESPACE, /* a u64 inode, then a name */
+
+	/* These describe the call itself. */
+	ITEM_SINCE,  /* the key is the time of an entry that was held back */
+	ITEM_CGROUP, /* the key is its id */
+	ITEM_KERNEL_FRAMES,
+	ITEM_USER_FRAMES, /* a struct user_regs, then return addresses */
+	ITEM_USER_STACK,  /* a struct user_regs, then the stack */
 };
 
 #define ITEM_CUT 0x01
@@ -87,6 +98,7 @@ enum item_kind {
 #define ITEM_UNCOUNTED 0x04
 #define ITEM_DELETED 0x08
 #define ITEM_RETRY 0x10 /* in an exit record, but of the entry plan */
+#define ITEM_COMPAT 0x20 /* of 32-bit code */
 
 #define NAME_SLOTS 256
 #define NO_SLOT 0xffff
@@ -105,4 +117,8 @@ struct socket_name {
 	u16 family, type, protocol, local_port, peer_port, unused[3];
 	u8 local[16], peer[16];
 	u8 path[108]; /* only as much as the address has */
+};
+
+struct user_regs {
+	u64 pc, sp, fp, lr;
 };

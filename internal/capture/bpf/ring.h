@@ -10,12 +10,14 @@ enum writer {
 	WRITER_ENTER,
 	WRITER_EXIT,
 	WRITER_SUBMIT,
-	WRITER_ATTACH,
 	WRITER_REFUSED,
+	WRITER_ATTACH,
 	WRITER_COMPLETE,
 	WRITER_OVERFLOW,
 	WRITER_SIGNAL,
 	WRITER_GONE,
+	WRITER_FORK,
+	WRITER_RENAME,
 	WRITERS,
 };
 
@@ -30,7 +32,7 @@ struct cpu_state {
 	u64 lost, lost_notices;
 	u64 lost_at;
 	u64 stopped; /* set by the reader: unlike detaching, it ends all hooks at once */
-	u64 unused[16 - WRITERS - 4];
+	u64 from;    /* set by the reader: nothing before this time is selected */
 };
 
 struct {
@@ -88,6 +90,12 @@ static __always_inline void pen_drop(struct pen *p, enum writer writer)
 	WRITE_ONCE(p->state->writing[writer], 0);
 }
 
+/* pen_selected reports whether this CPU is being traced at this time. */
+static __always_inline bool pen_selected(const struct pen *p)
+{
+	return p->time >= p->state->from;
+}
+
 static __always_inline void put_header(struct header *h, const struct pen *p, enum record_type type,
 				       u8 flags, u32 tid, u16 seq)
 {
@@ -115,7 +123,6 @@ enum urgency {
 	/* Leaves an eighth of the ring free, so that calls that began can end. */
 	OPENING,
 	CLOSING,
-	WAKING,
 };
 
 /*
@@ -140,7 +147,7 @@ static __always_inline bool output(u32 cpu, void *data, u64 size, enum urgency u
 	used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 	if (urgency == OPENING && used + size > ring_size - ring_size / 8)
 		return false;
-	if (urgency == WAKING || mark - used - 1 < size + 8)
+	if (mark - used - 1 < size + 8)
 		flags = BPF_RB_FORCE_WAKEUP;
 	return !bpf_ringbuf_output(ring, data, size, flags);
 }

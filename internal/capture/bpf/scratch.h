@@ -7,7 +7,7 @@
 #pragma once
 
 #define MAX_COPY 65536
-#define SCRATCH_WRITERS 3 /* the first of enum writer have one on every CPU */
+#define SCRATCH_WRITERS 4 /* the first of enum writer have one on every CPU */
 
 /* Where a walk from a file to the root has got to. */
 struct walk {
@@ -28,7 +28,7 @@ struct scratch {
 	struct walk walk;
 	u64 pointer; /* a kernel pointer that is read back from here is a plain number */
 
-	/* The array of strings that is being copied. */
+	/* The array of strings, or the stack, that is being copied. */
 	u64 array, count;
 	u32 budget;
 	u8 pointer_size, array_flags;
@@ -44,6 +44,8 @@ struct scratch {
 	u64 epoch;
 	u64 sent[NAME_SLOTS];
 
+	/* With the start of the record, a struct stash. */
+	u64 stash_len;
 	/* record_limit bytes and room for one more item of any size. */
 	u8 record[];
 };
@@ -100,6 +102,12 @@ static __always_inline void item_close(struct scratch *s, struct item *it)
 
 	it->len = end - s->open - sizeof(*it);
 	s->len = (end + 7) & ~7;
+}
+
+/* add_fact adds an item that is only a key. */
+static __always_inline void add_fact(struct scratch *s, enum item_kind kind, u64 key)
+{
+	item_open(s, kind, key);
 }
 
 /* send_scratch sends the record as send_event does. */

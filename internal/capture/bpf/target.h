@@ -1,25 +1,36 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* Which threads are traced, and what is remembered of each. */
+/* Which threads are followed, and what is remembered of each. scope.h narrows them down. */
 #pragma once
 
 enum phase {
 	PHASE_IDLE,
 	PHASE_IN_CALL,	/* its entry was sent */
 	PHASE_SKIPPED,	/* its entry was not, so neither is its exit */
+	PHASE_HELD,	/* its entry waits for the exit's verdict */
 	PHASE_WAITING,	/* the launched command, before its execve */
 	PHASE_ADOPTED,	/* found running; no hook has seen it yet */
 	PHASE_SNAPSHOT, /* found asleep in a call, whose entry adopt sent */
 };
 
+/* What can take a thread into or out of scope. */
+struct traits {
+	u64 cgroup;
+	u64 name[2]; /* of its process */
+	u64 uid;
+};
+
 struct thread {
 	struct call call;
+	u64 entered; /* the time of a held entry */
+	struct traits judged;
 	enum phase phase;
 	u32 pid, tid; /* in the tracer's PID namespace */
 	u32 switches; /* of context, at the entry */
 	/* The number, plus one, of the call that restart_syscall would resume. */
 	u32 interrupted;
 	u32 argc, envc; /* of the last execve; argc is 0 if the kernel rewrote argv */
-	u8 level;	/* of the tracer's PID namespace */
+	bool in_scope, excluded;
+	bool stashed;
 	bool resume_selected;
 	bool retry; /* the entry plan met unreadable memory */
 	bool exec_path_kept;
@@ -42,7 +53,9 @@ struct {
 struct census {
 	s64 live;      /* threads traced */
 	u64 untracked; /* threads that the map had no room for */
-	u64 adopted;
+	u64 unannounced;
+	u64 adopted, adopted_in_scope;
+	u64 pidns, pidns_level; /* the tracer's; pidns is 0 until there is a target */
 	u64 launcher; /* the tracer's thread whose next child is the command */
 
 	/* Process ids in the kernel's own namespace, and when each was last sent a signal. */
@@ -59,6 +72,7 @@ struct {
 } census SEC(".maps");
 
 const volatile bool inherit;
+const volatile bool wide; /* every task but the tracer's is followed */
 
 static __always_inline struct census *the_census(void)
 {
@@ -74,18 +88,65 @@ static __always_inline struct thread *thread_of(struct task_struct *task)
 	return bpf_map_lookup_elem(&threads, &key);
 }
 
-static __always_inline u32 id_at(struct pid *pid, u32 level)
+static __always_inline struct upid *upid_at(struct pid *pid, u64 level)
 {
-	u64 at = field_at(pid, pid, numbers) + level * bpf_core_type_size(struct upid);
-
-	return BPF_CORE_READ((struct upid *)at, nr);
+	return (void *)field_at(pid, pid, numbers) + level * bpf_core_type_size(struct upid);
 }
 
-static __always_inline void identify(struct thread *t, struct task_struct *task, u32 level)
+/* meet_tracer notes who the current task is. */
+static __always_inline void meet_tracer(struct census *c)
 {
-	t->level = level;
-	t->tid = id_at(BPF_CORE_READ(task, thread_pid), level);
-	t->pid = id_at(BPF_CORE_READ(task, group_leader, thread_pid), level);
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *id;
+
+	c->tracer = bpf_get_current_pid_tgid() >> 32;
+	c->pidns_level = BPF_CORE_READ(pid, level);
+	id = upid_at(pid, c->pidns_level);
+	c->pidns = (u64)BPF_CORE_READ(id, ns);
+}
+
+/* id_of returns an id as the tracer sees it, or 0 if it does not. */
+static __always_inline u32 id_of(const struct census *c, struct pid *pid)
+{
+	struct upid *id = upid_at(pid, c->pidns_level);
+
+	if (BPF_CORE_READ(pid, level) < c->pidns_level || (u64)BPF_CORE_READ(id, ns) != c->pidns)
+		return 0;
+	return BPF_CORE_READ(id, nr);
+}
+
+enum wish_kind { WISH_PROCESS, WISH_THREAD, WISH_EXCLUDED };
+
+struct wish {
+	u32 id;
+	enum wish_kind kind;
+};
+
+/* The ids that were named. The value says whether one was found. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct wish);
+	__type(value, u32);
+} wishes SEC(".maps");
+
+static __always_inline bool wished(u32 id, enum wish_kind kind)
+{
+	struct wish key = { id, kind };
+	u32 *found = bpf_map_lookup_elem(&wishes, &key);
+
+	if (found)
+		*found = true;
+	return found;
+}
+
+/* identify reports whether the task is in the tracer's PID namespace. */
+static __always_inline bool identify(struct thread *t, const struct census *c, struct task_struct *task)
+{
+	t->tid = id_of(c, BPF_CORE_READ(task, thread_pid));
+	t->pid = id_of(c, BPF_CORE_READ(task, group_leader, thread_pid));
+	t->excluded = wished(t->pid, WISH_EXCLUDED) || wished(t->tid, WISH_EXCLUDED);
+	return t->tid;
 }
 
 /* enlist starts tracing a task and reports whether it is new. */
@@ -101,10 +162,10 @@ static __always_inline bool enlist(struct census *c, struct task_struct *task, c
 	return !err;
 }
 
-/* dismiss stops tracing a task and reports whether it was the last. */
-static __always_inline bool dismiss(struct census *c, struct task_struct *task)
+static __always_inline void dismiss(struct census *c, struct task_struct *task)
 {
 	u64 key = (u64)task;
 
-	return !bpf_map_delete_elem(&threads, &key) && __sync_fetch_and_add(&c->live, -1) == 1;
+	if (!bpf_map_delete_elem(&threads, &key))
+		__sync_fetch_and_add(&c->live, -1);
 }

@@ -32,9 +32,11 @@ struct tag {
 
 struct operation {
 	struct tag tag;
+	u64 held; /* since when, if its submission is in the stash */
 	u32 tid;
 	u16 seq;
 	bool silent;
+	u8 unused;
 };
 
 /* The operations in flight, by the address of their request, which is also their id. */
@@ -85,6 +87,7 @@ static __always_inline void forget(u64 request, const struct operation *op)
 
 	if (b && __sync_fetch_and_add(&b->count, -1) == 1)
 		bpf_map_delete_elem(&tags, &op->tag);
+	unstash(request);
 	bpf_map_delete_elem(&operations, &request);
 }
 
@@ -92,29 +95,52 @@ static __always_inline void finish(struct pen *p, u64 request, const struct oper
 {
 	struct completion c = { .ret = res, .id = request };
 
-	put_header(&c.h, p, RECORD_COMPLETE, flags, op->tid, op->seq);
-	send_event(p, &c, sizeof(c), CLOSING);
+	if (!holding || (!(flags & EXIT_NO_RETURN) && passes(res, p->time - op->held) && send_stash(p, request))) {
+		/* A held operation is sent anew for each of its results. */
+		put_header(&c.h, p, RECORD_COMPLETE, holding ? 0 : flags, op->tid, op->seq);
+		send_event(p, &c, sizeof(c), CLOSING);
+	}
 	if (!(flags & EXIT_MORE))
 		forget(request, op);
 }
 
-/* submit sends an operation of the current task. Without its memory, it needs no scratch. */
+/* open_operation sends or stashes the submission of c, and reports whether it could. */
+static __always_inline bool open_operation(struct pen *p, struct thread *t, const struct call *c, u64 request,
+					   const struct operation *op, u32 pc)
+{
+	struct entry *e;
+	struct run r;
+	u32 bare;
+
+	if (!own_run(&r, scratch_index(p)))
+		return false;
+	e = begin_entry(r.s, 8);
+	put_entry(e, p, RECORD_SUBMIT, op->silent ? ENTRY_SILENT : 0, r.task, t->pid, c, 8);
+	e->args[6] = request;
+	e->args[7] = op->tag.user_data;
+	add_facts(&r, op->held);
+	if (!holding) {
+		run_plan(&r, OWN, pc, c->args, 0);
+		return send_scratch(p, r.s, OPENING);
+	}
+	bare = r.s->len;
+	run_plan(&r, OWN_HELD, pc, c->args, 0);
+	if (r.s->len > STASH_SIZE)
+		r.s->len = bare;
+	if (stash(request, r.s))
+		return true;
+	count_lost(p, &p->state->lost);
+	return false;
+}
+
+/* submit follows an operation of the current task; q is NULL if that could not be read. */
 static __always_inline void submit(enum writer writer, struct thread *t, struct io_kiocb *req, const struct sqe *q)
 {
-	const volatile struct plan *plan = &plans[PLANS_URING + q->opcode];
+	const volatile struct plan *plan = &plans[PLANS_URING + (q ? q->opcode : req->opcode)];
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct call c = {
-		.args = { q->fd, q->addr, q->len, q->off, q->op_flags | (u64)q->file_index << 32,
-			  q->flags | (u64)q->ioprio << 16 | (u64)q->buf_index << 32 },
-		.nr = q->opcode,
-		.tid = t->tid,
-	};
-	struct operation op = {}, *old;
 	u64 request = (u64)req;
-	struct entry bare, *e = &bare;
+	struct operation *old;
 	struct pen p;
-	struct run r;
-	bool sent;
 
 	if (!pen_take(&p, writer))
 		return;
@@ -122,33 +148,32 @@ static __always_inline void submit(enum writer writer, struct thread *t, struct 
 	old = bpf_map_lookup_elem(&operations, &request);
 	if (old)
 		finish(&p, request, old, 0, EXIT_NO_RETURN);
-	if (!(plan->flags & PLAN_SELECTED))
+	if (!(plan->flags & PLAN_SELECTED) || !is_target(&p, task, t))
 		goto out;
-
-	c.abi = abi_of(task, 0);
-	c.seq = op.seq = p.time >> 4;
-	op.tag = (struct tag){ (u64)req->ctx, q->user_data };
-	op.tid = t->tid;
-	op.silent = q->flags & IOSQE_CQE_SKIP_SUCCESS;
-	if (writer == WRITER_SUBMIT) {
-		if (!run_begin(&r, &p, task))
-			goto out;
-		e = begin_entry(r.s, 8);
-	}
-	put_entry(e, &p, RECORD_SUBMIT, op.silent ? ENTRY_SILENT : 0, task, t->pid, &c, 8);
-	e->args[6] = request;
-	e->args[7] = q->user_data;
-	if (!remember(request, &op)) {
+	if (!q) {
 		count_lost(&p, &p.state->lost);
 		goto out;
 	}
-	if (writer == WRITER_SUBMIT) {
-		run_plan(&r, OWN, plan->entry, c.args, 0);
-		sent = send_scratch(&p, r.s, OPENING);
-	} else {
-		sent = send_event(&p, e, sizeof(*e), OPENING);
-	}
-	if (!sent)
+
+	struct operation op = {
+		.tag = { (u64)req->ctx, q->user_data },
+		.held = holding ? p.time : 0,
+		.tid = t->tid,
+		.seq = p.time >> 4,
+		.silent = q->flags & IOSQE_CQE_SKIP_SUCCESS,
+	};
+	struct call c = {
+		.args = { q->fd, q->addr, q->len, q->off, q->op_flags | (u64)q->file_index << 32,
+			  q->flags | (u64)q->ioprio << 16 | (u64)q->buf_index << 32 },
+		.nr = q->opcode,
+		.tid = op.tid,
+		.seq = op.seq,
+		.abi = abi_of(task, 0),
+	};
+
+	if (!remember(request, &op))
+		count_lost(&p, &p.state->lost);
+	else if (!open_operation(&p, t, &c, request, &op, writer == WRITER_SUBMIT ? plan->entry : 0))
 		forget(request, &op);
 out:
 	pen_drop(&p, writer);
@@ -178,17 +203,10 @@ int on_submit(u64 *ctx)
 	struct thread *t = thread_of(bpf_get_current_task_btf());
 	struct io_kiocb *req = (struct io_kiocb *)ctx[0];
 	struct sqe q;
-	struct pen p;
 
-	if (!t)
-		return 0;
 	/* In a ring of mixed sizes, a long entry takes two places. */
-	if (read_sqe(&q, req, 1) || read_sqe(&q, req, 2)) {
-		submit(WRITER_SUBMIT, t, req, &q);
-	} else if (plans[PLANS_URING + req->opcode].flags & PLAN_SELECTED && pen_take(&p, WRITER_SUBMIT)) {
-		count_lost(&p, &p.state->lost);
-		pen_drop(&p, WRITER_SUBMIT);
-	}
+	if (t)
+		submit(WRITER_SUBMIT, t, req, read_sqe(&q, req, 1) || read_sqe(&q, req, 2) ? &q : NULL);
 	return 0;
 }
 

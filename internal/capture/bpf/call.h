@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Making and sending the records of a syscall. */
+#pragma once
+
+static __always_inline u32 switches_of(struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
+static __always_inline void read_call(struct call *c, const struct thread *t, struct pt_regs *regs, enum abi abi,
+				      s32 nr, u8 plan_flags)
+{
+	read_args(c->args, regs, abi);
+	if (plan_flags & PLAN_RESTARTS)
+		c->args[0] = t->interrupted;
+	c->nr = nr;
+	c->abi = abi;
+	c->tid = t->tid;
+}
+
+/* add_facts adds what a plan cannot know. since is the time of a held entry, or 0. */
+static __always_inline void add_facts(struct run *r, u64 since)
+{
+	if (holding && since)
+		add_fact(r->s, ITEM_SINCE, since);
+	if (grouping == BY_CGROUP)
+		add_fact(r->s, ITEM_CGROUP, cgroup_of(r->task));
+}
+
+/* capture_entry makes the entry record of c and reports whether c is still selected. */
+static __always_inline bool capture_entry(struct run *r, const struct pen *p, enum source source, u8 flags,
+					  u32 pid, const struct call *c, u32 pc, u64 since)
+{
+	const volatile struct plan *plan = plan_of(c->abi, c->nr);
+	u8 nargs = plan->flags & PLAN_RESTARTS ? 1 : plan->args;
+
+	put_entry(begin_entry(r->s, nargs), p, RECORD_ENTRY, flags, r->task, pid, c, nargs);
+	add_facts(r, since);
+	run_plan(r, source, pc, c->args, 0);
+	if (r->s->rejected)
+		return false;
+	if (!holding)
+		add_stacks(r, source);
+	return true;
+}
+
+/* open_call sends the entry of t->call, with the items of the plan at pc. */
+static __always_inline void open_call(struct run *r, struct pen *p, struct thread *t, u8 flags, u32 pc, u64 since)
+{
+	t->phase = PHASE_SKIPPED;
+	if (!capture_entry(r, p, OWN, flags, t->pid, &t->call, pc, since))
+		r->s->epoch++;
+	else if (send_scratch(p, r->s, OPENING))
+		t->phase = PHASE_IN_CALL;
+	t->retry = r->s->faulted;
+}
+
+/* hold_call keeps t->call for its exit. */
+static __always_inline void hold_call(struct pen *p, struct thread *t, const volatile struct plan *plan)
+{
+	struct run r;
+
+	t->phase = PHASE_HELD;
+	t->entered = p->time;
+	if (!(plan->flags & (tallying ? PLAN_MULTIPLEXES : PLAN_MULTIPLEXES | PLAN_CONSUMES)) ||
+	    !own_run(&r, scratch_index(p)))
+		return;
+	if (capture_entry(&r, p, OWN_HELD, 0, t->pid, &t->call, plan->entry, p->time))
+		t->stashed = stash(bpf_get_current_task(), r.s);
+	else
+		t->phase = PHASE_SKIPPED;
+	t->retry = r.s->faulted;
+}
+
+/*
+ * After a successful execve the memory that it was given is gone, but the
+ * kernel has copied the arguments, the environment and then the path to the
+ * new stack. So the entry plan is run again on those.
+ */
+static __always_inline void reread_exec(struct run *r, const struct thread *t, u32 pc)
+{
+	struct mm_struct *mm = r->task->mm;
+	struct scratch *s = r->s;
+
+	s->arrays_seen = 0;
+	s->exec_path = t->exec_path_kept ? mm->env_end : 0;
+	s->exec_arrays[0] = (struct exec_array){ t->argc ? mm->arg_start : 0, mm->arg_end - mm->arg_start, t->argc };
+	s->exec_arrays[1] = (struct exec_array){ mm->env_start, mm->env_end - mm->env_start, t->envc };
+	run_plan(r, AFTER_EXEC, pc, t->call.args, ITEM_RETRY);
+}
+
+/* killed reports whether the call was cut short by the end of its thread, which never sees ret. */
+static __always_inline bool killed(struct task_struct *task, s64 ret)
+{
+	return (ret == -EINTR || (ret <= -ERESTARTSYS && ret >= -ERESTART_RESTARTBLOCK)) &&
+	       task->pending.signal.sig[0] & (1 << (SIGKILL - 1));
+}
+
+/*
+ * The three parts of on_exit below are global functions, so that the verifier
+ * checks each once. Each starts by finding its way back to the pen and the run.
+ */
+static __always_inline bool resume_exit(struct pen *p, struct run *r, u32 cpu, u64 time)
+{
+	*p = (struct pen){ bpf_map_lookup_elem(&cpus, &cpu), time, cpu, WRITER_EXIT };
+	return p->state && own_run(r, scratch_index(p));
+}
+
+/* close_call sends the exit of t->call. */
+__noinline int close_call(struct thread *t, u32 cpu, u64 time, s64 ret)
+{
+	const volatile struct plan *plan;
+	struct exit *e;
+	struct pen p;
+	struct run r;
+	bool execed;
+
+	if (!t || !resume_exit(&p, &r, cpu, time))
+		return 0;
+	plan = plan_of(t->call.abi, t->call.nr);
+	execed = plan->flags & PLAN_EXECS && !ret;
+	e = (struct exit *)r.s->record;
+	put_header(&e->h, &p, RECORD_EXIT, 0, t->call.tid, t->call.seq);
+	if (t->switches != switches_of(r.task))
+		e->h.flags |= EXIT_SWITCHED;
+	if (killed(r.task, ret))
+		e->h.flags |= EXIT_NO_RETURN;
+	e->ret = ret;
+	r.s->len = sizeof(*e);
+
+	if (t->retry && execed)
+		reread_exec(&r, t, plan->entry);
+	else if (t->retry)
+		run_plan(&r, OWN, plan->entry, t->call.args, ITEM_RETRY);
+	r.s->regs[REG_RET] = ret;
+	run_plan(&r, OWN, plan->exit, t->call.args, 0);
+	if (holding && !execed)
+		add_stacks(&r, OWN);
+	send_scratch(&p, r.s, CLOSING);
+	return 0;
+}
+
+/* open_held sends the entry of a held call that has passed the filters. */
+__noinline int open_held(struct thread *t, u32 cpu, u64 time, s64 ret)
+{
+	const volatile struct plan *plan;
+	struct pen p;
+	struct run r;
+	bool execed;
+
+	if (!t || !resume_exit(&p, &r, cpu, time))
+		return 0;
+	if (t->stashed) {
+		t->phase = send_stash(&p, bpf_get_current_task()) ? PHASE_IN_CALL : PHASE_SKIPPED;
+		return 0;
+	}
+	plan = plan_of(t->call.abi, t->call.nr);
+	execed = plan->flags & PLAN_EXECS && !ret;
+	open_call(&r, &p, t, 0, execed ? 0 : plan->entry, t->entered);
+	t->retry = execed;
+	return 0;
+}
+
+/* open_late sends the entry of t->call, whose start no hook saw, at its exit. */
+__noinline int open_late(struct thread *t, u32 cpu, u64 time, s64 ret, u32 flags)
+{
+	const volatile struct plan *plan;
+	struct pen p;
+	struct run r;
+
+	if (!t || !resume_exit(&p, &r, cpu, time))
+		return 0;
+	plan = plan_of(t->call.abi, t->call.nr);
+	/* A finished execve has left neither its registers nor its memory. */
+	if (plan->flags & PLAN_EXECS && !ret)
+		__builtin_memset(t->call.args, 0, sizeof(t->call.args));
+	t->call.seq++;
+	t->switches = switches_of(r.task);
+	open_call(&r, &p, t, flags, plan->entry, 0);
+	t->retry = false;
+	return 0;
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Which of the followed threads are targets at this moment: by user, cgroup and name. */
+#pragma once
+
+#define MAX_CGROUPS 16
+#define MAX_CGROUP_DEPTH 256
+
+const volatile bool scoped; /* by any of these, or by exclusion */
+const volatile bool by_uid;
+const volatile u32 scope_uid;
+const volatile u32 cgroup_count;
+const volatile u64 cgroup_ids[MAX_CGROUPS];
+
+/*
+ * The name globs as one automaton with a bit for each state. A byte moves the
+ * states in name_steps on by one, and leaves those in name_stars as they are.
+ */
+const volatile u64 name_start, name_stars, name_accept;
+const volatile u64 name_steps[256];
+
+/* The reader has samples of its own, and needs to know whose to keep. */
+const volatile bool announcing;
+
+static __always_inline u64 cgroup_of(struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp->kn->id;
+}
+
+static __always_inline bool name_matches(const u8 *name)
+{
+	u64 states = name_start;
+
+	for (int i = 0; i < 16 && name[i]; i++)
+		states = (states & name_steps[name[i]]) << 1 | (states & name_stars);
+	return states & name_accept;
+}
+
+struct ascent {
+	u64 cgroup;
+	bool found;
+};
+
+static long ascend(u32 depth, struct ascent *a)
+{
+	struct cgroup *cgroup = (void *)a->cgroup;
+	u64 id = BPF_CORE_READ(cgroup, kn, id), parent = (u64)BPF_CORE_READ(cgroup, self.parent);
+
+	for (u32 i = 0; i < cgroup_count && i < MAX_CGROUPS; i++) {
+		if (cgroup_ids[i] == id) {
+			a->found = true;
+			return 1;
+		}
+	}
+	a->cgroup = parent - field_at(cgroup, 0, self);
+	return !parent;
+}
+
+/* judge decides on the traits in t->judged. */
+__noinline int judge(struct thread *t, u64 task)
+{
+	struct ascent a = {};
+
+	if (!t || t->excluded || (by_uid && t->judged.uid != scope_uid))
+		return false;
+	if (name_start && !name_matches((const u8 *)t->judged.name))
+		return false;
+	if (!cgroup_count)
+		return true;
+	a.cgroup = (u64)BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp);
+	bpf_loop(MAX_CGROUP_DEPTH, ascend, &a, 0);
+	return a.found;
+}
+
+static __always_inline void read_traits(struct traits *now, struct task_struct *task)
+{
+	*now = (struct traits){};
+	if (cgroup_count)
+		now->cgroup = cgroup_of(task);
+	if (name_start)
+		put_comm(now->name, task->group_leader);
+	if (by_uid)
+		now->uid = task->real_cred->uid.val;
+}
+
+static __always_inline void first_judgement(struct thread *t, struct task_struct *task)
+{
+	read_traits(&t->judged, task);
+	t->in_scope = !scoped || judge(t, address_of(task));
+}
+
+static __always_inline void put_notice(struct notice *n, const struct pen *p, enum record_type type, u8 flags,
+				       struct task_struct *task, const struct thread *t, u32 value)
+{
+	put_header(&n->h, p, type, flags, t->tid, 0);
+	put_comm(n->comm, task);
+	n->pid = t->pid;
+	n->value = value;
+}
+
+/* announce tells the reader of a thread; comm is its new name, or NULL. */
+static __always_inline void announce(struct pen *p, struct task_struct *task, const struct thread *t, u8 flags,
+				     const void *comm)
+{
+	struct census *c;
+	struct notice n;
+
+	if (!announcing)
+		return;
+	put_notice(&n, p, RECORD_TASK, flags | (t->in_scope ? TASK_TARGET : 0), task, t, 0);
+	if (comm)
+		bpf_probe_read_kernel_str(n.comm, sizeof(n.comm), comm);
+	if (!output(p->cpu, &n, offsetof(struct notice, info), CLOSING) && (c = the_census()))
+		__sync_fetch_and_add(&c->unannounced, 1);
+}
+
+/* in_scope judges the current task again only if its traits have changed. */
+static __always_inline bool in_scope(struct pen *p, struct task_struct *task, struct thread *t)
+{
+	struct traits now, *old = &t->judged;
+
+	if (!scoped)
+		return true;
+	read_traits(&now, task);
+	if ((now.cgroup ^ old->cgroup) | (now.name[0] ^ old->name[0]) | (now.name[1] ^ old->name[1]) |
+	    (now.uid ^ old->uid)) {
+		*old = now;
+		t->in_scope = judge(t, bpf_get_current_task());
+		announce(p, task, t, 0, NULL);
+	}
+	return t->in_scope;
+}
+
+static __always_inline bool is_target(struct pen *p, struct task_struct *task, struct thread *t)
+{
+	return in_scope(p, task, t) && pen_selected(p);
+}

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Capturing a thread's stacks. */
+#pragma once
+
+const volatile u32 kernel_frames; /* how many to take, as of the next two; 0 for none */
+const volatile u32 user_frames;
+const volatile u32 stack_bytes;
+
+/* next_frame follows the frame pointer in s->array, which must lead up the stack. */
+static __always_inline long next_frame(struct run *r, struct task_struct *remote)
+{
+	struct scratch *s = r->s;
+	u64 *to = record_at(s, s->len), at = s->array, fp, ret;
+
+	if (!to || !at)
+		return 1;
+	fp = load(s, remote, at, s->pointer_size);
+	ret = load(s, remote, at + s->pointer_size, s->pointer_size);
+	if (!ret)
+		return 1;
+	*to = ret;
+	s->len += sizeof(ret);
+	s->array = fp > at ? fp : 0;
+	return 0;
+}
+BOTH_WAYS(next_frame)
+
+/* next_page copies the stack from s->array to the end of that page. */
+static __always_inline long next_page(struct run *r, struct task_struct *remote)
+{
+	struct scratch *s = r->s;
+	u64 at = s->array, n = PAGE - (at & (PAGE - 1));
+	void *to = record_at(s, s->len);
+
+	n = room(s, n < s->budget ? n : s->budget);
+	if (!to || !n || read_user(remote, to, n, at))
+		return 1;
+	s->len += n;
+	s->array += n;
+	s->budget -= n;
+	return 0;
+}
+BOTH_WAYS(next_page)
+
+static __always_inline void copy_stacks(struct run *r, bool remote)
+{
+	struct scratch *s = r->s;
+	bool faulted = s->faulted;
+	struct user_regs *regs;
+	struct item *it;
+
+	s->item_flags = 0;
+	if (kernel_frames && (it = item_open(s, ITEM_KERNEL_FRAMES, 0))) {
+		long n = bpf_get_task_stack(r->task, it->data, room(s, kernel_frames * sizeof(u64)) & ~7, 0);
+
+		if (n > 0)
+			s->len += n;
+		item_close(s, it);
+	}
+
+	it = item_open(s, stack_bytes ? ITEM_USER_STACK : ITEM_USER_FRAMES, 0);
+	if (!it)
+		return;
+	regs = (struct user_regs *)it->data;
+	s->len += sizeof(*regs);
+	s->pointer_size = 8;
+	if (read_user_regs(regs, r->task, (struct pt_regs *)bpf_task_pt_regs(r->task))) {
+		it->flags |= ITEM_COMPAT;
+		s->pointer_size = 4;
+	}
+	if (stack_bytes) {
+		s->array = regs->sp;
+		s->budget = stack_bytes;
+		loop(MAX_COPY / PAGE + 1, next_page, r, remote);
+	} else {
+		s->array = regs->fp;
+		loop(user_frames, next_frame, r, remote);
+	}
+	item_close(s, it);
+	s->faulted = faulted; /* a broken chain is no reason for a retry */
+}
+
+__noinline int copy_own_stacks(u32 index)
+{
+	struct run r;
+
+	if (own_run(&r, index))
+		copy_stacks(&r, false);
+	return 0;
+}
+
+static __always_inline void add_stacks(struct run *r, enum source source)
+{
+	if (!user_frames && !stack_bytes)
+		return;
+	if (source == REMOTE)
+		copy_stacks(r, true);
+	else
+		copy_own_stacks(r->index);
+}

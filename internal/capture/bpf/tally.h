@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* Counting calls for a summary, in place of sending them. */
+#pragma once
+
+enum grouping { BY_THREAD, BY_PROCESS, BY_CGROUP, BY_NOTHING };
+
+const volatile bool tallying, tally_errors, tally_buckets;
+const volatile enum grouping grouping;
+
+enum tally_kind { TALLY_TIMES, TALLY_ERRNO, TALLY_BUCKET, TALLY_RUNTIME };
+
+/* A group of several threads has a tally for each CPU, so that none needs atomics. */
+struct tally_key {
+	u32 group;
+	s32 nr;
+	u16 cpu, detail, sub;
+	u8 abi, kind;
+};
+
+struct tally {
+	u64 count, errors, total, min, max;
+	/* The sum of squares is high * 2^64 + cross * 2^33 + low. */
+	u64 squares_low, squares_cross, squares_high;
+	u64 first, cgroup;
+	u64 comm[2];
+	u32 pid, tid;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct tally_key);
+	__type(value, struct tally);
+} tallies SEC(".maps");
+
+static __always_inline struct tally_key group_key(struct task_struct *task, const struct thread *t, u32 tid, u32 cpu)
+{
+	if (grouping == BY_THREAD)
+		return (struct tally_key){ .group = tid };
+	if (grouping == BY_PROCESS)
+		return (struct tally_key){ .group = t->pid, .cpu = cpu };
+	return (struct tally_key){ .group = grouping == BY_CGROUP ? cgroup_of(task) : 0, .cpu = cpu };
+}
+
+static __always_inline struct tally *tally_for(const struct tally_key *key, struct task_struct *task,
+					       const struct thread *t)
+{
+	struct tally *found = bpf_map_lookup_elem(&tallies, key);
+
+	if (found)
+		return found;
+
+	struct tally fresh = { .min = -1, .first = bpf_ktime_get_ns(), .pid = t->pid, .tid = t->tid };
+
+	if (grouping == BY_THREAD)
+		fresh.tid = key->group;
+	if (grouping == BY_CGROUP)
+		fresh.cgroup = cgroup_of(task);
+	put_comm(fresh.comm, grouping == BY_PROCESS ? task->group_leader : task);
+	bpf_map_update_elem(&tallies, key, &fresh, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&tallies, key);
+}
+
+/* bucket_of is event.Bucket. It has no branches, which the verifier would multiply. */
+static __always_inline u32 bucket_of(u64 ns)
+{
+	u64 v = ns >> 3, shift = 0;
+
+	for (int bits = 32; bits; bits /= 2) {
+		u64 above = v >> bits, step;
+
+		above = -above;
+		barrier_var(above);
+		step = (above >> 63) * bits;
+		v >>= step;
+		shift += step;
+	}
+	return 8 * shift + (ns >> shift);
+}
+
+/* tally_call counts the current task's call, wholly or, if the map is full, not at all. */
+__noinline int tally_call(struct thread *t, u32 cpu, u32 error, u64 ns, u32 sub)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct tally *times, *by_error = NULL, *by_time = NULL;
+	u64 low = (u32)ns, high = ns >> 32;
+	struct tally_key key;
+
+	if (!t)
+		return false;
+	key = group_key(task, t, t->call.tid, cpu);
+	key.nr = t->call.nr;
+	key.abi = t->call.abi;
+	key.sub = sub;
+	if (!(times = tally_for(&key, task, t)))
+		return false;
+	if (tally_errors && error) {
+		key.kind = TALLY_ERRNO;
+		key.detail = error;
+		if (!(by_error = tally_for(&key, task, t)))
+			return false;
+	}
+	if (tally_buckets) {
+		key.kind = TALLY_BUCKET;
+		key.detail = bucket_of(ns);
+		if (!(by_time = tally_for(&key, task, t)))
+			return false;
+		by_time->count++;
+	}
+	if (by_error)
+		by_error->count++;
+
+	times->count++;
+	times->errors += error != 0;
+	times->total += ns;
+	if (ns < times->min)
+		times->min = ns;
+	if (ns > times->max)
+		times->max = ns;
+	times->squares_low += low * low;
+	times->squares_high += high * high + (times->squares_low < low * low);
+	times->squares_cross += high * low;
+	return true;
+}
+
+/* It can run for a task on another CPU, and inside our other programs. */
+SEC("tp_btf/sched_stat_runtime")
+int on_runtime(u64 *ctx)
+{
+	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct thread *t = thread_of(task);
+	u32 cpu = bpf_get_smp_processor_id();
+	struct cpu_state *state = bpf_map_lookup_elem(&cpus, &cpu);
+	struct tally_key key;
+	struct tally *runtime;
+
+	if (!t || !state || !t->in_scope || t->launching || state->stopped || bpf_ktime_get_ns() < state->from)
+		return 0;
+	key = group_key(task, t, t->tid, cpu);
+	key.kind = TALLY_RUNTIME;
+	if ((runtime = tally_for(&key, task, t)))
+		__sync_fetch_and_add(&runtime->total, ctx[1]);
+	return 0;
+}

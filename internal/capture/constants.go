@@ -1,0 +1,96 @@
+package capture
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+
+	"sysreel/internal/plan"
+)
+
+// setConstants turns the options into constants of the programs. The verifier
+// removes the code that those rule out, so an option that is off costs nothing.
+func setConstants(spec *ebpf.CollectionSpec, o *Options, k *Kernel, l layout) error {
+	dev, inode, err := pidNamespace()
+	if err != nil {
+		return err
+	}
+	ops := make([]plan.Op, spec.Variables[bpfVarOps].Size()/uint32(unsafe.Sizeof(plan.Op{})))
+	if copy(ops, o.Plans.Ops) < len(o.Plans.Ops) {
+		return fmt.Errorf("capture plans have %d steps; there is room for %d", len(o.Plans.Ops), len(ops))
+	}
+	calls := slices.Concat(o.Plans.Native[:], o.Plans.Compat[:], o.Plans.Uring[:], []plan.Call{o.Plans.Unknown})
+	var cgroups [MaxCgroups]uint64
+	copy(cgroups[:], o.Cgroups)
+	names, summary := cmp.Or(o.Names, &Names{}), cmp.Or(o.Summary, &Summary{})
+
+	for name, value := range map[string]any{
+		bpfVarOps:            bytesOf(ops),
+		bpfVarPlans:          bytesOf(calls),
+		bpfVarRingMask:       uint32(l.rings - 1),
+		bpfVarRingSize:       l.ringSize,
+		bpfVarRecordLimit:    l.recordLimit,
+		bpfVarHasCast:        k.Cast,
+		bpfVarCompleteHasCqe: k.completeHasCQE,
+
+		bpfVarPidnsDev:     dev,
+		bpfVarPidnsInode:   inode,
+		bpfVarWide:         o.Wide,
+		bpfVarInherit:      o.Inherit,
+		bpfVarTraceCommand: !o.Named(),
+		bpfVarNoticing:     o.Notices,
+		bpfVarAnnouncing:   o.Announce,
+		// A machine's idle threads are noise, and one that sleeps is on no CPU.
+		bpfVarSnapshots: (o.Named() || o.selective()) && !o.holds() && len(o.CPUs) == 0 && o.Delay == 0,
+
+		bpfVarScoped:      o.selective() || len(o.Excluded) > 0,
+		bpfVarByUid:       o.UID != nil,
+		bpfVarScopeUid:    *cmp.Or(o.UID, new(uint32)),
+		bpfVarCgroupCount: uint32(len(o.Cgroups)),
+		bpfVarCgroupIds:   bytesOf(cgroups[:]),
+		bpfVarNameStart:   names.start,
+		bpfVarNameStars:   names.stars,
+		bpfVarNameAccept:  names.accept,
+		bpfVarNameSteps:   bytesOf(names.steps[:]),
+
+		bpfVarHolding:      o.holds(),
+		bpfVarWantSuccess:  !o.Filter.Failure && len(o.Filter.Errnos) == 0,
+		bpfVarWantedErrors: bytesOf(o.Filter.errors()),
+		bpfVarMinDuration:  uint64(o.Filter.MinDuration),
+
+		bpfVarGrouping:     uint32(summary.By),
+		bpfVarTallying:     summary.Calls,
+		bpfVarTallyErrors:  summary.Errnos,
+		bpfVarTallyBuckets: summary.Buckets,
+
+		bpfVarKernelFrames: uint32(o.Stacks.KernelFrames),
+		bpfVarUserFrames:   uint32(o.Stacks.UserFrames),
+		bpfVarStackBytes:   uint32(o.Stacks.UserBytes),
+	} {
+		if err := spec.Variables[name].Set(value); err != nil {
+			return fmt.Errorf("set %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// errors returns a bit for each errno that passes.
+func (f *Filter) errors() []uint64 {
+	bits := make([]uint64, 4096/64)
+	for _, errno := range f.Errnos {
+		bits[errno/64] |= 1 << (errno % 64)
+	}
+	if len(f.Errnos) == 0 && !f.Success {
+		for i := range bits {
+			bits[i] = ^uint64(0)
+		}
+	}
+	return bits
+}
+
+func bytesOf[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(&s[0])), len(s)*int(unsafe.Sizeof(s[0])))
+}

@@ -1,0 +1,166 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cgroup is one of the version 2 hierarchy.
+type Cgroup struct {
+	ID  uint64
+	Dir string // where it is in the file system
+}
+
+// Cgroups is the version 2 hierarchy, as far as it is mounted.
+type Cgroups struct {
+	mount string
+	root  string // the cgroup that the mount shows
+}
+
+// OpenCgroups finds the hierarchy, which need not be at /sys/fs/cgroup.
+func OpenCgroups() (*Cgroups, error) {
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	if err != nil {
+		return nil, err
+	}
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+	var best *Cgroups
+	for line := range strings.Lines(string(mounts)) {
+		left, right, _ := strings.Cut(line, " - ")
+		if f := strings.Fields(left); len(f) > 4 && strings.HasPrefix(right, "cgroup2 ") {
+			if best == nil || len(f[3]) < len(best.root) {
+				best = &Cgroups{mount: unescape(f[4]), root: unescape(f[3])}
+			}
+		}
+	}
+	if best == nil {
+		return nil, errors.New("cgroup v2 is not mounted: mount -t cgroup2 none DIR")
+	}
+	return best, nil
+}
+
+func cgroupAt(dir string) (Cgroup, error) {
+	var st unix.Stat_t
+	if err := unix.Stat(dir, &st); err != nil {
+		return Cgroup{}, err
+	}
+	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
+		return Cgroup{}, unix.ENOTDIR
+	}
+	return Cgroup{ID: st.Ino, Dir: dir}, nil
+}
+
+// ByPath takes a cgroup as /proc/PID/cgroup names it, or its directory.
+func (c *Cgroups) ByPath(name string) (Cgroup, error) {
+	if name == "" {
+		return Cgroup{}, errors.New(`"" names no cgroup`)
+	}
+	inside := path.Join("/", name)
+	for _, prefix := range []string{c.mount, c.root} {
+		if rest, ok := strings.CutPrefix(inside+"/", prefix+"/"); ok {
+			inside = rest
+			break
+		}
+	}
+	group, err := cgroupAt(filepath.Join(c.mount, inside))
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return Cgroup{}, fmt.Errorf("no cgroup %q under %s", name, c.mount)
+	} else if err != nil {
+		return Cgroup{}, fmt.Errorf("cgroup %q: %w", name, err)
+	}
+	return group, nil
+}
+
+// walk visits every cgroup, parents first, and goes on below one unless told
+// that it is found. One that goes meanwhile is passed over.
+func (c *Cgroups) walk(visit func(Cgroup) (found bool)) {
+	_ = filepath.WalkDir(c.mount, func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return nil
+		}
+		if group, err := cgroupAt(dir); err == nil && visit(group) {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+}
+
+// Paths names every cgroup that exists now, as /proc/PID/cgroup does.
+func (c *Cgroups) Paths() map[uint64]string {
+	paths := map[uint64]string{}
+	c.walk(func(g Cgroup) bool {
+		paths[g.ID] = path.Join(c.root, strings.TrimPrefix(g.Dir, c.mount))
+		return false
+	})
+	return paths
+}
+
+// containerDir is how Docker, containerd, CRI-O and Podman name a container's
+// cgroup, under systemd or without it.
+var containerDir = regexp.MustCompile(`^(?:(.*)[-:])?([0-9a-f]{64})(?:\.scope)?$`)
+
+// ByContainer finds a running container by its id or the start of that.
+func (c *Cgroups) ByContainer(prefix string) ([]Cgroup, error) {
+	// Kubernetes gives ids as containerd://ID.
+	if _, id, ok := strings.Cut(prefix, "://"); ok {
+		prefix = id
+	}
+	var groups []Cgroup
+	var ids []string
+	c.walk(func(g Cgroup) bool {
+		m := containerDir.FindStringSubmatch(filepath.Base(g.Dir))
+		// conmon watches a container from outside.
+		if m == nil || prefix == "" || !strings.HasPrefix(m[2], prefix) || strings.HasSuffix(m[1], "conmon") {
+			return false
+		}
+		groups, ids = append(groups, g), append(ids, m[2])
+		return true
+	})
+	slices.Sort(ids)
+	switch ids = slices.Compact(ids); len(ids) {
+	case 0:
+		return nil, fmt.Errorf("no running container has an id that starts with %q; it takes an id, not a name", prefix)
+	case 1:
+		return groups, nil
+	}
+	return nil, fmt.Errorf("%q starts the ids of several containers: %s", prefix, strings.Join(ids, ", "))
+}
+
+var unitSuffix = regexp.MustCompile(`\.(service|scope|slice|socket|mount|swap)$`)
+
+// ByUnit finds a running systemd unit; a bare name is a service. Of several, it
+// takes those nearest the root: the system's before a user's or a container's.
+func (c *Cgroups) ByUnit(name string) ([]Cgroup, error) {
+	unit := name
+	if !unitSuffix.MatchString(unit) {
+		unit += ".service"
+	}
+	depth := func(g Cgroup) int { return strings.Count(g.Dir, "/") }
+	var groups []Cgroup
+	c.walk(func(g Cgroup) bool {
+		// systemd puts _ before a name that could be a controller's file.
+		if strings.TrimPrefix(filepath.Base(g.Dir), "_") != unit {
+			return false
+		}
+		if len(groups) > 0 && depth(g) < depth(groups[0]) {
+			groups = nil
+		}
+		if len(groups) == 0 || depth(g) == depth(groups[0]) {
+			groups = append(groups, g)
+		}
+		return true
+	})
+	if len(groups) == 0 {
+		return nil, fmt.Errorf("unit %q is not running: there is no cgroup of that name under %s", unit, c.mount)
+	}
+	return groups, nil
+}
