@@ -7,6 +7,7 @@ package event
 
 import (
 	"bytes"
+	"math"
 
 	"sysreel/internal/abi"
 )
@@ -27,7 +28,8 @@ type Sink interface {
 	Blocked(c *Call)
 	// Finish ends a call, which counts as shown.
 	Finish(c *Call)
-	// Discard ends a call whose exit was dropped. It is part of a Loss.
+	// Discard ends a call whose exit was dropped, as part of a Loss, or is past
+	// the limit on events.
 	Discard(c *Call)
 	// Sample is an event of one of Header.Sources, which counts as shown.
 	Sample(s *Sample)
@@ -47,6 +49,10 @@ type Sink interface {
 // BlockedAfter is how long a call may be pending, in nanoseconds, before it is
 // announced as unfinished.
 const BlockedAfter = 100e6
+
+// ShownUnfinished is the Mark that a format gives a call once it has shown it
+// without a result. Its end will take a line of its own.
+const ShownUnfinished = math.MaxUint64
 
 // Header describes a trace as a whole.
 type Header struct {

@@ -73,7 +73,7 @@ var GroupingNames = []string{ByThread: "thread", ByProcess: "process", ByCgroup:
 type Summary struct {
 	Grouping Grouping
 	Events   uint64  // of all groups
-	Groups   []Group // the least busy first
+	Groups   []Group // as in perf: cgroups by time, the greatest first; others by events, the fewest first
 	// Runtimes says that Group.Runtime was measured, and Histograms that rows
 	// have percentiles and bins.
 	Runtimes, Histograms bool

@@ -1,0 +1,199 @@
+// Package digest folds events into tables. Its memory grows with the number of
+// rows, never with that of events.
+package digest
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+)
+
+// Options say what a summary holds.
+type Options struct {
+	// Lines passes every event on, as -S does. Otherwise only losses, notes and
+	// the end get through.
+	Lines    bool
+	Grouping event.Grouping
+	// Errnos counts each error by itself (--errno-summary).
+	Errnos bool
+	// Histograms adds percentiles and bins (--histogram).
+	Histograms bool
+	// Runtimes says that Kernel reports CPU time (--sched).
+	Runtimes bool
+	// MaxRows cuts each table (--max-summary); 0 keeps all.
+	MaxRows int
+
+	// Kernel, if not nil, is asked once, just before the end, for what was counted
+	// without becoming an event. add keeps nothing that it is given.
+	Kernel func(add func(*event.Tally)) error
+	// CgroupPath, if not nil, names a cgroup, or returns "".
+	CgroupPath func(id uint64) string
+}
+
+// ParseGrouping reads the value of --summary-mode.
+func ParseGrouping(s string) (event.Grouping, error) {
+	i := slices.Index(event.GroupingNames, s)
+	if i < 0 {
+		return 0, fmt.Errorf("unknown summary mode %q: choose thread, process, cgroup or total", s)
+	}
+	return event.Grouping(i), nil
+}
+
+// Summary is a sink that sums up a trace for the sink behind it.
+type Summary struct {
+	next    event.Sink
+	decoder *decode.Decoder
+	options Options
+	native  abi.ID
+
+	groups map[subject]*group
+	recent *group
+	// ended has the last names of subjects that the kernel may yet report.
+	ended map[subject]naming
+	// tallied is how many calls the kernel counted.
+	tallied uint64
+}
+
+// maxEnded bounds Summary.ended, as most of a machine's threads may make no
+// selected call. Past it, a subject keeps the name of its latest tally.
+const maxEnded = 1 << 14
+
+// NewSummary returns a sink in front of next. d only names the calls.
+func NewSummary(next event.Sink, d *decode.Decoder, o Options) *Summary {
+	return &Summary{next: next, decoder: d, options: o, groups: map[subject]*group{}, ended: map[subject]naming{}}
+}
+
+func (s *Summary) Begin(h *event.Header) {
+	s.native = h.ABI
+	s.next.Begin(h)
+}
+
+func (s *Summary) Enter(c *event.Call) {
+	if s.options.Lines {
+		s.next.Enter(c)
+	}
+}
+
+func (s *Summary) Blocked(c *event.Call) {
+	if s.options.Lines {
+		s.next.Blocked(c)
+	}
+}
+
+func (s *Summary) Finish(c *event.Call) {
+	if c.Outcome == event.Returned {
+		s.count(c)
+	}
+	if s.options.Lines {
+		s.next.Finish(c)
+	}
+}
+
+func (s *Summary) Discard(c *event.Call) {
+	if s.options.Lines {
+		s.next.Discard(c)
+	}
+}
+
+func (s *Summary) Sample(sample *event.Sample) {
+	s.group(&sample.Task, 0, sample.Time).hit(sample.Source)
+	if s.options.Lines {
+		s.next.Sample(sample)
+	}
+}
+
+func (s *Summary) Signal(signal *event.Signal) {
+	if s.options.Lines {
+		s.next.Signal(signal)
+	}
+}
+
+func (s *Summary) Exit(e *event.Exit) {
+	s.rename(&e.Task, e.Time)
+	if s.options.Lines {
+		s.next.Exit(e)
+	}
+}
+
+func (s *Summary) Loss(l *event.Loss)         { s.next.Loss(l) }
+func (s *Summary) Note(n *event.Note)         { s.next.Note(n) }
+func (s *Summary) Advance(now uint64) error   { return s.next.Advance(now) }
+func (s *Summary) Summary(sum *event.Summary) { s.next.Summary(sum) }
+
+// End adds the kernel's counts to t.Events. If it cannot get them it writes no
+// summary, which would look complete.
+func (s *Summary) End(t *event.Totals) error {
+	if s.options.Kernel != nil {
+		if err := s.options.Kernel(s.add); err != nil {
+			return cmp.Or(s.next.Advance(0), fmt.Errorf("read the kernel's counts: %w", err))
+		}
+	}
+	t.Events += s.tallied
+	s.next.Summary(s.tables())
+	return s.next.End(t)
+}
+
+func (s *Summary) count(c *event.Call) {
+	r := s.row(s.group(&c.Task, c.Cgroup, c.Entry), c)
+	r.calls++
+	if errno := c.Errno(); errno != 0 {
+		r.errors++
+		s.addErrno(r, errno, 1)
+	}
+	if ns, known := c.Duration(); known {
+		r.time(1, ns, ns, ns, float64(ns)*float64(ns))
+		s.addBucket(r, event.Bucket(ns), 1)
+	}
+}
+
+func (s *Summary) add(t *event.Tally) {
+	if t.Kind == event.TallyRuntime {
+		s.group(&t.Task, t.Cgroup, t.First).runtime += t.Total
+		return
+	}
+	if t.Count == 0 {
+		return
+	}
+	call := event.Call{ABI: t.ABI, Nr: t.Nr, Args: [6]uint64{uint64(t.Sub)}}
+	r := s.row(s.group(&t.Task, t.Cgroup, t.First), &call)
+	switch t.Kind {
+	case event.TallyTimes:
+		s.tallied += t.Count
+		r.calls += t.Count
+		r.errors += t.Errors
+		r.time(t.Count, t.Total, t.Min, t.Max, t.Squares)
+	case event.TallyErrno:
+		s.addErrno(r, int(t.Detail), t.Count)
+	case event.TallyBucket:
+		s.addBucket(r, t.Detail, t.Count)
+	}
+}
+
+func (s *Summary) addErrno(r *row, errno int, n uint64) {
+	if s.options.Errnos {
+		r.errnos.add(errno, n)
+	}
+}
+
+func (s *Summary) addBucket(r *row, bucket uint32, n uint64) {
+	if s.options.Histograms {
+		r.buckets.add(bucket, n)
+	}
+}
+
+func (s *Summary) row(g *group, c *event.Call) *row {
+	key := rowKey{name: s.decoder.Name(c), uring: c.Uring}
+	if !c.Uring && c.ABI != s.native {
+		key.abi = c.ABI.String()
+	}
+	r := g.rows[key]
+	if r == nil {
+		r = &row{}
+		g.rows[key] = r
+	}
+	return r
+}
