@@ -1,0 +1,75 @@
+package decode
+
+import (
+	"slices"
+
+	"sysreel/internal/event"
+	"sysreel/internal/plan"
+)
+
+// Path is an argument that names a file.
+type Path struct {
+	Name []byte
+	// Dir is where a relative name starts, or nil if that was not captured.
+	Dir *event.FD
+}
+
+// AppendPaths appends the path arguments of c that were read whole.
+func (d *Decoder) AppendPaths(paths []Path, c *event.Call) []Path {
+	name, fr := d.begin(nil, c, All)
+	first := true
+	for i := range fr.shape.slots {
+		f := &fr.shape.slots[i]
+		if !f.isPath() {
+			continue
+		}
+		// A link's target and a mount's source, such as "tmpfs", are mere text, and
+		// no relative path from here.
+		mereText := first && (name == "symlink" || name == "symlinkat" || name == "mount")
+		first = false
+		r := c.In.Region(event.String, word(f.bytes(fr.data)))
+		if r == nil || r.Cut || r.Fault {
+			continue
+		}
+		p := Path{Name: r.Data}
+		if dir := fr.shape.directoryOf(i); dir != nil && !mereText {
+			p.Dir = c.In.FD(int32(word(dir.bytes(fr.data))))
+		} else if !mereText {
+			p.Dir = c.In.FD(atFDCWD)
+		}
+		paths = append(paths, p)
+	}
+	return paths
+}
+
+func (f slot) isPath() bool      { return f.groups&groupFile != 0 && f.scalar }
+func (f slot) isDirectory() bool { return f.kind == dirFD || f.kind == atDir.kind }
+
+// directoryOf returns the slot of the descriptor from which the path in slot i
+// starts, or nil for the working directory. It comes just before the path, but
+// for fsconfig.
+func (s *shape) directoryOf(i int) *slot {
+	for _, j := range [...]int{i - 1, i + 1} {
+		if j >= 0 && j < len(s.slots) && s.slots[j].isDirectory() {
+			return &s.slots[j]
+		}
+	}
+	return nil
+}
+
+// workingDirectory plans to name it, if the path that addr points to may be
+// relative to it and the call has no descriptor to say so.
+func (p *planner) workingDirectory(addr plan.Reg) {
+	if slices.ContainsFunc(p.scopes[len(p.scopes)-1].shape.slots, slot.isDirectory) {
+		return
+	}
+	r := p.Temp()
+	p.Load(r, addr.Plus(0), 1)
+	p.Unless(plan.JumpEq, r, plan.Imm('/'), func() {
+		p.Do(plan.Move, r, plan.Imm(1<<64+atFDCWD))
+		p.Name(plan.DirFD, r)
+	})
+}
+
+// Has reports whether the syscall of that name exists and is selected.
+func (s *Selection) Has(name string) bool { return s.has(name) && slices.Contains(callNames(), name) }
