@@ -20,6 +20,9 @@ func TestUringOperations(t *testing.T) {
 	for _, e := range []example{
 		{bits64, "OPENAT", of(cwd, "/etc/hosts", 0, 0, 0o2000000, 0), 4, `openat(dfd: CWD, filename: "/etc/hosts", flags: RDONLY|CLOEXEC) = 4`},
 		{bits64, "OPENAT", of(3, "f", 0o600, 0, 2<<32|0o101, 0), 0, `openat(dfd: 3</f3>, filename: "f", flags: WRONLY|CREAT, mode: 0600, file_index: 2) = 0`},
+		{i386, "OPENAT", of(3, "f", 0, 0, 0o200000, 0), 4, `openat(dfd: 3</f3>, filename: "f", flags: RDONLY|DIRECTORY) = 4`},
+		{bits64, "WRITEV", of(3, mem{"a", 1}, 1, 0, 0, 0), 1, `writev(fd: 3</f3>, vec: [{ .iov_base: "a", .iov_len: 1 }], vlen: 1, pos: 0, flags: 0) = 1`},
+		{i386, "WRITEV", of(3, mem{"a", 1}, 1, 0, 0, 0), 1, `writev(fd: 3</f3>, vec: ADDR, vlen: 1, pos: 0, flags: 0) = 1`},
 		{bits64, "READ", of(3, wrote{raw("ab")}, 9, -1, 0, 0), 2, `read(fd: 3</f3>, buf: ADDR, count: 9, pos: -1, flags: 0) = 2`},
 		{bits64, "WRITE", of(3, "ab", 2, 0, 0, fixed), 2, `write(fd: 3, buf: "ab", count: 2, pos: 0, flags: 0, sqe_flags: FIXED_FILE) = 2`},
 		{bits64, "SPLICE", of(4, -1, 9, 0, 3<<32|1, 0), 9, `splice(fd_in: 3</f3>, off_in: -1, fd_out: 4</f4>, off_out: 0, len: 9, flags: MOVE) = 9`},

@@ -177,8 +177,22 @@ func (ops operands) bind(name string) *shape {
 type opcode struct {
 	*operation
 	shape *shape
-	// raw is for a ring of a 32-bit program, whose structs the plan misreads.
-	raw *shape
+	// narrow is for a ring of an i386 program, and raw for one of a foreign ABI.
+	narrow, raw *shape
+}
+
+// wordSized are the kinds that lead to structs of longs. One plan serves every
+// ring, and it would misread those of a 32-bit program.
+var wordSized = []*kind{rooms, writeVector}
+
+func (ops operands) narrowed() operands {
+	ops = slices.Clone(ops)
+	for i := range ops {
+		if slices.Contains(wordSized, ops[i].kind) {
+			ops[i].kind = ptr
+		}
+	}
+	return ops
 }
 
 // opcodes has the rows by opcode, which is the same on every ABI.
@@ -189,7 +203,7 @@ var opcodes = sync.OnceValue(func() (table *[plan.MaxUringOps]opcode) {
 		for name := range strings.FieldsSeq(op.opcodes) {
 			if n, ok := abi.UringOps.Value(abi.AMD64, abi.UringOps.Prefix+name); ok {
 				name = strings.ToLower(name)
-				table[n] = opcode{op, op.operands.bind(name), rawOperands.bind(name)}
+				table[n] = opcode{op, op.operands.bind(name), op.operands.narrowed().bind(name), rawOperands.bind(name)}
 			}
 		}
 	}
@@ -204,6 +218,8 @@ func uringShape(c *event.Call) (abi.ID, *shape) {
 		return abi.AMD64, unknownOperation
 	case c.ABI == abi.AMD64 || c.ABI == abi.ARM64:
 		return c.ABI, table[c.Nr].shape
+	case c.ABI == abi.I386:
+		return abi.AMD64, table[c.Nr].narrow
 	default:
 		return abi.AMD64, table[c.Nr].raw
 	}
