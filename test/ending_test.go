@@ -74,6 +74,15 @@ func TestSignalIsPassedToTheCommand(t *testing.T) {
 	}
 }
 
+// As from timeout or systemd, the command has the signal already.
+func TestSignalToTheGroupReachesTheCommandOnce(t *testing.T) {
+	s := begin(t)
+	sysreel := s.json("signals", "shutdown", fmt.Sprint(int(syscall.SIGTERM))).start()
+	sysreel.says("ready")
+	s.must(syscall.Kill(-sysreel.pid(), syscall.SIGTERM))
+	sysreel.tracesShutdown(syscall.SIGTERM)
+}
+
 // interruptible runs `signals shutdown` on a terminal.
 func (s *scene) interruptible() (sysreel *process, pressCtrlC func()) {
 	s.Helper()

@@ -49,6 +49,12 @@ func TestNoSuchTarget(t *testing.T) {
 	}
 }
 
+func TestThreadIsNoProcess(t *testing.T) {
+	s := begin(t)
+	thread := s.target("signals", "sleep").says("ready")
+	s.text("-p", thread).refuses(`-t ` + thread)
+}
+
 // Were these taken for "any process", the whole machine would be traced.
 func TestMeaninglessTarget(t *testing.T) {
 	for _, options := range []string{"-p=0", "-p=-1", "-p=", "-t=0", "-p=one", "-p=4294967297"} {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/cilium/ebpf"
 )
 
 // tinyRings hold some hundreds of calls.
@@ -95,6 +97,28 @@ func TestLossStandsAtItsPlace(t *testing.T) {
 	if losses[0].number("time_ns") < tr.all("getppid")[0].number("time_ns") || losses[len(losses)-1].number("time_ns") > last.number("time_ns") {
 		t.Errorf("%s is not between the first call and %s", losses[0].line, last.line)
 	}
+}
+
+func TestRingSizeIsTheTotal(t *testing.T) {
+	s := begin(t)
+	const total = 64 << 20
+	sysreel := s.json(fmt.Sprintf("-m=%dB", total), "family", "steps", "label").start()
+	sysreel.says("ready")
+	size := 0
+	for _, id := range sysreel.held("map") {
+		m, err := ebpf.NewMapFromID(ebpf.MapID(id))
+		s.must(err)
+		// A ring that no CPU uses still takes a page.
+		if m.Type() == ebpf.RingBuf && int(m.MaxEntries()) > os.Getpagesize() {
+			size += int(m.MaxEntries())
+		}
+		m.Close()
+	}
+	// Each ring's size is a power of two.
+	if size <= total/2 || size > total {
+		t.Errorf("the rings take %d bytes", size)
+	}
+	sysreel.step().finish()
 }
 
 func TestStrict(t *testing.T) {

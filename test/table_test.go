@@ -1,8 +1,10 @@
 package test
 
 import (
+	"bytes"
 	"cmp"
-	"maps"
+	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +18,7 @@ const mountTracefs = `[ -d /sys/kernel/tracing/events ] || mount -nt tracefs tra
 var entryPoints = map[string]string{
 	"newfstat": "fstat", "newlstat": "lstat", "newstat": "stat", "newuname": "uname",
 	"sendfile64": "sendfile", "umount": "umount2",
+	"fadvise64_64": "fadvise64", "arm64_personality": "personality",
 }
 
 // kernelSyscalls returns the names of the arguments of the kernel's syscalls.
@@ -38,28 +41,50 @@ func (s *scene) kernelSyscalls() map[string][]string {
 	return calls
 }
 
-// argumentNames returns the keys of a call's args, sorted.
-func argumentNames(call object) []string {
-	args, _ := call.get("args")
-	members, _ := args.(map[string]any)
-	return slices.Sorted(maps.Keys(members))
+// argumentNames returns the keys of a call's args, in order.
+func (s *scene) argumentNames(call object) (names []string) {
+	var raw struct{ Args json.RawMessage }
+	s.must(json.Unmarshal([]byte(call.line), &raw))
+	d := json.NewDecoder(bytes.NewReader(raw.Args))
+	_, err := d.Token() // the brace
+	s.must(err)
+	for d.More() {
+		name, err := d.Token()
+		s.must(err)
+		s.must(d.Decode(new(any)))
+		names = append(names, fmt.Sprint(name))
+	}
+	return names
+}
+
+// unused has the arguments that sysreel leaves out because the kernel does not
+// look at them: on a 64-bit ABI, or with the other values that the test passes.
+var unused = map[string]string{
+	"preadv": "pos_h", "preadv2": "pos_h", "pwritev": "pos_h", "pwritev2": "pos_h",
+	"mknod": "dev", "mknodat": "dev", "reboot": "arg",
 }
 
 func TestEverySyscallOfTheKernelIsKnown(t *testing.T) {
 	s := begin(t)
-	tr := s.json("arguments", "every_number").finish()
-	shown := map[string][]string{}
-	for _, call := range tr.all("type=syscall") {
-		name := call.text("name")
-		shown[name] = append(shown[name], argumentNames(call)...)
+	fullest := map[string][]string{}
+	for _, call := range s.json("arguments", "every_number").finish().all("type=syscall") {
+		if name, args := call.text("name"), s.argumentNames(call); len(args) >= len(fullest[name]) {
+			fullest[name] = args
+		}
 	}
 	for name, want := range s.kernelSyscalls() {
-		got, known := shown[name]
-		slices.Sort(got)
-		if got = slices.Compact(got); !known {
-			t.Errorf("%s(%s) is not in the table", name, strings.Join(want, ", "))
-		} else if !slices.Equal(got, slices.Sorted(slices.Values(want))) {
-			t.Errorf("%s(%s) is shown with %s", name, strings.Join(want, ", "), got)
+		got, known := fullest[name]
+		want = slices.DeleteFunc(want, func(arg string) bool {
+			return !slices.Contains(got, arg) && slices.Contains(strings.Fields(unused[name]), arg)
+		})
+		if name == "clone" { // shown in one order, though each ABI has its own
+			slices.Sort(got)
+			slices.Sort(want)
+		}
+		if !known {
+			t.Errorf("%s%v is not in the table", name, want)
+		} else if !slices.Equal(got, want) {
+			t.Errorf("%s%v is shown with %v", name, want, got)
 		}
 	}
 }
