@@ -15,7 +15,7 @@ import (
 // Bounds of the part that is memory.
 const (
 	minMemory = 64 << 10
-	maxMemory = 16 << 20
+	maxMemory = 4 << 20
 )
 
 // Queue is for one writing and one reading goroutine.

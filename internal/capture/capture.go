@@ -45,9 +45,9 @@ type Session struct {
 }
 
 // Open loads and attaches the programs. They have no target yet.
-func Open(k *Kernel, o Options) (*Session, error) {
+func Open(o Options) (*Session, error) {
 	s := &Session{opts: o, maps: map[string]*ebpf.Map{}, programs: map[string]*ebpf.Program{}}
-	if err := s.load(k); err != nil {
+	if err := s.load(); err != nil {
 		s.Close()
 		return nil, explain(err)
 	}

@@ -11,18 +11,20 @@ import (
 	"sysreel/internal/plan"
 )
 
-// setConstants turns the options into constants of the programs. The verifier
+const constantsMap = ".rodata"
+
+// createConstants turns the options into constants of the programs. The verifier
 // removes the code that those rule out, so an option that is off costs nothing.
-func setConstants(spec *ebpf.CollectionSpec, o *Options, k *Kernel, l layout) error {
+func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel, l layout) (*ebpf.Map, error) {
 	dev, inode, err := pidNamespace()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ops := make([]plan.Op, spec.Variables[bpfVarOps].Size()/uint32(unsafe.Sizeof(plan.Op{})))
-	if copy(ops, o.Plans.Ops) < len(o.Plans.Ops) {
-		return fmt.Errorf("capture plans have %d steps; there is room for %d", len(o.Plans.Ops), len(ops))
+	if copy(ops, plans.Ops) < len(plans.Ops) {
+		return nil, fmt.Errorf("capture plans have %d steps; there is room for %d", len(plans.Ops), len(ops))
 	}
-	calls := slices.Concat(o.Plans.Native[:], o.Plans.Compat[:], o.Plans.Uring[:], []plan.Call{o.Plans.Unknown})
+	calls := slices.Concat(plans.Native[:], plans.Compat[:], plans.Uring[:], []plan.Call{plans.Unknown})
 	var cgroups [MaxCgroups]uint64
 	copy(cgroups[:], o.Cgroups)
 	names, summary := cmp.Or(o.Names, &Names{}), cmp.Or(o.Summary, &Summary{})
@@ -71,10 +73,17 @@ func setConstants(spec *ebpf.CollectionSpec, o *Options, k *Kernel, l layout) er
 		bpfVarStackBytes:   uint32(o.Stacks.UserBytes),
 	} {
 		if err := spec.Variables[name].Set(value); err != nil {
-			return fmt.Errorf("set %s: %w", name, err)
+			return nil, fmt.Errorf("set %s: %w", name, err)
 		}
 	}
-	return nil
+	c, err := ebpf.NewCollection(&ebpf.CollectionSpec{
+		Maps:      map[string]*ebpf.MapSpec{constantsMap: spec.Maps[constantsMap]},
+		Variables: spec.Variables,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.Maps[constantsMap], nil
 }
 
 // errors returns a bit for each errno that passes.

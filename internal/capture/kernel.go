@@ -3,6 +3,7 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
@@ -31,8 +32,10 @@ type Kernel struct {
 	completeHasCQE bool
 }
 
-// Inspect reads the running kernel's BTF. It needs no privilege.
-func Inspect() (*Kernel, error) {
+// Inspect reads the running kernel's BTF, once. It needs no privilege.
+var Inspect = sync.OnceValues(inspect)
+
+func inspect() (*Kernel, error) {
 	k := &Kernel{cache: btf.NewCache()}
 	var err error
 	if k.Types, err = k.cache.Kernel(); errors.Is(err, ebpf.ErrNotSupported) {

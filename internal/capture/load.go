@@ -3,13 +3,17 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/bits"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/plan"
@@ -62,10 +66,10 @@ func newLayout(o *Options) (layout, error) {
 
 func ceilPowerOfTwo(n uint64) uint64 { return 1 << bits.Len64(max(n, 1)-1) }
 
-func (s *Session) load(k *Kernel) error {
-	if !k.HasTracepoint("sys_enter") {
-		return errors.New("this kernel has no syscall tracepoints: use one built with CONFIG_FTRACE_SYSCALLS and CONFIG_BPF_EVENTS")
-	}
+// load keeps two CPUs busy, since start-up time is mostly spent here: the maps
+// are made while the kernel's BTF is read, and programs are verified side by side.
+func (s *Session) load() error {
+	go func() { _, _ = Inspect() }()
 	l, err := newLayout(&s.opts)
 	if err != nil {
 		return err
@@ -74,32 +78,98 @@ func (s *Session) load(k *Kernel) error {
 	if err != nil {
 		return err
 	}
-	s.choosePrograms(spec, k)
 	s.sizeMaps(spec, l)
-	if err := setConstants(spec, &s.opts, k, l); err != nil {
+	if err := s.createMaps(spec); err != nil {
+		return err
+	}
+	if err := s.mapMemory(l); err != nil {
 		return err
 	}
 
-	collection, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{
-		Cache:    k.cache,
-		Programs: ebpf.ProgramOptions{KernelTypes: k.Types},
-	})
-	if errors.Is(err, unix.ENOMEM) {
-		return fmt.Errorf("%w; ask for smaller rings with -m", err)
-	} else if err != nil {
+	k, err := Inspect()
+	if err != nil {
 		return err
 	}
-	s.maps, s.programs = collection.Maps, collection.Programs
-	if err := s.mapMemory(l); err != nil {
+	if !k.HasTracepoint("sys_enter") {
+		return errors.New("this kernel has no syscall tracepoints: use one built with CONFIG_FTRACE_SYSCALLS and CONFIG_BPF_EVENTS")
+	}
+	plans, err := s.opts.Plans(k.Types)
+	if err != nil {
+		return err
+	}
+	if s.maps[constantsMap], err = createConstants(spec, &s.opts, plans, k, l); err != nil {
+		return err
+	}
+	s.choosePrograms(spec, plans, k)
+	if err := s.loadPrograms(spec, k); err != nil {
 		return err
 	}
 	return s.attachHooks()
 }
 
+func (s *Session) createMaps(spec *ebpf.CollectionSpec) error {
+	for name, m := range spec.Maps {
+		if name == constantsMap {
+			continue
+		}
+		// Types would only cost time: no map has a field that the kernel must know.
+		m.Key, m.Value = nil, nil
+		created, err := ebpf.NewMap(m)
+		if errors.Is(err, unix.ENOMEM) {
+			return fmt.Errorf("create %s: %w; ask for smaller rings with -m", name, unix.ENOMEM)
+		} else if err != nil {
+			return fmt.Errorf("create %s: %w", name, err)
+		}
+		s.maps[name] = created
+	}
+	return nil
+}
+
+func (s *Session) loadPrograms(spec *ebpf.CollectionSpec, k *Kernel) error {
+	// The largest go first, so that the CPUs finish together.
+	names := slices.SortedFunc(maps.Keys(spec.Programs), func(a, b string) int {
+		return len(spec.Programs[b].Instructions) - len(spec.Programs[a].Instructions)
+	})
+	loaded := make([]*ebpf.Program, len(names))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range names {
+		group.Go(func() (err error) {
+			loaded[i], err = s.loadProgram(spec.Programs[name], k)
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, name := range names {
+		if loaded[i] != nil {
+			s.programs[name] = loaded[i]
+		}
+	}
+	return err
+}
+
+func (s *Session) loadProgram(p *ebpf.ProgramSpec, k *Kernel) (*ebpf.Program, error) {
+	for i := range p.Instructions {
+		if ins := &p.Instructions[i]; ins.IsLoadFromMap() {
+			if err := ins.AssociateMap(s.maps[ins.Reference()]); err != nil {
+				return nil, fmt.Errorf("link %s: %w", p.Name, err)
+			}
+		}
+	}
+	// Only a collection can be given the BTF that has been read already.
+	c, err := ebpf.NewCollectionWithOptions(
+		&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{p.Name: p}},
+		ebpf.CollectionOptions{Cache: k.cache, Programs: ebpf.ProgramOptions{KernelTypes: k.Types}})
+	if err != nil {
+		return nil, err
+	}
+	return c.Programs[p.Name], nil
+}
+
 // choosePrograms drops those that are not needed: each costs time to verify.
-func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, k *Kernel) {
+func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kernel) {
 	o := &s.opts
-	uring := k.UringSubmit != "" && o.tracesUring()
+	uring := k.UringSubmit != "" && slices.ContainsFunc(plans.Uring[:], func(c plan.Call) bool { return c.Flags&plan.Selected != 0 })
 	spec.Programs[bpfProgOnSubmit].AttachTo = k.UringSubmit
 	for name, needed := range map[string]bool{
 		bpfProgOnKill:     o.Launches,

@@ -2,15 +2,17 @@ package capture
 
 import (
 	"io"
-	"slices"
 	"time"
+
+	"github.com/cilium/ebpf/btf"
 
 	"sysreel/internal/plan"
 )
 
 // Options say what to capture.
 type Options struct {
-	Plans *plan.Set
+	// Plans is called once the kernel's types have been read.
+	Plans func(*btf.Spec) (*plan.Set, error)
 	// RingBytes is the size of all rings together; 0 is the default.
 	RingBytes uint64
 	// LargeRecords gives a record room for two copies of the greatest size, not one.
@@ -123,7 +125,3 @@ func (o *Options) tallies() bool { return o.Summary != nil && o.Summary.Calls }
 
 // holds reports whether entries wait in the kernel for their exits.
 func (o *Options) holds() bool { return o.Filter.Active() || o.tallies() }
-
-func (o *Options) tracesUring() bool {
-	return slices.ContainsFunc(o.Plans.Uring[:], func(c plan.Call) bool { return c.Flags&plan.Selected != 0 })
-}

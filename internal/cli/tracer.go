@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/abi"
@@ -15,6 +16,7 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
+	"sysreel/internal/plan"
 	"sysreel/internal/target"
 	"sysreel/internal/timeline"
 )
@@ -67,17 +69,13 @@ func (t *tracer) run() error {
 	return t.conclude(status, result)
 }
 
-func (t *tracer) open() error {
-	kernel, err := capture.Inspect()
-	if err != nil {
-		return err
-	}
-	t.decode.Types = kernel.Types
-	if t.capture.Plans, err = decode.Plans(abi.Native, t.selection, t.decode); err != nil {
-		return err
-	}
+func (t *tracer) open() (err error) {
 	t.capture.Launches = t.command != nil
-	t.session, err = capture.Open(kernel, t.capture)
+	t.capture.Plans = func(types *btf.Spec) (*plan.Set, error) {
+		t.decode.Types = types
+		return decode.Plans(abi.Native, t.selection, t.decode)
+	}
+	t.session, err = capture.Open(t.capture)
 	return err
 }
 

@@ -7,9 +7,12 @@ import (
 	"os"
 	"strings"
 
+	"github.com/cilium/ebpf/btf"
+
 	"sysreel/internal/abi"
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
+	"sysreel/internal/plan"
 	"sysreel/internal/tracefs"
 )
 
@@ -80,7 +83,7 @@ func checkTracing(kernel *capture.Kernel) Finding {
 	if kernel == nil || !capture.Privileged() {
 		return f
 	}
-	if err := load(kernel); err != nil {
+	if err := load(); err != nil {
 		f.Answer, f.Lost = Missing, everything
 		f.Detail, f.Cure = "the programs do not load", err.Error()
 		return f
@@ -90,17 +93,14 @@ func checkTracing(kernel *capture.Kernel) Finding {
 }
 
 // load opens a session with all programs, and gives it no target.
-func load(kernel *capture.Kernel) error {
+func load() error {
 	all, err := decode.Select(nil)
 	if err != nil {
 		return err
 	}
-	plans, err := decode.Plans(abi.Native, all, decode.Options{})
-	if err != nil {
-		return err
-	}
-	session, err := capture.Open(kernel, capture.Options{
-		Plans: plans, RingBytes: 1, Notices: true,
+	session, err := capture.Open(capture.Options{
+		Plans:     func(*btf.Spec) (*plan.Set, error) { return decode.Plans(abi.Native, all, decode.Options{}) },
+		RingBytes: 1, Notices: true,
 		Targets: capture.Targets{Launches: true, Processes: []int{os.Getpid()}},
 	})
 	if err != nil {
