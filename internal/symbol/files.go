@@ -1,0 +1,218 @@
+package symbol
+
+import (
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+)
+
+const (
+	maxFiles   = 4096
+	maxRoots   = 256
+	maxPending = 1 << 16
+)
+
+// Files keeps hold of the code that processes have mapped, so that it can be
+// read after they have exited or the file is deleted. It lets go of a file when
+// the Resolver has seen the last such process end, since a held file keeps its
+// file system from being unmounted. It is safe for concurrent use.
+type Files struct {
+	mu      sync.Mutex
+	closed  bool
+	files   map[fileKey]*file
+	roots   map[rootID]*root
+	pending map[pinKey]*pin // pinned, and not yet claimed by the Resolver
+	// held has the files with a handle, at most limit. Others are looked for again when they are read.
+	held    map[*file]struct{}
+	limit   int
+	ownRoot rootID
+	vdso32  []byte
+}
+
+// A fileKey is a file as a mapping gives it. The path is part of it because
+// the subvolumes of btrfs repeat inode numbers on one device.
+type fileKey struct {
+	device, inode uint64
+	path          string
+}
+
+type pinKey struct {
+	pid   uint32
+	start uint64
+	file  fileKey
+}
+
+func keyOf(m *event.Mapping) pinKey {
+	return pinKey{m.PID, m.Start, fileKey{m.Device, m.Inode, m.Path}}
+}
+
+// A file is one version of a mapped file.
+type file struct {
+	key     fileKey
+	version version
+	handle  *os.File // O_PATH, or nil if it is not held
+	refs    int
+}
+
+// A pin is one mapping's claim to its file and to the root that its process saw.
+type pin struct {
+	mapping event.Mapping
+	file    *file // nil if it was not found
+	root    *root // nil for our own, or if it was not found
+	refs    int   // the Resolver's alone
+}
+
+// NewFiles returns an empty set.
+func NewFiles() *Files {
+	f := &Files{
+		files:   map[fileKey]*file{},
+		roots:   map[rootID]*root{},
+		pending: map[pinKey]*pin{},
+		held:    map[*file]struct{}{},
+		limit:   maxFiles,
+	}
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
+		f.limit = int(min(maxFiles, limit.Cur/4))
+	}
+	return f
+}
+
+// Pin gets hold of a mapping's file, if it is code. It costs a few syscalls and
+// reads nothing of the file. Call it as soon as the mapping is known.
+func (f *Files) Pin(m *event.Mapping) {
+	if m.Kind != event.Mapped || !m.Executable {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p := f.pin(m)
+	if p == nil {
+		return
+	}
+	key := keyOf(m)
+	if old := f.pending[key]; old != nil {
+		f.unpin(old)
+	} else if len(f.pending) == maxPending {
+		for _, old := range f.pending {
+			f.unpin(old)
+		}
+		clear(f.pending)
+	}
+	f.pending[key] = p
+}
+
+// claim returns what Pin found for an executable mapping, or else looks now. It may return nil.
+func (f *Files) claim(m *event.Mapping) *pin {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	key := keyOf(m)
+	if p := f.pending[key]; p != nil {
+		delete(f.pending, key)
+		return p
+	}
+	return f.pin(m)
+}
+
+// release undoes claim.
+func (f *Files) release(p *pin) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.unpin(p)
+}
+
+func (f *Files) pin(m *event.Mapping) *pin {
+	if isVDSO(m) && is32Bit(m) && f.vdso32 == nil {
+		f.vdso32 = readVDSO32(m)
+	}
+	if f.closed || m.Inode == 0 {
+		return nil
+	}
+	p := &pin{mapping: *m, root: f.holdRoot(m.PID)}
+	if p.file = f.hold(p); p.file != nil {
+		p.file.refs++
+	}
+	return p
+}
+
+func (f *Files) hold(p *pin) *file {
+	key := keyOf(&p.mapping).file
+	known := f.files[key]
+	// While a file is held its number cannot be reused, but it can be written over.
+	intact := known != nil && known.handle != nil && known.version.describes(known.handle)
+	if intact && known.version.device == key.device {
+		return known
+	}
+	handle, v := f.search(p)
+	switch {
+	case handle == nil && intact:
+		return known
+	case handle == nil:
+		return nil
+	case known == nil || known.version != v:
+		known = &file{key: key, version: v}
+		f.files[key] = known
+	}
+	if known.handle == nil && len(f.held) < f.limit {
+		known.handle = handle
+		f.held[known] = struct{}{}
+	} else {
+		handle.Close()
+	}
+	return known
+}
+
+func (f *Files) unpin(p *pin) {
+	if r := p.root; r != nil {
+		if r.refs--; r.refs == 0 {
+			r.dir.Close()
+			delete(f.roots, r.id)
+		}
+	}
+	if p.file == nil {
+		return
+	}
+	if p.file.refs--; p.file.refs > 0 {
+		return
+	}
+	if p.file.handle != nil {
+		p.file.handle.Close()
+		delete(f.held, p.file)
+	}
+	if f.files[p.file.key] == p.file {
+		delete(f.files, p.file.key)
+	}
+}
+
+// open opens a pin's file for reading, or returns nil.
+func (f *Files) open(p *pin) *os.File {
+	f.mu.Lock()
+	handle := p.file.handle
+	if handle == nil && !f.closed {
+		if handle, _ = f.search(p); handle != nil {
+			defer handle.Close()
+		}
+	}
+	f.mu.Unlock()
+	if handle == nil || !p.file.version.describes(handle) {
+		return nil
+	}
+	return reopen(handle)
+}
+
+// Close lets go of everything. What was not read by then stays unnamed.
+func (f *Files) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closed = true
+	for file := range f.held {
+		file.handle.Close()
+	}
+	for _, r := range f.roots {
+		r.dir.Close()
+	}
+	return nil
+}

@@ -1,0 +1,116 @@
+package object
+
+import (
+	"bytes"
+	"debug/elf"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"path"
+
+	"sysreel/internal/symbol/cursor"
+	"sysreel/internal/symbol/lines"
+	"sysreel/internal/symbol/unwind"
+)
+
+const debugDir = "/usr/lib/debug"
+
+// debugInfo is what a file and its separate debug file hold beyond what a running program needs.
+type debugInfo struct {
+	symbols symtab
+	lines   *lines.Table
+	frames  *unwind.Table
+}
+
+// debug loads the debug information when it is first needed, which for pure Go is never.
+func (o *Object) debug() *debugInfo {
+	if o.info != nil {
+		return o.info
+	}
+	o.info = new(debugInfo)
+	o.info.add(o.image, o.Arch)
+	if o.info.lines == nil || o.info.symbols.symbols == nil {
+		o.addDebugFile()
+	}
+	if o.info.symbols.symbols == nil {
+		o.info.symbols = o.image.symtab(elf.SHT_DYNSYM)
+	}
+	return o.info
+}
+
+// add takes from m what d lacks.
+func (d *debugInfo) add(m *image, arch *unwind.Arch) {
+	if d.symbols.symbols == nil {
+		d.symbols = m.symtab(elf.SHT_SYMTAB)
+	}
+	if d.lines == nil {
+		if data := m.debugSection("line"); data != nil {
+			d.lines = lines.New(data, func() lines.Strings {
+				if s := m.debugSection("line_str"); s != nil {
+					return lines.Strings{LineStr: s}
+				}
+				return lines.Strings{Str: m.debugSection("str")}
+			})
+		}
+	}
+	if d.frames == nil && arch != nil {
+		if data := m.debugSection("frame"); data != nil {
+			d.frames = unwind.DebugFrame(arch, data)
+		}
+	}
+}
+
+// addDebugFile looks where gdb does, for a file with the same build id or with
+// the checksum that .gnu_debuglink gives.
+func (o *Object) addDebugFile() {
+	var names []string
+	id := o.image.buildID()
+	if len(id) > 1 {
+		names = append(names, fmt.Sprintf("%s/.build-id/%x/%x.debug", debugDir, id[:1], id[1:]))
+	}
+	link := cursor.Cursor{Data: o.image.contents(o.image.Section(".gnu_debuglink"))}
+	base := string(link.CString())
+	link.Bytes(uint64(-link.Pos & 3))
+	sum := uint32(link.Uint(4))
+	if dir := path.Dir(o.source.Path()); !link.Bad && base == path.Base(base) {
+		names = append(names, path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(debugDir, dir, base))
+	}
+	for _, name := range names {
+		for r := range o.source.Others(name) {
+			m, err := openImage(r)
+			if err != nil || m.Section(".symtab") == nil && m.Section(".debug_line") == nil {
+				continue
+			}
+			if id != nil && bytes.Equal(id, m.buildID()) || id == nil && hasChecksum(r, sum) {
+				o.info.add(m, o.Arch)
+				return
+			}
+		}
+	}
+}
+
+func hasChecksum(r io.ReaderAt, sum uint32) bool {
+	const maxFile = 2 << 30
+	h := crc32.NewIEEE()
+	_, err := io.Copy(h, io.NewSectionReader(r, 0, maxFile))
+	return err == nil && h.Sum32() == sum
+}
+
+// buildID returns the GNU build id, or nil.
+func (m *image) buildID() []byte {
+	const noteBuildID, maxNotes = 3, 4096
+	for _, s := range m.Sections {
+		if s.Type != elf.SHT_NOTE || s.Size > maxNotes {
+			continue
+		}
+		for c := (cursor.Cursor{Data: m.contents(s)}); c.More(); {
+			nameSize, size, kind := c.Uint(4), c.Uint(4), c.Uint(4)
+			name, id := c.Bytes((nameSize+3)&^3), c.Bytes(size)
+			if kind == noteBuildID && string(name) == "GNU\x00" && len(id) > 0 {
+				return id
+			}
+			c.Bytes(-size & 3)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+// Package object names the addresses of an ELF executable or library, and says
+// how to unwind from them. The file may be hostile: whatever is malformed or
+// too large is treated as absent.
+package object
+
+import (
+	"debug/elf"
+	"fmt"
+	"io"
+	"iter"
+
+	"sysreel/internal/symbol/pclntab"
+	"sysreel/internal/symbol/unwind"
+)
+
+// Source is an object's file and its surroundings.
+type Source interface {
+	io.ReaderAt
+	// Path is the file's name.
+	Path() string
+	// Others yields the files that go by a path, each valid until the next.
+	Others(path string) iter.Seq[io.ReaderAt]
+}
+
+// Object is a parsed file. Addresses are the file's own, as its headers give
+// them. It is not safe for concurrent use.
+type Object struct {
+	// Arch is nil if the code cannot be unwound.
+	Arch *unwind.Arch
+
+	source Source
+	image  *image
+	frames *unwind.Table
+	golang *pclntab.Table
+	info   *debugInfo
+	// names holds demangled symbols by address.
+	names     map[uint64]string
+	namesSize int
+}
+
+// Open reads a file's headers and unwind tables. The rest is read when it is needed.
+func Open(s Source) (*Object, error) {
+	m, err := openImage(s)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.Path(), err)
+	}
+	o := &Object{Arch: unwind.ArchOf(m.Machine, m.Class), source: s, image: m, names: map[uint64]string{}}
+	for _, name := range []string{".go.module", ".noptrdata"} {
+		if o.golang == nil {
+			o.golang = pclntab.Find(m.relocated(m.Section(name)), wordSize(m.Class), m.memory)
+		}
+	}
+	if o.Arch != nil {
+		o.frames = m.ehFrame(o.Arch)
+	}
+	return o, nil
+}
+
+func (m *image) ehFrame(arch *unwind.Arch) *unwind.Table {
+	if s := m.Section(".eh_frame"); s != nil {
+		return unwind.EHFrame(arch, m.contents(s), s.Addr)
+	}
+	// With no section headers, .eh_frame_hdr gives its start and a terminator its end.
+	header := m.prog(elf.PT_GNU_EH_FRAME)
+	if header == nil {
+		return nil
+	}
+	addr, ok := unwind.EHFrameAddress(arch, m.memory(header.Vaddr, min(header.Filesz, 12)), header.Vaddr)
+	p := m.segment(addr)
+	if !ok || p == nil {
+		return nil
+	}
+	return unwind.EHFrame(arch, m.memory(addr, p.Vaddr+p.Filesz-addr), addr)
+}
+
+// Size estimates the bytes that o occupies so far.
+func (o *Object) Size() int {
+	size := o.frames.Size() + o.golang.Size() + o.namesSize + 256*len(o.image.Progs)
+	for _, s := range o.image.Sections {
+		size += 256 + len(s.Name)
+	}
+	if d := o.info; d != nil {
+		size += d.symbols.size() + d.lines.Size() + d.frames.Size()
+	}
+	return size
+}
+
+// Address returns the address at which an offset into the file is loaded.
+func (o *Object) Address(offset uint64) (uint64, bool) {
+	for _, p := range o.image.Progs {
+		if p.Type == elf.PT_LOAD && offset-p.Off < p.Filesz {
+			return offset - p.Off + p.Vaddr, true
+		}
+	}
+	return 0, false
+}
+
+// Symbol returns the demangled name and the start of the symbol that covers addr, or "".
+func (o *Object) Symbol(addr uint64) (name string, start uint64) {
+	raw, start := o.debug().symbols.find(addr)
+	if raw == nil {
+		return "", 0
+	}
+	name, ok := o.names[start]
+	if !ok {
+		name = demangled(string(raw))
+		o.names[start] = name
+		o.namesSize += 48 + len(name)
+	}
+	return name, start
+}
+
+// Place is where an instruction is in the source. What is not known is empty.
+type Place struct {
+	Symbol string
+	Start  uint64 // of the symbol
+	File   string
+	Line   int
+}
+
+// Place describes the instruction at addr.
+func (o *Object) Place(addr uint64) Place {
+	if f, ok := o.golang.Lookup(addr); ok {
+		return Place{f.Name, f.Entry, f.File, f.Line}
+	}
+	var p Place
+	p.Symbol, p.Start = o.Symbol(addr)
+	p.File, p.Line = o.debug().lines.Find(addr)
+	return p
+}

@@ -1,0 +1,193 @@
+package symbol
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A version tells the contents of files apart.
+type version struct {
+	device, inode, size uint64
+	modified            unix.StatxTimestamp
+}
+
+// versionOf fails for all but regular files.
+func versionOf(f *os.File) (version, bool) {
+	var st unix.Statx_t
+	const mask = unix.STATX_TYPE | unix.STATX_INO | unix.STATX_SIZE | unix.STATX_MTIME
+	err := unix.Statx(int(f.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, mask, &st)
+	v := version{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino, st.Size, st.Mtime}
+	return v, err == nil && st.Mode&unix.S_IFMT == unix.S_IFREG
+}
+
+func (v version) describes(f *os.File) bool {
+	now, ok := versionOf(f)
+	return ok && now == v
+}
+
+// A root is the root directory of processes in another mount namespace or a chroot.
+type root struct {
+	id   rootID
+	dir  *os.File
+	refs int
+}
+
+type rootID struct{ mount, inode uint64 }
+
+func rootIDOf(dir int, path string) (rootID, bool) {
+	var st unix.Statx_t
+	err := unix.Statx(dir, path, unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_INO|unix.STATX_MNT_ID, &st)
+	return rootID{st.Mnt_id, st.Ino}, err == nil
+}
+
+func procPath(pid uint32, name string) string {
+	return "/proc/" + strconv.FormatUint(uint64(pid), 10) + "/" + name
+}
+
+// holdRoot returns the root of a process, or nil if that is ours or the process is gone.
+func (f *Files) holdRoot(pid uint32) *root {
+	if f.ownRoot == (rootID{}) {
+		f.ownRoot, _ = rootIDOf(unix.AT_FDCWD, "/")
+	}
+	path := procPath(pid, "root")
+	id, ok := rootIDOf(unix.AT_FDCWD, path)
+	if !ok || id == f.ownRoot {
+		return nil
+	}
+	r := f.roots[id]
+	if r == nil {
+		if len(f.roots) >= min(maxRoots, f.limit) {
+			return nil
+		}
+		dir := lookUp(nil, path)
+		if dir == nil {
+			return nil
+		}
+		if opened, _ := rootIDOf(int(dir.Fd()), ""); opened != id {
+			dir.Close()
+			return nil
+		}
+		r = &root{id: id, dir: dir}
+		f.roots[id] = r
+	}
+	r.refs++
+	return r
+}
+
+// lookUp returns an O_PATH handle, or nil. That opens nothing, so a FIFO or a
+// device in a file's place neither blocks nor notices. A nil root is our own.
+func lookUp(r *root, path string) *os.File {
+	const flags = unix.O_PATH | unix.O_CLOEXEC
+	var fd int
+	var err error
+	if r == nil {
+		fd, err = unix.Open(path, flags, 0)
+	} else {
+		fd, err = unix.Openat2(int(r.dir.Fd()), path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
+	}
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), path)
+}
+
+// reopen opens the regular file behind a handle for reading, or returns nil.
+func reopen(handle *os.File) *os.File {
+	// The files of /proc, some of which are consumed by reading, claim to be empty.
+	if v, ok := versionOf(handle); !ok || v.size == 0 {
+		return nil
+	}
+	// O_NONBLOCK: never wait for the holder of a lease.
+	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle.Fd()), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), handle.Name())
+}
+
+// search returns a handle to the very file of a mapping, or nil.
+func (f *Files) search(p *pin) (handle *os.File, v version) {
+	m := &p.mapping
+	try := func(r *root, path string, own bool) bool {
+		if handle = lookUp(r, path); handle == nil {
+			return false
+		}
+		var regular bool
+		if v, regular = versionOf(handle); regular && isInode(handle, v, m.Device, m.Inode, own) {
+			return true
+		}
+		handle.Close()
+		handle = nil
+		return false
+	}
+	// map_files takes more privilege than exe does; both reach deleted files.
+	if try(nil, procPath(m.PID, fmt.Sprintf("map_files/%x-%x", m.Start, m.Start+m.Size)), true) ||
+		p.root != nil && try(p.root, m.Path, true) ||
+		try(nil, m.Path, false) ||
+		try(nil, procPath(m.PID, "exe"), true) {
+		return handle, v
+	}
+	// A process that is gone may have shared its root with one that is not.
+	for _, r := range f.roots {
+		if r != p.root && try(r, m.Path, false) {
+			break
+		}
+	}
+	return handle, v
+}
+
+// isInode reports whether a file is the one that the kernel gave as the device
+// and inode of a mapping. own says that it was reached through the process.
+func isInode(handle *os.File, v version, device, inode uint64, own bool) bool {
+	if v.device == device && v.inode == inode {
+		return true
+	}
+	// For stat, btrfs and overlayfs make up devices, and overlayfs inode numbers too.
+	var fs unix.Statfs_t
+	if unix.Fstatfs(int(handle.Fd()), &fs) != nil || fs.Type != unix.OVERLAYFS_SUPER_MAGIC && fs.Type != unix.BTRFS_SUPER_MAGIC {
+		return false
+	}
+	// Some kernels give perf the layer's device and /proc the overlay's, so nothing shows the former.
+	if own && v.inode == inode {
+		return true
+	}
+	mappedDevice, mappedInode := asMapped(handle)
+	return mappedDevice == device && mappedInode == inode
+}
+
+// asMapped maps a file, to learn the device and inode that the kernel gives for mappings of it.
+func asMapped(handle *os.File) (device, inode uint64) {
+	f := reopen(handle)
+	if f == nil {
+		return 0, 0
+	}
+	defer f.Close()
+	page, err := unix.Mmap(int(f.Fd()), 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE)
+	if err != nil {
+		return 0, 0
+	}
+	defer unix.Munmap(page) //nolint:errcheck // it cannot fail for a whole mapping
+	var major, minor uint32
+	var skip string
+	line := ownMapping(fmt.Sprintf("%08x-", uintptr(unsafe.Pointer(&page[0]))), "")
+	if _, err := fmt.Sscanf(line, "%s %s %s %x:%x %d", &skip, &skip, &skip, &major, &minor, &inode); err != nil {
+		return 0, 0
+	}
+	return unix.Mkdev(major, minor), inode
+}
+
+// ownMapping returns the line of our own maps with a prefix and a suffix, or "".
+func ownMapping(prefix, suffix string) string {
+	maps, _ := os.ReadFile("/proc/self/maps")
+	for line := range strings.SplitSeq(string(maps), "\n") {
+		if strings.HasPrefix(line, prefix) && strings.HasSuffix(line, suffix) {
+			return line
+		}
+	}
+	return ""
+}

@@ -1,0 +1,91 @@
+// Package unwind finds a frame's caller from registers and a copy of the stack.
+package unwind
+
+import "debug/elf"
+
+// Arch describes an instruction set. Registers go by their DWARF numbers.
+type Arch struct {
+	// Word is the size of an address.
+	Word int
+	// Syscall is the instruction that enters the kernel.
+	Syscall string
+	// Sigreturn is the code that a signal handler returns to, if it is always the
+	// same, and SignalFrame the rule for it, which arm64's vDSO and musl lack.
+	Sigreturn   string
+	SignalFrame *Rule
+	// FramePointer is the rule for code that has no other, or nil if the ABI does
+	// not make frame pointers the custom.
+	FramePointer *Rule
+
+	sp, fp, pc uint8
+	// link is where a call leaves the return address, or pc if it pushes it.
+	link uint8
+}
+
+// registers counts those that are tracked: arm64's x0 to x30, sp and pc.
+const registers = 33
+
+// The instruction sets.
+var (
+	AMD64 = &Arch{
+		Word: 8, sp: 7, fp: 6, pc: 16, link: 16,
+		Syscall:   "\x0f\x05",
+		Sigreturn: "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
+		// The mcontext lies 40 bytes into the ucontext.
+		SignalFrame: signalFrame(7, 16, 40, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16),
+	}
+	I386 = &Arch{
+		Word: 4, sp: 4, fp: 5, pc: 8, link: 8,
+		Syscall: "\xcd\x80",
+		FramePointer: &Rule{
+			cfa:   location{how: inRegister, base: 5, offset: 8},
+			saved: []location{{reg: 5, how: atCFA, offset: -8}, {reg: 8, how: atCFA, offset: -4}},
+			ra:    8,
+		},
+	}
+	ARM64 = &Arch{
+		Word: 8, sp: 31, fp: 29, pc: 32, link: 30,
+		Syscall:   "\x01\x00\x00\xd4",
+		Sigreturn: "\x68\x11\x80\xd2\x01\x00\x00\xd4",
+		// x19 follows a siginfo, the head of the ucontext, a fault address and x0 to x18.
+		SignalFrame: signalFrame(31, 32, 128+176+8+19*8, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32),
+	}
+)
+
+// ArchOf returns the instruction set of an ELF file, or nil if it cannot be unwound.
+func ArchOf(machine elf.Machine, class elf.Class) *Arch {
+	switch {
+	case machine == elf.EM_X86_64 && class == elf.ELFCLASS64:
+		return AMD64
+	case machine == elf.EM_AARCH64 && class == elf.ELFCLASS64:
+		return ARM64
+	case machine == elf.EM_386 && class == elf.ELFCLASS32:
+		return I386
+	}
+	return nil
+}
+
+// signalFrame is the rule for registers that the kernel stored in a row, from
+// an offset above the stack pointer.
+func signalFrame(sp, pc uint8, offset int64, order ...uint8) *Rule {
+	r := &Rule{cfa: location{how: inRegister, base: sp}, ra: pc, Signal: true}
+	for i, reg := range order {
+		r.saved = append(r.saved, location{reg: reg, how: atCFA, offset: offset + 8*int64(i)})
+	}
+	return r
+}
+
+// GoFrame is the rule for a Go function that has lowered the stack pointer by
+// size bytes since its entry. Go preserves no register across a call.
+func (a *Arch) GoFrame(size int64) *Rule {
+	r := &Rule{cfa: location{how: inRegister, base: a.sp, offset: size}, ra: a.link}
+	r.saved = append(r.saved, location{reg: a.fp, how: undefined})
+	switch {
+	case a.link == a.pc:
+		r.cfa.offset += int64(a.Word)
+		r.saved = append(r.saved, location{reg: a.link, how: atCFA, offset: -int64(a.Word)})
+	case size > 0:
+		r.saved = append(r.saved, location{reg: a.link, how: atCFA, offset: -size})
+	}
+	return r
+}
