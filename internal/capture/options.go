@@ -6,6 +6,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"sysreel/internal/event"
 	"sysreel/internal/plan"
 )
 
@@ -90,20 +91,9 @@ type Stacks struct {
 	UserFrames, UserBytes int
 }
 
-// Grouping says what a summary has a table for.
-type Grouping uint32
-
-// The groupings.
-const (
-	ByThread Grouping = iota
-	ByProcess
-	ByCgroup
-	ByNothing
-)
-
 // Summary says what the kernel does towards one.
 type Summary struct {
-	By Grouping
+	By event.Grouping
 	// Calls has calls counted in the kernel instead of sent; Errnos and Buckets
 	// add detail to that. A call that cannot be counted is sent after all.
 	Calls, Errnos, Buckets bool

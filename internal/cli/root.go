@@ -36,7 +36,7 @@ func Main(args []string) int {
 	}
 	root.PersistentFlags().CountVarP(&verbose, "verbose", "v", "show the verifier's log if the kernel refuses a program")
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, c.CommandPath())
+		return fmt.Errorf("%w; see %s --help", explainFlagError(err, args), c.CommandPath())
 	})
 	root.AddCommand(traceCommand(), doctorCommand())
 	root.SetArgs(args)

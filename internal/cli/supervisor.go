@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// daemonGrace is how long the command's children may outlive it unremarked.
+	// daemonGrace is how long the command's children may outlive it unremarked,
+	// or the command the trace.
 	daemonGrace = 200 * time.Millisecond
 	// passOnDelay is how long a signal's sender has to reach the command too,
 	// as timeout and systemd do with a second kill.
@@ -68,7 +69,10 @@ func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (statu
 		}()
 	}
 
-	var daemons <-chan time.Time
+	var timeout, daemons, outlived <-chan time.Time
+	if s.timeout > 0 {
+		timeout = time.After(s.capture.Delay + s.timeout)
+	}
 	var waitErr error
 	for finished != nil || s.running {
 		select {
@@ -77,6 +81,13 @@ func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (statu
 			s.session.Stop()
 		case result = <-finished:
 			finished, daemons = nil, nil
+			if result.err == nil {
+				outlived = time.After(daemonGrace)
+			}
+		case <-outlived:
+			say("the trace has ended; waiting for the command")
+		case <-timeout:
+			s.session.Stop()
 		case waitErr = <-exited:
 			s.running, s.status = false, commandStatus
 			s.session.Poll()

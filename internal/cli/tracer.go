@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
@@ -14,21 +16,27 @@ import (
 	"sysreel/internal/backlog"
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
+	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
 	"sysreel/internal/plan"
+	"sysreel/internal/sieve"
 	"sysreel/internal/target"
 	"sysreel/internal/timeline"
 )
 
 // tracer is one run of trace. It joins the stages:
 //
-//	session -> backlog -> timeline -> sink -> destination
+//	session -> backlog -> timeline -> sieve -> summary -> sink -> destination
 type tracer struct {
 	capture   capture.Options
 	decode    decode.Options
 	selection *decode.Selection
 	command   *target.Command // or nil
+	maxFrames int
+	sieve     sieve.Options
+	summary   *digest.Options // or nil
+	timeout   time.Duration
 	newSink   sinkMaker
 	output    string
 	backlog   int64
@@ -36,6 +44,7 @@ type tracer struct {
 
 	session *capture.Session
 	to      destination
+	relays  []target.Relay
 }
 
 // outcome is how the stages ended.
@@ -70,7 +79,12 @@ func (t *tracer) run() error {
 }
 
 func (t *tracer) open() (err error) {
-	t.capture.Launches = t.command != nil
+	if t.capture.Attaches() && (t.summary == nil || t.summary.Lines) {
+		t.relays = target.Relays(cmp.Or(t.output, "/proc/self/fd/2"))
+		for _, r := range t.relays {
+			t.capture.Excluded = append(t.capture.Excluded, r.PID)
+		}
+	}
 	t.capture.Plans = func(types *btf.Spec) (*plan.Set, error) {
 		t.decode.Types = types
 		return decode.Plans(abi.Native, t.selection, t.decode)
@@ -94,10 +108,8 @@ func (t *tracer) start() error {
 	if t.to, err = openDestination(t.output); err != nil {
 		return err
 	}
-	if threads == 1 {
-		t.tell("attached to 1 thread")
-	} else if threads > 1 {
-		t.tell(fmt.Sprintf("attached to %d threads", threads))
+	if t.capture.Attaches() {
+		t.tellOfAttach(threads)
 	}
 	if t.command != nil {
 		return t.session.Launch(t.command.Start)
@@ -107,13 +119,27 @@ func (t *tracer) start() error {
 
 // print writes the trace to its end.
 func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
-	totals, err := timeline.Run(queue, &t.session.Header, t.newSink(t.to, decode.New(t.decode)), timeline.Options{})
+	totals, err := timeline.Run(queue, &t.session.Header, t.sink(), timeline.Options{MaxFrames: t.maxFrames})
 	queue.CloseRead()
 	err = cmp.Or(err, <-streamed, t.to.Close())
 	if spillErr := queue.Close(); spillErr != nil && totals.Lost > 0 {
 		say(fmt.Sprintf("the backlog could not use its file: %v; set TMPDIR to a place with room", spillErr))
 	}
 	return outcome{totals, err}
+}
+
+func (t *tracer) sink() event.Sink {
+	decoder := decode.New(t.decode)
+	sink := t.newSink(t.to, decoder)
+	if t.summary != nil {
+		t.summary.Kernel = t.session.Tallies
+		if t.summary.Grouping == event.ByCgroup {
+			t.summary.CgroupPath = target.CgroupNamer()
+		}
+		sink = digest.NewSummary(sink, decoder, *t.summary)
+	}
+	t.sieve.Stop = t.session.Stop
+	return sieve.New(sink, decoder, t.sieve)
 }
 
 // tell says something to the user while the trace runs. If that goes to stderr
@@ -124,6 +150,27 @@ func (t *tracer) tell(text string) {
 	} else {
 		say(text)
 	}
+}
+
+// tellOfAttach says last that tracing has begun: scripts wait for that.
+func (t *tracer) tellOfAttach(threads int) {
+	var names []string
+	for _, r := range t.relays {
+		names = append(names, fmt.Sprintf("%q (%d)", r.Name, r.PID))
+	}
+	if len(names) > 0 && (t.capture.Wide || slices.ContainsFunc(t.session.Processes(), func(pid int) bool {
+		return slices.ContainsFunc(t.relays, func(r target.Relay) bool { return r.PID == pid })
+	})) {
+		t.tell("leaving out what carries this output: " + strings.Join(names, ", ") + "; to trace that too, use -o FILE")
+	}
+	text := fmt.Sprintf("attached to %d threads", threads)
+	if threads == 1 {
+		text = "attached to 1 thread"
+	}
+	if t.capture.Wide {
+		text += ", and watching for more"
+	}
+	t.tell(text)
 }
 
 // tellOfDaemons is for when the command has ended.

@@ -30,6 +30,8 @@ type Sample struct {
 	Time   uint64
 	CPU    uint16
 	Source *Source // one of Header.Sources
+	// Cgroup is as in Call, or 0 if it is not known.
+	Cgroup uint64
 	// Raw is a tracepoint's record, laid out as Source.Format says.
 	Raw []byte
 	// Code and Data are a fault's instruction and address; Code is a counter's too.

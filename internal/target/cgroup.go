@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -60,9 +61,9 @@ func cgroupAt(dir string) (Cgroup, error) {
 }
 
 // ByPath takes a cgroup as /proc/PID/cgroup names it, or its directory.
-func (c *Cgroups) ByPath(name string) (Cgroup, error) {
+func (c *Cgroups) ByPath(name string) ([]Cgroup, error) {
 	if name == "" {
-		return Cgroup{}, errors.New(`"" names no cgroup`)
+		return nil, errors.New(`"" names no cgroup`)
 	}
 	inside := path.Join("/", name)
 	for _, prefix := range []string{c.mount, c.root} {
@@ -73,11 +74,11 @@ func (c *Cgroups) ByPath(name string) (Cgroup, error) {
 	}
 	group, err := cgroupAt(filepath.Join(c.mount, inside))
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
-		return Cgroup{}, fmt.Errorf("no cgroup %q under %s", name, c.mount)
+		return nil, fmt.Errorf("no cgroup %q under %s", name, c.mount)
 	} else if err != nil {
-		return Cgroup{}, fmt.Errorf("cgroup %q: %w", name, err)
+		return nil, fmt.Errorf("cgroup %q: %w", name, err)
 	}
-	return group, nil
+	return []Cgroup{group}, nil
 }
 
 // walk visits every cgroup, parents first, and goes on below one unless told
@@ -94,14 +95,24 @@ func (c *Cgroups) walk(visit func(Cgroup) (found bool)) {
 	})
 }
 
-// Paths names every cgroup that exists now, as /proc/PID/cgroup does.
-func (c *Cgroups) Paths() map[uint64]string {
+// CgroupNamer returns a function that names a cgroup as /proc/PID/cgroup does,
+// if that exists now or when the function is first called, and else returns "".
+func CgroupNamer() func(id uint64) string {
 	paths := map[uint64]string{}
-	c.walk(func(g Cgroup) bool {
-		paths[g.ID] = path.Join(c.root, strings.TrimPrefix(g.Dir, c.mount))
-		return false
-	})
-	return paths
+	look := func() {
+		if c, err := OpenCgroups(); err == nil {
+			c.walk(func(g Cgroup) bool {
+				paths[g.ID] = path.Join(c.root, strings.TrimPrefix(g.Dir, c.mount))
+				return false
+			})
+		}
+	}
+	look()
+	lookAgain := sync.OnceFunc(look)
+	return func(id uint64) string {
+		lookAgain()
+		return paths[id]
+	}
 }
 
 // containerDir is how Docker, containerd, CRI-O and Podman name a container's

@@ -40,12 +40,12 @@ type process struct {
 	outputs []channel
 }
 
-// Relays finds the processes through which what is written to fd reaches the
+// Relays finds the processes through which what is written to path reaches the
 // user: the readers of a pipe, whoever is behind a terminal (tmux, sshd, sudo,
 // an emulator), and so on through their own output.
-func Relays(fd int) []Relay {
+func Relays(path string) []Relay {
 	var st unix.Stat_t
-	if unix.Fstat(fd, &st) != nil {
+	if unix.Stat(path, &st) != nil {
 		return nil
 	}
 	first, isChannel := channelOf(&st, readStat(os.Getpid()).tty)
@@ -54,7 +54,8 @@ func Relays(fd int) []Relay {
 	}
 	all := readProcesses()
 	found := map[int]bool{}
-	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+	// A socket cannot be opened by name, so that is our stderr.
+	if peer, err := unix.GetsockoptUcred(unix.Stderr, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil && !isChannel {
 		found[int(peer.Pid)] = true
 	}
 

@@ -40,7 +40,8 @@ func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals
 	}
 	t.discardAll()
 	t.reportLoss()
-	return t.totals, sink.End(&t.totals)
+	err := sink.End(&t.totals) // which a filter changes
+	return t.totals, err
 }
 
 type timeline struct {

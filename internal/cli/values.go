@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // size is a flag for a number of bytes, such as 512K or 1G.
@@ -34,5 +35,41 @@ func (s *size) Set(text string) error {
 		return errors.New("too large")
 	}
 	s.bytes, s.text = n*unit, text
+	return nil
+}
+
+// span is a flag for a length of time, such as 10s.
+type span struct {
+	time.Duration
+	// bare is what a number without a unit counts, or 0 if it needs one.
+	bare time.Duration
+}
+
+func (s *span) String() string { return "" }
+func (s *span) Type() string   { return "TIME" }
+
+func (s *span) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if n, bareErr := strconv.ParseFloat(text, 64); err != nil && bareErr == nil && s.bare > 0 && n*float64(s.bare) < math.MaxInt64 {
+		d, err = time.Duration(n*float64(s.bare)), nil
+	}
+	if err != nil || d < 0 {
+		return errors.New("want a time such as 500ms or 10s")
+	}
+	s.Duration = d
+	return nil
+}
+
+// optional is a flag for which "" is a value like any other, and so an error.
+type optional struct {
+	text string
+	set  bool
+}
+
+func (o *optional) String() string { return o.text }
+func (o *optional) Type() string   { return "string" }
+
+func (o *optional) Set(text string) error {
+	o.text, o.set = text, true
 	return nil
 }

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// This file makes command lines work that were written for perf trace or strace.
+
+// acceptHabits adds the flags that have nothing to do here, and for each switch
+// the form that turns it round, as perf has. It comes after all other flags.
+func acceptHabits(fs *pflag.FlagSet) {
+	var visible []string
+	fs.VisitAll(func(f *pflag.Flag) { visible = append(visible, f.Name) })
+
+	fs.BoolP("force", "f", false, "")
+	fs.BoolP("decode-fds", "y", false, "")
+	for _, name := range []string{"sort-events", "bpf-summary", "print-sample", "tool_stats", "no-syscall-augment", "seccomp-bpf"} {
+		fs.Bool(name, false, "")
+	}
+	fs.Uint("proc-map-timeout", 0, "")
+	fs.StringP("input", "i", "", "")
+
+	var switches []*pflag.Flag
+	fs.VisitAll(func(f *pflag.Flag) {
+		if f.Value.Type() == "bool" {
+			switches = append(switches, f)
+		}
+	})
+	for _, f := range switches {
+		name, negative := strings.CutPrefix(f.Name, "no-")
+		if !negative {
+			name = "no-" + name
+		}
+		if fs.Lookup(name) == nil {
+			fs.BoolFunc(name, "", func(text string) error {
+				on, err := strconv.ParseBool(text)
+				if err != nil {
+					return err
+				}
+				return fs.Set(f.Name, strconv.FormatBool(!on))
+			})
+		}
+	}
+	fs.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Hidden || !slices.Contains(visible, f.Name) })
+
+	tid := fs.Lookup("tid")
+	tid.Value = tidOrClock{tid.Value, fs}
+}
+
+// tidOrClock takes strace's -tt and -ttt, which look like -t with a value.
+type tidOrClock struct {
+	pflag.Value
+	flags *pflag.FlagSet
+}
+
+func (t tidOrClock) Set(text string) error {
+	rest := strings.TrimLeft(text, "t")
+	clock, ok := map[int]string{1: "wall", 2: "unix"}[len(text)-len(rest)]
+	if !ok || strings.Trim(rest, "fyTkzZc") != "" {
+		return t.Value.Set(text)
+	}
+	for _, letter := range rest {
+		if err := t.flags.Set(t.flags.ShorthandLookup(string(letter)).Name, "true"); err != nil {
+			return err
+		}
+	}
+	return t.flags.Set("clock", clock)
+}
+
+func stringLimitHint(number string) error {
+	return fmt.Errorf("-s is the summary, as in perf trace, and takes no number; for strace's -s use --string-limit %s", number)
+}
+
+// checkHabits explains what means something else here.
+func checkHabits(fs *pflag.FlagSet, argv []string) error {
+	if fs.Changed("input") {
+		return errors.New("-i: sysreel traces live programs and cannot replay a file")
+	}
+	if len(argv) == 0 || fs.ArgsLenAtDash() == 0 {
+		return nil
+	}
+	if _, err := strconv.ParseUint(argv[0], 10, 64); err == nil && fs.Changed("summary") {
+		return stringLimitHint(argv[0])
+	}
+	if argv[0] == "record" {
+		return errors.New("sysreel has no trace record: keep a trace with --format=json -o FILE, or put -- before a command of that name")
+	}
+	return nil
+}
+
+// explainFlagError does the same for a command line that does not parse.
+func explainFlagError(err error, args []string) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+		number := unknown.GetSpecifiedShortnames()
+		if regexp.MustCompile(`^\d+$`).MatchString(number) && slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "s"+number) }) {
+			return stringLimitHint(number)
+		}
+	}
+	return err
+}
