@@ -11,19 +11,20 @@ type Clock uint8
 
 // The clocks.
 const (
-	Relative Clock = iota // since the first line
-	Wall                  // the local time of day
-	Unix                  // seconds since 1970
-	Delta                 // since the previous line
+	Relative  Clock = iota // since the first line
+	Wall                   // the local time of day
+	Unix                   // seconds since 1970
+	Delta                  // since the previous line
+	Monotonic              // the kernel's own, which is perf's -T
 )
 
-var clockNames = []string{Relative: "relative", Wall: "wall", Unix: "unix", Delta: "delta"}
+var clockNames = []string{Relative: "relative", Wall: "wall", Unix: "unix", Delta: "delta", Monotonic: "monotonic"}
 
 // ParseClock returns the clock of that name.
 func ParseClock(s string) (Clock, error) {
 	i := slices.Index(clockNames, s)
 	if i < 0 {
-		return 0, fmt.Errorf("unknown clock %q: choose relative, wall, unix or delta", s)
+		return 0, fmt.Errorf("unknown clock %q: choose relative, wall, unix, delta or monotonic", s)
 	}
 	return Clock(i), nil
 }
@@ -39,8 +40,8 @@ type Place struct {
 type Stamper struct {
 	Clock    Clock
 	UnixZero int64
-	// Span writes the nanoseconds of the Relative and Delta clocks, in SpanWidth
-	// columns.
+	// Span writes the nanoseconds of the Relative, Delta and Monotonic clocks, in
+	// SpanWidth columns.
 	Span      func(b []byte, ns uint64, width int) []byte
 	SpanWidth int
 
@@ -57,6 +58,8 @@ func (s *Stamper) Append(b []byte, at Place, t uint64) []byte {
 		return s.Span(b, t-min(t, at.First), s.SpanWidth)
 	case Delta:
 		return s.Span(b, at.Time-at.Previous, s.SpanWidth)
+	case Monotonic:
+		return s.Span(b, t, s.SpanWidth)
 	case Unix:
 		return AppendSeconds(b, t+uint64(s.UnixZero), s.Width())
 	default:

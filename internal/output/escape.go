@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 )
 
 // maxGrowth is the most bytes that one byte of input may turn into.
@@ -51,6 +52,12 @@ func (e *Escaper) Append(b, src []byte) []byte {
 		b, src = e.appendByTable(b, src[n:])
 	}
 }
+
+// AppendString is Append for a string.
+func (e *Escaper) AppendString(b []byte, s string) []byte { return e.Append(b, Bytes(s)) }
+
+// Bytes returns those of s without a copy, so they must not be changed.
+func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
 // appendByTable appends one byte of src, and more for as long as they look like
 // binary data, in which plain runs are too short to look for.

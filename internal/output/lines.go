@@ -2,7 +2,6 @@ package output
 
 import (
 	"io"
-	"math"
 
 	"sysreel/internal/event"
 )
@@ -22,6 +21,7 @@ const (
 type Layout interface {
 	Begin(h *event.Header)
 	Call(b []byte, at Place, c *event.Call, stage Stage) []byte
+	Sample(b []byte, at Place, s *event.Sample) []byte
 	Signal(b []byte, at Place, s *event.Signal) []byte
 	// Exit may append nothing.
 	Exit(b []byte, at Place, e *event.Exit) []byte
@@ -37,7 +37,7 @@ const (
 
 	// givenUp is the Mark of a call that was printed as unfinished. That of any
 	// other is the number of its slot.
-	givenUp = math.MaxUint64
+	givenUp = event.ShownUnfinished
 )
 
 // slot is a place in the order of lines.
@@ -113,6 +113,10 @@ func (l *Lines) Discard(c *event.Call) {
 		l.hold(l.slot(c.Mark), l.held)
 		l.release()
 	}
+}
+
+func (l *Lines) Sample(s *event.Sample) {
+	l.add(l.layout.Sample(l.next(), l.take(l.placeAt(s.Time)), s))
 }
 
 func (l *Lines) Signal(s *event.Signal) {

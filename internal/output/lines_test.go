@@ -17,9 +17,10 @@ import (
 // call's line by the call's first argument.
 type terse struct{}
 
-func (terse) Begin(*event.Header)                          {}
-func (terse) Loss(b []byte, _ *event.Loss) []byte          { return append(b, "lost\n"...) }
-func (terse) Exit(b []byte, _ Place, _ *event.Exit) []byte { return b }
+func (terse) Begin(*event.Header)                              {}
+func (terse) Loss(b []byte, _ *event.Loss) []byte              { return append(b, "lost\n"...) }
+func (terse) Sample(b []byte, _ Place, _ *event.Sample) []byte { return b }
+func (terse) Exit(b []byte, _ Place, _ *event.Exit) []byte     { return b }
 
 func (terse) Call(b []byte, at Place, c *event.Call, stage Stage) []byte {
 	return fmt.Appendf(b, "%c %d %d%*s\n", "wuc"[stage], c.UserData, at.Time, int(c.Args[0]), "")

@@ -93,8 +93,11 @@ func appendFraction(b []byte, v uint64, decimals int) []byte {
 	return appendWord(append(b, '.'), digits(v)|wordZeros, 8-decimals)
 }
 
-// AppendSpaces appends n spaces, at most 72; none if n is not positive.
+// AppendSpaces appends n spaces, or none if n is not positive.
 func AppendSpaces(b []byte, n int) []byte {
+	for ; n > len(spaces); n -= len(spaces) {
+		b = append(b, spaces...)
+	}
 	if n <= 0 {
 		return b
 	}

@@ -29,7 +29,7 @@ func appendGroup(b []byte, s *event.Summary, g *event.Group) []byte {
 	if len(g.Hits) > 0 {
 		b = fmt.Appendf(b, "\n   %-40s %8s\n   %s --------\n", "event", "hits", strings.Repeat("-", 40))
 		for _, h := range g.Hits {
-			b = fmt.Appendf(b, "   %-40s %8d\n", noteEscaper.Append(nil, []byte(h.Name)), h.Count)
+			b = fmt.Appendf(b, "   %-40s %8d\n", Names.AppendString(nil, h.Name), h.Count)
 		}
 	}
 	for i := range g.Rows {
@@ -43,9 +43,9 @@ func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
 	case s.Grouping == event.InTotal:
 		b = append(b, " total"...)
 	case s.Grouping != event.ByCgroup:
-		b = fmt.Appendf(noteEscaper.Append(append(b, ' '), g.Name()), " (%d)", g.TID)
+		b = fmt.Appendf(Names.Append(append(b, ' '), g.Name()), " (%d)", g.TID)
 	case g.CgroupPath != "":
-		b = noteEscaper.Append(append(b, " cgroup "...), []byte(g.CgroupPath))
+		b = Names.AppendString(append(b, " cgroup "...), g.CgroupPath)
 	case g.Cgroup != 0:
 		b = fmt.Appendf(b, " cgroup id:%d", g.Cgroup)
 	default:

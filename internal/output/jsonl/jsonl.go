@@ -12,15 +12,28 @@ import (
 	"sysreel/internal/output"
 )
 
-// New returns a sink that writes to w. If the traced program writes there too,
-// wrap w in output.Shared.
-func New(w io.Writer, d *decode.Decoder) event.Sink {
-	return &sink{out: output.NewBuffer(w), decoder: d}
+// Options add to the objects.
+type Options struct {
+	// ShowCPU gives calls, signals and exits the "cpu" that samples always have.
+	ShowCPU bool
+	// Tracepoints describes their fields; nil is for its defaults.
+	Tracepoints *decode.Tracepoints
+}
+
+// New is NewWith the default options.
+func New(w io.Writer, d *decode.Decoder) event.Sink { return NewWith(w, d, Options{}) }
+
+// NewWith returns a sink that writes to w. If the traced program writes there
+// too, wrap w in output.Shared.
+func NewWith(w io.Writer, d *decode.Decoder, o Options) event.Sink {
+	o.Tracepoints = output.OrDefault(o.Tracepoints, d)
+	return &sink{out: output.NewBuffer(w), decoder: d, options: o}
 }
 
 type sink struct {
 	out     *output.Buffer
 	decoder *decode.Decoder
+	options Options
 	values  writer
 	header  event.Header
 
@@ -34,6 +47,7 @@ func (s *sink) Discard(*event.Call)   {}
 func (s *sink) Advance(uint64) error  { return s.out.Flush() }
 
 func (s *sink) Blocked(c *event.Call) {
+	c.Mark = event.ShownUnfinished
 	b := s.appendCall(s.begin(`{"type":"unfinished"`, c.Entry), c, decode.Given)
 	if c.Uring {
 		b = append(b, `,"io_uring":true`...)
@@ -57,7 +71,7 @@ func (s *sink) Finish(c *event.Call) {
 }
 
 func (s *sink) Signal(sig *event.Signal) {
-	b := s.appendTask(s.begin(`{"type":"signal"`, sig.Time), &sig.Task)
+	b := s.appendThread(s.begin(`{"type":"signal"`, sig.Time), &sig.Task, sig.CPU)
 	b = appendSignal(append(b, `,"signal":`...), sig.Number)
 	s.values.fds.reset()
 	s.values.start(append(b, `,"info":`...))
@@ -66,7 +80,7 @@ func (s *sink) Signal(sig *event.Signal) {
 }
 
 func (s *sink) Exit(e *event.Exit) {
-	b := s.appendTask(s.begin(`{"type":"exit"`, e.Time), &e.Task)
+	b := s.appendThread(s.begin(`{"type":"exit"`, e.Time), &e.Task, e.CPU)
 	b = strconv.AppendBool(append(b, `,"process":`...), e.Process)
 	if status := output.Status(e.Status); status.Signal() == 0 {
 		b = output.AppendUint(append(b, `,"code":`...), status.Code())
@@ -108,6 +122,13 @@ func (s *sink) appendTime(b []byte, t uint64) []byte {
 	return output.AppendInt(append(b, `,"time_ns":`...), int64(t)+s.header.UnixZero)
 }
 
+func (s *sink) appendThread(b []byte, t *event.Task, cpu uint16) []byte {
+	if b = s.appendTask(b, t); s.options.ShowCPU {
+		b = appendCPU(b, cpu)
+	}
+	return b
+}
+
 func (s *sink) appendTask(b []byte, t *event.Task) []byte {
 	if *t != s.task || s.taskKeys == nil {
 		keys := output.AppendUint(append(s.taskKeys[:0], `,"pid":`...), uint64(t.PID))
@@ -118,7 +139,7 @@ func (s *sink) appendTask(b []byte, t *event.Task) []byte {
 }
 
 func (s *sink) appendCall(b []byte, c *event.Call, part decode.Part) []byte {
-	b = appendWord(append(s.appendTask(b, &c.Task), `,"name":`...), s.decoder.Name(c))
+	b = appendWord(append(s.appendThread(b, &c.Task, c.CPU), `,"name":`...), s.decoder.Name(c))
 	s.values.fds.reset()
 	s.values.start(append(b, `,"args":{`...))
 	s.decoder.Args(&s.values, c, part)
@@ -157,5 +178,5 @@ func (s *sink) appendContext(b []byte, c *event.Call) []byte {
 	if resumed := s.decoder.Resumes(c); resumed != "" {
 		b = appendWord(append(b, `,"resumes":`...), resumed)
 	}
-	return b
+	return appendStack(b, &c.Stack)
 }

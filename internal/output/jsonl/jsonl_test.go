@@ -16,6 +16,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
+	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output/outputtest"
 )
@@ -42,7 +43,9 @@ func validator(t *testing.T) func(line string) error {
 	}
 	root := doc.(map[string]any)
 	root["unevaluatedProperties"] = false
-	root["$defs"].(map[string]any)["descriptor"].(map[string]any)["additionalProperties"] = false
+	for _, name := range []string{"descriptor", "frame", "row"} {
+		root["$defs"].(map[string]any)[name].(map[string]any)["additionalProperties"] = false
+	}
 	compiler := jsonschema.NewCompiler()
 	if err := compiler.AddResource("schema", doc); err != nil {
 		t.Fatal(err)
@@ -104,6 +107,29 @@ func TestTour(t *testing.T) {
 		if !strings.Contains("\n"+out, "\n"+`{"type":"`+kind+`"`) {
 			t.Errorf("no object of type %s", kind)
 		}
+	}
+}
+
+func TestSamples(t *testing.T) {
+	withCPU := func(w io.Writer) event.Sink { return NewWith(w, decode.New(decode.Options{}), Options{ShowCPU: true}) }
+	out := outputtest.Render(withCPU, event.Totals{}, outputtest.SampleTour)
+	outputtest.Golden(t, "samples.jsonl", out)
+	validateLines(t, out)
+}
+
+func TestSummariesFitTheSchema(t *testing.T) {
+	for by := range event.GroupingNames {
+		o := digest.Options{Grouping: event.Grouping(by), Errnos: true, Histograms: true, Runtimes: true, MaxRows: 12}
+		o.Kernel = func(add func(*event.Tally)) error {
+			add(&event.Tally{Cgroup: 7, Count: 1})
+			return nil
+		}
+		o.CgroupPath = func(uint64) string { return "/a\xff" }
+		summed := func(w io.Writer) event.Sink { return digest.NewSummary(newSink(w), decode.New(decode.Options{}), o) }
+		validateLines(t, outputtest.Render(summed, event.Totals{}, func(s event.Sink) {
+			outputtest.Tour(s)
+			outputtest.SampleTour(s)
+		}))
 	}
 }
 

@@ -38,7 +38,7 @@ func appendSubject(b []byte, by event.Grouping, g *event.Group) []byte {
 		b = appendComm(fmt.Appendf(b, `,"pid":%d`, g.PID), g.Name())
 	case event.ByCgroup:
 		if b = appendUnlessZero(b, `,"cgroup_id":`, g.Cgroup); g.CgroupPath != "" {
-			b = appendText(append(b, `,"cgroup":`...), []byte(g.CgroupPath), false)
+			b = appendString(append(b, `,"cgroup":`...), g.CgroupPath)
 		}
 	}
 	return b

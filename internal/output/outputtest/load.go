@@ -70,6 +70,7 @@ func Benchmark(b *testing.B, newSink NewSink) {
 
 // CheckAllocations fails if a sink that has warmed up allocates at all.
 func CheckAllocations(t *testing.T, newSink NewSink) {
+	checkSampleAllocations(t, newSink)
 	for _, threads := range []int{1, 8} {
 		s := newSink(io.Discard)
 		s.Begin(&Header)

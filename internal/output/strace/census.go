@@ -20,6 +20,11 @@ func (c *census) Enter(call *event.Call) {
 	c.Lines.Enter(call)
 }
 
+func (c *census) Sample(s *event.Sample) {
+	c.see(s.TID)
+	c.Lines.Sample(s)
+}
+
 func (c *census) Signal(s *event.Signal) {
 	c.see(s.TID)
 	c.Lines.Signal(s)

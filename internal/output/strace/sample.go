@@ -5,6 +5,30 @@ import (
 	"sysreel/internal/output"
 )
 
+// labeled names a tracepoint's fields, which no manual lists in order.
+type labeled struct{ *writer }
+
+func (w labeled) Field(name string) {
+	if w.depth == 0 {
+		w.Label(name)
+	} else {
+		w.writer.Field(name)
+	}
+}
+
 func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
-	return append(append(l.appendPrefix(b, at, &s.Task), s.Source.Name...), '\n')
+	l.values.start(l.appendPrefix(b, at, &s.Task, s.CPU))
+	l.options.Samples.Spell(&l.values.Values, labeled{&l.values}, s)
+	return appendStack(append(l.values.B, '\n'), &s.Stack)
+}
+
+func appendStack(b []byte, s *event.Stack) []byte {
+	return output.AppendStack(b, s, " > ", " at ", appendFrame)
+}
+
+func appendFrame(b []byte, f *event.Frame) []byte {
+	if b = append(output.AppendObject(b, f), '('); f.Symbol != "" {
+		b = output.AppendSymbol(b, f)
+	}
+	return append(output.AppendOffset(append(b, ") ["...), f), ']')
 }

@@ -21,11 +21,14 @@ type Options struct {
 	// Bracketed names threads as strace does on stderr: "[pid N] ", and not at all
 	// while there is only one. Otherwise each line starts with "N ", as with -o.
 	Bracketed bool
+	ShowCPU   bool
+	Samples   output.Samples
 }
 
 // New returns a sink that writes to w. If the traced program writes there too,
 // wrap w in output.Shared.
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
+	o.Samples.Tracepoints = output.OrDefault(o.Samples.Tracepoints, d)
 	l := &layout{
 		decoder: d,
 		options: o,
@@ -59,8 +62,16 @@ func (l *layout) Begin(h *event.Header) {
 }
 
 func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Stage) []byte {
+	b = l.appendLine(b, at, c, stage)
+	if len(c.Stack.Frames) > 0 && stage != output.Continued {
+		b = appendStack(b, &c.Stack)
+	}
+	return b
+}
+
+func (l *layout) appendLine(b []byte, at output.Place, c *event.Call, stage output.Stage) []byte {
 	start := len(b)
-	b = l.appendPrefix(b, at, &c.Task)
+	b = l.appendPrefix(b, at, &c.Task, c.CPU)
 	if c.Uring {
 		b = append(b, "[io_uring] "...)
 	}
@@ -146,21 +157,21 @@ func (l *layout) appendResult(b []byte, c *event.Call) []byte {
 }
 
 func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {
-	b = append(l.appendPrefix(b, at, &s.Task), "--- "...)
+	b = append(l.appendPrefix(b, at, &s.Task, s.CPU), "--- "...)
 	l.values.start(append(output.AppendSignal(b, s.Number), ' '))
 	l.decoder.Siginfo(&l.values, l.native, s.Info[:])
 	return append(l.values.B, " ---\n"...)
 }
 
 func (l *layout) Exit(b []byte, at output.Place, e *event.Exit) []byte {
-	return append(output.AppendExit(l.appendPrefix(b, at, &e.Task), output.Status(e.Status)), '\n')
+	return append(output.AppendExit(l.appendPrefix(b, at, &e.Task, e.CPU), output.Status(e.Status)), '\n')
 }
 
 func (l *layout) Loss(b []byte, loss *event.Loss) []byte {
 	return output.AppendLoss(b, loss, output.OwnPrefix, "")
 }
 
-func (l *layout) appendPrefix(b []byte, at output.Place, t *event.Task) []byte {
+func (l *layout) appendPrefix(b []byte, at output.Place, t *event.Task, cpu uint16) []byte {
 	if !l.options.Bracketed {
 		end := len(b) + tidWidth
 		b = output.AppendUint(b, uint64(t.TID))
@@ -170,6 +181,9 @@ func (l *layout) appendPrefix(b []byte, at output.Place, t *event.Task) []byte {
 	}
 	if l.options.Timestamps {
 		b = append(l.stamper.Append(b, at, at.Time), ' ')
+	}
+	if l.options.ShowCPU {
+		b = output.AppendCPU(b, cpu)
 	}
 	return b
 }

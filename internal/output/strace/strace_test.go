@@ -30,6 +30,10 @@ func TestTour(t *testing.T) {
 	outputtest.Golden(t, "tour.txt", outputtest.Render(with(Options{}), outputtest.TourTotals, outputtest.Tour))
 }
 
+func TestSamples(t *testing.T) {
+	outputtest.Golden(t, "samples.txt", outputtest.Render(with(Options{ShowCPU: true}), event.Totals{}, outputtest.SampleTour))
+}
+
 func TestValues(t *testing.T) {
 	outputtest.GoldenValues(t, func(emit outputtest.Value) []byte {
 		var w writer

@@ -1,11 +1,45 @@
 package text
 
 import (
+	"strings"
+
 	"sysreel/internal/event"
 	"sysreel/internal/output"
 )
 
 func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
-	b = l.appendTask(append(l.stamper.Append(b, at, s.Time), noDuration...), &s.Task)
-	return append(bare.Append(b, []byte(s.Source.Name)), '\n')
+	fault := output.IsFault(s)
+	// As in perf, no setting takes the time from a tracepoint.
+	if !l.options.HideTime || !fault {
+		b = append(l.stamper.Append(b, at, s.Time), ' ')
+	}
+	b = l.appendCPU(b, s.CPU)
+	switch {
+	case l.options.HideDuration:
+	case fault:
+		b = append(b, "( 0.000 ms): "...)
+	case !l.options.NoSyscalls:
+		b = append(b, noDuration...)
+	}
+	l.values.start(l.appendTask(b, &s.Task))
+	l.options.Samples.Spell(&l.values.Values, l.writer, s)
+	if b = l.values.B; l.options.HideZeros && s.Source.Kind == event.Tracepoint {
+		b = append(l.styled.trim(b[:len(b)-1]), ')')
+	}
+	return appendStack(append(b, '\n'), &s.Stack)
+}
+
+var frameIndent = strings.Repeat(" ", 39)
+
+func appendStack(b []byte, s *event.Stack) []byte {
+	return output.AppendStack(b, s, frameIndent, " ", appendFrame)
+}
+
+func appendFrame(b []byte, f *event.Frame) []byte {
+	if f.Symbol != "" {
+		b = output.AppendSymbol(b, f)
+	} else {
+		b = append(output.AppendOffset(append(b, '['), f), ']')
+	}
+	return append(output.AppendObject(append(b, " ("...), f), ')')
 }

@@ -2,12 +2,14 @@
 package text
 
 import (
+	"cmp"
 	"io"
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
+	"sysreel/internal/value"
 )
 
 // Options says how the lines look.
@@ -15,15 +17,38 @@ type Options struct {
 	Color    bool
 	Clock    output.Clock
 	HideTask bool // leave out comm/tid
+	HideComm bool // show the bare tid (--no-comm)
+	ShowCPU  bool
+	// NoSyscalls says that none are traced, so tracepoints need no blank duration.
+	NoSyscalls bool
+	Samples    output.Samples
+
+	// The rest are perfconfig's keys. Alignment is the column of the result, counted
+	// from the call's name; 0 is for the default.
+	Alignment              int
+	HideTime, HideDuration bool
+	// HideNames is about arguments and the fields of tracepoints, not of structs.
+	HideNames bool
+	// HideZeros leaves out those that are 0 or NULL, but never a descriptor or a
+	// constant. HideNames overrides it.
+	HideZeros bool
+	Prefixes  bool // O_CLOEXEC and AT_FDCWD, not CLOEXEC and CWD
 }
 
 // New returns a sink that writes to w. If the traced program writes there too,
 // wrap w in output.Shared.
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
+	o.Alignment = cmp.Or(o.Alignment, defaultAlignment)
+	o.HideZeros = o.HideZeros && !o.HideNames
+	o.Samples.Tracepoints = output.OrDefault(o.Samples.Tracepoints, d)
 	l := &layout{
-		decoder:  d,
-		hideTask: o.HideTask,
-		stamper:  output.Stamper{Clock: o.Clock, Span: output.AppendMillis, SpanWidth: 10},
+		decoder: d,
+		options: o,
+		stamper: output.Stamper{Clock: o.Clock, Span: output.AppendMillis, SpanWidth: 10},
+	}
+	l.writer, l.styled = &l.values, styled{writer: &l.values, options: &l.options}
+	if o.HideNames || o.HideZeros || o.Prefixes {
+		l.writer = &l.styled
 	}
 	if o.Color {
 		l.colors = ansi
@@ -32,12 +57,11 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 }
 
 const (
-	// The columns, counted from the call's name, of the result and of the dots of
-	// an unfinished call.
-	resultColumn     = 70
-	unfinishedColumn = 67
+	defaultAlignment = 70
+	// dots end an unfinished call, just before the column of results.
+	dots = "..."
 
-	noDuration = " (         ): "
+	noDuration = "(         ): "
 
 	// Durations from these up, in nanoseconds, stand out.
 	slow     = 10e3
@@ -58,12 +82,14 @@ func paint(b []byte, color string) []byte {
 }
 
 type layout struct {
-	decoder  *decode.Decoder
-	values   writer
-	stamper  output.Stamper
-	colors   palette
-	hideTask bool
-	native   abi.ID
+	decoder *decode.Decoder
+	options Options
+	values  writer
+	styled  styled
+	writer  value.Writer // one of those two
+	stamper output.Stamper
+	colors  palette
+	native  abi.ID
 
 	task     event.Task // of the last line
 	taskText []byte
@@ -74,27 +100,37 @@ func (l *layout) Begin(h *event.Header) {
 }
 
 func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Stage) []byte {
-	if c.Origin == event.Before {
-		b = append(output.AppendSpaces(b, l.stamper.Width()-1), '?')
-	} else {
-		b = l.stamper.Append(b, at, c.Entry)
+	switch {
+	case l.options.HideTime:
+	case c.Origin == event.Before:
+		b = append(output.AppendSpaces(b, l.stamper.Width()-1), "? "...)
+	default:
+		b = append(l.stamper.Append(b, at, c.Entry), ' ')
 	}
-	b = l.appendTask(l.appendDuration(b, c), &c.Task)
+	if b = l.appendCPU(b, c.CPU); !l.options.HideDuration {
+		b = l.appendDuration(b, c)
+	}
+	b = l.appendTask(b, &c.Task)
 
-	start := len(b) + len(l.colors.name) + len(l.colors.reset)
+	column := len(b) + len(l.colors.name) + len(l.colors.reset) + l.options.Alignment
 	b = l.appendCall(b, c, stage)
 	if stage == output.Unfinished {
-		b = output.AppendSpaces(b, max(1, start+unfinishedColumn-len(b)))
-		return append(b, "...\n"...)
+		b = output.AppendSpaces(b, max(1, column-len(dots)-len(b)))
+		b = append(b, dots+"\n"...)
+	} else {
+		b = output.AppendSpaces(b, max(1, column-len(b)))
+		b = append(l.appendResult(append(b, "= "...), c), '\n')
 	}
-	b = output.AppendSpaces(b, max(1, start+resultColumn-len(b)))
-	return append(l.appendResult(append(b, "= "...), c), '\n')
+	if len(c.Stack.Frames) > 0 && stage != output.Continued {
+		b = appendStack(b, &c.Stack)
+	}
+	return b
 }
 
 func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {
-	b = output.AppendSignal(append(l.beginNotice(b, at, &s.Task), "--- "...), s.Number)
+	b = output.AppendSignal(append(l.beginNotice(b, at, &s.Task, s.CPU), "--- "...), s.Number)
 	l.values.start(append(b, ' '))
-	l.decoder.Siginfo(&l.values, l.native, s.Info[:])
+	l.decoder.Siginfo(l.writer, l.native, s.Info[:])
 	return l.endNotice(append(l.values.B, " ---"...))
 }
 
@@ -102,20 +138,32 @@ func (l *layout) Exit(b []byte, at output.Place, e *event.Exit) []byte {
 	if !e.Process {
 		return b
 	}
-	return l.endNotice(output.AppendExit(l.beginNotice(b, at, &e.Task), output.Status(e.Status)))
+	return l.endNotice(output.AppendExit(l.beginNotice(b, at, &e.Task, e.CPU), output.Status(e.Status)))
 }
 
 func (l *layout) Loss(b []byte, loss *event.Loss) []byte {
 	return output.AppendLoss(b, loss, l.colors.alarm, l.colors.reset)
 }
 
-func (l *layout) beginNotice(b []byte, at output.Place, t *event.Task) []byte {
-	b = append(l.stamper.Append(b, at, at.Time), noDuration...)
+func (l *layout) beginNotice(b []byte, at output.Place, t *event.Task, cpu uint16) []byte {
+	if !l.options.HideTime {
+		b = append(l.stamper.Append(b, at, at.Time), ' ')
+	}
+	if b = l.appendCPU(b, cpu); !l.options.HideDuration {
+		b = append(b, noDuration...)
+	}
 	return paint(l.appendTask(b, t), l.colors.notice)
 }
 
 func (l *layout) endNotice(b []byte) []byte {
 	return append(paint(b, l.colors.reset), '\n')
+}
+
+func (l *layout) appendCPU(b []byte, cpu uint16) []byte {
+	if l.options.ShowCPU {
+		return output.AppendCPU(b, cpu)
+	}
+	return b
 }
 
 func (l *layout) appendDuration(b []byte, c *event.Call) []byte {
@@ -130,16 +178,19 @@ func (l *layout) appendDuration(b []byte, c *event.Call) []byte {
 	case ns >= slow:
 		color, reset = l.colors.warning, l.colors.reset
 	}
-	b = output.AppendMillis(paint(append(b, " ("...), color), ns, 6)
+	b = output.AppendMillis(paint(append(b, '('), color), ns, 6)
 	return append(paint(append(b, " ms"...), reset), "): "...)
 }
 
 func (l *layout) appendTask(b []byte, t *event.Task) []byte {
-	if l.hideTask {
+	if l.options.HideTask {
 		return b
 	}
 	if *t != l.task || l.taskText == nil {
-		text := append(bare.Append(l.taskText[:0], t.Name()), '/')
+		text := l.taskText[:0]
+		if !l.options.HideComm {
+			text = append(bare.Append(text, t.Name()), '/')
+		}
 		l.task, l.taskText = *t, append(output.AppendUint(text, uint64(t.TID)), ' ')
 	}
 	return append(b, l.taskText...)
@@ -167,8 +218,8 @@ func (l *layout) appendCall(b []byte, c *event.Call, stage output.Stage) []byte 
 		l.values.Field("resuming")
 		l.values.Word(resumed)
 	}
-	l.decoder.Args(&l.values, c, parts[stage])
-	return append(l.values.B, ')')
+	l.decoder.Args(l.writer, c, parts[stage])
+	return append(l.styled.trim(l.values.B), ')')
 }
 
 func (l *layout) appendResult(b []byte, c *event.Call) []byte {
@@ -181,6 +232,6 @@ func (l *layout) appendResult(b []byte, c *event.Call) []byte {
 		return paint(output.AppendError(paint(b, l.colors.alarm), c.Errno()), l.colors.reset)
 	}
 	l.values.start(b)
-	l.decoder.Result(&l.values, c)
+	l.decoder.Result(l.writer, c)
 	return output.AppendRemark(l.values.B, l.decoder.Remark(c))
 }

@@ -25,6 +25,22 @@ func TestTour(t *testing.T) {
 	outputtest.Golden(t, "tour-delta.txt", tour(Options{Clock: output.Delta, HideTask: true}))
 }
 
+func TestSamplesAndSettings(t *testing.T) {
+	var out strings.Builder
+	for _, c := range []struct {
+		name    string
+		options Options
+	}{
+		{"default", Options{}},
+		{"-T --show-cpu --no-comm -v", Options{Clock: output.Monotonic, ShowCPU: true, HideComm: true, Samples: output.Samples{Verbose: true}}},
+		{"no zeros, prefixes, column 80", Options{HideZeros: true, Prefixes: true, Alignment: 80, NoSyscalls: true}},
+		{"no names, time or duration", Options{HideNames: true, HideZeros: true, HideTime: true, HideDuration: true, Alignment: 1}},
+	} {
+		out.WriteString("# " + c.name + "\n" + outputtest.Render(with(c.options), event.Totals{}, outputtest.SampleTour))
+	}
+	outputtest.Golden(t, "samples.txt", out.String())
+}
+
 func TestValues(t *testing.T) {
 	outputtest.GoldenValues(t, func(emit outputtest.Value) []byte {
 		var w writer
@@ -46,6 +62,7 @@ func TestColorMovesNothing(t *testing.T) {
 func TestAllocations(t *testing.T) {
 	outputtest.CheckAllocations(t, with(Options{}))
 	outputtest.CheckAllocations(t, with(Options{Color: true, Clock: output.Wall}))
+	outputtest.CheckAllocations(t, with(Options{HideZeros: true, Prefixes: true, ShowCPU: true}))
 }
 
 func BenchmarkCall(b *testing.B) { outputtest.Benchmark(b, with(Options{})) }

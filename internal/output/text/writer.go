@@ -18,11 +18,13 @@ var (
 type writer struct {
 	output.Values
 	depth int // of structs
+	// optional says that styled may yet take the last argument back.
+	optional bool
 }
 
 func (w *writer) start(b []byte) {
 	w.Start(b)
-	w.depth = 0
+	w.depth, w.optional = 0, false
 }
 
 func (w *writer) Field(name string) {
