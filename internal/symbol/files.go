@@ -84,7 +84,7 @@ func NewFiles() *Files {
 // Pin gets hold of a mapping's file, if it is code. It costs a few syscalls and
 // reads nothing of the file. Call it as soon as the mapping is known.
 func (f *Files) Pin(m *event.Mapping) {
-	if m.Kind != event.Mapped || !m.Executable {
+	if m.Kind != event.Mapped || !m.Executable || m.Size == 0 {
 		return
 	}
 	f.mu.Lock()

@@ -20,6 +20,9 @@ type Arch struct {
 	sp, fp, pc uint8
 	// link is where a call leaves the return address, or pc if it pushes it.
 	link uint8
+	// leaf is where a function may keep its return address while it is not on the
+	// stack: the link register, or on x86 the one that glibc's vfork pops it into.
+	leaf uint8
 }
 
 // registers counts those that are tracked: arm64's x0 to x30, sp and pc.
@@ -28,14 +31,14 @@ const registers = 33
 // The instruction sets.
 var (
 	AMD64 = &Arch{
-		Word: 8, sp: 7, fp: 6, pc: 16, link: 16,
+		Word: 8, sp: 7, fp: 6, pc: 16, link: 16, leaf: 5,
 		Syscall:   "\x0f\x05",
 		Sigreturn: "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
 		// The mcontext lies 40 bytes into the ucontext.
 		SignalFrame: signalFrame(7, 16, 40, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16),
 	}
 	I386 = &Arch{
-		Word: 4, sp: 4, fp: 5, pc: 8, link: 8,
+		Word: 4, sp: 4, fp: 5, pc: 8, link: 8, leaf: 1,
 		Syscall: "\xcd\x80",
 		FramePointer: &Rule{
 			cfa:   location{how: inRegister, base: 5, offset: 8},
@@ -44,7 +47,7 @@ var (
 		},
 	}
 	ARM64 = &Arch{
-		Word: 8, sp: 31, fp: 29, pc: 32, link: 30,
+		Word: 8, sp: 31, fp: 29, pc: 32, link: 30, leaf: 30,
 		Syscall:   "\x01\x00\x00\xd4",
 		Sigreturn: "\x68\x11\x80\xd2\x01\x00\x00\xd4",
 		// x19 follows a siginfo, the head of the ucontext, a fault address and x0 to x18.

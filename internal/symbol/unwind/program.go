@@ -70,7 +70,9 @@ func (t *Table) run(f *fde, addr uint64) *Rule {
 	}
 	r := &Rule{Signal: f.cie.signal, cfa: m.row.cfa, ra: uint8(f.cie.ra)}
 	for reg, l := range m.row.regs[:registers] {
-		if l.how != unchanged {
+		// x86 compilers do not say when an epilogue has popped a register.
+		popped := l.pushed && m.stackBased() && -l.offset > m.row.cfa.offset && uint8(reg) != r.ra
+		if l.how != unchanged && !popped {
 			l.reg = uint8(reg)
 			r.saved = append(r.saved, l)
 		}
@@ -85,7 +87,9 @@ func (m *machine) run(c cursor.Cursor) bool {
 		case cfaAdvanceLoc:
 			m.addr += operand * m.cie.codeAlign
 		case cfaOffset:
-			m.row.regs[slot(operand)] = location{how: atCFA, offset: m.factored(&c, false)}
+			l := location{how: atCFA, offset: m.factored(&c, false)}
+			l.pushed = m.stackBased() && -l.offset <= m.row.cfa.offset
+			m.row.regs[slot(operand)] = l
 		case cfaRestore:
 			m.row.regs[slot(operand)] = m.initial.regs[slot(operand)]
 		default:
@@ -93,6 +97,11 @@ func (m *machine) run(c cursor.Cursor) bool {
 		}
 	}
 	return !c.Bad
+}
+
+// stackBased reports whether the CFA's offset is the size of the frame.
+func (m *machine) stackBased() bool {
+	return m.row.cfa.how == inRegister && m.row.cfa.base == m.table.arch.sp
 }
 
 func slot(reg uint64) uint8 { return uint8(min(reg, registers)) }

@@ -33,6 +33,7 @@ type location struct {
 	reg    uint8
 	how    method
 	base   uint8
+	pushed bool // it was saved above the stack pointer, not in the red zone
 	offset int64
 	expr   string
 }
@@ -58,10 +59,13 @@ type State struct {
 	base   uint64 // the address of memory
 }
 
-// Reset puts s in the innermost frame. memory is the stack from sp on.
+// Reset puts s in the innermost frame. memory is the stack from sp on. lr is
+// arm64's link register, amd64's rdi or i386's ecx, or 0 if that is not known.
 func (s *State) Reset(a *Arch, pc, sp, fp, lr uint64, memory []byte) {
 	s.arch, s.known, s.memory, s.base = a, 0, memory, sp
-	s.set(a.link, lr)
+	if lr != 0 {
+		s.set(a.leaf, lr)
+	}
 	s.set(a.pc, pc)
 	s.set(a.sp, sp)
 	s.set(a.fp, fp)

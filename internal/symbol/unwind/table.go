@@ -13,7 +13,7 @@ import (
 type Table struct {
 	data    []byte
 	addr    uint64
-	word    int
+	arch    *Arch
 	eh      bool
 	entries []entry // by address
 }
@@ -33,12 +33,12 @@ const (
 
 // EHFrame indexes an .eh_frame section that is loaded at addr.
 func EHFrame(a *Arch, data []byte, addr uint64) *Table {
-	return index(&Table{data: data, addr: addr, word: a.Word, eh: true})
+	return index(&Table{data: data, addr: addr, arch: a, eh: true})
 }
 
 // DebugFrame indexes a .debug_frame section.
 func DebugFrame(a *Arch, data []byte) *Table {
-	return index(&Table{data: data, word: a.Word})
+	return index(&Table{data: data, arch: a})
 }
 
 // EHFrameAddress returns where the .eh_frame_hdr at addr says that .eh_frame is.
@@ -46,7 +46,7 @@ func EHFrameAddress(a *Arch, header []byte, addr uint64) (uint64, bool) {
 	c := cursor.Cursor{Data: header}
 	version, encoding := c.Byte(), c.Byte()
 	c.Bytes(2)
-	frame := (&Table{addr: addr, word: a.Word}).pointer(&c, encoding)
+	frame := (&Table{addr: addr, arch: a}).pointer(&c, encoding)
 	return frame, version == 1 && !c.Bad
 }
 
@@ -197,7 +197,7 @@ func (t *Table) pointer(c *cursor.Cursor, encoding byte) uint64 {
 	}
 	switch format := encoding & formatMask; format {
 	case 0:
-		v += c.Uint(t.word)
+		v += c.Uint(t.arch.Word)
 	case 1:
 		v += c.ULEB()
 	case 2, 3, 4:
@@ -209,7 +209,7 @@ func (t *Table) pointer(c *cursor.Cursor, encoding byte) uint64 {
 	default:
 		c.Fail()
 	}
-	if t.word == 4 {
+	if t.arch.Word == 4 {
 		return uint64(uint32(v))
 	}
 	return v
