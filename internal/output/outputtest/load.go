@@ -75,7 +75,8 @@ func CheckAllocations(t *testing.T, newSink NewSink) {
 		s := newSink(io.Discard)
 		s.Begin(&Header)
 		load := NewLoad(threads)
-		if n := testing.AllocsPerRun(1, func() { load.Play(s, 5000) }); n != 0 {
+		// The count is the whole process's; the mean of several runs drops the runtime's strays.
+		if n := testing.AllocsPerRun(8, func() { load.Play(s, 5000) }); n != 0 {
 			t.Errorf("%d threads: %v allocations in 5000 calls", threads, n)
 		}
 	}
