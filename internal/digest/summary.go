@@ -100,7 +100,7 @@ func (s *Summary) Discard(c *event.Call) {
 }
 
 func (s *Summary) Sample(sample *event.Sample) {
-	s.group(&sample.Task, 0, sample.Time).hit(sample.Source)
+	s.group(&sample.Task, sample.Cgroup, sample.Time).hit(sample.Source)
 	if s.options.Lines {
 		s.next.Sample(sample)
 	}
