@@ -8,6 +8,7 @@ type Stack struct {
 	Kernel, User []uint64
 	// Memory is the top of the user stack, from SP on, for unwinding.
 	Memory         []byte
+	// On amd64 LR is rdi, where glibc's vfork keeps its return address. 0 is unknown.
 	PC, SP, FP, LR uint64
 	// Compat says that the thread runs 32-bit code.
 	Compat bool

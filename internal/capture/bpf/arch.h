@@ -47,7 +47,7 @@ static __always_inline bool read_user_regs(struct user_regs *u, struct task_stru
 {
 	u16 cs = 0;
 
-	*u = (struct user_regs){ regs->ip, regs->sp, regs->bp };
+	*u = (struct user_regs){ regs->ip, regs->sp, regs->bp, regs->di };
 	/* The type of cs differs between kernels; its place after ip does not. */
 	bpf_probe_read_kernel(&cs, sizeof(cs), (void *)field_at(pt_regs, regs, ip) + 8);
 	return cs == USER32_CS;

@@ -56,8 +56,9 @@ static __always_inline long read_string(struct task_struct *remote, void *to, u6
 	u64 got;
 	long n;
 
+	/* Older kernels return 0 for an empty string, leaving out its NUL. */
 	if (!remote)
-		return bpf_probe_read_user_str(to, size, (void *)from);
+		return bpf_probe_read_user_str(to, size, (void *)from) ?: 1;
 	got = read_some(remote, to, size, from);
 	n = bpf_probe_read_kernel_str(to, size, to);
 	return n > got ? -1 : n;
