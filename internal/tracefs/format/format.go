@@ -118,7 +118,7 @@ func parseField(text string) (f Field, ok bool) {
 			f.Element = size / n
 		}
 	}
-	return f, placed && sized && f.Name != ""
+	return f, placed && sized && isIdentifier(f.Name)
 }
 
 // Field returns the field of that name, or nil.

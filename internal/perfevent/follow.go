@@ -1,0 +1,311 @@
+package perfevent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+	"sysreel/internal/record"
+	"sysreel/internal/target"
+)
+
+const (
+	// maxEvents bounds the events on single threads. Each is copied at every
+	// fork, and switched with its thread.
+	maxEvents      = 4096
+	attachAttempts = 5
+	// forkPatience bounds the wait for threads that stay in the kernel.
+	forkPatience = 100 * time.Millisecond
+	checkEvery   = 250 * time.Millisecond
+)
+
+// add opens an event of s that writes to ch, with more bits, and starts it
+// unless those leave that to an exec.
+func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
+	if ch.ring == nil || s.silenced {
+		return nil
+	}
+	attr := s.attr
+	attr.Bits |= bits
+	if bits&unix.PerfBitInherit != 0 && (!r.opts.Inherit || s.noInherit) {
+		attr.Bits |= bitInheritThread
+	}
+	e, err := OpenEvent(attr, w)
+	if err != nil {
+		return fmt.Errorf("open %s on CPU %d: %w", s.Event, w.CPU, explain(err, &attr))
+	}
+	ch.events = append(ch.events, writer{e, s})
+
+	id, err := e.ID()
+	r.byID[id] = s
+	if err == nil && s.Filter != "" {
+		err = e.SetFilter(s.Filter)
+	}
+	if err == nil {
+		err = e.WriteTo(ch.ring)
+	}
+	if err == nil && bits&unix.PerfBitEnableOnExec == 0 {
+		err = e.Enable()
+	}
+	if err != nil {
+		return fmt.Errorf("start %s on CPU %d: %w", s.Event, w.CPU, err)
+	}
+	return nil
+}
+
+// follow opens every event on a thread and what it starts from now on. An
+// inherited event can have a ring only if it is bound to one CPU.
+func (r *Reader) follow(tid int, bits uint64) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return nil
+	}
+	bits |= unix.PerfBitInherit
+	for _, c := range r.cpus {
+		w := Where{Task: tid, CPU: c.id}
+		if err := r.add(&c.side, r.side, w, bits); err != nil {
+			return err
+		}
+		for _, s := range r.sources {
+			if err := r.add(&c.samples, s, w, bits); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// FollowCommand follows the process that the calling thread, which must be
+// locked, forks next, from its exec on. On that thread the events stay disabled.
+func (r *Reader) FollowCommand() error { return r.follow(ThisThread, unix.PerfBitEnableOnExec) }
+
+// FollowThreads follows running threads. targets returns them, with all that
+// they have started by then. If they are too many, or never stand still for long
+// enough, it follows all tasks instead.
+func (r *Reader) FollowThreads(targets func() []int) error {
+	for range attachAttempts {
+		threads := targets()
+		if !r.affords(len(threads)) {
+			break
+		}
+		for _, tid := range threads {
+			if err := r.follow(tid, 0); err != nil && !errors.Is(err, unix.ESRCH) {
+				return fmt.Errorf("thread %d: %w", tid, err)
+			}
+		}
+		// Nothing tells which of its parent's events a thread has inherited that
+		// was born meanwhile. Left alone it may be missed, and followed, doubled.
+		awaitForks(threads)
+		slices.Sort(threads)
+		if !slices.ContainsFunc(targets(), func(tid int) bool {
+			_, known := slices.BinarySearch(threads, tid)
+			return !known
+		}) {
+			r.describe(threads)
+			return nil
+		}
+		r.mu.Lock()
+		for ch := range r.channels {
+			ch.close(all)
+		}
+		r.mu.Unlock()
+	}
+	err := r.followCPUs(Where{Task: AllTasks})
+	r.describe(targets())
+	return err
+}
+
+func (r *Reader) affords(threads int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The limit is only read: setting it would keep Go from restoring it for the command.
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	n := uint64(threads * len(r.cpus) * (len(r.sources) + 1))
+	// CPU-wide events would be no fewer than those of one thread.
+	return threads <= 1 || n <= min(maxEvents, limit.Cur/2)
+}
+
+// awaitForks returns when no thread is still in a fork that it began before the
+// call: each has been seen asleep or has run in user mode.
+func awaitForks(threads []int) {
+	waiting := map[int]string{}
+	for _, tid := range threads {
+		if busy, userTime := progress(tid); busy {
+			waiting[tid] = userTime
+		}
+	}
+	for end := time.Now().Add(forkPatience); len(waiting) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+		for tid, before := range waiting {
+			if busy, userTime := progress(tid); !busy || userTime != before {
+				delete(waiting, tid)
+			}
+		}
+	}
+	for tid := range waiting {
+		// The slow part of a fork holds the lock that this needs.
+		procFile("%d/cmdline", tid)
+	}
+}
+
+// FollowAll follows every task, or those of the cgroup at that directory if it
+// is not "" and the kernel can tell them apart.
+func (r *Reader) FollowAll(cgroup string) error {
+	w := Where{Task: AllTasks}
+	if cgroup != "" && knowsCgroups() {
+		var err error
+		if r.cgroup, err = os.Open(cgroup); err != nil {
+			return err
+		}
+		w = Where{Task: int(r.cgroup.Fd()), Cgroup: true}
+	}
+	err := r.followCPUs(w)
+	r.describe(idsIn("/proc"))
+	return err
+}
+
+func (r *Reader) followCPUs(w Where) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return nil
+	}
+	r.wide = &w
+	for _, c := range r.cpus {
+		// The CPU is offline.
+		if err := r.watch(c); err != nil && !errors.Is(err, unix.ENODEV) {
+			return err
+		}
+	}
+	return nil
+}
+
+// watch opens the CPU-wide events of one CPU. Mappings are wanted of every task
+// and CPU, since a task can come into a cgroup or move.
+func (r *Reader) watch(c *cpu) (err error) {
+	w, attr := Where{Task: AllTasks, CPU: c.id}, dummy()
+	if c.pulse, err = OpenEvent(attr, w); err == nil {
+		err = c.pulse.Enable()
+	}
+	if err != nil {
+		return fmt.Errorf("watch CPU %d: %w", c.id, explain(err, &attr))
+	}
+	if r.mappings {
+		if err := r.add(&c.side, r.side, w, 0); err != nil {
+			return err
+		}
+	}
+	w.Task, w.Cgroup = r.wide.Task, r.wide.Cgroup
+	for _, s := range r.sources {
+		if err := r.add(&c.samples, s, w, 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cpu) watched() bool {
+	if c.pulse == nil {
+		return false
+	}
+	// The clock of an event may be as coarse as a tick.
+	first, _ := c.pulse.Counts()
+	for end := time.Now().Add(20 * time.Millisecond); time.Now().Before(end); {
+		if next, _ := c.pulse.Counts(); next.Enabled != first.Enabled {
+			return true
+		}
+	}
+	return false
+}
+
+// checkCPUs looks for CPUs that have been running without our events.
+func (r *Reader) checkCPUs() {
+	r.nextCheck = time.Now().Add(checkEvery)
+	online, _ := cpuList("online")
+	for _, id := range online {
+		at := slices.IndexFunc(r.cpus, func(c *cpu) bool { return c.id == id })
+		if at >= 0 && (r.wide == nil || r.cpus[at].watched()) {
+			continue
+		}
+		var err error
+		if at < 0 {
+			at, err = len(r.cpus), r.addCPU(id, true)
+		}
+		if r.wide == nil {
+			err = errors.New("it is new to the machine")
+		} else if err == nil {
+			err = r.rewatch(r.cpus[at])
+		}
+		if r.samplesOn(id) {
+			r.out = record.Append(r.out, record.Header{Type: record.SamplesLost, Flags: record.Uncounted, CPU: uint16(id)}, nil, 0)
+		}
+		if err != nil {
+			r.tell(fmt.Sprintf("CPU %d has come online and has no perf events: %v", id, err))
+		} else {
+			r.tell(fmt.Sprintf("CPU %d has come online: its first perf events may be missing", id))
+		}
+	}
+}
+
+func (r *Reader) rewatch(c *cpu) error {
+	c.side.close(all)
+	c.samples.close(all)
+	if c.pulse != nil {
+		c.pulse.Close()
+		c.pulse = nil
+	}
+	if r.stopped {
+		return nil
+	}
+	return r.watch(c)
+}
+
+// Describe puts the mappings of running processes and their descendants into the
+// stream ahead of time, for the stacks that are captured before they are followed.
+func (r *Reader) Describe(ids []int) {
+	if r.mappings {
+		r.describe(withDescendants(ids))
+	}
+}
+
+// describe tells of the threads and mappings that processes have now. Its records
+// have no time, so they come before the next that has one.
+func (r *Reader) describe(ids []int) {
+	if !r.mappings {
+		return
+	}
+	seen := map[int]bool{}
+	for _, id := range ids {
+		if seen[id] {
+			continue
+		}
+		pid := target.ProcessOf(id)
+		threads := threadsOf(pid)
+		var mappings []event.Mapping
+		for _, tid := range threads {
+			seen[tid] = true
+			// A leader that has ended has none.
+			if len(mappings) == 0 {
+				mappings = mappingsOf(pid, tid)
+			}
+		}
+
+		r.mu.Lock()
+		for _, tid := range threads {
+			r.out = record.AppendThread(r.out, record.Header{Type: record.Forked, TID: uint32(tid)}, uint32(pid), uint32(pid))
+		}
+		for i := range mappings {
+			if mappings[i].Executable || r.data {
+				r.addMapping(0, &mappings[i])
+			}
+		}
+		r.mu.Unlock()
+	}
+}

@@ -1,0 +1,8 @@
+package perfevent
+
+import "sysreel/internal/record"
+
+// userRegisters are bp, sp and ip.
+const userRegisters = 1<<6 | 1<<7 | 1<<8
+
+func (c *cursor) registers(s *record.SampleBody) { s.FP, s.SP, s.PC = c.word(), c.word(), c.word() }

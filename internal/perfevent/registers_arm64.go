@@ -1,0 +1,10 @@
+package perfevent
+
+import "sysreel/internal/record"
+
+// userRegisters are x29, lr, sp and pc.
+const userRegisters = 1<<29 | 1<<30 | 1<<31 | 1<<32
+
+func (c *cursor) registers(s *record.SampleBody) {
+	s.FP, s.LR, s.SP, s.PC = c.word(), c.word(), c.word(), c.word()
+}

@@ -1,0 +1,90 @@
+package perfevent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Ring is a buffer to which events of one CPU write. It belongs to an event of
+// its own, so it can be made before those, and for a CPU that is offline.
+type Ring struct {
+	owner   *Event
+	mapping []byte
+	control *unix.PerfEventMmapPage
+	data    []byte
+
+	pos, end uint64
+	joined   []byte // a record that wraps round
+}
+
+// Record is one of the kernel's, with its header.
+type Record []byte
+
+const headerSize = 8
+
+// Type is one of PERF_RECORD_*.
+func (r Record) Type() uint32 { return le.Uint32(r) }
+
+// Misc holds PERF_RECORD_MISC_* flags.
+func (r Record) Misc() uint16 { return le.Uint16(r[4:]) }
+
+// errLocked is the kernel's refusal to lock more memory.
+var errLocked = errors.New("over the limit of locked memory: give a smaller -m, or raise ulimit -l or kernel.perf_event_mlock_kb")
+
+// NewRing makes a ring of that many bytes, a power of two and at least a page.
+// Its descriptor becomes readable each time that another quarter is filled.
+func NewRing(cpu, size int) (*Ring, error) {
+	attr := dummy()
+	attr.Bits |= unix.PerfBitWatermark
+	attr.Wakeup = uint32(size / 4)
+	owner, err := OpenEvent(attr, Where{Task: os.Getpid(), CPU: cpu})
+	if err != nil {
+		return nil, fmt.Errorf("open perf ring: %w", explain(err, &attr))
+	}
+	page := os.Getpagesize()
+	mapping, err := unix.Mmap(owner.fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		owner.Close()
+		if errors.Is(err, unix.EPERM) {
+			err = errLocked
+		}
+		return nil, fmt.Errorf("map perf ring of %d KiB: %w", size>>10, err)
+	}
+	return &Ring{owner: owner, mapping: mapping, control: (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapping[0])), data: mapping[page:]}, nil
+}
+
+// FD is the descriptor to wait on.
+func (r *Ring) FD() int { return r.owner.fd }
+
+// Begin makes Next go on to what the ring holds now, and no further.
+func (r *Ring) Begin() { r.end = atomic.LoadUint64(&r.control.Data_head) }
+
+// Next returns a record, valid until the next call or Release, or nil at the end.
+func (r *Ring) Next() Record {
+	if r.pos >= r.end {
+		return nil
+	}
+	// Records are multiples of 8 bytes, so a header is always in one piece.
+	b := r.data[r.pos&uint64(len(r.data)-1):]
+	size := max(int(le.Uint16(b[6:])), headerSize)
+	r.pos += uint64(size)
+	if size <= len(b) {
+		return b[:size]
+	}
+	r.joined = append(append(r.joined[:0], b...), r.data[:size-len(b)]...)
+	return r.joined
+}
+
+// Release gives the kernel back the room of what Next has returned.
+func (r *Ring) Release() { atomic.StoreUint64(&r.control.Data_tail, r.pos) }
+
+// Close frees the ring.
+func (r *Ring) Close() {
+	_ = unix.Munmap(r.mapping)
+	r.owner.Close()
+}
