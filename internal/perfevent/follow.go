@@ -267,10 +267,15 @@ func (r *Reader) rewatch(c *cpu) error {
 	return r.watch(c)
 }
 
-// Describe puts the mappings of running processes and their descendants into the
-// stream ahead of time, for the stacks that are captured before they are followed.
-func (r *Reader) Describe(ids []int) {
-	if r.mappings {
+// Describe puts the mappings of running processes into the stream ahead of time,
+// for the stacks that are captured before they are followed: those of ids and
+// their descendants, or of everyone.
+func (r *Reader) Describe(ids []int, everyone bool) {
+	switch {
+	case !r.mappings:
+	case everyone:
+		r.describe(idsIn("/proc"))
+	default:
 		r.describe(withDescendants(ids))
 	}
 }

@@ -2,7 +2,9 @@ package perfevent
 
 import "sysreel/internal/record"
 
-// userRegisters are bp, sp and ip.
-const userRegisters = 1<<6 | 1<<7 | 1<<8
+// userRegisters are di, which stands in for a link register, bp, sp and ip.
+const userRegisters = 1<<5 | 1<<6 | 1<<7 | 1<<8
 
-func (c *cursor) registers(s *record.SampleBody) { s.FP, s.SP, s.PC = c.word(), c.word(), c.word() }
+func (c *cursor) registers(s *record.SampleBody) {
+	s.LR, s.FP, s.SP, s.PC = c.word(), c.word(), c.word(), c.word()
+}

@@ -1,0 +1,290 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+	"sysreel/internal/perfevent"
+	"sysreel/internal/tracefs"
+	"sysreel/internal/tracefs/format"
+)
+
+// eventFlags are the flags that select what is traced: -e, --filter, -F and
+// --syscalls.
+type eventFlags struct {
+	lists        []eventList
+	major, minor bool
+	syscalls     bool
+	flags        *pflag.FlagSet
+}
+
+// eventList is one -e, with the --filter flags that follow it.
+type eventList struct {
+	text    string
+	filters []string
+}
+
+// action is a flag that keeps its value elsewhere.
+type action func(string) error
+
+func (a action) Set(text string) error { return a(text) }
+func (action) String() string          { return "" }
+func (action) Type() string            { return "string" }
+
+func (f *eventFlags) register(flags *pflag.FlagSet) {
+	f.flags = flags
+	add := action(func(text string) error {
+		f.add(text)
+		return nil
+	})
+	flags.VarP(add, "event", "e", "select a `LIST` of syscalls, globs, groups such as %file, and events such as sched:*; a leading ! negates the syscalls")
+	flags.Var(add, "expr", "the same as -e `LIST`")
+	flags.Var(action(f.addFilter), "filter", "keep the tracepoints of the -e before it for which `EXPR` holds")
+	flags.VarP(action(f.addFaults), "pf", "F", "show page faults of a `KIND`: maj, min or all")
+	flags.Lookup("pf").NoOptDefVal = "maj"
+	flags.BoolVar(&f.syscalls, "syscalls", false, "show all syscalls beside events and faults")
+}
+
+// add is as -e; it serves trace.add_events and --switch-on too.
+func (f *eventFlags) add(list string) { f.lists = append(f.lists, eventList{text: list}) }
+
+func (f *eventFlags) addFilter(filter string) error {
+	if len(f.lists) == 0 {
+		return errors.New("it belongs after the -e of its tracepoints")
+	}
+	if strings.TrimSpace(filter) == "" {
+		return errors.New("it is empty")
+	}
+	last := &f.lists[len(f.lists)-1]
+	last.filters = append(last.filters, filter)
+	return nil
+}
+
+var faultKinds = []string{"maj", "min", "all"}
+
+func (f *eventFlags) addFaults(kind string) error {
+	if !slices.Contains(faultKinds, kind) {
+		return errors.New("want maj, min or all")
+	}
+	f.major, f.minor = f.major || kind != "min", f.minor || kind != "maj"
+	return nil
+}
+
+// joinFaultKind rewrites perf's "-F all" and "-Fall" as "-F=all", the only way in
+// which pflag takes an optional value. args are those that flags is about to parse;
+// it leaves the command and its arguments alone.
+func joinFaultKind(flags *pflag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--" && len(args[i]) > 1 && args[i][0] == '-'; i++ {
+		var last *pflag.Flag // the one that may take the next word
+		if name, long := strings.CutPrefix(args[i], "--"); long {
+			last = flags.Lookup(name)
+		} else {
+			for at := 1; at < len(args[i]); at++ {
+				flag, rest := flags.ShorthandLookup(args[i][at:at+1]), args[i][at+1:]
+				if rest == "" {
+					last = flag
+				} else if flag != nil && flag.Name == "pf" && slices.Contains(faultKinds, rest) {
+					args[i] = args[i][:at+1] + "=" + rest
+					break
+				} else if flag == nil || flag.NoOptDefVal == "" {
+					break
+				}
+			}
+		}
+		switch {
+		case last == nil || i+1 == len(args):
+		case last.NoOptDefVal == "":
+			i++
+		case last.Name == "pf" && slices.Contains(faultKinds, args[i+1]):
+			args = slices.Replace(args, i, i+2, args[i]+"="+args[i+1])
+		}
+	}
+	return args
+}
+
+// splitList cuts an -e at the commas that are not among an event's /terms/.
+func splitList(list string) (items []string) {
+	start, inTerms := 0, false
+	for i := range len(list) {
+		switch {
+		case list[i] == '/' && i > start:
+			inTerms = !inTerms
+		case list[i] == ',' && !inTerms:
+			items, start = append(items, list[start:i]), i+1
+		}
+	}
+	return append(items, list[start:])
+}
+
+// separate returns the list's expression for decode.Select, which may be "", and
+// its perf events.
+func (l *eventList) separate() (syscalls string, events []string, err error) {
+	rest, negated := strings.CutPrefix(l.text, "!")
+	var names []string
+	for i, item := range splitList(rest) {
+		name, minus := strings.CutPrefix(strings.TrimSpace(item), "!")
+		switch {
+		case !perfevent.Names(name) || strings.HasPrefix(name, "trace=") || strings.HasPrefix(name, "t="):
+			names = append(names, item)
+		case minus || negated && i == 0:
+			return "", nil, fmt.Errorf("-e %q: ! leaves out syscalls, and %s is an event", l.text, name)
+		default:
+			events = append(events, name)
+		}
+	}
+	if syscalls = strings.Join(names, ","); len(names) > 0 && syscalls == "" {
+		return "", nil, fmt.Errorf("empty name in -e %q", l.text)
+	} else if negated {
+		syscalls = "!" + syscalls
+	}
+	return syscalls, events, nil
+}
+
+// choose checks the flags against the syscall table and tracefs. stacks is what
+// --call-graph and --max-stack give every sample.
+func (f *eventFlags) choose(stacks perfevent.Stacks) (*eventSources, error) {
+	s := &eventSources{}
+	var catalog tracepointCatalog
+	defer catalog.close()
+	var exprs []string
+	for _, list := range f.lists {
+		syscalls, events, err := list.separate()
+		if err != nil {
+			return nil, err
+		}
+		if syscalls != "" {
+			exprs = append(exprs, syscalls)
+		}
+		filtered := false
+		for _, text := range events {
+			specs, err := catalog.expand(text, stacks)
+			if err != nil {
+				return nil, err
+			}
+			for _, spec := range specs {
+				filtered = filtered || spec.Tracepoint()
+				s.add(spec, list.filters)
+			}
+		}
+		if len(list.filters) > 0 && !filtered {
+			return nil, fmt.Errorf("--filter %q: -e %s has no tracepoint; for syscalls there are --path, --errno and --duration", list.filters[0], list.text)
+		}
+	}
+	if f.major {
+		s.add(perfevent.Faults(event.MajorFault, stacks), nil)
+	}
+	if f.minor {
+		s.add(perfevent.Faults(event.MinorFault, stacks), nil)
+	}
+
+	s.syscalls = len(exprs) > 0 || len(s.specs) == 0
+	if f.flags.Changed("syscalls") {
+		if s.syscalls = f.syscalls; !f.syscalls && len(s.specs) == 0 {
+			return nil, errors.New("nothing to trace: no syscalls, no events and no faults")
+		}
+	}
+	selection, err := decode.Select(exprs)
+	if err != nil {
+		return nil, catalog.improve(err, exprs)
+	}
+	if s.selection = selection; !s.syscalls {
+		s.selection, err = decode.Select([]string{"none"})
+	}
+	return s, err
+}
+
+// tracepointCatalog opens tracefs when it is first needed.
+type tracepointCatalog struct {
+	fs    *tracefs.FS
+	names []string
+}
+
+func (c *tracepointCatalog) open() (err error) {
+	if c.fs != nil {
+		return nil
+	}
+	if c.fs, err = tracefs.Open(); err == nil {
+		c.names, err = c.fs.Events()
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w: events need tracefs, which as a rule only root may read or mount", err)
+	}
+	return err
+}
+
+func (c *tracepointCatalog) close() {
+	if c.fs != nil {
+		_ = c.fs.Close()
+	}
+}
+
+// expand returns the events that one item of an -e stands for.
+func (c *tracepointCatalog) expand(text string, stacks perfevent.Stacks) ([]perfevent.Spec, error) {
+	spec, err := perfevent.Parse(text, stacks)
+	if err != nil || !spec.Tracepoint() {
+		return []perfevent.Spec{spec}, err
+	}
+	if _, err := decode.Select([]string{spec.Event}); err == nil {
+		return nil, fmt.Errorf("event %q: syscalls take no terms; syscalls:sys_enter_%s does", text, spec.Event)
+	}
+	if err := c.open(); err != nil {
+		return nil, fmt.Errorf("event %q: %w", text, err)
+	}
+	names, err := tracefs.Match(spec.Event, c.names)
+	glob := strings.ContainsAny(spec.Event, "*?[")
+	switch {
+	case err != nil:
+		return nil, err
+	case len(names) == 0 && glob:
+		return nil, fmt.Errorf("no event matches %q; see sysreel list", spec.Event)
+	case len(names) == 0:
+		return nil, fmt.Errorf("unknown event %q%s", spec.Event, cmp.Or(c.suggest(spec.Event), "; see sysreel list"))
+	}
+
+	var specs []perfevent.Spec
+	for _, name := range names {
+		spec.Event, spec.Optional = name, glob
+		if spec.Format, err = c.fs.Format(name); err != nil {
+			return nil, err
+		}
+		e, err := format.Parse(spec.Format)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		spec.Config = e.ID
+		specs = append(specs, spec)
+	}
+	return specs, nil
+}
+
+// suggest also knows an event by its name alone, or under the wrong system.
+func (c *tracepointCatalog) suggest(word string) string {
+	bare := word[strings.IndexByte(word, ':')+1:]
+	for _, name := range c.names {
+		if strings.HasSuffix(name, ":"+bare) {
+			return fmt.Sprintf("; did you mean %q?", name)
+		}
+	}
+	software, hardware := perfevent.Counters()
+	return decode.Suggest(word, slices.Concat(c.names, software, hardware))
+}
+
+// improve adds to an error about an unknown syscall the event that may have been meant.
+func (c *tracepointCatalog) improve(err error, exprs []string) error {
+	_ = c.open() // without tracefs there are still the counters
+	for item := range strings.SplitSeq(strings.Join(exprs, ","), ",") {
+		if err.Error() == fmt.Sprintf("unknown syscall %q", item) {
+			return fmt.Errorf("unknown syscall or event %q%s", item, c.suggest(item))
+		}
+	}
+	return err
+}

@@ -1,0 +1,127 @@
+package decode
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/tracefs/format"
+)
+
+// comparison matches a field, its suffix such as ".ustring", an operator and a value.
+var comparison = regexp.MustCompile(`(\w+)(\.\w+)?\s*(==|!=|<=|>=|[<>&~])\s*("[^"]*"|'[^']*'|[^\s()&|"'=]+(?:\s*\|\s*\w+)*)`)
+
+// The fields that the kernel has for the filters of every event.
+var (
+	everyNumber = []string{"CPU", "cpu", "common_cpu"}
+	everyString = []string{"COMM", "comm"}
+)
+
+// Filter returns a filter for a tracepoint with that format as the kernel wants
+// it: with numbers for symbolic values, and with strings in quotes. It checks the
+// names; the rest is the kernel's to judge.
+func (t *Tracepoints) Filter(formatFile, filter string) (string, error) {
+	p, err := t.compile(formatFile)
+	if err != nil {
+		return "", err
+	}
+	filter = comparison.ReplaceAllStringFunc(filter, func(text string) string {
+		m := comparison.FindStringSubmatch(text)
+		operand, bad := t.operand(p, m[1], m[2], m[4])
+		err = cmp.Or(err, bad)
+		return strings.TrimSuffix(text, m[4]) + operand
+	})
+	return filter, err
+}
+
+func (t *Tracepoints) operand(p *tracepoint, field, suffix, text string) (string, error) {
+	f := p.Field(field)
+	if f == nil && !slices.Contains(everyNumber, field) && !slices.Contains(everyString, field) {
+		var names []string
+		for _, f := range p.Fields {
+			if !f.Common() {
+				names = append(names, f.Name)
+			}
+		}
+		return "", fmt.Errorf("no field %q; it has %s", field, strings.Join(append(names, "common_pid"), ", "))
+	}
+	switch {
+	case text[0] == '"' || text[0] == '\'' || strings.HasPrefix(text, "CPUS{") || suffix == ".function":
+		return text, nil
+	case f == nil && slices.Contains(everyNumber, field):
+		return text, nil
+	case f == nil || f.Text() || strings.HasSuffix(f.Type, "char *"):
+		return `"` + text + `"`, nil
+	}
+
+	var sum uint64
+	for term := range strings.SplitSeq(text, "|") {
+		name, minus := strings.CutPrefix(strings.TrimSpace(term), "-")
+		n, err := strconv.ParseUint(name, 0, 64)
+		if err == nil && term == text {
+			return text, nil
+		} else if err != nil {
+			if n, err = t.valueOf(p, f, name); err != nil {
+				return "", err
+			}
+		}
+		if minus {
+			n = -n
+		}
+		sum |= n
+	}
+	if f.Signed {
+		return strconv.FormatInt(int64(sum), 10), nil
+	}
+	return strconv.FormatUint(sum&ones(min(f.Size, 8)), 10), nil
+}
+
+// valueOf prefers the field's own names to those that mean the same everywhere.
+func (t *Tracepoints) valueOf(p *tracepoint, f *format.Field, name string) (uint64, error) {
+	var known []string
+	if !f.Array && format.IsInteger(f.Size) {
+		for _, table := range t.tables(f, p.printer.Use(f)) {
+			if table.None == name {
+				return 0, nil
+			}
+			for _, s := range table.Symbols {
+				if known = append(known, s.Name); s.Name == name {
+					return s.Value, nil
+				}
+			}
+		}
+	}
+	if p.syscall != nil {
+		if n, ok := t.argumentValue(p.syscall, f, name); ok {
+			return n, nil
+		}
+	}
+	if nr := slices.Index(abi.Native.Syscalls(), name); nr >= 0 && name != "" && f.Name == "id" {
+		return uint64(nr), nil
+	}
+	const lastErrno = 4095
+	for n := 1; n <= lastErrno && name != ""; n++ {
+		errno, _ := abi.Errno(n)
+		signal := abi.SignalName(int32(n))
+		if name == errno || name == signal || "SIG"+name == signal && strings.HasPrefix(f.Name, "sig") {
+			return uint64(n), nil
+		}
+	}
+	if n, ok := t.types.Constant(name); ok {
+		return n, nil
+	}
+
+	const most = 12
+	hint := ""
+	if len(known) > most {
+		known = append(known[:most], "...")
+	}
+	if len(known) > 0 {
+		hint = "; it has " + strings.Join(known, ", ")
+	}
+	return 0, fmt.Errorf("field %s has no value %q%s", f.Name, name, hint)
+}
