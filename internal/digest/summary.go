@@ -54,8 +54,6 @@ type Summary struct {
 	recent *group
 	// ended has the last names of subjects that the kernel may yet report.
 	ended map[subject]naming
-	// tallied is how many calls the kernel counted.
-	tallied uint64
 }
 
 // maxEnded bounds Summary.ended, as most of a machine's threads may make no
@@ -124,16 +122,19 @@ func (s *Summary) Note(n *event.Note)         { s.next.Note(n) }
 func (s *Summary) Advance(now uint64) error   { return s.next.Advance(now) }
 func (s *Summary) Summary(sum *event.Summary) { s.next.Summary(sum) }
 
-// End adds the kernel's counts to t.Events. If it cannot get them it writes no
-// summary, which would look complete.
+// End makes t.Events that of the tables, unless lines were shown. If it cannot get
+// the kernel's counts it writes no summary, which would look complete.
 func (s *Summary) End(t *event.Totals) error {
 	if s.options.Kernel != nil {
 		if err := s.options.Kernel(s.add); err != nil {
 			return cmp.Or(s.next.Advance(0), fmt.Errorf("read the kernel's counts: %w", err))
 		}
 	}
-	t.Events += s.tallied
-	s.next.Summary(s.tables())
+	tables := s.tables()
+	if !s.options.Lines {
+		t.Events = tables.Events
+	}
+	s.next.Summary(tables)
 	return s.next.End(t)
 }
 
@@ -162,7 +163,6 @@ func (s *Summary) add(t *event.Tally) {
 	r := s.row(s.group(&t.Task, t.Cgroup, t.First), &call)
 	switch t.Kind {
 	case event.TallyTimes:
-		s.tallied += t.Count
 		r.calls += t.Count
 		r.errors += t.Errors
 		r.time(t.Count, t.Total, t.Min, t.Max, t.Squares)

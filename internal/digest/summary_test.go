@@ -138,8 +138,8 @@ func TestStatistics(t *testing.T) {
 				rt.Fatalf("p%v is %d, not %+v", percent, exact, p)
 			}
 		}
-		if r.Totals.Events != n-uint64(split) {
-			rt.Fatalf("the kernel's %d calls added %d events", n-uint64(split), r.Totals.Events)
+		if r.Totals.Events != n {
+			rt.Fatalf("%d calls made %d events", n, r.Totals.Events)
 		}
 	})
 }
