@@ -208,6 +208,9 @@ func (w *walk) unwind() {
 		s.Cut = true
 		return
 	}
+	if arch == unwind.I386 && w.site == unknownSite && s.Frames[len(s.Frames)-1].Object == vdsoName {
+		w.site = vsyscallSite
+	}
 	w.state.Reset(arch, s.PC, s.SP, s.FP, s.LR, s.Memory)
 	for {
 		callee := w.site
@@ -221,7 +224,7 @@ func (w *walk) unwind() {
 		if !w.add(w.state.PC()) {
 			return
 		}
-		if callee.Forks && !w.site.Called {
+		if callee.Tentative && !w.site.Called {
 			s.Frames, s.Cut = s.Frames[:len(s.Frames)-1], true
 			return
 		}

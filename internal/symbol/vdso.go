@@ -6,12 +6,17 @@ import (
 	"os"
 
 	"sysreel/internal/event"
+	"sysreel/internal/symbol/object"
+	"sysreel/internal/symbol/unwind"
 )
 
 // The kernel has one vDSO for 64-bit processes, which is ours too, and one for
 // 32-bit processes, which can only be copied from one of them while it lives.
 
 const vdsoName = "[vdso]"
+
+// vsyscallSite stands in for i386's way into the kernel when no process lived long enough for that.
+var vsyscallSite = &site{Site: object.Site{Rule: unwind.Vsyscall, Tentative: true}}
 
 func isVDSO(m *event.Mapping) bool { return m.Inode == 0 && m.Path == vdsoName }
 

@@ -25,9 +25,9 @@ type Site struct {
 	Place
 	// Rule leads to the caller; it is nil if none is known.
 	Rule *unwind.Rule
-	// Forks says that a new thread starts here too, for which Rule is wrong.
-	Forks bool
-	// Called says that a Return address follows a direct call, on amd64.
+	// Tentative says that Rule holds only if the caller that it gives is Called.
+	Tentative bool
+	// Called says that a Return address follows a direct call on amd64, or a call into the vDSO on i386.
 	Called bool
 }
 
@@ -54,12 +54,16 @@ func (o *Object) Site(addr uint64, role Role) Site {
 		at = addr // nothing called a trampoline
 	}
 	s.Place = o.Place(at)
-	if a == unwind.AMD64 {
+	switch a {
+	case unwind.I386:
+		const callKernel = "\x65\xff\x15\x10\x00\x00\x00" // call *%gs:0x10
+		s.Called = role == Return && o.precedes(addr, callKernel)
+	case unwind.AMD64:
 		const call, callSize = "\xe8", 5
 		s.Called = role == Return && o.precedes(addr-callSize+1, call)
-		// glibc's clone ends its description just before the syscall, for the new thread's sake.
+		// glibc's clone ends its description just before the syscall, as it is wrong for the new thread.
 		if s.Rule == nil && syscall {
-			s.Rule, s.Forks = o.frames.Rule(at-uint64(len(a.Syscall))), true
+			s.Rule, s.Tentative = o.frames.Rule(at-uint64(len(a.Syscall))), true
 		}
 	}
 	return s

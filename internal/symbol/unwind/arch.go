@@ -55,6 +55,13 @@ var (
 	}
 )
 
+// Vsyscall is the rule for a syscall in i386's __kernel_vsyscall, which has pushed ecx, edx and ebp.
+var Vsyscall = &Rule{
+	cfa:   location{how: inRegister, base: 4, offset: 16},
+	saved: []location{{reg: 5, how: atCFA, offset: -16}, {reg: 8, how: atCFA, offset: -4}},
+	ra:    8,
+}
+
 // ArchOf returns the instruction set of an ELF file, or nil if it cannot be unwound.
 func ArchOf(machine elf.Machine, class elf.Class) *Arch {
 	switch {
