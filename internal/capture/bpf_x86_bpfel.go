@@ -111,7 +111,7 @@ type bpfTally struct {
 	SquaresLow   uint64
 	SquaresCross uint64
 	SquaresHigh  uint64
-	First        uint64
+	Named        uint64
 	Cgroup       uint64
 	Comm         [2]uint64
 	Pid          uint32

@@ -46,9 +46,9 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 		bpfVarNoticing:     o.Notices,
 		bpfVarAnnouncing:   o.Announce,
 		// A machine's idle threads are noise, and one that sleeps is on no CPU.
-		bpfVarSnapshots: (o.Named() || o.selective()) && !o.holds() && len(o.CPUs) == 0 && o.Delay == 0,
+		bpfVarSnapshots: (o.Named() || o.Selective()) && !o.holds() && len(o.CPUs) == 0 && o.Delay == 0,
 
-		bpfVarScoped:      o.selective() || len(o.Excluded) > 0,
+		bpfVarScoped:      o.Selective() || len(o.Excluded) > 0,
 		bpfVarByUid:       o.UID != nil,
 		bpfVarScopeUid:    *cmp.Or(o.UID, new(uint32)),
 		bpfVarCgroupCount: uint32(len(o.Cgroups)),

@@ -68,8 +68,8 @@ func (t *Targets) Named() bool { return len(t.Processes)+len(t.Threads) > 0 }
 // Attaches reports whether running tasks can be targets.
 func (t *Targets) Attaches() bool { return t.Wide || t.Named() }
 
-// selective reports whether the scope asks anything of a thread itself.
-func (s *Scope) selective() bool { return s.UID != nil || len(s.Cgroups) > 0 || s.Names != nil }
+// Selective reports whether the scope asks anything of a thread itself.
+func (s *Scope) Selective() bool { return s.UID != nil || len(s.Cgroups) > 0 || s.Names != nil }
 
 // Filter selects calls by how they end. The zero value selects all.
 type Filter struct {

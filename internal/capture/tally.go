@@ -44,6 +44,6 @@ func newTally(k *bpfTallyKey, v *bpfTally) *event.Tally {
 		Kind: event.TallyKind(k.Kind), Detail: uint32(k.Detail),
 		Count: v.Count, Errors: v.Errors, Total: v.Total, Min: v.Min, Max: v.Max,
 		Squares: math.Ldexp(float64(v.SquaresHigh), 64) + math.Ldexp(float64(v.SquaresCross), 33) + float64(v.SquaresLow),
-		First:   v.First,
+		First:   v.Named,
 	}
 }

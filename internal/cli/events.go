@@ -24,6 +24,8 @@ type eventFlags struct {
 	major, minor bool
 	syscalls     bool
 	flags        *pflag.FlagSet
+	// without is a further expression, which only takes syscalls away.
+	without string
 }
 
 // eventList is one -e, with the --filter flags that follow it.
@@ -47,13 +49,14 @@ func (f *eventFlags) register(flags *pflag.FlagSet) {
 	})
 	flags.VarP(add, "event", "e", "select a `LIST` of syscalls, globs, groups such as %file, and events such as sched:*; a leading ! negates the syscalls")
 	flags.Var(add, "expr", "the same as -e `LIST`")
+	flags.Lookup("expr").Hidden = true
 	flags.Var(action(f.addFilter), "filter", "keep the tracepoints of the -e before it for which `EXPR` holds")
 	flags.VarP(action(f.addFaults), "pf", "F", "show page faults of a `KIND`: maj, min or all")
 	flags.Lookup("pf").NoOptDefVal = "maj"
 	flags.BoolVar(&f.syscalls, "syscalls", false, "show all syscalls beside events and faults")
 }
 
-// add is as -e; it serves trace.add_events and --switch-on too.
+// add is as -e; it serves trace.add_events too.
 func (f *eventFlags) add(list string) { f.lists = append(f.lists, eventList{text: list}) }
 
 func (f *eventFlags) addFilter(filter string) error {
@@ -191,6 +194,9 @@ func (f *eventFlags) choose(stacks perfevent.Stacks) (*eventSources, error) {
 		if s.syscalls = f.syscalls; !f.syscalls && len(s.specs) == 0 {
 			return nil, errors.New("nothing to trace: no syscalls, no events and no faults")
 		}
+	}
+	if f.without != "" {
+		exprs = append(exprs, f.without)
 	}
 	selection, err := decode.Select(exprs)
 	if err != nil {

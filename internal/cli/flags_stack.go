@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/capture"
+	"sysreel/internal/perfevent"
 	"sysreel/internal/plan"
 )
 
@@ -65,4 +66,15 @@ func (f *stackFlags) parse() (s capture.Stacks, frames int, err error) {
 		s.KernelFrames = defaultMaxStack
 	}
 	return s, frames, nil
+}
+
+// sampleStacks asks the same of perf events.
+func sampleStacks(s capture.Stacks, frames int) perfevent.Stacks {
+	switch {
+	case s.UserBytes > 0:
+		return perfevent.Stacks{Unwinding: perfevent.DWARF, Frames: frames, Bytes: s.UserBytes}
+	case s.UserFrames > 0:
+		return perfevent.Stacks{Unwinding: perfevent.FramePointers, Frames: frames}
+	}
+	return perfevent.Stacks{}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,11 +35,15 @@ func Main(args []string) int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.PersistentFlags().CountVarP(&verbose, "verbose", "v", "show the verifier's log if the kernel refuses a program")
+	root.PersistentFlags().CountVarP(&verbose, "verbose", "v", "say more: both names of a fault's addresses, and the verifier's log if it refuses")
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", explainFlagError(err, args), c.CommandPath())
 	})
-	root.AddCommand(traceCommand(), doctorCommand())
+	trace := traceCommand()
+	root.AddCommand(trace, listCommand(), doctorCommand())
+	if at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); at >= 0 && args[at] == trace.Name() {
+		args = slices.Concat(args[:at+1], joinFaultKind(trace.Flags(), args[at+1:]))
+	}
 	root.SetArgs(args)
 
 	err := root.Execute()

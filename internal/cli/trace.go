@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -10,8 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/capture"
-	"sysreel/internal/decode"
-	"sysreel/internal/output/text"
 	"sysreel/internal/perfconfig"
 	"sysreel/internal/sieve"
 )
@@ -21,7 +18,7 @@ const pathMax = 4096
 // traceFlags is the command line of trace, as typed.
 type traceFlags struct {
 	target  targetFlags
-	events  []string
+	events  eventFlags
 	filter  filterFlags
 	summary summaryFlags
 	stack   stackFlags
@@ -69,7 +66,7 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	fs.SortFlags = false
 
 	f.target.register(fs)
-	fs.StringArrayVarP(&f.events, "event", "e", nil, "select a `LIST` of syscalls, globs and groups such as %file; a leading ! negates it")
+	f.events.register(fs)
 	f.filter.register(fs)
 	f.summary.register(fs)
 	f.stack.register(fs)
@@ -92,6 +89,7 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 	if !f.set.Changed("no-inherit") {
 		f.target.noInherit = config.NoInherit
 	}
+	f.format.verbose = f.set.Changed("verbose")
 	t := &tracer{output: f.format.output, backlog: int64(f.backlog.bytes), strict: f.strict, timeout: f.filter.timeout.Duration}
 	for _, step := range []func() error{
 		func() (err error) { t.capture.Targets, err = f.target.targets(argv); return err },
@@ -100,9 +98,9 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 		func() (err error) { t.sieve, err = f.filter.sieveOptions(); return err },
 		func() (err error) { t.summary, err = f.summary.summary(); return err },
 		func() (err error) { t.decode, err = f.format.decodeOptions(); return err },
-		func() error { return f.selectEvents(t) },
+		func() error { return f.selectEvents(t, &config) },
 		func() error { return f.finishCapture(t) },
-		func() (err error) { t.newSink, err = f.format.sinkMaker(f.look(t, &config)); return err },
+		func() (err error) { t.newSink, err = f.format.sinkMaker(&config, t); return err },
 		func() (err error) { t.command, err = f.target.command(argv); return err },
 	} {
 		if err := step(); err != nil {
@@ -112,15 +110,20 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 	return t, nil
 }
 
-func (f *traceFlags) selectEvents(t *tracer) (err error) {
-	exprs := f.events
-	if f.filter.noIdle {
-		exprs = append(exprs, sieve.NotIdle)
+func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err error) {
+	if config.AddEvents != "" {
+		f.events.add(config.AddEvents)
 	}
-	if t.selection, err = decode.Select(exprs); err != nil {
+	if f.filter.noIdle {
+		f.events.without = sieve.NotIdle
+	}
+	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
 		return err
 	}
-	return t.sieve.Check(t.selection, nil)
+	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls {
+		t.capture.Stacks = capture.Stacks{}
+	}
+	return nil
 }
 
 // finishCapture settles what depends on flags of several kinds.
@@ -132,10 +135,13 @@ func (f *traceFlags) finishCapture(t *tracer) error {
 	c.Delay = f.filter.delay.Duration
 	c.LargeRecords = t.decode.Env || t.decode.StringLimit > pathMax
 	t.sieve.MinStack = f.stack.minStack
+	if len(f.target.cgroupDirs) == 1 {
+		t.cgroupDir = f.target.cgroupDirs[0]
+	}
 
 	lines := t.summary == nil || t.summary.Lines
 	// Who asks for failures or a path does not ask for every signal and exit.
-	c.Notices = lines && !c.Filter.Active() && len(t.sieve.Paths) == 0 && t.sieve.MinStack == 0
+	c.Notices = lines && t.sources.syscalls && !c.Filter.Active() && len(t.sieve.Paths) == 0 && t.sieve.MinStack == 0
 	if s := t.summary; s != nil {
 		c.Summary = &capture.Summary{
 			By:    s.Grouping,
@@ -144,11 +150,4 @@ func (f *traceFlags) finishCapture(t *tracer) error {
 		}
 	}
 	return nil
-}
-
-// look is how text lines look, as far as the targets and the configuration say.
-func (f *traceFlags) look(t *tracer, config *perfconfig.Config) text.Options {
-	c := &t.capture
-	_ = cmp.Or(config)
-	return text.Options{HideTask: !c.Inherit && len(c.Processes) == 0 && len(c.Threads) == 1}
 }

@@ -19,8 +19,10 @@ import (
 	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
+	"sysreel/internal/perfevent"
 	"sysreel/internal/plan"
 	"sysreel/internal/sieve"
+	"sysreel/internal/symbol"
 	"sysreel/internal/target"
 	"sysreel/internal/timeline"
 )
@@ -31,7 +33,8 @@ import (
 type tracer struct {
 	capture   capture.Options
 	decode    decode.Options
-	selection *decode.Selection
+	sources   *eventSources
+	cgroupDir string          // of the scope, if it has exactly one
 	command   *target.Command // or nil
 	maxFrames int
 	sieve     sieve.Options
@@ -43,6 +46,8 @@ type tracer struct {
 	strict    bool
 
 	session *capture.Session
+	decoder *decode.Decoder
+	files   *symbol.Files
 	to      destination
 	relays  []target.Relay
 }
@@ -58,6 +63,12 @@ func (t *tracer) run() error {
 		return err
 	}
 	defer t.session.Close()
+	t.files = symbol.NewFiles()
+	defer func() { _ = t.files.Close() }()
+	defer t.sources.close()
+	if err := t.openSources(); err != nil {
+		return err
+	}
 
 	queue := backlog.New(t.backlog)
 	gone, streamed := make(chan struct{}), make(chan error, 1)
@@ -87,10 +98,28 @@ func (t *tracer) open() (err error) {
 	}
 	t.capture.Plans = func(types *btf.Spec) (*plan.Set, error) {
 		t.decode.Types = types
-		return decode.Plans(abi.Native, t.selection, t.decode)
+		return decode.Plans(abi.Native, t.sources.selection, t.decode)
 	}
 	t.session, err = capture.Open(t.capture)
 	return err
+}
+
+func (t *tracer) openSources() error {
+	t.decoder = decode.New(t.decode)
+	err := t.sources.open(perfevent.Options{
+		Mappings:  t.capture.Stacks != capture.Stacks{},
+		OnMapping: t.files.Pin,
+		Note:      t.tell,
+		Cgroups:   t.summary != nil && t.summary.Grouping == event.ByCgroup,
+		RingBytes: t.capture.RingBytes,
+	}, &t.capture.Targets, t.decoder.Tracepoints(decode.TracepointOptions{}))
+	if err == nil {
+		err = t.sources.join(t.session)
+	}
+	if err != nil {
+		return err
+	}
+	return t.sieve.Check(t.sources.selection, t.session.Header.Sources)
 }
 
 // start gives the session its targets. The destination is opened as late as
@@ -105,6 +134,9 @@ func (t *tracer) start() error {
 	if err != nil {
 		return err
 	}
+	if err := t.sources.follow(t.cgroupDir); err != nil {
+		return err
+	}
 	if t.to, err = openDestination(t.output); err != nil {
 		return err
 	}
@@ -112,14 +144,19 @@ func (t *tracer) start() error {
 		t.tellOfAttach(threads)
 	}
 	if t.command != nil {
-		return t.session.Launch(t.command.Start)
+		return t.session.Launch(t.sources.launch(t.command.Start))
 	}
 	return nil
 }
 
 // print writes the trace to its end.
 func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
-	totals, err := timeline.Run(queue, &t.session.Header, t.sink(), timeline.Options{MaxFrames: t.maxFrames})
+	resolver, c := symbol.NewResolver(t.files), &t.capture
+	totals, err := timeline.Run(queue, &t.session.Header, t.sink(resolver), timeline.Options{
+		Resolver:  resolver,
+		MaxFrames: t.maxFrames,
+		Idle:      c.Wide && !c.Selective(),
+	})
 	queue.CloseRead()
 	err = cmp.Or(err, <-streamed, t.to.Close())
 	if spillErr := queue.Close(); spillErr != nil && totals.Lost > 0 {
@@ -128,24 +165,23 @@ func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
 	return outcome{totals, err}
 }
 
-func (t *tracer) sink() event.Sink {
-	decoder := decode.New(t.decode)
-	sink := t.newSink(t.to, decoder)
+func (t *tracer) sink(resolver *symbol.Resolver) event.Sink {
+	sink := t.newSink(t.to, t.decoder, resolver.KernelSymbol)
 	if t.summary != nil {
 		t.summary.Kernel = t.session.Tallies
 		if t.summary.Grouping == event.ByCgroup {
 			t.summary.CgroupPath = target.CgroupNamer()
 		}
-		sink = digest.NewSummary(sink, decoder, *t.summary)
+		sink = digest.NewSummary(sink, t.decoder, *t.summary)
 	}
 	t.sieve.Stop = t.session.Stop
-	return sieve.New(sink, decoder, t.sieve)
+	return t.sources.limit(sieve.New(sink, t.decoder, t.sieve))
 }
 
 // tell says something to the user while the trace runs. If that goes to stderr
 // too, this is part of it, so that its lines stay whole and in their format.
 func (t *tracer) tell(text string) {
-	if t.to.isStderr() {
+	if t.output == "" {
 		t.session.Note(text)
 	} else {
 		say(text)

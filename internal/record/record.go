@@ -119,7 +119,7 @@ func (r Record) Valid() bool {
 	case Mark, Note:
 		return true
 	}
-	return false
+	return r.validSample()
 }
 
 // Time is when the record was made.

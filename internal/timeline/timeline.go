@@ -24,6 +24,7 @@ type Options struct {
 func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals, error) {
 	t := &timeline{
 		sink:       sink,
+		samples:    newSamples(h),
 		header:     h,
 		opts:       o,
 		resolver:   o.Resolver,
@@ -63,6 +64,8 @@ type timeline struct {
 	tasks    map[uint32]taskState
 	departed []departure // oldest first
 
+	samples *samples
+
 	cpus []cpu
 	loss event.Loss // not yet reported
 	// Before these times, the kernel may have skipped entries and exits.
@@ -96,6 +99,9 @@ func (t *timeline) paths(r record.Record) *record.Paths {
 }
 
 func (t *timeline) record(r record.Record) error {
+	if r.Type() >= record.Sample {
+		return t.samples.record(t, r)
+	}
 	switch r.Type() {
 	case record.Lost:
 		events, notices := r.Counts()

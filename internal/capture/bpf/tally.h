@@ -21,7 +21,8 @@ struct tally {
 	u64 count, errors, total, min, max;
 	/* The sum of squares is high * 2^64 + cross * 2^33 + low. */
 	u64 squares_low, squares_cross, squares_high;
-	u64 first, cgroup;
+	u64 named; /* when comm was read */
+	u64 cgroup;
 	u64 comm[2];
 	u32 pid, tid;
 };
@@ -42,6 +43,12 @@ static __always_inline struct tally_key group_key(struct task_struct *task, cons
 	return (struct tally_key){ .group = grouping == BY_CGROUP ? cgroup_of(task) : 0, .cpu = cpu };
 }
 
+static __always_inline void put_name(struct tally *tally, struct task_struct *task)
+{
+	if (grouping == BY_THREAD || grouping == BY_PROCESS)
+		put_comm(tally->comm, grouping == BY_PROCESS ? task->group_leader : task);
+}
+
 static __always_inline struct tally *tally_for(const struct tally_key *key, struct task_struct *task,
 					       const struct thread *t)
 {
@@ -50,13 +57,13 @@ static __always_inline struct tally *tally_for(const struct tally_key *key, stru
 	if (found)
 		return found;
 
-	struct tally fresh = { .min = -1, .first = bpf_ktime_get_ns(), .pid = t->pid, .tid = t->tid };
+	struct tally fresh = { .min = -1, .named = bpf_ktime_get_ns(), .pid = t->pid, .tid = t->tid };
 
 	if (grouping == BY_THREAD)
 		fresh.tid = key->group;
 	if (grouping == BY_CGROUP)
 		fresh.cgroup = cgroup_of(task);
-	put_comm(fresh.comm, grouping == BY_PROCESS ? task->group_leader : task);
+	put_name(&fresh, task);
 	bpf_map_update_elem(&tallies, key, &fresh, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&tallies, key);
 }
@@ -110,6 +117,8 @@ __noinline int tally_call(struct thread *t, u32 cpu, u32 error, u64 ns, u32 sub)
 	if (by_error)
 		by_error->count++;
 
+	times->named = t->entered + ns;
+	put_name(times, task);
 	times->count++;
 	times->errors += error != 0;
 	times->total += ns;
