@@ -19,6 +19,9 @@ type Options struct {
 	Strace bool
 	// Env shows the environment of execve, which is otherwise only counted.
 	Env bool
+	// WorkingDirectory captures it for a relative path in a call without a dirfd,
+	// so that AppendPaths knows where that starts. It is never shown.
+	WorkingDirectory bool
 	// Types describes the structs that have no decoder. It may be nil.
 	Types *btf.Spec
 }

@@ -25,7 +25,11 @@ func cstring(groups group, limit func(*Options) int) *kind {
 		show: func(d *Decoder, v datum) { d.showString(v.n, limit(&d.opts)) },
 		capture: func(p *planner, at place) {
 			if p.live {
-				p.String(p.raw(at), limit(&p.opts))
+				addr := p.raw(at)
+				p.String(addr, limit(&p.opts))
+				if groups&groupFile != 0 && p.opts.WorkingDirectory {
+					p.workingDirectory(addr)
+				}
 			}
 		},
 	}
