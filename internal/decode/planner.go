@@ -24,6 +24,8 @@ type planner struct {
 	scopes []scope
 	// regs has the register for each word of the arguments.
 	regs [maxArgs]plan.Reg
+	// flags are those that the call earns by what is planned for it.
+	flags plan.Flags
 }
 
 // place is where a plan finds a value: in reg, or in memory at reg plus offset.

@@ -45,8 +45,9 @@ func (p *planner) table(calls *[plan.MaxCalls]plan.Call, id abi.ID, unknown plan
 		s := shapes[nr]
 		c := plan.Call{Flags: s.flags, Args: s.words(id)}
 		if p.sel.has(s.name) || slices.ContainsFunc(s.variants, func(v *shape) bool { return p.sel.has(v.name) }) {
-			c.Flags |= plan.Selected
+			p.flags = plan.Selected
 			c.Entry, c.Exit = p.phase(s, false), p.phase(s, true)
+			c.Flags |= p.flags
 		}
 		calls[nr] = c
 	}
@@ -98,6 +99,7 @@ func (p *planner) call(s *shape, selected bool) {
 
 // subcall plans a case of the multiplexer mux that stands for another call.
 func (p *planner) subcall(mux, s *shape) {
+	p.flags |= plan.Multiplexes
 	if !p.sel.hasWithin(mux.name, s.name) {
 		if !p.exit {
 			p.Reject()

@@ -73,7 +73,7 @@ type Op struct {
 // Flags tell the kernel side how to treat a call.
 type Flags uint8
 
-// The flags. All but Selected are set whether or not the call is selected.
+// The flags. Forks, Execs and Restarts are set whether or not the call is selected.
 const (
 	Selected Flags = 1 << iota
 	Forks          // a new task returns from it without having entered it

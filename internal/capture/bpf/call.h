@@ -69,7 +69,7 @@ static __always_inline void hold_call(struct pen *p, struct thread *t, const vol
 		t->stashed = stash(bpf_get_current_task(), r.s);
 	else
 		t->phase = PHASE_SKIPPED;
-	t->retry = r.s->faulted;
+	t->retry = r.s->faulted || (plan->flags & PLAN_EXECS && r.s->len > STASH_SIZE);
 }
 
 /*

@@ -6,9 +6,7 @@
 #pragma once
 
 #define MAX_ERRNO 4095
-#define STASH_SIZE 1016
 
-const volatile bool holding;
 const volatile bool want_success;
 const volatile u64 wanted_errors[(MAX_ERRNO + 1) / 64]; /* a bit for each */
 const volatile u64 min_duration;
@@ -50,8 +48,8 @@ struct {
 
 static __always_inline bool stash(u64 key, struct scratch *s)
 {
-	s->stash_len = s->len;
-	return s->len <= STASH_SIZE && !bpf_map_update_elem(&stashes, &key, &s->stash_len, BPF_ANY);
+	s->stash_len = s->fits; /* set, since a held entry has ITEM_SINCE */
+	return !bpf_map_update_elem(&stashes, &key, &s->stash_len, BPF_ANY);
 }
 
 static __always_inline void unstash(u64 key)

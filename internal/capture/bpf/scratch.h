@@ -7,6 +7,7 @@
 #pragma once
 
 #define MAX_COPY 65536
+#define STASH_SIZE 1016
 #define SCRATCH_WRITERS 4 /* the first of enum writer have one on every CPU */
 
 /* Where a walk from a file to the root has got to. */
@@ -20,6 +21,7 @@ struct scratch {
 	u64 regs[16];
 	u32 pc;
 	u32 len;  /* of the record so far */
+	u32 fits; /* the same, as far as whole items fit into a stash */
 	u32 open; /* where the last item starts */
 	u8 item_flags;
 	bool faulted, rejected;
@@ -57,6 +59,7 @@ struct {
 } scratches SEC(".maps");
 
 const volatile u32 record_limit;
+const volatile bool holding; /* see filter.h */
 
 static __always_inline u32 scratch_index(const struct pen *p)
 {
@@ -101,13 +104,18 @@ static __always_inline void item_close(struct scratch *s, struct item *it)
 	u32 end = s->len;
 
 	it->len = end - s->open - sizeof(*it);
-	s->len = (end + 7) & ~7;
+	s->len = end = (end + 7) & ~7;
+	if (holding && end <= STASH_SIZE)
+		s->fits = end;
 }
 
 /* add_fact adds an item that is only a key. */
 static __always_inline void add_fact(struct scratch *s, enum item_kind kind, u64 key)
 {
-	item_open(s, kind, key);
+	struct item *it = item_open(s, kind, key);
+
+	if (it)
+		item_close(s, it);
 }
 
 /* send_scratch sends the record as send_event does. */

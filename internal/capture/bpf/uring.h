@@ -110,7 +110,6 @@ static __always_inline bool open_operation(struct pen *p, struct thread *t, cons
 {
 	struct entry *e;
 	struct run r;
-	u32 bare;
 
 	if (!own_run(&r, scratch_index(p)))
 		return false;
@@ -123,10 +122,7 @@ static __always_inline bool open_operation(struct pen *p, struct thread *t, cons
 		run_plan(&r, OWN, pc, c->args, 0);
 		return send_scratch(p, r.s, OPENING);
 	}
-	bare = r.s->len;
 	run_plan(&r, OWN_HELD, pc, c->args, 0);
-	if (r.s->len > STASH_SIZE)
-		r.s->len = bare;
 	if (stash(request, r.s))
 		return true;
 	count_lost(p, &p->state->lost);
