@@ -216,7 +216,7 @@ func (t *trace) totals() object {
 		switch o.text("type") {
 		case "lost":
 			lost += o.number("count")
-		case "syscall", "io_uring":
+		case "syscall", "io_uring", "event", "fault":
 			events++
 			if duration := o.number("duration_ns"); duration != 0 {
 				completed := o.number("time_ns") + duration

@@ -135,6 +135,7 @@ func (f *traceFlags) finishCapture(t *tracer) error {
 	c.Delay = f.filter.delay.Duration
 	c.LargeRecords = t.decode.Env || t.decode.StringLimit > pathMax
 	t.sieve.MinStack = f.stack.minStack
+	t.decode.WorkingDirectory = len(t.sieve.Paths) > 0
 	if len(f.target.cgroupDirs) == 1 {
 		t.cgroupDir = f.target.cgroupDirs[0]
 	}
