@@ -67,7 +67,6 @@ func SampleTour(s event.Sink) {
 
 func checkSampleAllocations(t *testing.T, newSink NewSink) {
 	s, all := newSink(io.Discard), samples()
-	all[0].Raw = nil // its fields are the decoder's to test
 	s.Begin(&Header)
 	if n := testing.AllocsPerRun(100, func() {
 		for _, sample := range all {
