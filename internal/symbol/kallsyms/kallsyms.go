@@ -45,8 +45,10 @@ func Parse(text string) Table {
 		}
 		t = append(t, s)
 	}
-	// Of several names for an address, the kernel lists the best first.
-	slices.SortStableFunc(t, func(a, b Symbol) int { return cmp.Compare(a.Start, b.Start) })
+	// Of several names for an address, the kernel lists the best first, but for
+	// syscalls without arguments, whose 32-bit entry is an alias.
+	rank := func(s *Symbol) int { return len(s.Name) - len(strings.TrimPrefix(s.Name, "__ia32_")) }
+	slices.SortStableFunc(t, func(a, b Symbol) int { return cmp.Or(cmp.Compare(a.Start, b.Start), rank(&a)-rank(&b)) })
 	t = slices.CompactFunc(t, func(a, b Symbol) bool { return a.Start == b.Start })
 
 	// The list has no sizes. A symbol reaches to the next only within one piece of memory.

@@ -6,6 +6,7 @@ func TestFind(t *testing.T) {
 	table := Parse(`0000000000001000 A cpu_number
 ffffffff81000000 T startup_64
 ffffffff81000000 T _stext
+ffffffff81000100 T __ia32_second
 ffffffff81000100 t second
 ffffffff81000200 T _etext
 ffffffff82000000 D jiffies

@@ -41,12 +41,13 @@ func (o *Object) Site(addr uint64, role Role) Site {
 	if a == nil {
 		return Site{Place: o.Place(at)}
 	}
-	if size := uint64(len(a.Sigreturn)); size > 0 {
-		if syscall && o.precedes(addr, a.Sigreturn) {
-			return Site{Place: o.Place(addr - size), Rule: a.SignalFrame}
+	for _, t := range a.Trampolines {
+		size := uint64(len(t.Code))
+		if syscall && o.precedes(addr, t.Code) {
+			return Site{Place: o.Place(addr - size), Rule: t.Rule}
 		}
-		if o.precedes(addr+size, a.Sigreturn) {
-			return Site{Place: o.Place(addr), Rule: a.SignalFrame}
+		if o.precedes(addr+size, t.Code) {
+			return Site{Place: o.Place(addr), Rule: t.Rule}
 		}
 	}
 	s := Site{Rule: o.rule(at)}

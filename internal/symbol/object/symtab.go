@@ -21,7 +21,6 @@ type symtab struct {
 type symbol struct {
 	addr, size uint64
 	name       uint32
-	local      bool
 }
 
 func (m *image) symtab(kind elf.SectionType) symtab {
@@ -51,7 +50,6 @@ func (m *image) symtab(kind elf.SectionType) symtab {
 			continue
 		}
 		if !c.Bad && sym.size != 0 && section != elf.SHN_UNDEF && section != elf.SHN_ABS {
-			sym.local = elf.ST_BIND(info) == elf.STB_LOCAL
 			t.symbols = append(t.symbols, sym)
 		}
 	}
@@ -66,33 +64,29 @@ func (t *symtab) find(addr uint64) (name []byte, start uint64) {
 	// Aliases and nested symbols may lie between addr and the one that covers it.
 	const maxBetween = 64
 	end := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].addr > addr })
-	var best symbol
 	for _, s := range slices.Backward(t.symbols[max(end-maxBetween, 0):end]) {
-		if name != nil && s.addr != best.addr {
+		if name != nil && s.addr != start {
 			break
 		}
 		if addr-s.addr >= s.size {
 			continue
 		}
 		alias, _, _ := bytes.Cut(cursor.StringAt(t.names, uint64(s.name)), []byte("@"))
-		if len(alias) > 0 && (name == nil || plainer(s, alias, best, name)) {
-			best, name = s, alias
+		if len(alias) > 0 && (name == nil || plainer(alias, name)) {
+			name, start = alias, s.addr
 		}
 	}
-	return name, best.addr
+	return name, start
 }
 
 // plainer reports whether a is more likely than its alias b to be what a
 // programmer calls: "read", and not "__read" or "__GI___libc_read".
-func plainer(a symbol, aName []byte, b symbol, bName []byte) bool {
-	if a.local != b.local {
-		return b.local
-	}
+func plainer(a, b []byte) bool {
 	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
 	return cmp.Or(
-		cmp.Compare(underscores(aName), underscores(bName)),
-		cmp.Compare(len(aName), len(bName)),
-		bytes.Compare(aName, bName),
+		cmp.Compare(underscores(a), underscores(b)),
+		cmp.Compare(len(a), len(b)),
+		bytes.Compare(b, a), // lower case first
 	) < 0
 }
 

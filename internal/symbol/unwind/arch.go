@@ -9,10 +9,8 @@ type Arch struct {
 	Word int
 	// Syscall is the instruction that enters the kernel.
 	Syscall string
-	// Sigreturn is the code that a signal handler returns to, if it is always the
-	// same, and SignalFrame the rule for it, which arm64's vDSO and musl lack.
-	Sigreturn   string
-	SignalFrame *Rule
+	// Trampolines are known by their code, as musl and some vDSOs do not describe them.
+	Trampolines []Trampoline
 	// FramePointer is the rule for code that has no other, or nil if the ABI does
 	// not make frame pointers the custom.
 	FramePointer *Rule
@@ -25,6 +23,12 @@ type Arch struct {
 	leaf uint8
 }
 
+// Trampoline is the code that a signal handler returns to, or its end.
+type Trampoline struct {
+	Code string
+	Rule *Rule
+}
+
 // registers counts those that are tracked: arm64's x0 to x30, sp and pc.
 const registers = 33
 
@@ -32,14 +36,23 @@ const registers = 33
 var (
 	AMD64 = &Arch{
 		Word: 8, sp: 7, fp: 6, pc: 16, link: 16, leaf: 5,
-		Syscall:   "\x0f\x05",
-		Sigreturn: "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
+		Syscall: "\x0f\x05",
 		// The mcontext lies 40 bytes into the ucontext.
-		SignalFrame: signalFrame(7, 16, 40, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16),
+		Trampolines: []Trampoline{{
+			"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
+			signalFrame(8, 7, 16, 40, 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16),
+		}},
 	}
 	I386 = &Arch{
 		Word: 4, sp: 4, fp: 5, pc: 8, link: 8, leaf: 1,
 		Syscall: "\xcd\x80",
+		Trampolines: []Trampoline{
+			// rt_sigreturn: three arguments, a siginfo and the head of a ucontext come first.
+			{"\xb8\xad\x00\x00\x00\xcd\x80", sigcontext32(12 + 128 + 20)},
+			// sigreturn, after and before it pops the signal's number.
+			{"\xb8\x77\x00\x00\x00\xcd\x80", sigcontext32(0)},
+			{"\x58\xb8\x77\x00\x00\x00\xcd\x80", sigcontext32(4)},
+		},
 		FramePointer: &Rule{
 			cfa:   location{how: inRegister, base: 5, offset: 8},
 			saved: []location{{reg: 5, how: atCFA, offset: -8}, {reg: 8, how: atCFA, offset: -4}},
@@ -48,10 +61,12 @@ var (
 	}
 	ARM64 = &Arch{
 		Word: 8, sp: 31, fp: 29, pc: 32, link: 30, leaf: 30,
-		Syscall:   "\x01\x00\x00\xd4",
-		Sigreturn: "\x68\x11\x80\xd2\x01\x00\x00\xd4",
+		Syscall: "\x01\x00\x00\xd4",
 		// x19 follows a siginfo, the head of the ucontext, a fault address and x0 to x18.
-		SignalFrame: signalFrame(31, 32, 128+176+8+19*8, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32),
+		Trampolines: []Trampoline{{
+			"\x68\x11\x80\xd2\x01\x00\x00\xd4",
+			signalFrame(8, 31, 32, 128+176+8+19*8, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32),
+		}},
 	}
 )
 
@@ -77,11 +92,18 @@ func ArchOf(machine elf.Machine, class elf.Class) *Arch {
 
 // signalFrame is the rule for registers that the kernel stored in a row, from
 // an offset above the stack pointer.
-func signalFrame(sp, pc uint8, offset int64, order ...uint8) *Rule {
+func signalFrame(word int64, sp, pc uint8, offset int64, order ...uint8) *Rule {
 	r := &Rule{cfa: location{how: inRegister, base: sp}, ra: pc, Signal: true}
 	for i, reg := range order {
-		r.saved = append(r.saved, location{reg: reg, how: atCFA, offset: offset + 8*int64(i)})
+		r.saved = append(r.saved, location{reg: reg, how: atCFA, offset: offset + word*int64(i)})
 	}
+	return r
+}
+
+// sigcontext32 is signalFrame for i386, which has segments first and a trap's details before eip.
+func sigcontext32(offset int64) *Rule {
+	r := signalFrame(4, 4, 8, offset+16, 7, 6, 5, 4, 3, 2, 1, 0)
+	r.saved = append(r.saved, location{reg: 8, how: atCFA, offset: offset + 56})
 	return r
 }
 

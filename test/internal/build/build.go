@@ -68,10 +68,15 @@ var targets = map[string][]target{
 	"arm64": {{"", "aarch64-linux-gnu"}},
 }
 
-var cflags = []string{"-static", "-s", "-pthread", "-fuse-ld=lld", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"}
+var cflags = []string{"-static", "-pthread", "-fuse-ld=lld", "-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE"}
 
 // program compiles NAME.c to NAME in dir, and for amd64 also to NAME-i386.
 func program(arch, source string, headers []string, dir string) error {
+	name := strings.TrimSuffix(filepath.Base(source), ".c")
+	cflags := append([]string{"-s"}, cflags...)
+	if name == "stacks" { // whose symbols and lines are what is tested
+		cflags = append(cflags[1:], "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls")
+	}
 	sum := sha256.New()
 	fmt.Fprintln(sum, cflags, targets[arch])
 	for _, file := range append([]string{source}, headers...) {
@@ -81,7 +86,6 @@ func program(arch, source string, headers []string, dir string) error {
 		}
 		sum.Write(text)
 	}
-	name := strings.TrimSuffix(filepath.Base(source), ".c")
 	built, err := cache.Dir(fmt.Sprintf("programs/%s-%.8x", name, sum.Sum(nil)), func(out string) error {
 		for _, t := range targets[arch] {
 			args := append([]string{"--target=" + t.triple, "-o", filepath.Join(out, name+t.suffix), source}, cflags...)
