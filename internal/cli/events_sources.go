@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
@@ -115,12 +118,10 @@ func (s *eventSources) launch(start func() error) func() error {
 	}
 	return func() error {
 		s.delay()
-		if !s.targets.Attaches() {
-			if err := s.reader.FollowCommand(); err != nil {
-				return err
-			}
+		if s.targets.Attaches() {
+			return start()
 		}
-		return start()
+		return s.reader.FollowCommand(start)
 	}
 }
 
@@ -156,10 +157,17 @@ func (l *limiter) Sample(sample *event.Sample) {
 	}
 }
 
-// close may take a tenth of a second for each tracepoint, so it comes after the
-// trace is written.
+// manyTracepoints take the kernel seconds to let go of, since it waits out a
+// grace period for one after the other.
+const manyTracepoints = 50
+
+// close is slow, so it comes after the trace is written.
 func (s *eventSources) close() {
-	if s.reader != nil {
-		s.reader.Close()
+	if s.reader == nil {
+		return
 	}
+	if len(s.specs) > manyTracepoints && term.IsTerminal(unix.Stderr) {
+		say(fmt.Sprintf("done; the kernel takes a while to let go of %d events", len(s.specs)))
+	}
+	s.reader.Close()
 }

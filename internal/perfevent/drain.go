@@ -82,11 +82,16 @@ func (r *Reader) addSample(c *cpu, rec Record) {
 		return
 	}
 	h, sample := record.Header{CPU: uint16(c.id)}, record.SampleBody{Source: s.index}
-	if body.sample(&s.attr, &h, &sample); body.short {
+	stream := body.sample(&s.attr, &h, &sample)
+	if body.short {
 		r.out = record.Append(r.out, record.Header{Type: record.SamplesLost, Time: c.samples.last}, nil, 1)
 		return
 	}
-	if c.samples.last = h.Time; h.Time >= r.from {
+	c.samples.last = h.Time
+	if s.echoes && r.wide == nil && c.echo.repeats(sample.Raw, stream, h.Time) {
+		return
+	}
+	if child := s.noInherit && r.command != 0 && sample.PID != r.command; !child && h.Time >= r.from {
 		r.out = record.AppendSample(r.out, h, &sample)
 	}
 }
@@ -142,14 +147,7 @@ func (r *Reader) addLoss(c *cpu, ch *channel, n uint64) {
 }
 
 func (r *Reader) addMapping(time uint64, m *event.Mapping) {
-	// The kernel's offset for anonymous memory depends on how that came to be.
-	if m.Inode == 0 {
-		m.Offset = m.Start
-		if m.Path == "[vdso]" {
-			m.Offset = 0
-		}
-	}
-	if r.opts.OnMapping != nil {
+	if r.mappings && r.opts.OnMapping != nil {
 		r.opts.OnMapping(m)
 	}
 	r.out = record.AppendMapped(r.out, time, m)

@@ -32,7 +32,8 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	}
 	attr := s.attr
 	attr.Bits |= bits
-	if bits&unix.PerfBitInherit != 0 && (!r.opts.Inherit || s.noInherit) {
+	// A command gets its events by a fork, so it must pass them on by forks too.
+	if bits == unix.PerfBitInherit && (!r.opts.Inherit || s.noInherit) {
 		attr.Bits |= bitInheritThread
 	}
 	e, err := OpenEvent(attr, w)
@@ -81,9 +82,24 @@ func (r *Reader) follow(tid int, bits uint64) error {
 	return nil
 }
 
-// FollowCommand follows the process that the calling thread, which must be
-// locked, forks next, from its exec on. On that thread the events stay disabled.
-func (r *Reader) FollowCommand() error { return r.follow(ThisThread, unix.PerfBitEnableOnExec) }
+// FollowCommand follows the process that start forks, from its exec on. The
+// calling thread must be locked; on it, the events stay disabled.
+func (r *Reader) FollowCommand(start func() error) error {
+	if err := r.follow(ThisThread, unix.PerfBitEnableOnExec); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(r.sources, func(s *source) bool { return s.noInherit }) {
+		return start()
+	}
+	// No sample is looked at before it is known whose are wanted.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := start()
+	if children := childrenOf(os.Getpid(), unix.Gettid()); len(children) > 0 {
+		r.command = uint32(children[len(children)-1])
+	}
+	return err
+}
 
 // FollowThreads follows running threads. targets returns them, with all that
 // they have started by then. If they are too many, or never stand still for long

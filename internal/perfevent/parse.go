@@ -40,7 +40,8 @@ func (c *cursor) half() uint32 {
 }
 
 // sample reads a PERF_RECORD_SAMPLE of an event with that attr, after its id.
-func (c *cursor) sample(a *unix.PerfEventAttr, h *record.Header, s *record.SampleBody) {
+// It returns the id of the inherited copy that took the sample.
+func (c *cursor) sample(a *unix.PerfEventAttr, h *record.Header, s *record.SampleBody) (stream uint64) {
 	if a.Sample_type&unix.PERF_SAMPLE_IP != 0 {
 		s.Code = c.word()
 	}
@@ -48,6 +49,7 @@ func (c *cursor) sample(a *unix.PerfEventAttr, h *record.Header, s *record.Sampl
 	if a.Sample_type&unix.PERF_SAMPLE_ADDR != 0 {
 		s.Data = c.word()
 	}
+	stream = c.word()
 	if a.Sample_type&unix.PERF_SAMPLE_PERIOD != 0 {
 		c.word()
 	}
@@ -77,6 +79,7 @@ func (c *cursor) sample(a *unix.PerfEventAttr, h *record.Header, s *record.Sampl
 	if a.Sample_type&unix.PERF_SAMPLE_CGROUP != 0 {
 		s.Cgroup = c.word()
 	}
+	return stream
 }
 
 // splitChain cuts a callchain at the markers that say whose addresses follow.
@@ -98,14 +101,14 @@ func splitChain(chain []byte) (kernel, user []byte) {
 }
 
 // trailerSize is that of the identity which ends every record but a sample.
-const trailerSize = 24
+const trailerSize = 32
 
 // open returns the body of a record that is no sample, and its time.
 func (r Record) open() (body cursor, time uint64) {
 	if len(r) < headerSize+trailerSize {
 		return cursor{short: true}, 0
 	}
-	return cursor{b: r[headerSize : len(r)-trailerSize]}, le.Uint64(r[len(r)-16:])
+	return cursor{b: r[headerSize : len(r)-trailerSize]}, le.Uint64(r[len(r)-trailerSize+8:])
 }
 
 // mapping reads a PERF_RECORD_MMAP2.

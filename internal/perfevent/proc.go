@@ -41,12 +41,16 @@ func idsIn(dir string) []int {
 
 func threadsOf(pid int) []int { return idsIn(fmt.Sprintf("/proc/%d/task", pid)) }
 
+func childrenOf(pid, tid int) []int {
+	return numbers(strings.Fields(procFile("%d/task/%d/children", pid, tid)))
+}
+
 // withDescendants adds the children of those processes, theirs, and so on.
 func withDescendants(ids []int) []int {
 	all := append([]int(nil), ids...)
 	for i := 0; i < len(all); i++ {
 		for _, tid := range threadsOf(all[i]) {
-			all = append(all, numbers(strings.Fields(procFile("%d/task/%d/children", all[i], tid)))...)
+			all = append(all, childrenOf(all[i], tid)...)
 		}
 	}
 	return all

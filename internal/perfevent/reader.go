@@ -67,6 +67,7 @@ type Reader struct {
 	cgroup    *os.File
 	nextCheck time.Time // of the CPUs
 	from      uint64    // the time before which samples are not wanted
+	command   uint32    // its process, if a source is for that alone
 	stopped   bool
 	told      map[string]bool
 	// out holds records that are not yet written, and spare those that were last.
@@ -81,6 +82,7 @@ type source struct {
 	// tracepoint registered, which spares closing other events the grace period.
 	trial    *Event
 	silenced bool
+	echoes   bool // see echo
 }
 
 type cpu struct {
@@ -89,6 +91,7 @@ type cpu struct {
 	// pulse is a CPU-wide event whose clock stands still once the CPU has been
 	// offline, which ends all such events for good.
 	pulse *Event
+	echo  echo
 }
 
 // channel is a ring and the events that write to it.
@@ -124,7 +127,7 @@ func (r *Reader) trySpecs() error {
 	var refused []error
 	cgroups := r.opts.Cgroups && knowsCgroups()
 	for _, spec := range r.opts.Specs {
-		s := &source{Spec: spec, index: uint32(len(r.sources)), attr: spec.attr()}
+		s := &source{Spec: spec, index: uint32(len(r.sources)), attr: spec.attr(), echoes: echoes(spec.Event)}
 		if cgroups {
 			s.attr.Sample_type |= unix.PERF_SAMPLE_CGROUP
 		}
@@ -155,10 +158,8 @@ func (r *Reader) trySpecs() error {
 	r.side = &source{Spec: Spec{Event: "the side-band event"}, attr: dummy()}
 	a := &r.side.attr
 	a.Sample_type = identity
-	a.Bits |= unix.PerfBitSampleIDAll | unix.PerfBitTask
-	if r.mappings {
-		a.Bits |= unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
-	}
+	// Even with no address to name, these tell of the exec of a set-id program.
+	a.Bits |= unix.PerfBitSampleIDAll | unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
 	if r.data {
 		a.Bits |= unix.PerfBitMmapData
 	}
@@ -208,7 +209,7 @@ func (r *Reader) addCPU(id int, online bool) (err error) {
 	if !online {
 		size = min(size, smallRing)
 	}
-	if !online || !r.mappings || r.opts.RingBytes == 0 && size < smallRing {
+	if !online || r.opts.RingBytes == 0 && size < smallRing {
 		sideSize /= 8
 	}
 	if c.side.ring, err = NewRing(id, sideSize); err == nil && r.samplesOn(id) {

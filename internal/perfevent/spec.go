@@ -180,7 +180,7 @@ func (s *Spec) source() event.Source {
 func maxStack() int { return min(setting("max_stack", 127), 1<<16-1) }
 
 // identity is what every record of ours has, in a sample and after any other.
-const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME
+const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_STREAM_ID
 
 func (s *Spec) attr() unix.PerfEventAttr {
 	a := unix.PerfEventAttr{Type: s.Type, Config: s.Config, Bits: s.bits | unix.PerfBitSampleIDAll, Sample_type: identity}

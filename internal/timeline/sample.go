@@ -2,15 +2,10 @@ package timeline
 
 import (
 	"fmt"
-	"maps"
 
 	"sysreel/internal/event"
 	"sysreel/internal/record"
 )
-
-// leftFor is how long, in nanoseconds, it is remembered that perf events have
-// left a thread.
-const leftFor = 10e9
 
 // samples is the timeline's state for the records of perf events.
 type samples struct {
@@ -19,13 +14,12 @@ type samples struct {
 	shown  []int // for each source
 	// threads has those of each process, so as to know when that ends.
 	threads map[uint32]map[uint32]struct{}
-	// left has the time at which perf events ceased to follow a target.
-	left     map[uint32]uint64
-	nextTidy uint64
+	// loading has the processes that have begun an exec and mapped nothing since.
+	loading map[uint32]bool
 }
 
 func newSamples(h *event.Header) *samples {
-	return &samples{shown: make([]int, len(h.Sources)), threads: map[uint32]map[uint32]struct{}{}, left: map[uint32]uint64{}}
+	return &samples{shown: make([]int, len(h.Sources)), threads: map[uint32]map[uint32]struct{}{}, loading: map[uint32]bool{}}
 }
 
 // record takes the types from record.Sample on.
@@ -38,11 +32,8 @@ func (s *samples) record(t *timeline, r record.Record) error {
 		t.loss.MaybeMissed = t.loss.MaybeMissed || r.Has(record.Uncounted)
 		t.loss.Time = max(r.Time(), t.now, t.loss.Time)
 		return nil
-	case record.Forked:
-		delete(s.left, r.TID())
-	case record.Left:
-		s.leave(t, r)
 	}
+	s.watchExec(t, r)
 	if t.resolver != nil {
 		s.changeMappings(t.resolver, r)
 	}
@@ -62,7 +53,7 @@ func (s *samples) show(t *timeline, r record.Record) error {
 	s.shown[b.Source]++
 
 	e.Task, e.Time, e.CPU, e.Source, e.Raw = task, r.Time(), r.CPU(), source, b.Raw
-	e.Code, e.Data = event.Frame{Addr: b.Code}, event.Frame{Addr: b.Data}
+	e.Code, e.Data, e.Cgroup = event.Frame{Addr: b.Code}, event.Frame{Addr: b.Data}, b.Cgroup
 	b.Stack(&e.Stack)
 	if t.resolver != nil {
 		if source.Kind != event.Tracepoint {
@@ -110,33 +101,26 @@ func (s *samples) changeMappings(resolver event.Resolver, r record.Record) {
 	}
 }
 
-func (s *samples) leave(t *timeline, r record.Record) {
-	now := r.Time()
-	if now >= s.nextTidy {
-		maps.DeleteFunc(s.left, func(_ uint32, since uint64) bool { return since+leftFor < now })
-		s.nextTidy = now + leftFor
-	}
-	if _, wanted := t.target(r.TID()); wanted && r.Has(record.Inherited) {
-		s.left[r.TID()] = now
-	}
-}
-
-// noteTask takes a Task record before the timeline does. The kernel takes
-// inherited events from a thread that gains privileges by an exec, and tells of
-// that as of an exit; but the exec goes on to rename the thread.
-func (s *samples) noteTask(t *timeline, r record.Record) {
-	if _, left := s.left[r.TID()]; !left {
+// watchExec tells of a thread from which the kernel has taken its inherited
+// events, as it does in the exec of a set-id program. That looks like an exit, but
+// comes before anything of the program is mapped.
+func (s *samples) watchExec(t *timeline, r record.Record) {
+	pid, _ := r.Processes()
+	loading := s.loading[pid]
+	if r.Type() == record.Execed {
+		s.loading[pid] = true
 		return
 	}
-	delete(s.left, r.TID())
-	if r.Has(record.TaskGone) {
+	delete(s.loading, pid)
+	if !loading || r.Type() != record.Left || !r.Has(record.Inherited) {
 		return
 	}
-	renamed := task(r)
-	t.sink.Note(&event.Note{Time: r.Time(), Text: fmt.Sprintf(
-		"%q (pid %d) is a set-id program, from which the kernel takes perf events: its tracepoints, faults and mappings are missing; -a keeps them",
-		renamed.Name(), renamed.PID)})
-	if len(s.shown) > 0 {
-		t.loss.MaybeMissed, t.loss.Time = true, r.Time()
+	if task, wanted := t.target(r.TID()); wanted {
+		t.sink.Note(&event.Note{Time: r.Time(), Text: fmt.Sprintf(
+			"%q (pid %d) is a set-id program: the kernel keeps its tracepoints, faults and mappings from all but machine-wide traces",
+			task.Name(), pid)})
+		if len(s.shown) > 0 {
+			t.loss.MaybeMissed, t.loss.Time = true, r.Time()
+		}
 	}
 }

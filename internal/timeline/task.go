@@ -22,7 +22,6 @@ type departure struct {
 }
 
 func (t *timeline) noteTask(r record.Record) {
-	t.samples.noteTask(t, r)
 	t.tasks[r.TID()] = taskState{task(r), r.Time(), r.Has(record.TaskTarget)}
 	if r.Has(record.TaskGone) {
 		t.departed = append(t.departed, departure{r.TID(), r.Time()})

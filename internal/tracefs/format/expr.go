@@ -220,8 +220,8 @@ func conditional(test, yes, no expr) expr {
 	switch {
 	case test.number == nil:
 		return expr{}
-	case test.constant && test.number(nil) != 0 && yes.text != nil:
-		return yes
+	case yes.text != nil && no.constant && no.number(nil) == 0:
+		no = stringLiteral("(null)")
 	case yes.text == nil || no.text == nil:
 		return computed(common(yes.typ, no.typ), func(e *env) uint64 {
 			if test.number(e) != 0 {

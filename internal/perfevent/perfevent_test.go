@@ -1,0 +1,82 @@
+package perfevent
+
+import (
+	"bytes"
+	"encoding/binary"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+)
+
+func TestEchoes(t *testing.T) {
+	var e echo
+	for i, c := range []struct {
+		raw          string
+		stream, time uint64
+		repeats      bool
+	}{
+		{"a", 1, 1000, false},
+		{"a", 2, 1100, true},
+		{"a", 1, 1200, false},
+		{"a", 1, 1300, false},
+		{"b", 2, 1400, false},
+		{"b", 1, 1400 + echoWithin, false},
+	} {
+		if e.repeats([]byte(c.raw), c.stream, c.time) != c.repeats {
+			t.Errorf("sample %d: want repeats=%t", i, c.repeats)
+		}
+	}
+}
+
+func TestRingJoinsARecordThatWraps(t *testing.T) {
+	want := append([]byte{9, 0, 0, 0, 0, 0, 24, 0}, "sixteen of bytes"...)
+	r := &Ring{data: make([]byte, 64), pos: 64 + 48, control: &unix.PerfEventMmapPage{Data_head: 64 + 48 + 24}}
+	copy(r.data, want[copy(r.data[48:], want):])
+	r.Begin()
+	if got := r.Next(); !bytes.Equal(got, want) || r.Next() != nil {
+		t.Errorf("got %q, want %q alone", got, want)
+	}
+	if r.Release(); r.control.Data_tail != r.control.Data_head {
+		t.Errorf("the tail is at %d", r.control.Data_tail)
+	}
+}
+
+func TestSplitChain(t *testing.T) {
+	words := func(w ...int64) []byte {
+		b, _ := binary.Append(nil, le, w)
+		return b
+	}
+	kernel, user := splitChain(words(unix.PERF_CONTEXT_KERNEL, -1<<30, -1<<31, unix.PERF_CONTEXT_USER, 0x1000))
+	if !bytes.Equal(kernel, words(-1<<30, -1<<31)) || !bytes.Equal(user, words(0x1000)) {
+		t.Errorf("kernel %x, user %x", kernel, user)
+	}
+}
+
+func TestParseMapping(t *testing.T) {
+	for line, want := range map[string]event.Mapping{
+		"1000-3000 r-xp 00002000 fe:01 77     /a b\\012c (deleted)\n": {
+			Start: 0x1000, Size: 0x2000, Offset: 0x2000, Executable: true, Device: unix.Mkdev(254, 1), Inode: 77, Path: "/a b\nc (deleted)",
+		},
+		"1000-2000 rw-p 00000000 00:00 0 \n": {Start: 0x1000, Size: 0x1000, Path: anonymous},
+	} {
+		if got, ok := parseMapping(line); !ok || got != want {
+			t.Errorf("%q: got %+v", line, got)
+		}
+	}
+}
+
+func TestTermsOverrideStacks(t *testing.T) {
+	dwarf := Stacks{Unwinding: DWARF, Frames: 9}
+	for text, want := range map[string]Stacks{
+		"a:b":                             dwarf,
+		"a:b/max-stack=4,stack-size=64/k": {DWARF, 4, 64},
+		"cs:u/call-graph=fp/":             {FramePointers, 9, 0},
+		"a:*/max-stack=0/":                {},
+	} {
+		if s, err := Parse(text, dwarf); err != nil || s.Stacks != want {
+			t.Errorf("%s: got %+v, %v", text, s.Stacks, err)
+		}
+	}
+}
