@@ -137,11 +137,9 @@ func (s *State) Step(r *Rule) Outcome {
 		return Stuck
 	}
 	if !r.Signal {
-		if pc == 0 {
-			return Ended
-		}
 		// Only a signal changes stacks; a caller lies further up this one.
-		if s.regs[a.sp] < sp {
+		// Zeros may stand for a page that could not be copied.
+		if s.regs[a.sp] < sp || pc == 0 {
 			return Stuck
 		}
 		s.known &^= 1 << r.ra // the call overwrote it
