@@ -115,6 +115,11 @@ func TestStackLimits(t *testing.T) {
 	deep("--min-stack=20").marks("deep").stack(marked("deep"), `^chdir (framed ){21}`+fromMain)
 }
 
+func TestStackWithUntouchedPages(t *testing.T) {
+	tr := begin(t).json("--call-graph=dwarf,65528", "-e", "chdir", "stacks", "hollow").finish()
+	tr.stack(marked("hollow"), `^chdir inner outer hollow `+fromMain)
+}
+
 func TestKernelStackOfSyscall(t *testing.T) {
 	tr := begin(t).json("--kernel-syscall-graph", "-e", "chdir", "stacks", "plain").finish()
 	o := tr.stack(marked("plain"), `^\S*syscall\S* .*(entry_SYSCALL_64\S*|el0t_64_sync) chdir inner outer `+fromMain)

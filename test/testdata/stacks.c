@@ -80,6 +80,20 @@ FRAME void framed(int depth)
 		CHECK(chdir("deep") == -1 && frame && !room[0]);
 }
 
+/* Nothing ever touches the pages in the middle of its frame. */
+FRAME void hollow(void)
+{
+	char room[10 << 12];
+
+	outer("hollow");
+	__asm__ volatile("" : : "r"(room));
+}
+
+SCENARIO(hollow)
+{
+	hollow();
+}
+
 SCENARIO(deep)
 {
 	mark("shallow");

@@ -37,22 +37,23 @@ static __always_inline bool capture_entry(struct run *r, const struct pen *p, en
 	put_entry(begin_entry(r->s, nargs), p, RECORD_ENTRY, flags, r->task, pid, c, nargs);
 	add_facts(r, since);
 	run_plan(r, source, pc, c->args, 0);
-	if (r->s->rejected)
-		return false;
-	if (!holding)
-		add_stacks(r, source);
-	return true;
+	return !r->s->rejected;
 }
 
 /* open_call sends the entry of t->call, with the items of the plan at pc. */
 static __always_inline void open_call(struct run *r, struct pen *p, struct thread *t, u8 flags, u32 pc, u64 since)
 {
 	t->phase = PHASE_SKIPPED;
-	if (!capture_entry(r, p, OWN, flags, t->pid, &t->call, pc, since))
+	if (!capture_entry(r, p, OWN, flags, t->pid, &t->call, pc, since)) {
 		r->s->epoch++;
-	else if (send_scratch(p, r->s, OPENING))
-		t->phase = PHASE_IN_CALL;
+		return;
+	}
 	t->retry = r->s->faulted;
+	/* Until the command runs, the stack is the tracer's. */
+	if (!holding && !t->launching)
+		add_stacks(r, OWN);
+	if (send_scratch(p, r->s, OPENING))
+		t->phase = PHASE_IN_CALL;
 }
 
 /* hold_call keeps t->call for its exit. */

@@ -109,7 +109,8 @@ static __always_inline void announce(struct pen *p, struct task_struct *task, co
 	put_notice(&n, p, RECORD_TASK, flags | (t->in_scope ? TASK_TARGET : 0), task, t, 0);
 	if (comm)
 		bpf_probe_read_kernel_str(n.comm, sizeof(n.comm), comm);
-	if (!output(p->cpu, &n, offsetof(struct notice, info), CLOSING) && (c = the_census()))
+	if (!output(p->cpu, &n, offsetof(struct notice, info), CLOSING) && !(flags & TASK_GONE) &&
+	    (c = the_census()))
 		__sync_fetch_and_add(&c->unannounced, 1);
 }
 

@@ -25,7 +25,10 @@ static __always_inline long next_frame(struct run *r, struct task_struct *remote
 }
 BOTH_WAYS(next_frame)
 
-/* next_page copies the stack from s->array to the end of that page. */
+/*
+ * next_page copies the stack from s->array to the end of that page. Large frames have pages
+ * that were never touched, which read as zeros; s->count is the length up to the last real one.
+ */
 static __always_inline long next_page(struct run *r, struct task_struct *remote)
 {
 	struct scratch *s = r->s;
@@ -33,8 +36,10 @@ static __always_inline long next_page(struct run *r, struct task_struct *remote)
 	void *to = record_at(s, s->len);
 
 	n = room(s, n < s->budget ? n : s->budget);
-	if (!to || !n || read_user(remote, to, n, at))
+	if (!to || !n)
 		return 1;
+	if (!read_user(remote, to, n, at))
+		s->count = s->len + n;
 	s->len += n;
 	s->array += n;
 	s->budget -= n;
@@ -45,13 +50,16 @@ BOTH_WAYS(next_page)
 static __always_inline void copy_stacks(struct run *r, bool remote)
 {
 	struct scratch *s = r->s;
-	bool faulted = s->faulted;
 	struct user_regs *regs;
 	struct item *it;
 
 	s->item_flags = 0;
-	if (kernel_frames && (it = item_open(s, ITEM_KERNEL_FRAMES, 0))) {
-		long n = bpf_get_task_stack(r->task, it->data, room(s, kernel_frames * sizeof(u64)) & ~7, 0);
+	if (kernel_frames) {
+		long n;
+
+		if (!(it = item_open(s, ITEM_KERNEL_FRAMES, 0)))
+			return;
+		n = bpf_get_task_stack(r->task, it->data, room(s, kernel_frames * sizeof(u64)) & ~7, 0);
 
 		if (n > 0)
 			s->len += n;
@@ -71,13 +79,14 @@ static __always_inline void copy_stacks(struct run *r, bool remote)
 	if (stack_bytes) {
 		s->array = regs->sp;
 		s->budget = stack_bytes;
+		s->count = s->len;
 		loop(MAX_COPY / PAGE + 1, next_page, r, remote);
+		s->len = s->count;
 	} else {
 		s->array = regs->fp;
 		loop(user_frames, next_frame, r, remote);
 	}
 	item_close(s, it);
-	s->faulted = faulted; /* a broken chain is no reason for a retry */
 }
 
 __noinline int copy_own_stacks(u32 index)
