@@ -1,3 +1,78 @@
 package decode
 
-var networkCalls = []*row{}
+import (
+	"slices"
+
+	"sysreel/internal/abi"
+)
+
+const socketTypeMask = 0xf
+
+var (
+	// socketFD keeps the socket calls out of %desc, as strace does.
+	socketFD = fd.with(func(k *kind) { k.groups = 0 })
+
+	socketFamily = addressFamily.storedAs(u32)
+	socketType   = bitfield(u32, oneOf(socketTypeMask, abi.SocketTypes), anyOf(abi.SocketFlags))
+	socketFlags  = flags(u32, abi.SocketFlags)
+	shutdownHow  = enum(u32, abi.ShutdownHow)
+
+	givenAddress = socketAddress(in, by("addrlen"))
+
+	sendArgs = args{{"fd", socketFD}, {"buff", in(buffer(by("len")))}, {"len", ulong}, {"flags", messageFlags}}
+	// With MSG_TRUNC the result is the datagram's length, however little of it fitted.
+	recvArgs = args{{"fd", socketFD}, {"ubuf", out(buffer(byResult.atMost("size")))}, {"size", ulong}, {"flags", messageFlags}}
+)
+
+// filledAddress is an address that the kernel writes, and its length.
+func filledAddress(name, length string) args {
+	return args{{name, socketAddress(out, behind(length))}, {length, inout(i32)}}
+}
+
+func acceptCall(name string, rest args) *row {
+	return sys(name, slices.Concat(args{{"fd", socketFD}}, filledAddress("upeer_sockaddr", "upeer_addrlen"), rest)).returns(socketFD)
+}
+
+// createCall declares a call that makes sockets, whose family numbers the protocols.
+func createCall(name string, rest args) *row {
+	with := func(protocol *kind) args { return append(args{{"type", socketType}, {"protocol", protocol}}, rest...) }
+	return sys(name, append(args{{"family", socketFamily}}, with(i32)...)).on("family", abi.AddressFamilies,
+		is("AF_INET AF_INET6", with(enum(u32, abi.IPProtocols))),
+		is("AF_NETLINK", with(enum(u32, abi.NetlinkProtocols))),
+		is("AF_PACKET", with(etherProtocol)),
+	)
+}
+
+func recvmmsgCall(name string, time *kind) *row {
+	return sys(name, args{{"fd", socketFD}, {"mmsg", receivedMessages}, {"vlen", u32}, {"flags", messageFlags}, {"timeout", reported(time)}}).
+		reports(func(d *Decoder) { d.reportLeft("timeout", time) })
+}
+
+// socketcall is how i386 reached the other calls before they had numbers.
+func socketcall() *row {
+	return sys("socketcall", args{{"call", enum(u32, abi.SocketCalls)}, {"args", ptr}}).in(groupNetwork)
+}
+
+var networkCalls = append(inGroup(groupNetwork, slices.Concat([]*row{
+	createCall("socket", nil).returns(socketFD),
+	createCall("socketpair", args{{"usockvec", out(inline(socketFD, 2))}}),
+	sys("bind", args{{"fd", socketFD}, {"umyaddr", givenAddress}, {"addrlen", i32}}),
+	sys("connect", args{{"fd", socketFD}, {"uservaddr", givenAddress}, {"addrlen", i32}}),
+	sys("listen", args{{"fd", socketFD}, {"backlog", i32}}),
+	acceptCall("accept", nil),
+	acceptCall("accept4", args{{"flags", socketFlags}}),
+	sys("shutdown", args{{"fd", socketFD}, {"how", shutdownHow}}),
+
+	sys("sendto", slices.Concat(sendArgs, args{{"addr", socketAddress(in, by("addr_len"))}, {"addr_len", i32}})),
+	sys("recvfrom", slices.Concat(recvArgs, filledAddress("addr", "addr_len"))),
+	sys("sendmsg", args{{"fd", socketFD}, {"msg", in(sentHeader)}, {"flags", messageFlags}}),
+	sys("recvmsg", args{{"fd", socketFD}, {"msg", receivedMessage}, {"flags", messageFlags}}),
+	sys("sendmmsg", args{{"fd", socketFD}, {"mmsg", sentMessages}, {"vlen", u32}, {"flags", messageFlags}}),
+	recvmmsgCall("recvmmsg", timespec),
+	recvmmsgCall("recvmmsg_time64", timespec64),
+
+	optionCall("setsockopt", in, by("optlen"), i32),
+	optionCall("getsockopt", out, behind("optlen"), inout(i32)),
+},
+	alike("getsockname getpeername", append(args{{"fd", socketFD}}, filledAddress("usockaddr", "usockaddr_len")...)),
+)), socketcall())

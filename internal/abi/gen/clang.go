@@ -33,7 +33,8 @@ const prelude = `
 #define __packed __attribute__((packed))
 #include <stddef.h>
 #include <stdint.h>
-struct sockaddr { unsigned short sa_family; char sa_data[14]; };
+typedef unsigned short sa_family_t;
+struct sockaddr { sa_family_t sa_family; char sa_data[14]; };
 `
 
 func (c *compiler) run(t target, headers []string, body string, flags ...string) (string, error) {

@@ -1,0 +1,84 @@
+package decode
+
+import (
+	"bytes"
+	"math/bits"
+	"net/netip"
+
+	"sysreel/internal/abi"
+)
+
+const (
+	familySize  = 2
+	unixPathMax = 108
+)
+
+var (
+	addressFamily = enum(u16, abi.AddressFamilies)
+	ipv4          = u32.shownBy(func(d *Decoder, v datum) { d.w.IP(netip.AddrFrom4([4]byte(v.b))) })
+	ipv6          = inline(u32, 4).shownBy(func(d *Decoder, v datum) { d.w.IP(netip.AddrFrom16([16]byte(v.b))) })
+	etherProtocol = bigEndian(special(hex(u16), abi.EtherProtocols))
+
+	sockaddr = union(fields{
+		{"sa_family", addressFamily}, {"sa_data", octets(126).shownBy(showBuffer).trailing()},
+	}, "sa_family", abi.AddressFamilies,
+		is("AF_INET", fields{{"sin_port", port}, {"sin_addr", ipv4}}),
+		is("AF_INET6", fields{{"sin6_port", port}, {"sin6_flowinfo", bigEndian(u32)}, {"sin6_addr", ipv6}, {"sin6_scope_id", u32}}),
+		is("AF_UNIX", fields{{"sun_path", octets(unixPathMax).shownBy(showUnixPath).trailing()}}),
+		is("AF_NETLINK", fields{{"nl_pid", u32}, {"nl_groups", hex(u32)}}),
+		is("AF_PACKET", fields{
+			{"sll_protocol", etherProtocol}, {"sll_ifindex", i32}, {"sll_hatype", enum(u16, abi.HardwareTypes)},
+			{"sll_pkttype", enum(u8, abi.PacketTypes)}, {"sll_halen", u8},
+			{"sll_addr", octets(8).shownBy(showLinkAddress).trailing().unlessZero("sll_halen")},
+		}),
+		&record{labels: "AF_VSOCK", printed: "sa_family svm_cid", fields: fields{
+			{"svm_port", special(hex(u32), abi.VsockPorts)}, {"svm_cid", special(hex(u32), abi.VsockCIDs)}, {"svm_flags", flags(u8, abi.VsockFlags)},
+		}},
+	)
+)
+
+// bigEndian is the integer k in network byte order.
+func bigEndian(k *kind) *kind {
+	return k.shownBy(func(d *Decoder, v datum) {
+		v.n = bits.ReverseBytes64(v.n) >> (64 - 8*len(v.b))
+		k.show(d, v)
+	})
+}
+
+var showBuffer = buffer(length{}).show
+
+// showUnixPath keeps the NUL with which an abstract name starts. Such a name
+// ends only where the address does.
+func showUnixPath(d *Decoder, v datum) {
+	name, ended := v.b[:min(len(v.b), unixPathMax)], false
+	if name[0] != 0 {
+		name, _, ended = bytes.Cut(name, []byte{0})
+	}
+	d.w.String(name, !ended && uint64(len(name)) < min(v.size, unixPathMax))
+}
+
+var hexOctet = hex(u8)
+
+func showLinkAddress(d *Decoder, v datum) {
+	n := d.get("sll_halen")
+	d.showList(hexOctet, datum{b: v.b[:min(n, uint64(len(v.b)))], size: n})
+}
+
+// socketAddress points, as in, out or follow do, to an address of n bytes. One
+// too short for a family, such as the sender's on a stream, is left a pointer.
+func socketAddress(pointerTo func(*kind) *kind, n length) *kind {
+	k := pointerTo(sized(sockaddr, n))
+	return k.shownBy(func(d *Decoder, v datum) {
+		outer := d.mem
+		if k.written {
+			d.mem = &d.call.Out
+		}
+		size, known := n.read(d, 1)
+		d.mem = outer
+		if known && size < familySize {
+			d.w.Pointer(v.n)
+		} else {
+			k.show(d, v)
+		}
+	})
+}
