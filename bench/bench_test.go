@@ -32,7 +32,7 @@ func TestRunsWithLossDoNotCount(t *testing.T) {
 		"| – | not measured |": nil,
 	} {
 		var b bench
-		b.judgeAdded("x", map[*tool]*series{untraced: loops(sample{loop: 500}), floor: loops(sample{loop: 900}), sysreel: ours}, 1.3)
+		b.judgeAdded("x", loops(sample{loop: 500}), ours, loops(sample{loop: 900}), 1.3)
 		var got strings.Builder
 		b.report.print(&got, "")
 		if !strings.Contains(got.String(), want) {

@@ -45,6 +45,7 @@ type figure struct {
 
 var figures = []*figure{
 	{"overhead", (*bench).overhead},
+	{"modes", (*bench).modes},
 	{"startup", (*bench).startup},
 	{"memory", (*bench).memory},
 	{"decode", (*bench).decode},

@@ -15,9 +15,9 @@ func (b *bench) overhead() error {
 		}
 		switch w {
 		case getppid:
-			b.judgeAdded("Time added to a `getppid`", all, 1.3)
+			b.judgeAdded("Time added to a `getppid`", all[untraced], all[sysreel], all[floor], 1.3)
 		case read:
-			b.judgeAdded("Time added to a `read`", all, 2.25)
+			b.judgeAdded("Time added to a `read`", all[untraced], all[sysreel], all[floor], 2.25)
 		case dd:
 			ours, theirs := all[sysreel].wall(), all[perf].wall()
 			b.report.judge(fmt.Sprintf("`dd bs=1 count=%d`, wall", b.scaled(dd.n)), "at least 8 × faster than `perf trace`",
@@ -28,14 +28,13 @@ func (b *bench) overhead() error {
 	return nil
 }
 
-func (b *bench) judgeAdded(title string, all map[*tool]*series, limit float64) {
-	bare := all[untraced].perCall()
-	ours, least := all[sysreel].perCall()-bare, all[floor].perCall()-bare
+func (b *bench) judgeAdded(title string, bare, traced, floor *series, limit float64) {
+	ours, least := traced.perCall()-bare.perCall(), floor.perCall()-bare.perCall()
 	if least <= 0 {
 		least = math.NaN() // noise
 	}
 	b.report.judge(title, fmt.Sprintf("at most %g × the floor's", limit),
-		show("%.2f × (%.0f ns, floor %.0f ns)", ours/least, ours, least)+all[sysreel].voided(),
+		show("%.2f × (%.0f ns, floor %.0f ns)", ours/least, ours, least)+traced.voided(),
 		atMost(ours/least, limit))
 }
 
@@ -63,7 +62,7 @@ func (b *bench) startup() error {
 func (b *bench) compare(w *workload, tools []*tool, rounds int) (map[*tool]*series, error) {
 	all := map[*tool]*series{}
 	for _, t := range tools {
-		all[t] = &series{n: b.scaled(w.n / max(1, w.fewer[t]))}
+		all[t] = &series{n: b.scaled(w.n / max(1, w.fewer[t.plain()]))}
 	}
 	for round := range rounds {
 		fmt.Fprintf(os.Stderr, "bench: %s, round %d of %d\n", w, round+1, rounds)
@@ -97,7 +96,7 @@ func (b *bench) tabulate(w *workload, tools []*tool, all map[*tool]*series) erro
 				}
 				cpu = show("%.0f", s.median(func(one sample) float64 { return one.cpu - idle.cpu })/float64(s.n*w.calls))
 			}
-			if t != floor {
+			if t.plain() != floor {
 				lines = show("%.0f", s.median(func(one sample) float64 { return float64(one.lines) }))
 			}
 			lost = show("%.0f", s.median(func(one sample) float64 { return float64(one.lost) })) + s.voided()

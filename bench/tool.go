@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,11 +18,15 @@ type tool struct {
 	// slow tools are the installed peers. They run fewer rounds, and often fewer
 	// iterations.
 	slow bool
+	// base is the tool of which this is a variant, or nil.
+	base *tool
 	// command returns the command line that traces target into the file out.
 	command func(b *bench, out string, target []string) []string
 }
 
 func (t *tool) String() string { return t.name }
+
+func (t *tool) plain() *tool { return cmp.Or(t.base, t) }
 
 var (
 	untraced = &tool{name: "untraced", command: func(_ *bench, _ string, target []string) []string {

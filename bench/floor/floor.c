@@ -47,6 +47,9 @@ struct {
 
 __u64 lost;
 
+/* Without the record, this is the least that a summary must do. */
+const volatile _Bool recording = 1;
+
 static struct thread *current(void)
 {
 	return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), 0, 0);
@@ -97,6 +100,10 @@ int on_exit(__u64 *ctx)
 
 	if (!t || !t->traced)
 		return 0;
+	if (!recording) {
+		t->entry = bpf_ktime_get_ns() - t->entry;
+		return 0;
+	}
 	r = bpf_ringbuf_reserve(&ring, sizeof(*r), 0);
 	if (!r) {
 		__sync_fetch_and_add(&lost, 1);

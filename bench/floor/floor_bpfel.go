@@ -24,13 +24,14 @@ type floorThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	floorMapRing     = "ring"
-	floorMapThreads  = "threads"
-	floorProgOnEnter = "on_enter"
-	floorProgOnExec  = "on_exec"
-	floorProgOnExit  = "on_exit"
-	floorProgOnFork  = "on_fork"
-	floorVarLost     = "lost"
+	floorMapRing      = "ring"
+	floorMapThreads   = "threads"
+	floorProgOnEnter  = "on_enter"
+	floorProgOnExec   = "on_exec"
+	floorProgOnExit   = "on_exit"
+	floorProgOnFork   = "on_fork"
+	floorVarLost      = "lost"
+	floorVarRecording = "recording"
 )
 
 // loadFloor returns the embedded CollectionSpec for floor.
@@ -93,7 +94,8 @@ type floorMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type floorVariableSpecs struct {
-	Lost *ebpf.VariableSpec `ebpf:"lost"`
+	Lost      *ebpf.VariableSpec `ebpf:"lost"`
+	Recording *ebpf.VariableSpec `ebpf:"recording"`
 }
 
 // floorObjects contains all objects after they have been loaded into the kernel.
@@ -131,7 +133,8 @@ func (m *floorMaps) Close() error {
 //
 // It can be passed to loadFloorObjects or ebpf.CollectionSpec.LoadAndAssign.
 type floorVariables struct {
-	Lost *ebpf.Variable `ebpf:"lost"`
+	Lost      *ebpf.Variable `ebpf:"lost"`
+	Recording *ebpf.Variable `ebpf:"recording"`
 }
 
 // floorPrograms contains all programs after they have been loaded into the kernel.

@@ -1,10 +1,10 @@
 // Floor runs a command under the least that a BPF tracer can cost it, as the
 // benchmark's yardstick. It writes the number of records, and of losses, to FILE.
 //
-//	floor FILE COMMAND...
+//	floor [-no-record] FILE COMMAND...
 package main
 
-//go:generate go run github.com/cilium/ebpf/cmd/bpf2go -cc clang-19 -strip llvm-strip-19 -target bpfel floor floor.c -- -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target bpfel floor floor.c -- -Wall -Werror
 
 import (
 	"errors"
@@ -32,11 +32,19 @@ func main() {
 }
 
 func run(args []string) error {
+	recording := len(args) == 0 || args[0] != "-no-record"
+	if !recording {
+		args = args[1:]
+	}
 	if len(args) < 2 {
-		return errors.New("usage: floor FILE COMMAND [ARGUMENTS]")
+		return errors.New("usage: floor [-no-record] FILE COMMAND [ARGUMENTS]")
+	}
+	spec, err := loadFloor()
+	if err != nil {
+		return err
 	}
 	var objects floorObjects
-	if err := loadFloorObjects(&objects, nil); err != nil {
+	if err := errors.Join(spec.Variables[floorVarRecording].Set(recording), spec.LoadAndAssign(&objects, nil)); err != nil {
 		return fmt.Errorf("load: %w", err)
 	}
 	defer objects.Close()
