@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"bytes"
 	"slices"
 
 	"sysreel/internal/event"
@@ -14,12 +15,16 @@ type Path struct {
 	Dir *event.FD
 }
 
-// AppendPaths appends the path arguments of c that were read whole.
+// AppendPaths appends the path arguments of c that were read whole, and the path
+// that a unix socket binds or connects to. The latter has no Dir.
 func (d *Decoder) AppendPaths(paths []Path, c *event.Call) []Path {
 	name, fr := d.begin(nil, c, All)
 	first := true
 	for i := range fr.shape.slots {
 		f := &fr.shape.slots[i]
+		if f.kind == givenAddress {
+			paths = appendSocketPath(paths, c.In.Region(event.Bytes, word(f.bytes(fr.data))))
+		}
 		if !f.isPath() {
 			continue
 		}
@@ -38,6 +43,18 @@ func (d *Decoder) AppendPaths(paths []Path, c *event.Call) []Path {
 			p.Dir = c.In.FD(atFDCWD)
 		}
 		paths = append(paths, p)
+	}
+	return paths
+}
+
+func appendSocketPath(paths []Path, address *event.Region) []Path {
+	const familyUnix, familySize = 1, 2
+	if address == nil || address.Fault || len(address.Data) < familySize || le.Uint16(address.Data) != familyUnix {
+		return paths
+	}
+	// An abstract name starts with a NUL.
+	if name, _, _ := bytes.Cut(address.Data[familySize:], []byte{0}); len(name) > 0 {
+		return append(paths, Path{Name: name})
 	}
 	return paths
 }

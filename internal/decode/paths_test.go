@@ -23,6 +23,9 @@ func TestPathsStartFromTheirDirectory(t *testing.T) {
 		{on: every, name: "symlinkat", args: of("a", 3, "b"), want: "+a /f3+b"},
 		{on: every, name: "mount", args: of("tmpfs", "b", "tmpfs", 0, 0), want: "+tmpfs /cwd+b"},
 		{on: every, name: "fsconfig", args: of(3, setPath, "key", "a", 4), want: "/f4+a"},
+		{on: every, name: "connect", args: of(3, mem{uint16(1), raw("/run/s\x00x")}, 10), want: "+/run/s"},
+		{on: every, name: "bind", args: of(3, mem{uint16(1), raw("\x00abstract")}, 11), want: ""},
+		{on: every, name: "bind", args: of(3, mem{uint16(2), raw("/inet/inet/ine")}, 16), want: ""},
 		{on: every, name: "fsetxattr", args: of(3, "user.a", 0, 0, 0), want: ""},
 	} {
 		for _, id := range e.on {
