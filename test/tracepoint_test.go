@@ -149,9 +149,16 @@ func TestTracepointLossIsExact(t *testing.T) {
 			}
 		})
 	}
-	t.Run("with syscalls, while draining", func(t *testing.T) {
+	t.Run("while draining", func(t *testing.T) {
 		calls := scaled(50000, 2000)
-		begin(t).json("-m=1", "-e", asksParent+",getppid", "load", "storm", "4", fmt.Sprint(calls)).exits(0).trace().accountsFor(2 * 4 * calls)
+		begin(t).json("-m=1", "-e", asksParent, "load", "storm", "4", fmt.Sprint(calls)).exits(0).trace().accountsFor(4 * calls)
+	})
+	t.Run("with syscalls", func(t *testing.T) {
+		s := begin(t)
+		target := s.target("load", "mixed", fmt.Sprint(overflowCalls))
+		sysreel := s.json(tinyRings, "-e", asksParent+",sched_yield", "-p", target.id()).attached()
+		sysreel.suspendedDuring(func() { target.step().says("done") })
+		sysreel.signal(syscall.SIGINT).exits(0).trace().accountsFor(2 * overflowCalls)
 	})
 }
 
@@ -192,6 +199,23 @@ func TestWideTracepoints(t *testing.T) {
 	of := func(p *process) string { return hit(asksParent) + " comm=load pid=" + p.id() }
 	everywhere.signal(syscall.SIGINT).finish().has(calls, of(on0)).has(calls, of(on1))
 	second.signal(syscall.SIGINT).finish().has(0, of(on0)).has(calls, of(on1))
+}
+
+func TestTracepointsOfACgroup(t *testing.T) {
+	s := begin(t, needGuest)
+	const dir, calls = "/sys/fs/cgroup/sampled", 50
+	s.must(os.Mkdir(dir, 0o755))
+	t.Cleanup(func() { s.await("the cgroup to empty", func() bool { return os.Remove(dir) == nil }) })
+	inside, outside := s.target("load", "pinned", "0", fmt.Sprint(calls)), s.target("load", "pinned", "0", fmt.Sprint(overflowCalls))
+	s.must(os.WriteFile(dir+"/cgroup.procs", []byte(inside.id()), 0))
+	sysreel := s.json(tinyRings, "-G", "sampled", "-S", "--summary-mode=cgroup", "-e", asksParent).attached()
+	// The samples of others do not even enter the rings.
+	sysreel.suspendedDuring(func() {
+		outside.step().exits(0)
+		inside.step().exits(0)
+	})
+	trace := sysreel.signal(syscall.SIGINT).finish().has(calls, "type=event")
+	s.matches(trace.one("type=summary").line, fmt.Sprintf(`"/sampled".*"%s":%d`, asksParent, calls))
 }
 
 func TestTracepointsOnANewCPU(t *testing.T) {
