@@ -204,6 +204,8 @@ func TestWideTracepoints(t *testing.T) {
 func TestTracepointsOfACgroup(t *testing.T) {
 	s := begin(t, needGuest)
 	const dir, calls = "/sys/fs/cgroup/sampled", 50
+	// Until a controller is enabled, the kernel keeps perf_event at the root too.
+	s.must(os.WriteFile("/sys/fs/cgroup/cgroup.subtree_control", []byte("+pids"), 0))
 	s.must(os.Mkdir(dir, 0o755))
 	t.Cleanup(func() { s.await("the cgroup to empty", func() bool { return os.Remove(dir) == nil }) })
 	inside, outside := s.target("load", "pinned", "0", fmt.Sprint(calls)), s.target("load", "pinned", "0", fmt.Sprint(overflowCalls))

@@ -23,7 +23,10 @@ type enumerator struct {
 func (k *kernelTypes) Constant(name string) (n uint64, ok bool) {
 	if k.constants == nil && k.spec != nil {
 		k.constants = map[string]enumerator{}
-		for typ := range k.spec.All() {
+		for typ, err := range k.spec.All() {
+			if err != nil {
+				break
+			}
 			enum, _ := typ.(*btf.Enum)
 			for i := 0; enum != nil && i < len(enum.Values); i++ {
 				v := enum.Values[i]

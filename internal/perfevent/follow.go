@@ -175,11 +175,7 @@ func awaitForks(threads []int) {
 // is not "" and the kernel can tell them apart.
 func (r *Reader) FollowAll(cgroup string) error {
 	w := Where{Task: AllTasks}
-	if cgroup != "" && knowsCgroups() {
-		var err error
-		if r.cgroup, err = os.Open(cgroup); err != nil {
-			return err
-		}
+	if r.cgroup = openCgroup(cgroup); r.cgroup != nil {
 		w = Where{Task: int(r.cgroup.Fd()), Cgroup: true}
 	}
 	err := r.followCPUs(w)
@@ -197,6 +193,7 @@ func (r *Reader) followCPUs(w Where) error {
 	for _, c := range r.cpus {
 		// The CPU is offline.
 		if err := r.watch(c); err != nil && !errors.Is(err, unix.ENODEV) {
+			r.wide = nil
 			return err
 		}
 	}

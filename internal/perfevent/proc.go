@@ -105,24 +105,6 @@ func parseMapping(line string) (m event.Mapping, ok bool) {
 // anonymous is the kernel's name for memory that has no other.
 const anonymous = "//anon"
 
-// knowsCgroups reports whether the kernel has the perf_event controller, and that
-// is on the version 2 hierarchy.
-func knowsCgroups() bool {
-	attr := dummy()
-	attr.Sample_type = unix.PERF_SAMPLE_CGROUP
-	e, err := OpenEvent(attr, Where{Task: os.Getpid(), CPU: AnyCPU})
-	if err != nil {
-		return false
-	}
-	e.Close()
-	for line := range strings.Lines(procFile("self/cgroup")) {
-		if fields := strings.Split(line, ":"); len(fields) > 1 && strings.Contains(fields[1], "perf_event") {
-			return false
-		}
-	}
-	return true
-}
-
 // cpuList reads one of the kernel's lists of CPUs, such as "online".
 func cpuList(name string) ([]int, error) {
 	text, err := os.ReadFile("/sys/devices/system/cpu/" + name)
