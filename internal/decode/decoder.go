@@ -125,7 +125,7 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 		if s.pointer != nil {
 			array := s.pointer.bytes(data)
 			if data = bytesAt(&c.In, word(array), s.size); len(data) < s.size {
-				f = frame{unreadableArgs(s), array}
+				f = frame{s.unreadable, array}
 				break
 			}
 		}

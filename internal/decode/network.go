@@ -2,6 +2,7 @@ package decode
 
 import (
 	"slices"
+	"strings"
 
 	"sysreel/internal/abi"
 )
@@ -50,7 +51,15 @@ func recvmmsgCall(name string, time *kind) *row {
 
 // socketcall is how i386 reached the other calls before they had numbers.
 func socketcall() *row {
-	return sys("socketcall", args{{"call", enum(u32, abi.SocketCalls)}, {"args", ptr}}).in(groupNetwork)
+	cases := []*record{
+		becomes("SYS_SEND", sys("send", sendArgs).in(groupNetwork)).from("args"),
+		becomes("SYS_RECV", sys("recv", recvArgs).in(groupNetwork)).from("args"),
+	}
+	for name := range strings.FieldsSeq(`socket bind connect listen accept getsockname getpeername socketpair
+		sendto recvfrom shutdown setsockopt getsockopt sendmsg recvmsg accept4 recvmmsg sendmmsg`) {
+		cases = append(cases, calls("SYS_"+strings.ToUpper(name), name).from("args"))
+	}
+	return sys("socketcall", args{{"call", enum(u32, abi.SocketCalls)}, {"args", ptr}}).on("call", abi.SocketCalls, cases...)
 }
 
 var networkCalls = append(inGroup(groupNetwork, slices.Concat([]*row{

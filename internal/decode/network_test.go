@@ -29,6 +29,8 @@ func TestSockets(t *testing.T) {
 		{every, "sendto", of(3, mem{raw("hi")}, 2, 0x4000, 0, 0), 2, `sendto(3</f3>, "hi", 2, MSG_NOSIGNAL, NULL, 0) = 2`},
 		{every, "recvfrom", of(3, wrote{raw("xyz")}, 2, 0x20, wrote{loopback}, socklen(128, 0)), 3, `recvfrom(3</f3>, "xy", 2, MSG_TRUNC, ADDR, [128 => 0]) = 3`},
 		{every, "shutdown", of(3, 1), 0, `shutdown(3</f3>, SHUT_WR) = 0`},
+		{i386, "socketcall", of(3, mem{3, mem{loopback}, 16}), 0, `connect(3</f3>, ` + loopbackText + `, 16) = 0`},
+		{i386, "socketcall", of(10, mem{3, wrote{raw("ab")}, 9, 0}), 2, `recv(3</f3>, "ab", 9, 0) = 2`},
 	})
 }
 
@@ -81,7 +83,7 @@ func TestMessages(t *testing.T) {
 	straceFormat.check(t, []example{
 		{bits64, "sendmsg", of(3, msghdr(0, 0, sent, 1, control(16), 48), 0), 2,
 			`sendmsg(3</f3>, ` + unnamed + `msg_control=[{cmsg_len=20, ` + ttl + `, {cmsg_len=24, ` + rights + `], msg_controllen=48, msg_flags=0}, 0) = 2`},
-		{i386, "recvmsg", of(3, msghdr(0, 0, room, 1, wrote(control(12)), 36), 0), 2,
+		{i386, "socketcall", of(17, mem{3, msghdr(0, 0, room, 1, wrote(control(12)), 36), 0}), 2,
 			`recvmsg(3</f3>, ` + unnamed + `msg_control=[{cmsg_len=16, ` + ttl + `, {cmsg_len=20, ` + rights + `], msg_controllen=36, msg_flags=0}, 0) = 2`},
 		{every, "recvmsg", of(3, changed{named(128), named(16)}, 0), 2,
 			`recvmsg(3</f3>, {msg_name=` + loopbackText + `, msg_namelen=128 => 16, ` + data + `msg_controllen=0, msg_flags=0}, 0) = 2`},

@@ -27,6 +27,8 @@ type shape struct {
 	returned *kind
 	// pointer is the slot of a case's multiplexer that leads to its arguments.
 	pointer *slot
+	// unreadable takes the place of such a case when its arguments were not captured.
+	unreadable *shape
 }
 
 // slot is a field in its place.
@@ -134,7 +136,9 @@ func (b binder) bindCases(s *shape) {
 			s.size, s.align = max(s.size, v.size), max(s.align, v.align)
 		} else {
 			v = b.bind(b.subcall(c), nil)
-			v.pointer = s.slot(c.source)
+			if v.pointer = s.slot(c.source); v.pointer != nil {
+				v.unreadable = unreadableArgs(v)
+			}
 		}
 		v.values = values
 		s.variants = append(s.variants, v)
