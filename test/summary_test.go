@@ -113,6 +113,7 @@ func TestKernelCountsAsSysreelDoes(t *testing.T) {
 		{"--path in/* filters paths", nil},
 		{"--no-idle filters idle", nil},
 		{"compat-i386 socketcall", []need{needAMD64}},
+		{"-e bind compat-i386 socketcall", []need{needAMD64}},
 		{"compat-i386 ipc", []need{needAMD64}},
 	} {
 		t.Run(c.args, func(t *testing.T) {
