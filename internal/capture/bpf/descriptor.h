@@ -16,6 +16,13 @@
 #define NAME_MAX 255
 #define MAX_DEPTH (PATH_MAX / 2)
 
+/* as_number is address_of without a call: the verifier does not follow a pointer through a map. */
+static __always_inline u64 as_number(struct scratch *s, u64 pointer)
+{
+	WRITE_ONCE(s->pointer, pointer);
+	return READ_ONCE(s->pointer);
+}
+
 /* append_name adds a kernel string and its NUL, unless the record is full. */
 static __always_inline bool append_name(struct scratch *s, u64 name)
 {
@@ -31,80 +38,97 @@ static __always_inline bool append_name(struct scratch *s, u64 name)
 	return true;
 }
 
+enum move { MOVE_ENDED, MOVE_LOST, MOVE_LEFT_MOUNT, MOVE_LEFT_NAME };
+
+/* climb takes one step towards the root of the mount namespace. */
+static __always_inline enum move climb(struct place *at)
+{
+	u64 dentry = at->dentry, mount = at->mount;
+
+	if (dentry != at->root) {
+		at->dentry = kread(dentry, dentry, d_parent);
+		/* A file that was moved out of its mount has no path from there. */
+		return at->dentry == dentry ? MOVE_LOST : MOVE_LEFT_NAME;
+	}
+	at->mount = kread(mount, mount, mnt_parent);
+	if (at->mount == mount)
+		return MOVE_ENDED;
+	at->dentry = kread(mount, mount, mnt_mountpoint);
+	at->root = kread(mount, at->mount, mnt.mnt_root);
+	return MOVE_LEFT_MOUNT;
+}
+
 struct walker {
 	struct scratch *s;
 };
 
-/*
- * climb takes one step towards the root of the mount namespace, and either
- * copies the name that it leaves or adds it to the fingerprint. Pointers go
- * through the scratch, which is how the verifier lets them become numbers.
- */
-static long climb(u32 i, struct walker *ctx)
+static long copy_name(u32 i, struct walker *w)
 {
-	struct scratch *s = ctx->s;
-	volatile struct walk *w = &s->walk;
-	u64 dentry = w->dentry;
+	struct scratch *s = w->s;
+	u64 dentry = s->place.dentry;
+	enum move move = climb(&s->place);
 
-	if (dentry == w->root) {
-		u64 mount = w->mount;
-
-		w->mount = kread(mount, mount, mnt_parent);
-		if (w->mount == mount) {
-			w->ended = true;
-			return 1;
-		}
-		w->dentry = kread(mount, mount, mnt_mountpoint);
-		w->root = kread(mount, w->mount, mnt.mnt_root);
-		return 0;
-	}
-
-	w->dentry = kread(dentry, dentry, d_parent);
-	if (w->dentry == dentry)
-		return 1; /* moved out of its mount: the rest of the path is unknown */
-	if (w->copying)
-		return s->len - s->open > PATH_MAX + sizeof(struct item) ||
-		       !append_name(s, kread(dentry, dentry, d_name.name));
-
-	u64 hash = (w->hash ^ dentry ^ kread(dentry, dentry, d_name.hash_len)) * 0x9e3779b97f4a7c15;
-	w->hash = hash ^ hash >> 29;
-	return 0;
+	s->ended = move == MOVE_ENDED;
+	if (move != MOVE_LEFT_NAME)
+		return move != MOVE_LEFT_MOUNT;
+	return s->len - s->open > PATH_MAX + sizeof(struct item) || !append_name(s, kread(dentry, dentry, d_name.name));
 }
 
-static __always_inline void walk(struct scratch *s, u64 dentry, u64 mount, bool copying)
-{
-	struct walker ctx = { s };
+/* A call costs more than a step, so each takes several. */
+#define STEPS_AT_ONCE 4
 
-	s->walk.dentry = dentry;
-	s->walk.mount = mount;
-	s->walk.root = kread(mount, mount, mnt.mnt_root);
-	s->walk.copying = copying;
-	s->walk.ended = false;
-	bpf_loop(MAX_DEPTH, climb, &ctx, 0);
+static long hash_names(u32 i, struct walker *w)
+{
+	struct scratch *s = w->s;
+	struct place at = s->place;
+	u64 hash = s->fingerprint;
+	bool done = false;
+
+#pragma unroll
+	for (int n = 0; n < STEPS_AT_ONCE; n++) {
+		u64 dentry = at.dentry;
+		enum move move = climb(&at);
+
+		if (move == MOVE_ENDED || move == MOVE_LOST) {
+			hash += move;
+			done = true;
+			break;
+		}
+		if (move == MOVE_LEFT_NAME)
+			hash = ((hash ^ hash >> 29) + kread(dentry, dentry, d_name.hash_len)) * 0x9e3779b97f4a7c15;
+	}
+	s->fingerprint = hash;
+	s->place = at;
+	return done;
 }
 
 /*
  * Copying a path costs many times more than walking it. So each use walks it
- * for a fingerprint of every dentry and name hash on the way, which any rename
- * or mount above the file changes, and copies it only if that is new.
+ * for a fingerprint of the file and of the hash of every name on the way, which
+ * any rename or mount above the file changes, and copies it only if that is new.
  */
-static __always_inline void name_path(struct scratch *s, struct item *it, u64 dentry, u64 mount)
+static __always_inline void name_path(struct scratch *s, struct item *it, struct place start)
 {
-	if (s->cached) {
-		s->walk.hash = s->epoch;
-		walk(s, dentry, mount, false);
+	struct walker w = { s };
 
-		u64 hash = s->walk.hash | 1, slot = hash >> 56;
+	if (s->cached) {
+		s->place = start;
+		s->fingerprint = (start.dentry + (s->epoch << 48) + (s->epoch >> 16)) * 0x9e3779b97f4a7c15;
+		bpf_loop(MAX_DEPTH / STEPS_AT_ONCE, hash_names, &w, 0);
+
+		u64 fingerprint = s->fingerprint * 2 + 1, slot = fingerprint >> 56;
 
 		it->slot = slot;
-		if (s->sent[slot] == hash) {
+		if (s->sent[slot] == fingerprint) {
 			it->kind = ITEM_PATH_AGAIN;
 			return;
 		}
-		s->sent[slot] = hash;
+		s->sent[slot] = fingerprint;
 	}
-	walk(s, dentry, mount, true);
-	if (!s->walk.ended) {
+	s->place = start;
+	s->ended = false;
+	bpf_loop(MAX_DEPTH, copy_name, &w, 0);
+	if (!s->ended) {
 		it->flags |= ITEM_CUT;
 		s->epoch++;
 	}
@@ -130,31 +154,29 @@ static __always_inline void name_unix(struct scratch *s, struct socket_name *n, 
 
 static __always_inline void name_socket(struct scratch *s, struct socket_name *n, u64 file)
 {
-	volatile u64 *sk = &s->pointer;
+	u64 sk = as_number(s, kread(socket, as_number(s, kread(file, file, private_data)), sk));
 
-	*sk = kread(file, file, private_data);
-	*sk = kread(socket, *sk, sk);
 	__builtin_memset(&n->peer_inode, 0, offsetof(struct socket_name, path) - sizeof(u64));
 	s->len += offsetof(struct socket_name, path) - sizeof(u64);
-	n->family = kread(sock, *sk, __sk_common.skc_family);
-	n->type = kread(sock, *sk, sk_type);
-	n->protocol = kread(sock, *sk, sk_protocol);
+	n->family = kread(sock, sk, __sk_common.skc_family);
+	n->type = kread(sock, sk, sk_type);
+	n->protocol = kread(sock, sk, sk_protocol);
 
 	if (n->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
-		name_unix(s, n, *sk);
+		name_unix(s, n, sk);
 		return;
 	}
 	if (n->family == AF_INET) {
-		*(u32 *)n->local = kread(sock, *sk, __sk_common.skc_rcv_saddr);
-		*(u32 *)n->peer = kread(sock, *sk, __sk_common.skc_daddr);
+		*(u32 *)n->local = kread(sock, sk, __sk_common.skc_rcv_saddr);
+		*(u32 *)n->peer = kread(sock, sk, __sk_common.skc_daddr);
 	} else if (n->family == AF_INET6 && bpf_core_field_exists(struct sock_common, skc_v6_daddr)) {
-		bpf_probe_read_kernel(n->local, 16, (void *)field_at(sock, *sk, __sk_common.skc_v6_rcv_saddr));
-		bpf_probe_read_kernel(n->peer, 16, (void *)field_at(sock, *sk, __sk_common.skc_v6_daddr));
+		bpf_probe_read_kernel(n->local, 16, (void *)field_at(sock, sk, __sk_common.skc_v6_rcv_saddr));
+		bpf_probe_read_kernel(n->peer, 16, (void *)field_at(sock, sk, __sk_common.skc_v6_daddr));
 	} else {
 		return;
 	}
-	n->local_port = kread(sock, *sk, __sk_common.skc_num);
-	n->peer_port = __builtin_bswap16(kread(sock, *sk, __sk_common.skc_dport));
+	n->local_port = kread(sock, sk, __sk_common.skc_num);
+	n->peer_port = __builtin_bswap16(kread(sock, sk, __sk_common.skc_dport));
 }
 
 static __always_inline void put_inode(struct scratch *s, struct item *it, enum item_kind kind, u64 dentry)
@@ -208,28 +230,23 @@ static __always_inline void name_pathless(struct scratch *s, struct item *it, u6
 __noinline int name_file(u32 index, s32 fd, u64 path)
 {
 	struct scratch *s = scratch_at(index);
+	struct place start;
 	struct item *it;
-	u64 dentry, mount;
 	bool top;
-	volatile struct walk *w;
 
 	if (!s || !(it = item_open(s, ITEM_PATH, (s64)fd)))
 		return 0;
-	w = &s->walk;
-	w->dentry = kread(path, path, dentry);
-	w->mount = kread(path, path, mnt);
-	w->root = kread(vfsmount, w->mount, mnt_root);
-	dentry = w->dentry;
-	mount = w->mount - field_at(mount, 0, mnt);
-	WRITE_ONCE(s->pointer, kread(dentry, dentry, d_parent));
-	top = READ_ONCE(s->pointer) == dentry;
+	start.dentry = as_number(s, kread(path, path, dentry));
+	start.mount = as_number(s, kread(path, path, mnt)) - field_at(mount, 0, mnt);
+	start.root = kread(mount, start.mount, mnt.mnt_root);
+	top = kread(dentry, start.dentry, d_parent) == start.dentry;
 
-	if (top && w->root != dentry) {
-		name_pathless(s, it, dentry, path - field_at(file, 0, f_path));
+	if (top && start.root != start.dentry) {
+		name_pathless(s, it, start.dentry, path - field_at(file, 0, f_path));
 	} else {
-		if (!top && !kread(dentry, dentry, d_hash.pprev))
+		if (!top && !kread(dentry, start.dentry, d_hash.pprev))
 			it->flags |= ITEM_DELETED;
-		name_path(s, it, dentry, mount);
+		name_path(s, it, start);
 	}
 	item_close(s, it);
 	return 0;
@@ -239,21 +256,21 @@ __noinline int name_file(u32 index, s32 fd, u64 path)
 static __always_inline void name_descriptor(struct scratch *s, u32 index, struct task_struct *task,
 					    s32 fd, bool may_be_cwd)
 {
-	u64 path = 0;
+	u64 path;
 
 	if (may_be_cwd && fd == AT_FDCWD) {
-		WRITE_ONCE(s->pointer, (u64)task->fs);
-		path = field_at(fs_struct, READ_ONCE(s->pointer), pwd);
+		path = field_at(fs_struct, as_number(s, (u64)task->fs), pwd);
 	} else {
 		struct fdtable *table = task->files->fdt;
+		u64 file;
 
 		if ((u32)fd >= table->max_fds)
 			return;
-		WRITE_ONCE(s->pointer, (u64)table->fd);
-		bpf_probe_read_kernel(&path, sizeof(path), (u64 *)READ_ONCE(s->pointer) + fd);
-		if (!path)
+		/* Any struct that starts with a pointer will do to read one. */
+		file = as_number(s, kread(list_head, as_number(s, (u64)table->fd) + fd * sizeof(u64), next));
+		if (!file)
 			return;
-		path = field_at(file, path, f_path);
+		path = field_at(file, file, f_path);
 	}
 	name_file(index, fd, path);
 }

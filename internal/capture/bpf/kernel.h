@@ -26,7 +26,6 @@ typedef _Bool bool;
 #define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC 1
 #define BPF_F_MMAPABLE (1 << 10)
-#define BPF_RB_AVAIL_DATA 0
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
 
@@ -234,6 +233,13 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	struct sigpending pending;
+};
+
+struct bpf_ringbuf {
+	unsigned long consumer_pos, producer_pos;
+};
+struct bpf_ringbuf_map {
+	struct bpf_ringbuf *rb;
 };
 
 struct bpf_iter__task {

@@ -142,7 +142,8 @@ static __always_inline long step(struct run *r, struct task_struct *remote)
 	default:
 		return 1;
 	}
-	return 0;
+	/* Looking ahead saves a call. */
+	return ops[s->pc & (MAX_OPS - 1)].code == OP_END;
 }
 BOTH_WAYS(step)
 

@@ -133,18 +133,20 @@ enum urgency {
 static __always_inline bool output(u32 cpu, void *data, u64 size, enum urgency urgency)
 {
 	u64 flags = BPF_RB_NO_WAKEUP, mark = ring_size / 4, used;
-	void *ring;
+	struct bpf_ringbuf_map *ring;
 
 #define PICK_RING(n)                                                                               \
 	case n:                                                                                    \
-		ring = &ring##n;                                                                   \
+		ring = (void *)&ring##n;                                                           \
 		break;
 	switch (cpu & ring_mask) {
 	default:
 		EACH_RING(PICK_RING)
 	}
 
-	used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+	/* As bpf_ringbuf_query, without a call. In this order it is never negative. */
+	used = -READ_ONCE(ring->rb->consumer_pos);
+	used += READ_ONCE(ring->rb->producer_pos);
 	if (urgency == OPENING && used + size > ring_size - ring_size / 8)
 		return false;
 	if (mark - used - 1 < size + 8)

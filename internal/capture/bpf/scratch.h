@@ -11,10 +11,8 @@
 #define SCRATCH_WRITERS 4 /* the first of enum writer have one on every CPU */
 
 /* Where a walk from a file to the root has got to. */
-struct walk {
+struct place {
 	u64 dentry, mount, root;
-	u64 hash;
-	bool copying, ended;
 };
 
 struct scratch {
@@ -27,8 +25,9 @@ struct scratch {
 	bool faulted, rejected;
 	bool cached; /* the reader keeps this writer's paths */
 
-	struct walk walk;
-	u64 pointer; /* a kernel pointer that is read back from here is a plain number */
+	struct place place;
+	u64 fingerprint, pointer;
+	bool ended;
 
 	/* The array of strings, or the stack, that is being copied. */
 	u64 array, count;
@@ -42,7 +41,7 @@ struct scratch {
 		u64 start, size, count;
 	} exec_arrays[2];
 
-	/* The fingerprints of the paths that the reader has, plus the epoch. */
+	/* The fingerprints of the paths that the reader has. A new epoch changes them all. */
 	u64 epoch;
 	u64 sent[NAME_SLOTS];
 
