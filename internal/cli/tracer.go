@@ -80,8 +80,7 @@ func (t *tracer) run() error {
 	s := newSupervisor(t)
 	if err := t.start(); err != nil {
 		queue.CloseRead()
-		<-streamed
-		return err
+		return cmp.Or(err, <-streamed)
 	}
 	finished := make(chan outcome, 1)
 	go func() { finished <- t.print(queue, streamed) }()

@@ -7,7 +7,7 @@ type Stack struct {
 	// pointers and starts with the program counter; it is empty if Memory is set.
 	Kernel, User []uint64
 	// Memory is the top of the user stack, from SP on, for unwinding.
-	Memory         []byte
+	Memory []byte
 	// On amd64 LR is rdi, where glibc's vfork keeps its return address. 0 is unknown.
 	PC, SP, FP, LR uint64
 	// Compat says that the thread runs 32-bit code.

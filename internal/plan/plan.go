@@ -75,12 +75,12 @@ type Flags uint8
 
 // The flags. Forks, Execs and Restarts are set whether or not the call is selected.
 const (
-	Selected Flags = 1 << iota
-	Forks          // a new task returns from it without having entered it
-	Execs          // on success, the memory that it was given is gone
-	Restarts       // restart_syscall
-	Consumes // what its entry plan reads may be gone or changed by its exit
-	Multiplexes // its first argument says which call it is
+	Selected    Flags = 1 << iota
+	Forks             // a new task returns from it without having entered it
+	Execs             // on success, the memory that it was given is gone
+	Restarts          // restart_syscall
+	Consumes          // what its entry plan reads may be gone or changed by its exit
+	Multiplexes       // its first argument says which call it is
 )
 
 // Call is the plan for one syscall or io_uring opcode.
