@@ -76,6 +76,45 @@ var MmapFlags = &Set{
 	},
 }
 
+// MmapHugeSizes holds MAP_HUGE_16KB and its kin.
+var MmapHugeSizes = &Set{
+	Prefix: "MAP_",
+	amd64: []Const{
+		{"MAP_HUGE_16KB", 0x38000000},
+		{"MAP_HUGE_64KB", 0x40000000},
+		{"MAP_HUGE_512KB", 0x4c000000},
+		{"MAP_HUGE_1MB", 0x50000000},
+		{"MAP_HUGE_2MB", 0x54000000},
+		{"MAP_HUGE_8MB", 0x5c000000},
+		{"MAP_HUGE_16MB", 0x60000000},
+		{"MAP_HUGE_32MB", 0x64000000},
+		{"MAP_HUGE_256MB", 0x70000000},
+		{"MAP_HUGE_512MB", 0x74000000},
+		{"MAP_HUGE_1GB", 0x78000000},
+		{"MAP_HUGE_2GB", 0x7c000000},
+		{"MAP_HUGE_16GB", 0x88000000},
+	},
+}
+
+// MemfdHugeSizes holds MFD_HUGE_64KB and its kin.
+var MemfdHugeSizes = &Set{
+	Prefix: "MFD_",
+	amd64: []Const{
+		{"MFD_HUGE_64KB", 0x40000000},
+		{"MFD_HUGE_512KB", 0x4c000000},
+		{"MFD_HUGE_1MB", 0x50000000},
+		{"MFD_HUGE_2MB", 0x54000000},
+		{"MFD_HUGE_8MB", 0x5c000000},
+		{"MFD_HUGE_16MB", 0x60000000},
+		{"MFD_HUGE_32MB", 0x64000000},
+		{"MFD_HUGE_256MB", 0x70000000},
+		{"MFD_HUGE_512MB", 0x74000000},
+		{"MFD_HUGE_1GB", 0x78000000},
+		{"MFD_HUGE_2GB", 0x7c000000},
+		{"MFD_HUGE_16GB", 0x88000000},
+	},
+}
+
 // MremapFlags holds MREMAP_MAYMOVE and its kin.
 var MremapFlags = &Set{
 	Prefix: "MREMAP_",
@@ -120,13 +159,13 @@ var MadviseAdvice = &Set{
 	},
 }
 
-// MsyncFlags holds MS_ASYNC and its kin.
+// MsyncFlags holds MS_SYNC and its kin.
 var MsyncFlags = &Set{
 	Prefix: "MS_",
 	amd64: []Const{
+		{"MS_SYNC", 0x4},
 		{"MS_ASYNC", 0x1},
 		{"MS_INVALIDATE", 0x2},
-		{"MS_SYNC", 0x4},
 	},
 }
 

@@ -65,6 +65,7 @@ type Decoder struct {
 	words   [2][maxArgs * 8]byte
 	result  [8]byte
 	names   []value.Name
+	prefix  string // of the flags being shown
 	unknown map[number]string
 	// unspread is what is left of a result for the iovecs yet to be shown.
 	unspread uint64

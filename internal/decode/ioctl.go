@@ -12,11 +12,13 @@ var ioctlCalls = []*row{
 		slices.Concat(terminalIoctls, fileIoctls, blockIoctls, socketIoctls, otherIoctls)...),
 }
 
-// sharedIoctls are numbers that two drivers use. strace gives both names.
+// sharedIoctls are numbers with two names, of which strace gives both or the other.
 var sharedIoctls = map[uint64]string{
 	0x5402:     "SNDCTL_TMR_START or TCSETS",
 	0x5403:     "SNDCTL_TMR_STOP or TCSETSW",
 	0x5404:     "SNDCTL_TMR_CONTINUE or TCSETSF",
+	0x40046602: "FS_IOC32_SETFLAGS",
+	0x80046601: "FS_IOC32_GETFLAGS",
 	0x40049409: "BTRFS_IOC_CLONE or FICLONE",
 	0x4020940d: "BTRFS_IOC_CLONE_RANGE or FICLONERANGE",
 }
@@ -93,7 +95,7 @@ var (
 	interfaceFlags = flags(u16, abi.InterfaceFlags)
 	// shortAddress is a struct sockaddr in its own 16 bytes.
 	shortAddress    = octets(16).shownBy(sockaddr.show)
-	hardwareAddress = structure(fields{{"sa_family", enum(u16, abi.HardwareTypes)}, {"sa_data", octets(14)}})
+	hardwareAddress = structure(fields{{"sa_family", enum(u16, abi.HardwareTypes)}, {"sa_data", octets(14).shownBy(showHardwareAddress)}})
 
 	// interfaceEntry is a whole struct ifreq, whose union is as large as a struct ifmap.
 	interfaceEntry = structure(fields{interfaceName, {"ifr_addr", shortAddress}, {"", pad(8).except(abi.I386, absent)}})
@@ -101,6 +103,15 @@ var (
 		structure(fields{{"ifc_len", i32}, {"ifc_buf", ptr}}),
 		structure(fields{{"ifc_len", i32}, {"ifc_buf", follow(array(interfaceEntry, by("ifc_len").inBytes()))}}))
 )
+
+// showHardwareAddress shows all the room for an address whose length it does not know.
+func showHardwareAddress(d *Decoder, v datum) {
+	const ethernet, loopback, macSize = 1, 772, 6
+	if family := d.get("sa_family"); family == ethernet || family == loopback {
+		v.b = v.b[:macSize]
+	}
+	d.w.Binary(v.b, false)
+}
 
 // property declares the commands that get and set one member of a struct ifreq.
 func property(get, set, name string, k *kind) []*record {

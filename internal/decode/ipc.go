@@ -135,6 +135,20 @@ func (c *ipcControl) row(versioned, reached func(*kind) *kind) *row {
 // ifIPC64 leaves the multiplexer's old structs as pointers.
 func ifIPC64(k *kind) *kind { return either("cmd", ipc64, k, ptr) }
 
+// unbracketed is the pointer k, shown as what it leads to even behind another.
+func unbracketed(k *kind) *kind { return k.with(func(k *kind) { k.scalar = false }) }
+
+// The multiplexer's shmat writes the address, which strace shows as the result.
+var (
+	attachedAt   = out(ptr).showIf(func(d *Decoder) bool { return !d.w.Brief() })
+	attachResult = long.briefly(long.shownBy(func(d *Decoder, v datum) {
+		if at, ok := d.fetch(&d.call.Out, ptr, d.get("raddr")); ok {
+			v = at
+		}
+		d.w.Hex(v.n)
+	}))
+)
+
 var (
 	receivedText = out(queuedMessage(byResult))
 	msgrcvArgs   = args{{"msqid", i32}, {"msgp", receivedText}, {"msgsz", ulong}, {"msgtyp", long}, {"msgflg", queueFlags}}
@@ -148,7 +162,7 @@ var ipcMultiplexer = sys("ipc", args{
 	calls("SEMOP", "semop").registers(1, 4, 2),
 	calls("SEMTIMEDOP", "semtimedop").registers(1, 4, 2, 5),
 	calls("SEMGET", "semget").registers(1, 2, 3),
-	becomes("SEMCTL", semctl.row(ifIPC64, in).registers(1, 2, 3, 4)),
+	becomes("SEMCTL", semctl.row(func(k *kind) *kind { return unbracketed(ifIPC64(k)) }, in).registers(1, 2, 3, 4)),
 	calls("MSGSND", "msgsnd").registers(1, 4, 2, 3),
 	// Version 0 had too few registers, and put two arguments in a struct.
 	becomes("MSGRCV", sys("msgrcv", append(args{{"call", u32.hidden()}}, msgrcvArgs...)).registers(0, 1, 4, 2, 5, 3).in(groupIPC).
@@ -158,7 +172,7 @@ var ipcMultiplexer = sys("ipc", args{
 		}))),
 	calls("MSGGET", "msgget").registers(1, 2),
 	becomes("MSGCTL", msgctl.row(ifIPC64, asIs).registers(1, 2, 4)),
-	becomes("SHMAT", sys("shmat", slices.Concat(shmatArgs, args{{"raddr", out(ptr)}})).registers(1, 4, 2, 3).in(groupIPC|groupMemory)),
+	becomes("SHMAT", sys("shmat", slices.Concat(shmatArgs, args{{"raddr", attachedAt}})).returns(attachResult).registers(1, 4, 2, 3).in(groupIPC|groupMemory)),
 	calls("SHMDT", "shmdt").registers(4),
 	calls("SHMGET", "shmget").registers(1, 2, 3),
 	becomes("SHMCTL", shmctl.row(ifIPC64, asIs).registers(1, 2, 4)),

@@ -14,7 +14,7 @@ type length struct {
 	name   string
 	bound  string
 	bytes  bool
-	bits   bool
+	shift  uint64 // a byte stands for 1<<shift of what is counted
 }
 
 type lengthSource uint8
@@ -52,8 +52,11 @@ func (l length) inBytes() length {
 }
 
 // inBits says that l counts bits.
-func (l length) inBits() length {
-	l.bytes, l.bits = true, true
+func (l length) inBits() length { return l.bytePer(3) }
+
+// bytePer says that there is a byte for each 1<<shift that l counts, and for the rest.
+func (l length) bytePer(shift uint64) length {
+	l.bytes, l.shift = true, shift
 	return l
 }
 
@@ -79,9 +82,7 @@ func (l *length) read(d *Decoder, unit int) (n uint64, known bool) {
 	if l.bound != "" {
 		n = min(n, d.get(l.bound))
 	}
-	if l.bits {
-		n = (n + 7) / 8
-	}
+	n = (n + 1<<l.shift - 1) >> l.shift
 	if l.bytes {
 		return n, true
 	}
@@ -117,10 +118,10 @@ func (l *length) plan(p *planner, unit int) plan.Operand {
 		n = p.own(n)
 		p.Do(plan.Min, n, p.value(p.find(l.bound)).Plus(0))
 	}
-	if l.bits {
+	if l.shift > 0 {
 		n = p.own(n)
-		p.Do(plan.Add, n, plan.Imm(7))
-		p.Do(plan.Shr, n, plan.Imm(3))
+		p.Do(plan.Add, n, plan.Imm(1<<l.shift-1))
+		p.Do(plan.Shr, n, plan.Imm(l.shift))
 	}
 	if unit > 1 {
 		n = p.own(n)

@@ -1,22 +1,27 @@
 package decode
 
 import (
+	"fmt"
 	"slices"
+	"sync"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/value"
 )
 
 const (
-	mapType      = 0xf
-	mremapMoves  = 0x2 | 0x4 // MREMAP_FIXED and MREMAP_DONTUNMAP take a new address
-	policyMode   = 0xff
-	i386PageBits = 12
+	mapType     = 0xf
+	mremapMoves = 0x2 | 0x4 // MREMAP_FIXED and MREMAP_DONTUNMAP take a new address
+	policyMode  = 0xff
+	x86PageBits = 12
+	hugeShift   = 26 // of the logarithm of a huge page's size, among flags
+	hugeMask    = 0x3f
 )
 
 var (
 	address      = hex(ulong)
 	protection   = flags(ulong, abi.MmapProt)
-	mapFlags     = bitfield(u32, oneOf(mapType, abi.MmapTypes), anyOf(abi.MmapFlags))
+	mapFlags     = bitfield(u32, oneOf(mapType, abi.MmapTypes), anyOf(abi.MmapFlags), hugeSize(abi.MmapHugeSizes))
 	memoryAdvice = enum(u32, abi.MadviseAdvice)
 	memoryPolicy = bitfield(u32, oneOf(policyMode, abi.MempolicyModes), anyOf(abi.MempolicyModeFlags))
 	nodeMask     = bitset(by("maxnode").inBits())
@@ -25,11 +30,32 @@ var (
 	// strace shows the offset of mmap2 in bytes.
 	pageOffset = ulong.shownBy(func(d *Decoder, v datum) {
 		if d.w.Brief() {
-			v.n <<= i386PageBits
+			v.n <<= x86PageBits
 		}
 		d.w.Hex(v.n)
 	})
 )
+
+// hugeSize is the size of a huge page, which a brief format spells as a shift.
+func hugeSize(sizes *abi.Set) part {
+	named := oneOf(hugeMask<<hugeShift, sizes)
+	shifts := sync.OnceValue(func() (names []string) {
+		for n := range hugeMask + 1 {
+			names = append(names, fmt.Sprintf("%d<<%sHUGE_SHIFT", n, sizes.Prefix))
+		}
+		return names
+	})
+	return func(d *Decoder, n uint64) uint64 {
+		switch size := n >> hugeShift & hugeMask; {
+		case size == 0:
+			return n
+		case d.w.Brief():
+			d.names = append(d.names, value.Name{Full: shifts()[size]})
+			return n &^ (hugeMask << hugeShift)
+		}
+		return named(d, n)
+	}
+}
 
 // ranged declares a call on a range of addresses.
 func ranged(name string, rest args) *row {
@@ -39,7 +65,7 @@ func ranged(name string, rest args) *row {
 var memoryCalls = append(inGroup(groupMemory, []*row{
 	sys("brk", args{{"brk", ptr}}).returns(address),
 	sys("mmap", slices.Concat(mapping, args{{"off", hex(ulong)}})).returns(address),
-	sys("mmap", args{{"arg", in(structure(slices.Concat(mapping, args{{"offset", hex(ulong)}})))}}).returns(address).only(abi.I386),
+	sys("mmap", args{{"arg", in(argumentBlock(slices.Concat(mapping, args{{"offset", hex(ulong)}})))}}).returns(address).only(abi.I386),
 	sys("mmap2", slices.Concat(mapping, args{{"pgoff", pageOffset}})).returns(address),
 	sys("munmap", args{{"addr", ptr}, {"len", ulong}}),
 	sys("mremap", args{
@@ -53,8 +79,8 @@ var memoryCalls = append(inGroup(groupMemory, []*row{
 	ranged("pkey_mprotect", args{{"prot", protection}, {"pkey", i32}}),
 	ranged("mseal", args{{"flags", hex(ulong)}}),
 	ranged("msync", args{{"flags", flags(u32, abi.MsyncFlags)}}),
-	// The length of vec depends on the size of a page, which a trace does not hold.
-	ranged("mincore", args{{"vec", ptr}}),
+	// On arm64 the size of a page varies, and a trace does not hold it.
+	ranged("mincore", args{{"vec", out(array(u8, by("len").bytePer(x86PageBits))).except(abi.ARM64, ptr)}}),
 	ranged("mlock", nil),
 	ranged("mlock2", args{{"flags", flags(u32, abi.MlockFlags)}}),
 	ranged("munlock", nil),
@@ -76,7 +102,7 @@ var memoryCalls = append(inGroup(groupMemory, []*row{
 }),
 	sys("pkey_alloc", args{{"flags", hex(ulong)}, {"init_val", flags(ulong, abi.PkeyRights)}}),
 	sys("pkey_free", args{{"pkey", i32}}),
-	sys("memfd_create", args{{"uname", label}, {"flags", flags(u32, abi.MemfdFlags)}}).returns(fd),
+	sys("memfd_create", args{{"uname", label}, {"flags", bitfield(u32, anyOf(abi.MemfdFlags), hugeSize(abi.MemfdHugeSizes))}}).returns(fd),
 	sys("memfd_secret", args{{"flags", statusFlags}}).returns(fd),
 	sys("userfaultfd", args{{"flags", flags(u32, abi.UserfaultfdFlags)}}).returns(fd),
 	sys("process_madvise", args{{"pidfd", fd}, {"vec", in(array(memoryRange, by("vlen")))}, {"vlen", ulong}, {"behavior", memoryAdvice}, {"flags", hex(u32)}}),

@@ -34,14 +34,25 @@ func acceptCall(name string, rest args) *row {
 	return sys(name, slices.Concat(args{{"fd", socketFD}}, filledAddress("upeer_sockaddr", "upeer_addrlen"), rest)).returns(socketFD)
 }
 
-// createCall declares a call that makes sockets, whose family numbers the protocols.
+var ipProtocol, netlinkProtocol = enum(u32, abi.IPProtocols), enum(u32, abi.NetlinkProtocols)
+
+// socketProtocol is numbered by the family.
+var socketProtocol = i32.shownBy(func(d *Decoder, v datum) {
+	switch family, _ := d.constant(abi.AddressFamilies, d.get("family"), anyBit); family.Full {
+	case "AF_INET", "AF_INET6":
+		ipProtocol.show(d, v)
+	case "AF_NETLINK":
+		netlinkProtocol.show(d, v)
+	case "AF_PACKET":
+		etherProtocol.show(d, datumOf(v.b[:2]))
+	default:
+		showInt(d, v)
+	}
+})
+
+// createCall declares a call that makes sockets.
 func createCall(name string, rest args) *row {
-	with := func(protocol *kind) args { return append(args{{"type", socketType}, {"protocol", protocol}}, rest...) }
-	return sys(name, append(args{{"family", socketFamily}}, with(i32)...)).on("family", abi.AddressFamilies,
-		is("AF_INET AF_INET6", with(enum(u32, abi.IPProtocols))),
-		is("AF_NETLINK", with(enum(u32, abi.NetlinkProtocols))),
-		is("AF_PACKET", with(etherProtocol)),
-	)
+	return sys(name, append(args{{"family", socketFamily}, {"type", socketType}, {"protocol", socketProtocol}}, rest...))
 }
 
 func recvmmsgCall(name string, time *kind) *row {

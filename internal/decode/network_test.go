@@ -44,9 +44,9 @@ func TestSocketAddresses(t *testing.T) {
 		"\x01\x00":                `{sa_family=AF_UNIX}`,
 		"\x01":                    `ADDR`,
 		"\xc8\x00ab":              `{sa_family=0xc8 /* AF_??? */, sa_data="ab"}`,
-		"\x10\x00\x00\x00\x07\x00\x00\x00\x11\x00\x00\x00":                 `{sa_family=AF_NETLINK, nl_pid=7, nl_groups=0x11}`,
+		"\x10\x00\x00\x00\x07\x00\x00\x00\x11\x00\x00\x00":                 `{sa_family=AF_NETLINK, nl_pid=7, nl_groups=0x000011}`,
 		"\x28\x00\x00\x00\xd2\x04\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00": `{sa_family=AF_VSOCK, svm_cid=VMADDR_CID_HOST, svm_port=0x4d2, svm_flags=0}`,
-		"\x11\x00\x08\x00\x01\x00\x00\x00\x01\x00\x00\x02\x0a\x0b\x0c":     `{sa_family=AF_PACKET, sll_protocol=ETH_P_IP, sll_ifindex=1, sll_hatype=ARPHRD_ETHER, sll_pkttype=PACKET_HOST, sll_halen=2, sll_addr=[0xa, 0xb]}`,
+		"\x11\x00\x08\x00\x01\x00\x00\x00\x01\x00\x00\x02\x0a\x0b\x0c":     `{sa_family=AF_PACKET, sll_protocol=htons(ETH_P_IP), sll_ifindex=1, sll_hatype=ARPHRD_ETHER, sll_pkttype=PACKET_HOST, sll_halen=2, sll_addr=[0xa, 0xb]}`,
 	} {
 		examples = append(examples, example{every, "bind", of(3, mem{addr}, len(addr)), 0, fmt.Sprintf("bind(3</f3>, %s, %d) = 0", want, len(addr))})
 	}

@@ -132,7 +132,7 @@ var pollCalls = []*row{
 	ppoll("ppoll_time64", timespec64),
 	selectCall("select", "tvp", timeval),
 	selectCall("_newselect", "tvp", timeval),
-	sys("select", args{{"arg", in(structure(slices.Concat(selectSets, args{{"tvp", reported(timeval)}})))}}).only(abi.I386).remarks(timedOut),
+	sys("select", args{{"arg", in(argumentBlock(slices.Concat(selectSets, args{{"tvp", reported(timeval)}})))}}).only(abi.I386).remarks(timedOut),
 	selectCall("pselect6", "tsp", timespec, field{"sig", sigsetArgument}),
 	selectCall("pselect6_time64", "tsp", timespec64, field{"sig", sigsetArgument}),
 

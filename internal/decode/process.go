@@ -26,7 +26,7 @@ var (
 		{"clone_flags", ulong.shownBy(showCloneFlags).labeledAs("flags")},
 		{"parent_tidptr", either("clone_flags", clonePidfd, out(fd), out(i32)).
 			ifSet("clone_flags", clonePidfd|cloneParentTID).labeledAs("parent_tid").with(func(k *kind) { k.groups = 0 })},
-		{"tls", ptr.ifSet("clone_flags", cloneSetTLS).labeled()},
+		{"tls", ptr.except(abi.I386, in(userDesc)).ifSet("clone_flags", cloneSetTLS).labeled()},
 		{"child_tidptr", ptr.ifSet("clone_flags", cloneChildTID).labeled()},
 	}
 
@@ -35,7 +35,7 @@ var (
 		{"flags", cloneFlags}, {"pidfd", pointer64.ifSet("flags", clonePidfd)},
 		{"child_tid", pointer64.ifSet("flags", cloneChildTID)}, {"parent_tid", pointer64.ifSet("flags", cloneParentTID)},
 		{"exit_signal", signal.storedAs(u64)}, {"stack", pointer64}, {"stack_size", hex(u64)},
-		{"tls", pointer64.ifSet("flags", cloneSetTLS)},
+		{"tls", ptr.except(abi.I386, follow(userDesc)).storedAs(alignedU64).ifSet("flags", cloneSetTLS)},
 		{"set_tid", follow(array(i32, by("set_tid_size"))).storedAs(u64).unlessZero("set_tid_size")},
 		{"set_tid_size", u64.unlessZero("set_tid_size")},
 		{"cgroup", fd.storedAs(u64).ifSet("flags", cloneIntoCgroup)},
@@ -134,14 +134,44 @@ var (
 
 func rlimitOf(k *kind) *kind {
 	return structure(each(k.shownBy(func(d *Decoder, v datum) {
-		if v.n == ones(len(v.b)) {
-			v.n = anyBit
+		switch {
+		case v.n != ones(len(v.b)):
+			d.w.Limit(v.n)
+		case len(v.b) == 4 && d.w.Brief():
+			d.w.Enum(value.Name{Full: "RLIM_INFINITY"})
+		default:
+			d.w.Limit(anyBit)
 		}
-		d.w.Limit(v.n)
 	}), "rlim_cur rlim_max"))
 }
 
-var userDesc = structure(fields{{"entry_number", i32}, {"base_addr", hex(u32)}, {"limit", hex(u32)}, {"flags", hex(u32)}})
+var userDesc = octets(16).shownBy(func(d *Decoder, v datum) {
+	d.w.BeginStruct(value.Plain)
+	d.w.Field("entry_number")
+	showInt(d, datumOf(v.b[:4]))
+	d.w.Field("base_addr")
+	d.w.Hex(word(v.b[4:8]))
+	d.w.Field("limit")
+	d.w.Hex(word(v.b[8:12]))
+	bits := word(v.b[12:16])
+	for _, f := range [...]struct {
+		name  string
+		width int
+	}{{"seg_32bit", 1}, {"contents", 2}, {"read_exec_only", 1}, {"limit_in_pages", 1}, {"seg_not_present", 1}, {"useable", 1}} {
+		d.w.Field(f.name)
+		d.w.Uint(bits & (1<<f.width - 1))
+		bits >>= f.width
+	}
+	d.w.EndStruct(false)
+})
+
+// reportEntry shows the entry that set_thread_area used.
+func reportEntry(d *Decoder) {
+	if b := bytesAt(&d.call.Out, d.get("u_info"), 4); len(b) == 4 {
+		d.w.Label("entry_number=")
+		showInt(d, datumOf(b))
+	}
+}
 
 var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 	sys("fork", nil).flagged(plan.Forks),
@@ -178,11 +208,11 @@ var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 		}))},
 		{"ns_ids", out(array(u64, byResult))}, {"nr_ns_ids", ulong}, {"flags", hex(u32)},
 	}),
-	sys("personality", args{{"personality", personality}}).namedBy(abi.Personalities),
+	sys("personality", args{{"personality", personality}}).explained(hex(u32), "", personalityBits),
 
 	sys("set_tid_address", args{{"tidptr", ptr}}),
 	sys("rseq", args{{"rseq", ptr}, {"rseq_len", hex(u32)}, {"flags", flags(u32, abi.RseqFlags)}, {"sig", hex(u32)}}),
-	sys("set_thread_area", args{{"u_info", inout(userDesc)}}),
+	sys("set_thread_area", args{{"u_info", reported(userDesc)}}).reports(reportEntry),
 	sys("get_thread_area", args{{"u_info", updated(userDesc)}}),
 	sys("modify_ldt", args{{"func", i32}, {"ptr", ptr}, {"bytecount", ulong}}).on("func", nil,
 		is("1 0x11", args{{"ptr", in(userDesc)}, {"bytecount", ulong}}),

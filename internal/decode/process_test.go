@@ -36,7 +36,7 @@ func TestProcesses(t *testing.T) {
 		{i386, "getgroups", of(9, wrote{[]int16{4, 24}}), 2, `getgroups(9, [4, 24]) = 2`},
 		{i386, "getgroups32", of(9, wrote{[]int32{4, 70000}}), 2, `getgroups32(9, [4, 70000]) = 2`},
 		{every, "capset", of(mem{[]int32{0x20080522, 0}}, mem{[]int32{1, 0, 0, 0, 1 << 7, 0}}), 0,
-			`capset({version=_LINUX_CAPABILITY_VERSION_3, pid=0}, {effective=CAP_CHOWN, permitted=CAP_BPF, inheritable=0}) = 0`},
+			`capset({version=_LINUX_CAPABILITY_VERSION_3, pid=0}, {effective=1<<CAP_CHOWN, permitted=1<<CAP_BPF, inheritable=0}) = 0`},
 	})
 
 	whole := textFormat
@@ -50,7 +50,7 @@ func TestMemory(t *testing.T) {
 	straceFormat.check(t, []example{
 		{bits64, "mmap", of(0, 8192, 3, 0x22, -1, 0), 0x5000, `mmap(NULL, 8192, PROT_READ|PROT_WRITE, MAP_PRIVATE|MAP_ANONYMOUS, -1, 0) = 0x5000`},
 		{i386, "mmap2", of(0, 8192, 0, 1, 3, 2), -0x9000000, `mmap2(NULL, 8192, PROT_NONE, MAP_SHARED, 3</f3>, 0x2000) = 0xf7000000`},
-		{i386, "mmap", of(mem{0, 1, 1, 2, 3, 0}), 0x5000, `mmap({addr=NULL, len=1, prot=PROT_READ, flags=MAP_PRIVATE, fd=3</f3>, offset=0}) = 0x5000`},
+		{i386, "mmap", of(mem{0, 1, 1, 2, 3, 0}), 0x5000, `mmap(NULL, 1, PROT_READ, MAP_PRIVATE, 3</f3>, 0) = 0x5000`},
 		{every, "mremap", of(0x5000, 1, 2, 1, 0x9000), 0x6000, `mremap(0x5000, 1, 2, MREMAP_MAYMOVE) = 0x6000`},
 		{every, "madvise", of(0x5000, 1, 0x33), 0, `madvise(0x5000, 1, 0x33 /* MADV_??? */) = 0`},
 		{every, "set_mempolicy", of(2, mem{int64(5)}, 64), 0, `set_mempolicy(MPOL_BIND, [0 2], 64) = 0`},

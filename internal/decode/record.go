@@ -149,6 +149,9 @@ func (r *record) from(name string) *record {
 // structure is a C struct.
 func structure(f fields) *kind { return structOf(&record{fields: f}) }
 
+// argumentBlock is the arguments of a call that takes them in memory.
+func argumentBlock(a args) *kind { return structOf(&record{fields: a, notation: value.Arguments}) }
+
 // union is a struct in which the field key decides what follows it. It is as
 // large as its largest case.
 func union(f fields, key string, set *abi.Set, cases ...*record) *kind {

@@ -135,6 +135,7 @@ func anyOf(set *abi.Set) part {
 		if n == 0 && len(d.names) > 0 {
 			return 0
 		}
+		d.prefix = set.Prefix
 		for _, c := range set.For(d.abi) {
 			if n&c.Value == c.Value && (c.Value != 0 || n == 0) {
 				d.names = append(d.names, nameOf(set, c.Name))
@@ -162,11 +163,15 @@ func oneOf(mask uint64, set *abi.Set) part {
 // bitfield is the integer k, made of parts, which print in that order.
 func bitfield(k *kind, parts ...part) *kind {
 	return k.shownBy(func(d *Decoder, v datum) {
-		d.names = d.names[:0]
+		d.names, d.prefix = d.names[:0], ""
 		for _, take := range parts {
 			v.n = take(d, v.n)
 		}
-		d.w.Flags(d.names, v.n)
+		if len(d.names) == 0 && v.n != 0 && d.w.Brief() {
+			d.w.Unnamed(v.n, d.prefix)
+		} else {
+			d.w.Flags(d.names, v.n)
+		}
 	})
 }
 

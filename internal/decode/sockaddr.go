@@ -6,6 +6,7 @@ import (
 	"net/netip"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/value"
 )
 
 const (
@@ -17,7 +18,13 @@ var (
 	addressFamily = enum(u16, abi.AddressFamilies)
 	ipv4          = u32.shownBy(func(d *Decoder, v datum) { d.w.IP(netip.AddrFrom4([4]byte(v.b))) })
 	ipv6          = inline(u32, 4).shownBy(func(d *Decoder, v datum) { d.w.IP(netip.AddrFrom16([16]byte(v.b))) })
-	etherProtocol = bigEndian(special(hex(u16), abi.EtherProtocols))
+	etherType     = bigEndian(special(hex(u16), abi.EtherProtocols))
+	etherProtocol = etherType.briefly(u16.shownBy(func(d *Decoder, v datum) {
+		d.w.BeginStruct(value.Swapped)
+		d.w.Field("protocol")
+		etherType.show(d, v)
+		d.w.EndStruct(false)
+	}))
 
 	sockaddr = union(fields{
 		{"sa_family", addressFamily}, {"sa_data", octets(126).shownBy(showBuffer).trailing()},

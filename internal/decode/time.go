@@ -30,7 +30,8 @@ var (
 	itimer       = enum(u32, abi.Itimers)
 
 	sigevent = union(fields{
-		{"sigev_value", ulong.shownBy(showSigval)}, {"sigev_signo", signal}, {"sigev_notify", enum(u32, abi.SigevNotify)},
+		{"sigev_value", ulong.shownBy(showSigval).showIf(func(d *Decoder) bool { return !d.w.Brief() || d.get("sigev_value") != 0 })},
+		{"sigev_signo", signal}, {"sigev_notify", enum(u32, abi.SigevNotify)},
 	}, "sigev_notify", abi.SigevNotify,
 		is("SIGEV_THREAD_ID", fields{{"sigev_notify_thread_id", i32}}),
 		is("SIGEV_THREAD", each(ptr, "sigev_notify_function sigev_notify_attributes")),

@@ -19,7 +19,7 @@ var (
 // movedOffset points to an offset that the call advances.
 func movedOffset(k *kind) *kind {
 	return inout(k).shownBy(func(d *Decoder, v datum) {
-		if !d.w.Brief() || v.n == 0 || !d.succeeded() {
+		if !d.w.Brief() || v.n == 0 || !foundSome(d) {
 			d.showChange(k, v.n)
 			return
 		}

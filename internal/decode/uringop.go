@@ -58,13 +58,26 @@ var (
 		p.Name(plan.FD, upper)
 	}))}
 	bufferIndex  = operand{"buf_index", sqeBufIndex, u16}
-	messageOp    = operand{"flags", sqeOpFlags, hex(u32)}
+	messageOp    = operand{"flags", sqeOpFlags, messageFlags}
 	timeoutFlags = operand{"flags", sqeOpFlags, flags(u32, abi.UringTimeoutFlags)}
 	pollOptions  = operand{"flags", sqeLen, flags(u32, abi.UringPollFlags)}
 	ofRequest    = operand{"user_data", sqeAddr, hex(u64)}
 
 	sentData = in(buffer(by("count")))
 	rooms    = in(array(memoryRange, by("vlen")))
+
+	sentMsghdr = in(sentHeader)
+	// emptyMsghdr is the room that is given for a message.
+	emptyMsghdr = in(structure(fields{
+		{"msg_name", ptr}, {"msg_namelen", u32}, {"msg_iov", follow(array(memoryRange, by("msg_iovlen")))}, {"msg_iovlen", ulong},
+		{"msg_control", ptr}, {"msg_controllen", ulong},
+	}))
+	destination = socketAddress(in, by("addr_len")).capturedBy(func(p *planner, at place) {
+		size := p.own(p.regs[event.UringOpFlags])
+		p.Do(plan.Shr, size, plan.Imm(32))
+		p.Do(plan.And, size, plan.Imm(ones(2)))
+		p.Copy(at.reg, size.Plus(0), sockaddr.size(p.abi))
+	})
 )
 
 func transfer(buf, count string, k *kind, rest ...operand) operands {
@@ -80,7 +93,7 @@ func twoNames(flags *kind) operands {
 var (
 	setsXattr = operands{{"name", sqeAddr, label}, {"value", sqeOff, xattrGiven}, {"size", sqeLen, u32}, {"flags", sqeOpFlags, xattrFlags}}
 	getsXattr = operands{{"name", sqeAddr, label}, {"value", sqeOff, ptr}, {"size", sqeLen, u32}}
-	onFutex   = operands{{"uaddr", sqeAddr, ptr}, {"val", sqeOff, u64}, {"flags", sqeFD, hex(u32)}}
+	onFutex   = operands{{"uaddr", sqeAddr, ptr}, {"val", sqeOff, u64}, {"flags", sqeFD, futex2Flags}}
 )
 
 var operations = []operation{
@@ -126,16 +139,19 @@ var operations = []operation{
 	{"SETXATTR", "setxattr", setsXattr},
 	{"GETXATTR", "getxattr", getsXattr},
 
-	{"SOCKET", "socket", operands{{"family", sqeFD, i32}, {"type", sqeOff, hex(u32)}, {"protocol", sqeLen, i32}, intoSlot}},
-	{"BIND", "bind", operands{onFile, {"umyaddr", sqeAddr, ptr}, {"addrlen", sqeOff, i32}}},
-	{"CONNECT", "connect", operands{onFile, {"uservaddr", sqeAddr, ptr}, {"addrlen", sqeOff, i32}}},
+	{"SOCKET", "socket", operands{{"family", sqeFD, socketFamily}, {"type", sqeOff, socketType}, {"protocol", sqeLen, socketProtocol}, intoSlot}},
+	{"BIND", "bind", operands{onFile, {"umyaddr", sqeAddr, givenAddress}, {"addrlen", sqeOff, i32}}},
+	{"CONNECT", "connect", operands{onFile, {"uservaddr", sqeAddr, givenAddress}, {"addrlen", sqeOff, i32}}},
 	{"LISTEN", "listen", operands{onFile, {"backlog", sqeLen, i32}}},
-	{"ACCEPT", "accept accept4", operands{onFile, {"upeer_sockaddr", sqeAddr, ptr}, {"upeer_addrlen", sqeOff, ptr}, {"flags", sqeOpFlags, hex(u32)}, intoSlot}},
-	{"SHUTDOWN", "shutdown", operands{onFile, {"how", sqeLen, i32}}},
-	{"SEND SEND_ZC", "sendto", operands{onFile, {"buff", sqeAddr, in(buffer(by("len")))}, {"len", sqeLen, u32}, messageOp}},
+	{"ACCEPT", "accept accept4", operands{onFile, {"upeer_sockaddr", sqeAddr, ptr}, {"upeer_addrlen", sqeOff, ptr}, {"flags", sqeOpFlags, socketFlags}, intoSlot}},
+	{"SHUTDOWN", "shutdown", operands{onFile, {"how", sqeLen, shutdownHow}}},
+	{"SEND SEND_ZC", "sendto", operands{
+		onFile, {"buff", sqeAddr, in(buffer(by("len")))}, {"len", sqeLen, u32}, messageOp,
+		{"addr", sqeOff, destination.unlessZero("addr")}, {"addr_len", sqeFileIndex, u16.showIf(func(d *Decoder) bool { return d.get("addr") != 0 })},
+	}},
 	{"RECV RECV_ZC", "recvfrom", operands{onFile, {"ubuf", sqeAddr, ptr}, {"size", sqeLen, u32}, messageOp}},
-	{"SENDMSG SENDMSG_ZC", "sendmsg", operands{onFile, {"msg", sqeAddr, ptr}, messageOp}},
-	{"RECVMSG", "recvmsg", operands{onFile, {"msg", sqeAddr, ptr}, messageOp}},
+	{"SENDMSG SENDMSG_ZC", "sendmsg", operands{onFile, {"msg", sqeAddr, sentMsghdr}, messageOp}},
+	{"RECVMSG", "recvmsg", operands{onFile, {"msg", sqeAddr, emptyMsghdr}, messageOp}},
 
 	{"POLL_ADD", "poll ppoll", operands{onFile, {"events", sqeOpFlags, pollEvents.storedAs(u32)}, pollOptions}},
 	{"POLL_REMOVE", "", operands{ofRequest, pollOptions}},
@@ -148,7 +164,7 @@ var operations = []operation{
 	{"WAITID", "waitid", operands{{"which", sqeLen, waitIDType}, {"upid", sqeFD, i32}, {"infop", sqeOff, ptr}, {"options", sqeFileIndex, waitOptions}}},
 	{"FUTEX_WAIT", "futex futex_wait", onFutex},
 	{"FUTEX_WAKE", "futex futex_wake", onFutex},
-	{"FUTEX_WAITV", "futex_waitv", operands{{"waiters", sqeAddr, ptr}, {"nr_futexes", sqeLen, u32}}},
+	{"FUTEX_WAITV", "futex_waitv", operands{{"waiters", sqeAddr, in(array(futexWaiter, by("nr_futexes")))}, {"nr_futexes", sqeLen, u32}}},
 
 	{"FILES_UPDATE", "", operands{{"fds", sqeAddr, in(array(fd, by("nr_args")))}, {"nr_args", sqeLen, u32}, {"offset", sqeOff, i32}}},
 	{"FIXED_FD_INSTALL", "", operands{onFile, {"flags", sqeOpFlags, hex(u32)}}},
@@ -183,7 +199,7 @@ type opcode struct {
 
 // wordSized are the kinds that lead to structs of longs. One plan serves every
 // ring, and it would misread those of a 32-bit program.
-var wordSized = []*kind{rooms, writeVector}
+var wordSized = []*kind{rooms, writeVector, sentMsghdr, emptyMsghdr}
 
 func (ops operands) narrowed() operands {
 	ops = slices.Clone(ops)

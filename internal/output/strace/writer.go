@@ -42,15 +42,18 @@ type writer struct {
 	notation value.Notation
 	// field is the name of the value that is due, if it was written as field=.
 	field string
+	// inBlock says that an Arguments struct is open, which is written as if it were not.
+	inBlock bool
 	// inSet says that values are members of a set, with spaces between them.
 	inSet bool
-	// inAside says that values follow the result, where a label is only a word.
+	// inAside says that values follow the result, where a label is only a word
+	// unless it ends in a sign of its own.
 	inAside bool
 }
 
 func (w *writer) start(b []byte) {
 	w.Start(b)
-	w.depth, w.notation, w.field, w.inAside = 0, value.Plain, "", false
+	w.depth, w.notation, w.field, w.inAside, w.inBlock = 0, value.Plain, "", false, false
 }
 
 func (w *writer) Field(name string) {
@@ -74,11 +77,14 @@ var waitMacros = map[string]string{
 
 func (w *writer) Label(name string) {
 	w.field = name
-	sign := byte('=')
-	if w.inAside && w.depth == 0 {
-		sign = ' '
+	b := append(w.Next(), name...)
+	switch {
+	case !w.inAside || w.depth > 0:
+		b = append(b, '=')
+	case !strings.HasSuffix(name, "="):
+		b = append(b, ' ')
 	}
-	w.Start(append(append(w.Next(), name...), sign))
+	w.Start(b)
 }
 
 // due reports whether the next value is that of the given field.
@@ -86,6 +92,11 @@ func (w *writer) due(field string) bool { return w.field == field && !w.Follows 
 
 func (w *writer) BeginStruct(n value.Notation) {
 	switch n {
+	case value.Arguments:
+		w.inBlock = true
+		return
+	case value.Swapped:
+		w.Open("htons(")
 	case value.Device:
 		w.Open("makedev(")
 	case value.Ioctl:
@@ -102,7 +113,10 @@ func (w *writer) EndStruct(more bool) {
 		w.Word("...")
 	}
 	switch {
-	case w.inMacro():
+	case w.inBlock && w.depth == 0:
+		w.inBlock = false
+		return
+	case w.inMacro(), w.notation == value.Swapped:
 		w.Close(")")
 	case w.notation == value.WaitStatus && w.field == "event":
 		w.Close("<<16")
@@ -190,13 +204,62 @@ func (w *writer) swapped(function string, v uint64) {
 	w.Close(")")
 }
 
-func (w *writer) Unreadable(addr uint64)                { w.Pointer(addr) }
-func (w *writer) Enum(n value.Name)                     { w.Word(n.Full) }
-func (w *writer) Flags(names []value.Name, rest uint64) { w.Joined(names, rest, false) }
-func (w *writer) Mode(mode uint32)                      { w.FileMode(mode, 0) }
-func (w *writer) Signal(n int32)                        { w.B = output.AppendSignal(w.Next(), n) }
-func (w *writer) Buffer(b []byte, cut bool)             { w.Quoted(quoted, b, cut) }
-func (w *writer) Port(port uint16)                      { w.swapped("htons(", uint64(port)) }
+func (w *writer) Unreadable(addr uint64)    { w.Pointer(addr) }
+func (w *writer) Enum(n value.Name)         { w.Word(n.Full) }
+func (w *writer) Mode(mode uint32)          { w.FileMode(mode, 0) }
+func (w *writer) Signal(n int32)            { w.B = output.AppendSignal(w.Next(), n) }
+func (w *writer) Buffer(b []byte, cut bool) { w.Quoted(quoted, b, cut) }
+func (w *writer) Port(port uint16)          { w.swapped("htons(", uint64(port)) }
+
+func (w *writer) Flags(names []value.Name, rest uint64) {
+	switch {
+	case len(names) == 0 && rest == 0 && (w.due("c_iflag") || w.due("c_lflag")):
+		w.Word("")
+	case len(names) > 0 && (w.due("effective") || w.due("permitted") || w.due("inheritable")):
+		// A capability is the number of its bit.
+		for _, n := range names {
+			w.Start(append(append(append(w.B, "1<<"...), n.Full...), '|'))
+		}
+		if rest != 0 {
+			w.Hex(rest)
+		} else {
+			w.B, w.Follows = w.B[:len(w.B)-1], true
+		}
+	default:
+		w.Joined(names, rest, false)
+	}
+}
+
+const hexDigits = "0123456789abcdef"
+
+// Hex pads a few fields as C's %#08x does.
+func (w *writer) Hex(v uint64) {
+	if v>>24 != 0 || !w.due("nl_groups") && !w.due("base_addr") && !w.due("limit") {
+		w.Values.Hex(v)
+		return
+	}
+	if v == 0 {
+		w.Word("00000000")
+		return
+	}
+	w.Word("0x")
+	for shift := 20; shift >= 0; shift -= 4 {
+		w.B = append(w.B, hexDigits[v>>shift&0xf])
+	}
+}
+
+// Binary writes a hardware address with colons.
+func (w *writer) Binary(b []byte, cut bool) {
+	if !w.due("sa_data") || len(b) == 0 {
+		w.Values.Binary(b, cut)
+		return
+	}
+	line := w.Next()
+	for _, c := range b {
+		line = append(line, hexDigits[c>>4], hexDigits[c&0xf], ':')
+	}
+	w.B = line[:len(line)-1]
+}
 
 func (w *writer) Unnamed(v uint64, prefix string) {
 	w.Hex(v)
