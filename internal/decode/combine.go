@@ -19,6 +19,9 @@ func (k *kind) overwriting(given *kind) *kind {
 	})
 }
 
+// isFull is for what a brief format shows in another place.
+func isFull(d *Decoder) bool { return !d.w.Brief() }
+
 // briefly is k, but brief for a brief format: where strace shows less than is known.
 func (k *kind) briefly(brief *kind) *kind {
 	return k.alsoCapturing(brief).shownBy(func(d *Decoder, v datum) {

@@ -109,7 +109,7 @@ func TestIPC(t *testing.T) {
 		{i386, "ipc", of(24, 1, 2, 0, segment), 0, `shmctl(1, IPC_STAT, ADDR) = 0`},
 		{i386, "ipc", of(3, 1, 0, 0x110, mem{3}), 0, `semctl(1, 0, IPC_64|SETVAL, [0x3]) = 0`},
 		{i386, "ipc", of(0x1000c, 1, 9, 0, wrote{2, raw("hi")}, 4), 2, `msgrcv(1, {mtype=2, mtext="hi"}, 9, 4, 0) = 2`},
-		{i386, "ipc", of(12, 1, 9, 0, mem{wrote{2, raw("hi")}, 4}), 2, `msgrcv(1, {msgp={mtype=2, mtext="hi"}, msgtyp=4}, 9, 0) = 2`},
+		{i386, "ipc", of(12, 1, 9, 0, mem{wrote{2, raw("hi")}, 4}), 2, `msgrcv(1, {mtype=2, mtext="hi"}, 9, 4, 0) = 2`},
 		{i386, "ipc", of(21, 1, 0, wrote{0x5000}, 0), 0, `shmat(1, NULL, 0) = 0x5000`},
 
 		{every, "mq_open", of("q", 0o102, 0o600, mem{0, 2, 16, 0}), 3, `mq_open("q", O_RDWR|O_CREAT, 0600, {mq_flags=0, mq_maxmsg=2, mq_msgsize=16, mq_curmsgs=0}) = 3</f3>`},

@@ -35,8 +35,9 @@ const (
 )
 
 var (
-	capabilityHeader = in(structure(fields{{"version", enum(u32, abi.CapabilityVersions)}, {"pid", i32}}))
-	capabilitySets   = blob(fixed(2*capabilityHalf), 2*capabilityHalf, showCapabilities)
+	capabilityVersion = special(u32.shownBy(func(d *Decoder, v datum) { d.w.Unnamed(v.n, "_LINUX_CAPABILITY_VERSION_") }), abi.CapabilityVersions)
+	capabilityHeader  = in(structure(fields{{"version", capabilityVersion}, {"pid", i32}}))
+	capabilitySets    = blob(fixed(2*capabilityHalf), 2*capabilityHalf, showCapabilities)
 )
 
 func showCapabilities(d *Decoder, v datum) {

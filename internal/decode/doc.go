@@ -18,7 +18,7 @@
 // A kind says how a value is stored, what to capture for it and how it prints.
 // The same kinds describe arguments and the fields of structs.
 //
-//	i8 to i64, u8 to u64, long, ulong   integers; 64 bits take two registers on i386
+//	i16 to i64, u8 to u64, long, ulong  integers; 64 bits take two registers on i386
 //	hex(k), ptr, mode, signal, port     other scalars
 //	enum(k, sets...), flags(k, set)     constants; bitfield(k, parts...) mixes the two
 //	fd, dirFD                           descriptors, which are named

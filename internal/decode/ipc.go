@@ -32,12 +32,20 @@ var (
 	})
 )
 
-// creationFlags are flags and, as one more of them, permissions in octal.
+// creationFlags are flags and permissions, which a brief format shows as one more flag.
 func creationFlags(set *abi.Set) *kind {
-	return bitfield(u32, anyOf(set), func(d *Decoder, n uint64) uint64 {
+	named := flags(u32, set)
+	return u32.shownBy(func(d *Decoder, v datum) {
+		d.w.BeginStruct(value.Plain)
+		d.w.Field("flags")
+		named.show(d, datum{n: v.n &^ permissionsMask})
+		d.w.Field("mode")
+		d.w.Mode(uint32(v.n & permissionsMask))
+		d.w.EndStruct(false)
+	}).briefly(bitfield(u32, anyOf(set), func(d *Decoder, n uint64) uint64 {
 		d.names = append(d.names, value.Name{Full: permissionNames()[n&permissionsMask]})
 		return n &^ permissionsMask
-	})
+	}))
 }
 
 // queuedMessage is a struct msgbuf with n bytes of text, to which msgp points.
@@ -140,7 +148,7 @@ func unbracketed(k *kind) *kind { return k.with(func(k *kind) { k.scalar = false
 
 // The multiplexer's shmat writes the address, which strace shows as the result.
 var (
-	attachedAt   = out(ptr).showIf(func(d *Decoder) bool { return !d.w.Brief() })
+	attachedAt   = out(ptr).showIf(isFull)
 	attachResult = long.briefly(long.shownBy(func(d *Decoder, v datum) {
 		if at, ok := d.fetch(&d.call.Out, ptr, d.get("raddr")); ok {
 			v = at
@@ -155,6 +163,15 @@ var (
 	shmatArgs    = args{{"shmid", i32}, {"shmaddr", ptr}, {"shmflg", attachFlags}}
 )
 
+// packedType puts the msgtyp of ipck in its usual place, for a brief format.
+var packedType = long.showIf(func(d *Decoder) bool { return d.w.Brief() }).shownBy(func(d *Decoder, v datum) {
+	if b := bytesAt(&d.call.In, d.get("ipck"), 2*len(v.b)); len(b) == 2*len(v.b) {
+		showInt(d, datumOf(b[len(v.b):]))
+	} else {
+		d.w.Unreadable(d.get("ipck"))
+	}
+})
+
 // ipcMultiplexer is how i386 reached the System V calls before they had numbers.
 var ipcMultiplexer = sys("ipc", args{
 	{"call", enum(u32, abi.IPCCalls)}, {"first", i32}, {"second", hex(ulong)}, {"third", hex(ulong)}, {"ptr", ptr}, {"fifth", hex(ulong)},
@@ -167,8 +184,8 @@ var ipcMultiplexer = sys("ipc", args{
 	// Version 0 had too few registers, and put two arguments in a struct.
 	becomes("MSGRCV", sys("msgrcv", append(args{{"call", u32.hidden()}}, msgrcvArgs...)).registers(0, 1, 4, 2, 5, 3).in(groupIPC).
 		onBits("call", ^uint64(ipcCallMask), nil, is("0", args{
-			{"msqid", i32}, {"ipck", in(structure(fields{{"msgp", receivedText}, {"msgtyp", long}}))},
-			{"msgsz", ulong}, {"", long.hidden()}, {"msgflg", queueFlags},
+			{"msqid", i32}, {"ipck", in(argumentBlock(args{{"msgp", receivedText}, {"msgtyp", long.showIf(isFull)}}))},
+			{"msgsz", ulong}, {"msgtyp", packedType}, {"msgflg", queueFlags},
 		}))),
 	calls("MSGGET", "msgget").registers(1, 2),
 	becomes("MSGCTL", msgctl.row(ifIPC64, asIs).registers(1, 2, 4)),

@@ -15,7 +15,7 @@ var le = bin.LittleEndian
 
 // The integers.
 var (
-	i8, u8   = integer(1, showInt), integer(1, showUint)
+	u8       = integer(1, showUint)
 	i16, u16 = integer(2, showInt), integer(2, showUint)
 	i32, u32 = integer(4, showInt), integer(4, showUint)
 	i64, u64 = integer(8, showInt), integer(8, showUint)

@@ -24,7 +24,7 @@ var (
 	ioprioClass   = enum(u32, abi.IoprioClasses)
 	ioPriority    = u32.shownBy(func(d *Decoder, v datum) {
 		const classShift = 13
-		d.w.BeginStruct(value.Plain)
+		d.w.BeginStruct(value.IOPriority)
 		d.w.Field("class")
 		ioprioClass.show(d, datum{n: v.n >> classShift, b: v.b})
 		d.w.Field("data")
@@ -50,6 +50,6 @@ var schedCalls = append(alike("sched_get_priority_max sched_get_priority_min", a
 	sys("nice", args{{"increment", i32}}),
 	sys("getpriority", args{{"which", priorityWhich}, {"who", i32}}),
 	sys("setpriority", args{{"which", priorityWhich}, {"who", i32}, {"niceval", i32}}),
-	sys("ioprio_get", args{{"which", ioprioWho}, {"who", i32}}),
+	sys("ioprio_get", args{{"which", ioprioWho}, {"who", i32}}).explained(i32, "", ioPriority),
 	sys("ioprio_set", args{{"which", ioprioWho}, {"who", i32}, {"ioprio", ioPriority}}),
 )

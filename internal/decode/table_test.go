@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cilium/ebpf/btf"
+
 	"sysreel/internal/abi"
+	"sysreel/internal/plan"
 )
 
 func TestEverySyscallHasARow(t *testing.T) {
@@ -75,5 +78,22 @@ func TestArgumentsFitTheRegisters(t *testing.T) {
 				t.Errorf("%s takes %d registers on %v", s.name, s.words(id), id)
 			}
 		}
+	}
+}
+
+func TestPlansFitTheKernelSide(t *testing.T) {
+	const room = 8192 // MAX_OPS of the BPF side
+	all, err := Select(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	types, _ := btf.LoadKernelSpec() // Without it the plans are only shorter.
+	set, err := Plans(abi.AMD64, all, Options{StringLimit: plan.MaxCopy, Env: true, WorkingDirectory: true, Types: types})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Logf("%d ops", len(set.Ops))
+	if len(set.Ops) > room {
+		t.Errorf("there is room for %d", room)
 	}
 }

@@ -29,6 +29,7 @@ const (
 	Device              // major, minor
 	Ioctl               // dir (Flags), type, nr, size
 	WaitStatus          // one of: exited; signaled, core_dumped; stopped, event; continued
+	IOPriority          // class, data
 	Swapped             // one field, which the target holds in network byte order; only for a Brief writer
 	Arguments           // those of a call that takes them in memory
 )

@@ -152,6 +152,9 @@ SCENARIO(process)
 	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){ 0 });
 	sched_getaffinity(0, sizeof(cpu_set_t), (void *)room);
 	sched_yield();
+	syscall(SYS_ioprio_set, 1, 0, 2 << 13 | 4);
+	syscall(SYS_ioprio_get, 1, 0);
+	syscall(SYS_capget, &(struct __user_cap_header_struct){ 0 }, NULL);
 	syscall(SYS_personality, 0xffffffff);
 	prctl(PR_SET_NAME, "renamed");
 	prctl(PR_GET_NAME, room);

@@ -95,6 +95,8 @@ func (w *writer) BeginStruct(n value.Notation) {
 	case value.Arguments:
 		w.inBlock = true
 		return
+	case value.IOPriority:
+		w.Open("IOPRIO_PRIO_VALUE(")
 	case value.Swapped:
 		w.Open("htons(")
 	case value.Device:
@@ -116,7 +118,7 @@ func (w *writer) EndStruct(more bool) {
 	case w.inBlock && w.depth == 0:
 		w.inBlock = false
 		return
-	case w.inMacro(), w.notation == value.Swapped:
+	case w.inMacro(), w.notation == value.Swapped, w.notation == value.IOPriority:
 		w.Close(")")
 	case w.notation == value.WaitStatus && w.field == "event":
 		w.Close("<<16")
