@@ -50,6 +50,6 @@ var schedCalls = append(alike("sched_get_priority_max sched_get_priority_min", a
 	sys("nice", args{{"increment", i32}}),
 	sys("getpriority", args{{"which", priorityWhich}, {"who", i32}}),
 	sys("setpriority", args{{"which", priorityWhich}, {"who", i32}, {"niceval", i32}}),
-	sys("ioprio_get", args{{"which", ioprioWho}, {"who", i32}}).explained(i32, "", ioPriority),
+	sys("ioprio_get", args{{"which", ioprioWho}, {"who", i32}}).explained(i32, "", ioPriority).returns(i32),
 	sys("ioprio_set", args{{"which", ioprioWho}, {"who", i32}, {"ioprio", ioPriority}}),
 )
