@@ -23,7 +23,7 @@ func (b *bench) decode() error {
 		sink event.Sink
 	}{
 		{"text", text.New(io.Discard, decoder, text.Options{})},
-		{"JSON", jsonl.New(io.Discard, decoder)},
+		{"JSON", jsonl.New(io.Discard, decoder, jsonl.Options{})},
 		{"strace", straceformat.New(io.Discard, decode.New(decode.Options{StringLimit: 32, Strace: true}), straceformat.Options{})},
 	} {
 		rate, allocations := b.printRate(format.sink)

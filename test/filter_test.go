@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // outline lists the finished calls: a mark by its label, others by name and error.
@@ -88,8 +89,14 @@ func TestDuration(t *testing.T) {
 }
 
 func TestDelay(t *testing.T) {
-	sysreel := begin(t).json("-D", fmt.Sprint(scaled(1500, 5000)), "filters", "ticks").start()
-	sysreel.shows(marked("late")).step().finish().has(0, marked("early")).has(0, "execve")
+	s, delay := begin(t), time.Duration(scaled(1500, 5000))*time.Millisecond
+	earliest := time.Now().Add(delay)
+	sysreel := s.json("-D", fmt.Sprint(delay.Milliseconds()), "filters", "ticks").start()
+	for _, o := range sysreel.shows(marked("late")).step().finish().all("type=syscall") {
+		if at := time.Unix(0, int64(o.number("time_ns"))); at.Before(earliest) {
+			t.Fatalf("%v too early: %s", earliest.Sub(at), o.line)
+		}
+	}
 }
 
 func TestTimeout(t *testing.T) {

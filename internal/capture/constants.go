@@ -27,6 +27,8 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 	calls := slices.Concat(plans.Native[:], plans.Compat[:], plans.Uring[:], []plan.Call{plans.Unknown})
 	var cgroups [MaxCgroups]uint64
 	copy(cgroups[:], o.Cgroups)
+	var pipes [8]uint64
+	copy(pipes[:], o.Pipes)
 	names, summary := cmp.Or(o.Names, &Names{}), cmp.Or(o.Summary, &Summary{})
 
 	for name, value := range map[string]any{
@@ -35,6 +37,7 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 		bpfVarRingMask:       uint32(l.rings - 1),
 		bpfVarRingSize:       l.ringSize,
 		bpfVarRecordLimit:    l.recordLimit,
+		bpfVarScratchWriters: l.scratchWriters,
 		bpfVarHasCast:        k.Cast,
 		bpfVarCompleteHasCqe: k.completeHasCQE,
 
@@ -48,7 +51,8 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 		// A machine's idle threads are noise, and one that sleeps is on no CPU.
 		bpfVarSnapshots: (o.Named() || o.Selective()) && !o.holds() && len(o.CPUs) == 0 && o.Delay == 0,
 
-		bpfVarScoped:      o.Selective() || len(o.Excluded) > 0,
+		bpfVarScoped:      o.Selective() || len(o.Excluded)+len(o.Pipes) > 0,
+		bpfVarTracePipes:  bytesOf(pipes[:]),
 		bpfVarByUid:       o.UID != nil,
 		bpfVarScopeUid:    *cmp.Or(o.UID, new(uint32)),
 		bpfVarCgroupCount: uint32(len(o.Cgroups)),

@@ -30,10 +30,11 @@ const (
 
 	minThreads = 32768
 
-	recordSlack    = 8<<10 + 512 // beside the large copies: two paths, and headers
-	scratchWriters = 4
-	scratchHeader  = 4096 // at least the size of struct scratch
-	itemSlack      = 64   // an item's header, a count and a NUL
+	recordSlack   = 8<<10 + 512 // beside the large copies: two paths, and headers
+	writersOfEntries = 4 // of enum writer, those before WRITER_COMPLETE
+	writersOfCalls = 6 // those before WRITER_ATTACH
+	scratchHeader = 4096        // at least the size of struct scratch
+	itemSlack     = 64          // an item's header, a count and a NUL
 )
 
 // layout is how the programs' memory is sized.
@@ -41,6 +42,8 @@ type layout struct {
 	cpus, rings int
 	ringSize    uint64
 	recordLimit uint32
+	// scratchWriters is how many programs put records together on each CPU.
+	scratchWriters uint32
 }
 
 func newLayout(o *Options) (layout, error) {
@@ -60,6 +63,10 @@ func newLayout(o *Options) (layout, error) {
 	l.recordLimit = plan.MaxCopy + recordSlack + uint32(o.Stacks.UserBytes+8*(o.Stacks.UserFrames+o.Stacks.KernelFrames))
 	if o.LargeRecords {
 		l.recordLimit += plan.MaxCopy
+	}
+	// Those that complete io_uring operations do so only to send a held submission.
+	if l.scratchWriters = writersOfEntries; o.holds() {
+		l.scratchWriters = writersOfCalls
 	}
 	return l, nil
 }
@@ -199,7 +206,7 @@ func (s *Session) sizeMaps(spec *ebpf.CollectionSpec, l layout) {
 		spec.Maps[ringName(i)].MaxEntries = size
 	}
 	spec.Maps[bpfMapCpus].MaxEntries = uint32(l.cpus)
-	spec.Maps[bpfMapScratches].MaxEntries = uint32(1 + l.cpus*scratchWriters)
+	spec.Maps[bpfMapScratches].MaxEntries = 1 + uint32(l.cpus)*l.scratchWriters
 	spec.Maps[bpfMapScratches].ValueSize = scratchHeader + l.recordLimit + plan.MaxCopy + itemSlack
 	spec.Maps[bpfMapThreads].MaxEntries = uint32(max(minThreads, 2*threadsOnMachine()))
 	spec.Maps[bpfMapWishes].MaxEntries = uint32(1 + len(s.wishes()))

@@ -55,6 +55,9 @@ type Scope struct {
 	Names   *Names
 	// Excluded holds ids of processes and threads. Their children are not excluded.
 	Excluded []int
+	// Pipes holds the inodes of those that carry the trace. A process whose stdin
+	// is one of the first eight is excluded, with all that it starts.
+	Pipes []uint64
 	// Delay is the time from Attach or Launch until anything is selected.
 	Delay time.Duration
 }

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -26,33 +28,45 @@ func (d destination) isPipe() bool {
 	return unix.Fstat(d.fd, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK)
 }
 
+// isFile tells a file, new or old, from a stream: stderr (""), a FIFO, a device,
+// or a descriptor that the caller has opened, such as /dev/stdout.
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil {
+		return path != ""
+	}
+	link, err := os.Lstat(path)
+	descriptor := err == nil && !link.Mode().IsRegular() && (strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/"))
+	return info.Mode().IsRegular() && !descriptor
+}
+
 // openDestination opens path, or takes stderr for "". A trace holds secrets, so
 // a file is private to the caller; one that held something becomes path.old.
 func openDestination(path string) (destination, error) {
 	if path == "" {
 		return destination{unix.Stderr, "stderr"}, nil
 	}
-	flags := unix.O_WRONLY | unix.O_CLOEXEC | unix.O_NOCTTY | unix.O_CREAT
-	info, err := os.Lstat(path)
-	switch {
-	case err != nil:
-		flags |= unix.O_EXCL
-	case !info.Mode().IsRegular(): // such as a FIFO or /dev/stdout
-		flags |= unix.O_APPEND
-	case info.Size() > 0:
-		if err := os.Rename(path, path+".old"); err != nil {
-			return destination{}, fmt.Errorf("keep the old trace: %w", err)
+	flags, file := unix.O_APPEND, isFile(path)
+	if file {
+		flags = unix.O_CREAT | unix.O_EXCL
+		// Stat follows only the links that the kernel thinks safe.
+		if info, err := os.Stat(path); err == nil {
+			if path, err = filepath.EvalSymlinks(path); err != nil {
+				return destination{}, err
+			}
+			if info.Size() == 0 {
+				flags = unix.O_NOFOLLOW
+			} else if err := os.Rename(path, path+".old"); err != nil {
+				return destination{}, fmt.Errorf("keep the old trace: %w", err)
+			}
 		}
-		flags |= unix.O_EXCL
-	default:
-		flags |= unix.O_NOFOLLOW
 	}
-	fd, err := unix.Open(path, flags, 0o600)
-	if err == nil && flags&unix.O_APPEND == 0 {
-		makePrivate(fd)
-	}
+	fd, err := unix.Open(path, flags|unix.O_WRONLY|unix.O_CLOEXEC|unix.O_NOCTTY, 0o600)
 	if err != nil {
 		return destination{}, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	if file {
+		makePrivate(fd)
 	}
 	return destination{fd, path}, nil
 }

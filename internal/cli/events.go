@@ -81,39 +81,6 @@ func (f *eventFlags) addFaults(kind string) error {
 	return nil
 }
 
-// joinFaultKind rewrites perf's "-F all" and "-Fall" as "-F=all", the only way in
-// which pflag takes an optional value. args are those that flags is about to parse;
-// it leaves the command and its arguments alone.
-func joinFaultKind(flags *pflag.FlagSet, args []string) []string {
-	args = slices.Clone(args)
-	for i := 0; i < len(args) && args[i] != "--" && len(args[i]) > 1 && args[i][0] == '-'; i++ {
-		var last *pflag.Flag // the one that may take the next word
-		if name, long := strings.CutPrefix(args[i], "--"); long {
-			last = flags.Lookup(name)
-		} else {
-			for at := 1; at < len(args[i]); at++ {
-				flag, rest := flags.ShorthandLookup(args[i][at:at+1]), args[i][at+1:]
-				if rest == "" {
-					last = flag
-				} else if flag != nil && flag.Name == "pf" && slices.Contains(faultKinds, rest) {
-					args[i] = args[i][:at+1] + "=" + rest
-					break
-				} else if flag == nil || flag.NoOptDefVal == "" {
-					break
-				}
-			}
-		}
-		switch {
-		case last == nil || i+1 == len(args):
-		case last.NoOptDefVal == "":
-			i++
-		case last.Name == "pf" && slices.Contains(faultKinds, args[i+1]):
-			args = slices.Replace(args, i, i+2, args[i]+"="+args[i+1])
-		}
-	}
-	return args
-}
-
 // splitList cuts an -e at the commas that are not among an event's /terms/.
 func splitList(list string) (items []string) {
 	start, inTerms := 0, false

@@ -74,8 +74,6 @@ func parseErrno(text string) (int, error) {
 // sieveOptions returns the rest.
 func (f *filterFlags) sieveOptions() (o sieve.Options, err error) {
 	o = f.sieve
-	if o.Paths, err = sieve.ParseGlobs(f.paths); err != nil {
-		return o, fmt.Errorf("--path: %w", err)
-	}
-	return o, nil
+	o.Paths, err = sieve.ParseGlobs(f.paths)
+	return o, err
 }

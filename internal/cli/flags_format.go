@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -21,6 +22,8 @@ const (
 	defaultStringLimit = 128
 	straceStringLimit  = 32
 )
+
+var colorChoices = []string{"auto", "always", "never"}
 
 // formatFlags say where a trace goes and how it looks.
 type formatFlags struct {
@@ -70,7 +73,7 @@ func (f *formatFlags) sinkMaker(config *perfconfig.Config, t *tracer) (sinkMaker
 	if err != nil {
 		return nil, err
 	}
-	if f.color != "auto" && f.color != "always" && f.color != "never" {
+	if !slices.Contains(colorChoices, f.color) {
 		return nil, fmt.Errorf("--color %q: want auto, always or never", f.color)
 	}
 	if f.format != "text" && f.format != "json" && f.format != "strace" {
@@ -87,7 +90,7 @@ func (f *formatFlags) sinkMaker(config *perfconfig.Config, t *tracer) (sinkMaker
 		}
 		switch f.format {
 		case "json":
-			return jsonl.NewWith(writerFor(to), d, jsonl.Options{ShowCPU: f.showCPU, Tracepoints: samples.Tracepoints})
+			return jsonl.New(writerFor(to), d, jsonl.Options{ShowCPU: f.showCPU, Tracepoints: samples.Tracepoints})
 		case "strace":
 			return strace.New(writerFor(to), d, strace.Options{
 				Timestamps: f.clock.set, Clock: clock, Bracketed: to.isStderr(), ShowCPU: f.showCPU, Samples: samples,

@@ -43,7 +43,7 @@ func (f *summaryFlags) summary() (*digest.Options, error) {
 	if o.MaxRows < 0 {
 		return nil, fmt.Errorf("--max-summary %d: want a number of rows, or 0 for all", o.MaxRows)
 	}
-	if !f.only && !f.with && !f.total && !o.Errnos && !o.Histograms {
+	if !f.only && !f.with && !f.total && !f.mode.set && !o.Errnos && !o.Histograms {
 		return nil, nil
 	}
 	return &o, nil

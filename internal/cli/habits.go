@@ -21,7 +21,7 @@ func acceptHabits(fs *pflag.FlagSet) {
 
 	fs.BoolP("force", "f", false, "")
 	fs.BoolP("decode-fds", "y", false, "")
-	for _, name := range []string{"sort-events", "bpf-summary", "print-sample", "tool_stats", "no-syscall-augment", "seccomp-bpf"} {
+	for _, name := range []string{"force-btf", "sort-events", "bpf-summary", "print-sample", "tool_stats", "no-syscall-augment", "seccomp-bpf"} {
 		fs.Bool(name, false, "")
 	}
 	fs.Uint("proc-map-timeout", 0, "")
@@ -51,7 +51,7 @@ func acceptHabits(fs *pflag.FlagSet) {
 	fs.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Hidden || !slices.Contains(visible, f.Name) })
 
 	tid := fs.Lookup("tid")
-	tid.Value = tidOrClock{tid.Value, fs}
+	tid.Value, tid.DefValue = tidOrClock{tid.Value, fs}, ""
 }
 
 // tidOrClock takes strace's -tt and -ttt, which look like -t with a value.
@@ -59,6 +59,8 @@ type tidOrClock struct {
 	pflag.Value
 	flags *pflag.FlagSet
 }
+
+func (tidOrClock) String() string { return "" }
 
 func (t tidOrClock) Set(text string) error {
 	rest := strings.TrimLeft(text, "t")
@@ -104,4 +106,40 @@ func explainFlagError(err error, args []string) error {
 		}
 	}
 	return err
+}
+
+// optionalValues has those of each flag that can do without one.
+var optionalValues = map[string][]string{"pf": faultKinds, "color": colorChoices}
+
+// joinOptionalValues rewrites perf's "-F all" and "-Fall" as "-F=all", the only way in
+// which pflag takes an optional value. args are those that flags is about to parse;
+// it leaves the command and its arguments alone.
+func joinOptionalValues(flags *pflag.FlagSet, args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--" && len(args[i]) > 1 && args[i][0] == '-'; i++ {
+		var last *pflag.Flag // the one that may take the next word
+		if name, long := strings.CutPrefix(args[i], "--"); long {
+			last = flags.Lookup(name)
+		} else {
+			for at := 1; at < len(args[i]); at++ {
+				flag, rest := flags.ShorthandLookup(args[i][at:at+1]), args[i][at+1:]
+				if rest == "" {
+					last = flag
+				} else if flag != nil && slices.Contains(optionalValues[flag.Name], rest) {
+					args[i] = args[i][:at+1] + "=" + rest
+					break
+				} else if flag == nil || flag.NoOptDefVal == "" {
+					break
+				}
+			}
+		}
+		switch {
+		case last == nil || i+1 == len(args):
+		case last.NoOptDefVal == "":
+			i++
+		case slices.Contains(optionalValues[last.Name], args[i+1]):
+			args = slices.Replace(args, i, i+2, args[i]+"="+args[i+1])
+		}
+	}
+	return args
 }

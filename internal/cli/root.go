@@ -42,7 +42,7 @@ func Main(args []string) int {
 	trace := traceCommand()
 	root.AddCommand(trace, listCommand(), doctorCommand())
 	if at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); at >= 0 && args[at] == trace.Name() {
-		args = slices.Concat(args[:at+1], joinFaultKind(trace.Flags(), args[at+1:]))
+		args = slices.Concat(args[:at+1], joinOptionalValues(trace.Flags(), args[at+1:]))
 	}
 	root.SetArgs(args)
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"os"
 	"os/signal"
 	"syscall"
@@ -81,11 +80,12 @@ func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (statu
 			s.session.Stop()
 		case result = <-finished:
 			finished, daemons = nil, nil
-			if result.err == nil {
+			// Nothing follows the last line of a trace that programs read.
+			if result.err == nil && (!s.to.isStderr() || s.to.isTerminal()) {
 				outlived = time.After(daemonGrace)
 			}
 		case <-outlived:
-			say("the trace has ended; waiting for the command")
+			go say("the trace has ended; waiting for the command")
 		case <-timeout:
 			s.session.Stop()
 		case waitErr = <-exited:
@@ -102,18 +102,27 @@ func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (statu
 			s.passSignalsOn()
 		case sig := <-s.signals:
 			if number, ok := sig.(syscall.Signal); ok && s.handle(number) {
-				say("interrupted again: the rest of the trace is not written")
-				os.Exit(128 + int(number))
+				giveUp(128 + int(number))
 			}
 		}
 	}
-	result.err = cmp.Or(waitErr, result.err)
+	if waitErr != nil {
+		say(waitErr.Error())
+		result.err = waitErr
+	}
 	return s.status, result
+}
+
+// giveUp exits even if stderr is what has stalled.
+func giveUp(status int) {
+	time.AfterFunc(100*time.Millisecond, func() { os.Exit(status) })
+	say("interrupted again: the rest of the trace is not written")
+	os.Exit(status)
 }
 
 // handle acts on a signal and reports whether to give up on the output, which
 // only a further Ctrl-C can ask for: the reader may never take it.
-func (s *supervisor) handle(sig syscall.Signal) (giveUp bool) {
+func (s *supervisor) handle(sig syscall.Signal) bool {
 	switch {
 	case s.running && (sig != unix.SIGINT || !s.interrupted || s.passing[sig]):
 		s.interrupted = s.interrupted || sig == unix.SIGINT

@@ -58,7 +58,13 @@ type outcome struct {
 	err    error
 }
 
-func (t *tracer) run() error {
+func (t *tracer) run() (err error) {
+	// Opening a FIFO waits for its reader, so it comes while signals still end us.
+	if !isFile(t.output) {
+		if t.to, err = openDestination(t.output); err != nil {
+			return err
+		}
+	}
 	if err := t.open(); err != nil {
 		return err
 	}
@@ -90,7 +96,7 @@ func (t *tracer) run() error {
 
 func (t *tracer) open() (err error) {
 	if t.capture.Attaches() && (t.summary == nil || t.summary.Lines) {
-		t.relays = target.Relays(cmp.Or(t.output, "/proc/self/fd/2"))
+		t.relays, t.capture.Pipes = target.Relays(cmp.Or(t.output, "/proc/self/fd/2"))
 		for _, r := range t.relays {
 			t.capture.Excluded = append(t.capture.Excluded, r.PID)
 		}
@@ -121,7 +127,7 @@ func (t *tracer) openSources() error {
 	return t.sieve.Check(t.sources.selection, t.session.Header.Sources)
 }
 
-// start gives the session its targets. The destination is opened as late as
+// start gives the session its targets. A file is opened as late as
 // can be, so that a run that fails leaves an older trace where it is.
 func (t *tracer) start() error {
 	threads, err := t.session.Attach()
@@ -136,8 +142,10 @@ func (t *tracer) start() error {
 	if err := t.sources.follow(t.cgroupDir); err != nil {
 		return err
 	}
-	if t.to, err = openDestination(t.output); err != nil {
-		return err
+	if isFile(t.output) {
+		if t.to, err = openDestination(t.output); err != nil {
+			return err
+		}
 	}
 	if t.capture.Attaches() {
 		t.tellOfAttach(threads)
@@ -160,6 +168,10 @@ func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
 	err = cmp.Or(err, <-streamed, t.to.Close())
 	if spillErr := queue.Close(); spillErr != nil && totals.Lost > 0 {
 		say(fmt.Sprintf("the backlog could not use its file: %v; set TMPDIR to a place with room", spillErr))
+	}
+	// At once, since the command may run on for hours.
+	if err != nil && !errors.Is(err, unix.EPIPE) {
+		say(err.Error())
 	}
 	return outcome{totals, err}
 }
@@ -190,13 +202,17 @@ func (t *tracer) tell(text string) {
 // tellOfAttach says last that tracing has begun: scripts wait for that.
 func (t *tracer) tellOfAttach(threads int) {
 	var names []string
+	var later string
+	if len(t.capture.Pipes) > 0 {
+		later = ", and any later reader of the pipe"
+	}
 	for _, r := range t.relays {
 		names = append(names, fmt.Sprintf("%q (%d)", r.Name, r.PID))
 	}
 	if len(names) > 0 && (t.capture.Wide || slices.ContainsFunc(t.session.Processes(), func(pid int) bool {
 		return slices.ContainsFunc(t.relays, func(r target.Relay) bool { return r.PID == pid })
 	})) {
-		t.tell("leaving out what carries this output: " + strings.Join(names, ", ") + "; to trace that too, use -o FILE")
+		t.tell("leaving out what carries this output: " + strings.Join(names, ", ") + later + "; to trace that too, use -o FILE")
 	}
 	text := fmt.Sprintf("attached to %d threads", threads)
 	if threads == 1 {
@@ -231,7 +247,7 @@ func (t *tracer) conclude(status int, result outcome) error {
 		return exitStatus(status)
 	}
 	if result.err != nil {
-		return result.err
+		return exitStatus(failed)
 	}
 	if summary := output.LossSummary(&result.totals); summary != "" {
 		if !t.to.isStderr() {

@@ -14,7 +14,6 @@ func (k *kind) alsoCapturing(other *kind) *kind {
 func (k *kind) overwriting(given *kind) *kind {
 	both := k.alsoCapturing(given)
 	return k.capturedBy(func(p *planner, at place) {
-		p.flags |= plan.Consumes
 		p.visit(both, at)
 	})
 }

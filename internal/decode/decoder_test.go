@@ -93,7 +93,7 @@ func TestUnselectedCallsKeepTheirFlags(t *testing.T) {
 	set := plansFor(t, abi.AMD64, decode.Options{}, "none")
 	for name, want := range map[string]plan.Flags{
 		"fork": plan.Forks, "vfork": plan.Forks, "clone": plan.Forks, "clone3": plan.Forks,
-		"execve": plan.Execs | plan.Consumes, "execveat": plan.Execs | plan.Consumes, "close": plan.Consumes,
+		"execve": plan.Execs, "execveat": plan.Execs,
 		"restart_syscall": plan.Restarts, "read": 0,
 	} {
 		for _, id := range x86 {

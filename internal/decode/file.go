@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
 )
 
 // The flags of open that make it read its mode, O_CREAT and __O_TMPFILE, and its
@@ -53,11 +52,11 @@ var fileCalls = slices.Concat([]*row{
 		{"dfd", dirFD}, {"name", path}, {"handle", out(handleOfAnySize)}, {"mnt_id", out(i32)}, {"flag", flags(u32, abi.HandleAtFlags)},
 	}),
 	sys("open_by_handle_at", args{{"mountdirfd", dirFD}, {"handle", in(handleOfAnySize)}, {"flags", fileOpenFlags}}).returns(fd),
-	sys("close", args{{"fd", fd}}).flagged(plan.Consumes),
+	sys("close", args{{"fd", fd}}),
 	sys("close_range", args{{"fd", u32}, {"max_fd", u32}, {"flags", flags(u32, abi.CloseRangeFlags)}}),
 	sys("dup", args{{"fildes", fd}}).returns(fd),
-	sys("dup2", args{{"oldfd", fd}, {"newfd", fd}}).returns(fd).flagged(plan.Consumes),
-	sys("dup3", args{{"oldfd", fd}, {"newfd", fd}, {"flags", statusFlags}}).returns(fd).flagged(plan.Consumes),
+	sys("dup2", args{{"oldfd", fd}, {"newfd", fd}}).returns(fd),
+	sys("dup3", args{{"oldfd", fd}, {"newfd", fd}, {"flags", statusFlags}}).returns(fd),
 	sys("pipe", args{{"fildes", out(inline(fd, 2))}}),
 	sys("pipe2", args{{"fildes", out(inline(fd, 2))}, {"flags", statusFlags}}),
 

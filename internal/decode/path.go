@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
 	"sysreel/internal/value"
 )
 
@@ -55,9 +54,9 @@ var pathCalls = []*row{
 	sys("faccessat2", args{{"dfd", dirFD}, {"filename", path}, {"mode", accessMode}, {"flags", flags(u32, abi.AccessAtFlags)}}),
 
 	sys("getcwd", args{{"buf", out(workingDirectory)}, {"size", ulong}}).in(groupFile),
-	sys("chdir", args{{"filename", path}}).flagged(plan.Consumes),
+	sys("chdir", args{{"filename", path}}),
 	sys("fchdir", args{{"fd", fd}}),
-	sys("chroot", args{{"filename", path}}).flagged(plan.Consumes),
+	sys("chroot", args{{"filename", path}}),
 	sys("fchroot", args{{"fd", fd}, {"flags", hex(u32)}}),
 
 	sys("mkdir", args{{"pathname", path}, {"mode", mode}}),

@@ -52,7 +52,6 @@ func inout(k *kind) *kind {
 			if p.exit {
 				p.onSuccess(func() { p.deref(k, at, true) })
 			} else {
-				p.flags |= plan.Consumes
 				p.deref(k, at, true)
 			}
 		})

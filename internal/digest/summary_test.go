@@ -75,7 +75,7 @@ func TestTables(t *testing.T) {
 	} {
 		for suffix, format := range map[string]outputtest.NewSink{
 			".txt":   func(w io.Writer) event.Sink { return text.New(w, d, text.Options{}) },
-			".jsonl": func(w io.Writer) event.Sink { return jsonl.New(w, d) },
+			".jsonl": func(w io.Writer) event.Sink { return jsonl.New(w, d, jsonl.Options{}) },
 		} {
 			summed := func(w io.Writer) event.Sink { return digest.NewSummary(format(w), d, o) }
 			outputtest.Golden(t, name+suffix, outputtest.Render(summed, event.Totals{Events: 21}, tour))

@@ -2,12 +2,13 @@
 package doctor
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
 
 	"sysreel/internal/abi"
 	"sysreel/internal/capture"
@@ -35,7 +36,10 @@ type Finding struct {
 	Lost, Cure string
 }
 
-const everything = "all tracing"
+const (
+	everything  = "all tracing"
+	tracepoints = "tracepoints (-e SYSTEM:EVENT); syscalls, faults and stacks work without it"
+)
 
 // Examine runs every check. It traces nothing and changes nothing.
 func Examine() (findings []Finding, canTrace bool) {
@@ -88,11 +92,11 @@ func checkTracing(kernel *capture.Kernel) Finding {
 		f.Detail, f.Cure = "the programs do not load", err.Error()
 		return f
 	}
-	f.Answer, f.Detail = OK, "every program loads and attaches"
+	f.Answer, f.Detail = OK, "the programs load and attach"
 	return f
 }
 
-// load opens a session with all programs, and gives it no target.
+// load opens a session with the usual programs, and gives it no target.
 func load() error {
 	all, err := decode.Select(nil)
 	if err != nil {
@@ -149,9 +153,9 @@ func checkTracefs() Finding {
 	}
 	switch {
 	case errors.Is(err, os.ErrPermission):
-		f.Answer, f.Detail = Unknown, fmt.Sprintf("%v; syscall tracing does not need it", err)
+		f.Answer, f.Detail, f.Lost, f.Cure = Missing, err.Error(), tracepoints, "run as root, or mount tracefs so that this user can read it"
 	case err != nil:
-		f.Answer, f.Detail, f.Lost, f.Cure = Missing, err.Error(), "nothing of syscall tracing", "use a kernel built with CONFIG_FTRACE"
+		f.Answer, f.Detail, f.Lost, f.Cure = Missing, err.Error(), tracepoints, "use a kernel built with CONFIG_FTRACE"
 	case fs.Path == "":
 		f.Detail = "not mounted, but usable through a private mount"
 	default:
@@ -160,13 +164,19 @@ func checkTracefs() Finding {
 	return f
 }
 
+// checkParanoid opens an event that counts nothing, on this thread, kernel mode included.
 func checkParanoid() Finding {
-	f := Finding{Name: "perf_event_paranoid", Answer: Unknown}
-	level, err := os.ReadFile("/proc/sys/kernel/perf_event_paranoid")
+	level, _ := os.ReadFile("/proc/sys/kernel/perf_event_paranoid") // the trial says what matters
+	f := Finding{Name: "perf_event_paranoid", Detail: cmp.Or(strings.TrimSpace(string(level)), "not readable")}
+	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitDisabled}
+	fd, err := unix.PerfEventOpen(&attr, 0, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
-		f.Detail = err.Error()
+		f.Answer, f.Detail = Missing, f.Detail+"; open a perf event: "+err.Error()
+		f.Lost = "tracepoints, faults and stacks; syscalls work without perf events"
+		f.Cure = "run as root, or set the sysctl kernel.perf_event_paranoid to 1"
 		return f
 	}
-	f.Answer, f.Detail = OK, strings.TrimSpace(string(level))+"; syscall tracing opens no perf event, so any level will do"
+	_ = unix.Close(fd)
+	f.Answer, f.Detail = OK, f.Detail+"; this process can open perf events"
 	return f
 }

@@ -79,7 +79,6 @@ const (
 	Forks             // a new task returns from it without having entered it
 	Execs             // on success, the memory that it was given is gone
 	Restarts          // restart_syscall
-	Consumes          // what its entry plan reads may be gone or changed by its exit
 	Multiplexes       // its first argument says which call it is
 )
 

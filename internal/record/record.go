@@ -84,7 +84,7 @@ const (
 )
 
 // AttachWriter is the writer of the calls that threads were found blocked in.
-const AttachWriter = 4
+const AttachWriter = 6
 
 // Record is one record without its frame. Its methods may be called once Valid
 // has passed it.

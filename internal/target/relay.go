@@ -42,15 +42,16 @@ type process struct {
 
 // Relays finds the processes through which what is written to path reaches the
 // user: the readers of a pipe, whoever is behind a terminal (tmux, sshd, sudo,
-// an emulator), and so on through their own output.
-func Relays(path string) []Relay {
+// an emulator), and so on through their own output. It also returns the inodes of
+// the pipes on the way.
+func Relays(path string) (relays []Relay, pipes []uint64) {
 	var st unix.Stat_t
 	if unix.Stat(path, &st) != nil {
-		return nil
+		return nil, nil
 	}
 	first, isChannel := channelOf(&st, readStat(os.Getpid()).tty)
 	if !isChannel && st.Mode&unix.S_IFMT != unix.S_IFSOCK {
-		return nil
+		return nil, nil
 	}
 	all := readProcesses()
 	found := map[int]bool{}
@@ -65,7 +66,9 @@ func Relays(path string) []Relay {
 		if seen[c] {
 			continue
 		}
-		seen[c] = true
+		if seen[c] = true; !c.terminal {
+			pipes = append(pipes, c.node)
+		}
 		for pid, p := range all {
 			if !slices.Contains(p.reads, c) {
 				continue
@@ -88,14 +91,13 @@ func Relays(path string) []Relay {
 		}
 	}
 
-	var relays []Relay
 	for pid := range found {
 		if p := all[pid]; p != nil {
 			relays = append(relays, p.Relay)
 		}
 	}
 	slices.SortFunc(relays, func(a, b Relay) int { return a.PID - b.PID })
-	return relays
+	return relays, pipes
 }
 
 // channelOf takes the controlling terminal of the file's holder, for /dev/tty.

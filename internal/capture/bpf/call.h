@@ -63,14 +63,16 @@ static __always_inline void hold_call(struct pen *p, struct thread *t, const vol
 
 	t->phase = PHASE_HELD;
 	t->entered = p->time;
-	if (!(plan->flags & (tallying ? PLAN_MULTIPLEXES : PLAN_MULTIPLEXES | PLAN_CONSUMES)) ||
-	    !own_run(&r, scratch_index(p)))
+	t->retry = false;
+	/* A summary needs no items, but must know whether a multiplexer's call is selected. */
+	if (!plan->entry || (tallying && !(plan->flags & PLAN_MULTIPLEXES)) || !own_run(&r, scratch_index(p)))
 		return;
-	if (capture_entry(&r, p, OWN_HELD, 0, t->pid, &t->call, plan->entry, p->time))
-		t->stashed = stash(bpf_get_current_task(), r.s);
-	else
+	if (!capture_entry(&r, p, OWN_HELD, 0, t->pid, &t->call, plan->entry, p->time)) {
 		t->phase = PHASE_SKIPPED;
-	t->retry = r.s->faulted || (plan->flags & PLAN_EXECS && r.s->len > STASH_SIZE);
+		return;
+	}
+	t->retry = r.s->faulted;
+	t->stashed = stash(&r, bpf_get_current_task());
 }
 
 /*
@@ -124,8 +126,9 @@ __noinline int close_call(struct thread *t, u32 cpu, u64 time, s64 ret)
 	put_header(&e->h, &p, RECORD_EXIT, 0, t->call.tid, t->call.seq);
 	if (t->switches != switches_of(r.task))
 		e->h.flags |= EXIT_SWITCHED;
-	if (killed(r.task, ret))
+	if (killed(r.task, ret) || t->aborted)
 		e->h.flags |= EXIT_NO_RETURN;
+	t->aborted = false;
 	e->ret = ret;
 	r.s->len = sizeof(*e);
 
@@ -142,23 +145,17 @@ __noinline int close_call(struct thread *t, u32 cpu, u64 time, s64 ret)
 }
 
 /* open_held sends the entry of a held call that has passed the filters. */
-__noinline int open_held(struct thread *t, u32 cpu, u64 time, s64 ret)
+__noinline int open_held(struct thread *t, u32 cpu, u64 time)
 {
-	const volatile struct plan *plan;
 	struct pen p;
 	struct run r;
-	bool execed;
 
 	if (!t || !resume_exit(&p, &r, cpu, time))
 		return 0;
-	if (t->stashed) {
-		t->phase = send_stash(&p, bpf_get_current_task()) ? PHASE_IN_CALL : PHASE_SKIPPED;
-		return 0;
-	}
-	plan = plan_of(t->call.abi, t->call.nr);
-	execed = plan->flags & PLAN_EXECS && !ret;
-	open_call(&r, &p, t, 0, execed ? 0 : plan->entry, t->entered);
-	t->retry = execed;
+	if (!t->stashed && (tallying || !plan_of(t->call.abi, t->call.nr)->entry))
+		open_call(&r, &p, t, 0, 0, t->entered);
+	else
+		t->phase = send_stash(&p, bpf_get_current_task(), t->stashed) ? PHASE_IN_CALL : PHASE_SKIPPED;
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #define MAX_ERRNO 4095
 
+const volatile bool holding;
 const volatile bool want_success;
 const volatile u64 wanted_errors[(MAX_ERRNO + 1) / 64]; /* a bit for each */
 const volatile u64 min_duration;
@@ -27,48 +28,89 @@ static __always_inline bool passes(s64 ret, u64 duration)
 }
 
 /*
- * A held call's memory is read at the exit, unless it will be gone or changed
- * by then. Such an entry's record waits here, by task or by io_uring request.
+ * The record of a held entry is made at the entry like any other, since what it
+ * shows may have changed by the exit. It waits here in chunks, by task or by
+ * io_uring request; most take one.
  */
-struct stash {
-	u64 len;
-	union {
-		struct header h;
-		u8 record[STASH_SIZE];
-	};
+#define CHUNK 384
+
+struct chunk_key {
+	u64 owner, number;
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 65536);
-	__uint(key_size, sizeof(u64));
-	__uint(value_size, sizeof(struct stash));
+	__uint(max_entries, 1 << 17);
+	__uint(key_size, sizeof(struct chunk_key));
+	__uint(value_size, CHUNK);
 } stashes SEC(".maps");
 
-static __always_inline bool stash(u64 key, struct scratch *s)
-{
-	s->stash_len = s->fits; /* set, since a held entry has ITEM_SINCE */
-	return !bpf_map_update_elem(&stashes, &key, &s->stash_len, BPF_ANY);
-}
+enum errand { STASH_PUT, STASH_GET, STASH_DROP };
 
-static __always_inline void unstash(u64 key)
+struct porter {
+	struct scratch *s;
+	u64 owner;
+	enum errand errand;
+	bool failed;
+};
+
+static long carry_chunk(u32 i, struct porter *p)
 {
-	if (holding)
+	struct chunk_key key = { p->owner, i };
+	void *piece = p->s->record + at_most((u64)i * CHUNK, record_limit + MAX_COPY - CHUNK);
+
+	if (p->errand == STASH_PUT)
+		p->failed = bpf_map_update_elem(&stashes, &key, piece, BPF_ANY);
+	else if (p->errand == STASH_GET)
+		p->failed = bpf_probe_read_kernel(piece, CHUNK, bpf_map_lookup_elem(&stashes, &key));
+	else
 		bpf_map_delete_elem(&stashes, &key);
+	return p->failed;
 }
 
-/* send_stash sends a stashed record as one of now. */
-static __always_inline bool send_stash(struct pen *p, u64 key)
+/* carry reports whether it could move the first len bytes of a scratch's record. */
+__noinline int carry(u32 index, u64 owner, u32 len, u32 errand)
 {
-	struct stash *held = bpf_map_lookup_elem(&stashes, &key);
+	struct porter p = { scratch_at(index), owner, errand };
 
-	if (!held) {
+	if (!p.s)
+		return false;
+	bpf_loop((len + CHUNK - 1) / CHUNK, carry_chunk, &p, 0);
+	return !p.failed;
+}
+
+static __always_inline void unstash(u64 owner, u32 len)
+{
+	if (holding && len)
+		carry(0, owner, len, STASH_DROP);
+}
+
+/* stash returns the length of the record, or 0 if there was no room for it. */
+static __always_inline u32 stash(struct run *r, u64 owner)
+{
+	u32 len = r->s->len;
+
+	if (carry(r->index, owner, len, STASH_PUT))
+		return len;
+	unstash(owner, len);
+	return 0;
+}
+
+/* send_stash sends a stashed record as one of now, as send_event does. */
+static __always_inline bool send_stash(struct pen *p, u64 owner, u32 len)
+{
+	struct scratch *s = scratch_at(scratch_index(p));
+	struct header *h;
+
+	if (!s || !len || !carry(scratch_index(p), owner, len, STASH_GET)) {
 		count_lost(p, &p->state->lost);
 		return false;
 	}
-	held->h.time = p->time;
-	held->h.cpu = p->cpu;
-	held->h.lost = p->state->lost;
-	return send_event(p, held->record, at_most(held->len, STASH_SIZE), OPENING);
+	s->len = len;
+	h = (struct header *)s->record;
+	h->time = p->time;
+	h->cpu = p->cpu;
+	h->lost = p->state->lost;
+	return send_scratch(p, s, OPENING);
 }

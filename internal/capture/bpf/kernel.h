@@ -35,6 +35,9 @@ typedef _Bool bool;
 #define ERESTARTSYS 512
 #define ERESTART_RESTARTBLOCK 516
 #define SIGKILL 9
+#define SIGSYS 31
+#define S_IFMT 0170000
+#define S_IFIFO 0010000
 #define AT_FDCWD -100
 #define CLONE_THREAD 0x10000
 #define PF_EXITING 0x4
@@ -116,6 +119,7 @@ struct super_block {
 	unsigned long s_magic;
 };
 struct inode {
+	unsigned short i_mode;
 	unsigned long i_ino;
 	void *i_private;
 };

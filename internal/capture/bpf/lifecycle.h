@@ -27,6 +27,7 @@ static __always_inline bool follows(struct thread *t, struct census *c, struct t
 		t->launching = t->whole_process = true;
 		return trace_command;
 	}
+	t->relay = parent && parent->relay;
 	if (wide)
 		return c->pidns && task->tgid != c->tracer;
 	if (!parent)
@@ -44,18 +45,18 @@ int on_fork(u64 *ctx)
 	struct census *c = the_census();
 	struct pen p;
 
-	if (!c)
+	/* After the stop, the reader needs the states of dead targets as they are. */
+	if (!c || !pen_take(&p, WRITER_FORK))
 		return 0;
 	/* If on_gone was skipped, a dead target's address now belongs to another task. */
 	if (old && old->phase != PHASE_ADOPTED)
 		dismiss(c, child);
-	if (!follows(&t, c, child, ctx[1] & CLONE_THREAD) || !identify(&t, c, child))
-		return 0;
-	first_judgement(&t, child);
-	if (enlist(c, child, &t) && announcing && pen_take(&p, WRITER_FORK)) {
-		announce(&p, child, &t, 0, NULL);
-		pen_drop(&p, WRITER_FORK);
+	if (follows(&t, c, child, ctx[1] & CLONE_THREAD) && identify(&t, c, child)) {
+		first_judgement(&t, child);
+		if (enlist(c, child, &t))
+			announce(&p, child, &t, 0, NULL);
 	}
+	pen_drop(&p, WRITER_FORK);
 	return 0;
 }
 
@@ -86,6 +87,10 @@ int on_exec(u64 *ctx)
 		return 0;
 	t->tid = t->pid;
 	t->launching = false;
+	if (reads_trace(bpf_get_current_task())) {
+		t->relay = true;
+		t->in_scope = false;
+	}
 	/* For a script, the kernel has put the interpreter into argv. */
 	t->argc = bprm->interp == bprm->filename ? bprm->argc : 0;
 	t->envc = bprm->envc;
@@ -132,8 +137,7 @@ int on_gone(u64 *ctx)
 		send_event(&p, &e, sizeof(e), CLOSING);
 	}
 
-	if (t->stashed)
-		unstash(bpf_get_current_task());
+	unstash(bpf_get_current_task(), t->stashed);
 	announce(&p, task, t, TASK_GONE, NULL);
 
 	put_notice(&n, &p, RECORD_GONE, 0, task, t,

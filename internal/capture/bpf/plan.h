@@ -40,8 +40,7 @@ struct op {
 #define PLAN_FORKS 0x2
 #define PLAN_EXECS 0x4
 #define PLAN_RESTARTS 0x8
-#define PLAN_CONSUMES 0x10
-#define PLAN_MULTIPLEXES 0x20
+#define PLAN_MULTIPLEXES 0x10
 
 struct plan {
 	u16 entry, exit;

@@ -11,9 +11,9 @@ enum writer {
 	WRITER_EXIT,
 	WRITER_SUBMIT,
 	WRITER_REFUSED,
-	WRITER_ATTACH,
 	WRITER_COMPLETE,
 	WRITER_OVERFLOW,
+	WRITER_ATTACH,
 	WRITER_SIGNAL,
 	WRITER_GONE,
 	WRITER_FORK,
@@ -62,7 +62,7 @@ struct pen {
 	struct cpu_state *state;
 	u64 time;
 	u32 cpu;
-	u32 writer;
+	enum writer writer;
 };
 
 /* pen_take reads the clock for the records of this run. pen_drop must follow. */

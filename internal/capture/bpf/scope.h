@@ -35,6 +35,35 @@ static __always_inline bool name_matches(const u8 *name)
 	return states & name_accept;
 }
 
+#define MAX_PIPES 8
+
+/* The inodes of the pipes that carry the trace, then zeros. */
+const volatile u64 trace_pipes[MAX_PIPES];
+
+/*
+ * reads_trace reports whether a task's stdin is one of those. The tracer names
+ * the readers that it can see; this finds the ones that start later.
+ */
+__noinline int reads_trace(u64 task)
+{
+	struct file *stdin = NULL;
+	struct inode *inode;
+	u64 number;
+
+	if (!trace_pipes[0])
+		return false;
+	bpf_probe_read_kernel(&stdin, sizeof(stdin), BPF_CORE_READ((struct task_struct *)task, files, fdt, fd));
+	inode = BPF_CORE_READ(stdin, f_path.dentry, d_inode);
+	if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFIFO)
+		return false;
+	number = BPF_CORE_READ(inode, i_ino);
+	for (int i = 0; i < MAX_PIPES; i++) {
+		if (trace_pipes[i] == number)
+			return true;
+	}
+	return false;
+}
+
 struct ascent {
 	u64 cgroup;
 	bool found;
@@ -60,7 +89,7 @@ __noinline int judge(struct thread *t, u64 task)
 {
 	struct ascent a = {};
 
-	if (!t || t->excluded || (by_uid && t->judged.uid != scope_uid))
+	if (!t || t->excluded || t->relay || (by_uid && t->judged.uid != scope_uid))
 		return false;
 	if (name_start && !name_matches((const u8 *)t->judged.name))
 		return false;
@@ -84,6 +113,7 @@ static __always_inline void read_traits(struct traits *now, struct task_struct *
 
 static __always_inline void first_judgement(struct thread *t, struct task_struct *task)
 {
+	t->relay = t->relay || reads_trace(address_of(task));
 	read_traits(&t->judged, task);
 	t->in_scope = !scoped || judge(t, address_of(task));
 }

@@ -7,8 +7,6 @@
 #pragma once
 
 #define MAX_COPY 65536
-#define STASH_SIZE 1016
-#define SCRATCH_WRITERS 4 /* the first of enum writer have one on every CPU */
 
 /* Where a walk from a file to the root has got to. */
 struct place {
@@ -19,7 +17,6 @@ struct scratch {
 	u64 regs[16];
 	u32 pc;
 	u32 len;  /* of the record so far */
-	u32 fits; /* the same, as far as whole items fit into a stash */
 	u32 open; /* where the last item starts */
 	u8 item_flags;
 	bool faulted, rejected;
@@ -45,10 +42,8 @@ struct scratch {
 	u64 epoch;
 	u64 sent[NAME_SLOTS];
 
-	/* With the start of the record, a struct stash. */
-	u64 stash_len;
 	/* record_limit bytes and room for one more item of any size. */
-	u8 record[];
+	u8 record[] __attribute__((aligned(8)));
 };
 
 /* A per-CPU array cannot have values this large. The loader sets the sizes. */
@@ -58,11 +53,11 @@ struct {
 } scratches SEC(".maps");
 
 const volatile u32 record_limit;
-const volatile bool holding; /* see filter.h */
+const volatile u32 scratch_writers; /* the first of enum writer have one on every CPU */
 
 static __always_inline u32 scratch_index(const struct pen *p)
 {
-	return p->writer == WRITER_ATTACH ? 0 : 1 + p->cpu * SCRATCH_WRITERS + p->writer;
+	return p->writer == WRITER_ATTACH ? 0 : 1 + p->cpu * scratch_writers + p->writer;
 }
 
 static __always_inline struct scratch *scratch_at(u32 index)
@@ -103,18 +98,13 @@ static __always_inline void item_close(struct scratch *s, struct item *it)
 	u32 end = s->len;
 
 	it->len = end - s->open - sizeof(*it);
-	s->len = end = (end + 7) & ~7;
-	if (holding && end <= STASH_SIZE)
-		s->fits = end;
+	s->len = (end + 7) & ~7;
 }
 
 /* add_fact adds an item that is only a key. */
 static __always_inline void add_fact(struct scratch *s, enum item_kind kind, u64 key)
 {
-	struct item *it = item_open(s, kind, key);
-
-	if (it)
-		item_close(s, it);
+	item_open(s, kind, key);
 }
 
 /* send_scratch sends the record as send_event does. */

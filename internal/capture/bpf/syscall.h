@@ -66,7 +66,7 @@ static __always_inline void release(struct pen *p, struct task_struct *task, str
 	if (!passes(ret, duration) || killed(task, ret))
 		return;
 	if (!tallying || !tally_call(t, p->cpu, errno_of(ret), duration, sub))
-		open_held(t, p->cpu, p->time, ret);
+		open_held(t, p->cpu, p->time);
 }
 
 /*
@@ -74,19 +74,24 @@ static __always_inline void release(struct pen *p, struct task_struct *task, str
  * before that hook, and a call may be older than the trace.
  */
 static __always_inline void catch_up(struct pen *p, struct task_struct *task, struct thread *t,
-				     struct pt_regs *regs, s64 ret, u8 plan_flags)
+				     struct pt_regs *regs, s64 *ret, u8 plan_flags)
 {
 	/* adopt may be about to send this call's entry. Only one of us does. */
 	u32 phase = __sync_val_compare_and_swap(&t->phase, PHASE_ADOPTED, PHASE_IDLE);
 	s32 nr = nr_of(regs);
+	/* A call that seccomp traps or kills for has no result, whatever is in the register. */
+	bool aborted = phase != PHASE_SNAPSHOT && task->pending.signal.sig[0] & (1 << (SIGSYS - 1));
 
-	if (phase == PHASE_SKIPPED || nr == -1 || !selected(t, plan_flags) || (plan_flags & PLAN_FORKS && !ret))
+	if (aborted)
+		*ret = -ENOSYS;
+	if (phase == PHASE_SKIPPED || nr == -1 || !selected(t, plan_flags) || (plan_flags & PLAN_FORKS && !*ret))
 		return;
 	read_call(&t->call, t, regs, abi_of(task, nr), nr, plan_flags);
 	if (phase == PHASE_SNAPSHOT)
 		t->phase = PHASE_IN_CALL;
-	else if (is_target(p, task, t) && passes(ret, 0))
-		open_late(t, p->cpu, p->time, ret, phase == PHASE_ADOPTED ? ENTRY_BEFORE : ENTRY_UNSEEN);
+	else if (is_target(p, task, t) && passes(*ret, 0))
+		open_late(t, p->cpu, p->time, *ret, phase == PHASE_ADOPTED ? ENTRY_BEFORE : ENTRY_UNSEEN);
+	t->aborted = aborted && t->phase == PHASE_IN_CALL;
 }
 
 SEC("tp_btf/sys_exit")
@@ -115,12 +120,12 @@ int on_exit(u64 *ctx)
 	if (holding && t->phase == PHASE_HELD)
 		release(&p, task, t, ret, plan_flags);
 	else if (t->phase != PHASE_IN_CALL && t->phase != PHASE_SKIPPED)
-		catch_up(&p, task, t, regs, ret, plan_flags);
+		catch_up(&p, task, t, regs, &ret, plan_flags);
 	if (t->phase == PHASE_IN_CALL)
 		close_call(t, p.cpu, p.time, ret);
 	if (holding && t->stashed) {
-		t->stashed = false;
-		unstash(bpf_get_current_task());
+		unstash(bpf_get_current_task(), t->stashed);
+		t->stashed = 0;
 	}
 	/* If the command could not be run, what follows is the tracer's own code. */
 	t->phase = t->launching ? PHASE_WAITING : PHASE_IDLE;

@@ -28,9 +28,11 @@ struct thread {
 	u32 switches; /* of context, at the entry */
 	/* The number, plus one, of the call that restart_syscall would resume. */
 	u32 interrupted;
+	u32 stashed; /* the length of a held entry's record */
 	u32 argc, envc; /* of the last execve; argc is 0 if the kernel rewrote argv */
 	bool in_scope, excluded;
-	bool stashed;
+	bool relay;   /* it, or an ancestor, reads the trace */
+	bool aborted; /* seccomp answered the call with SIGSYS */
 	bool resume_selected;
 	bool retry; /* the entry plan met unreadable memory */
 	bool exec_path_kept;

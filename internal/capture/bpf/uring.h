@@ -33,10 +33,11 @@ struct tag {
 struct operation {
 	struct tag tag;
 	u64 held; /* since when, if its submission is in the stash */
+	u32 stashed;
 	u32 tid;
 	u16 seq;
 	bool silent;
-	u8 unused;
+	u8 unused[5];
 };
 
 /* The operations in flight, by the address of their request, which is also their id. */
@@ -49,7 +50,7 @@ struct {
 } operations SEC(".maps");
 
 struct bearers {
-	u64 request; /* 0 once there has been more than one */
+	u64 requests; /* all of them XORed, which names the last that is left */
 	s64 count;
 };
 
@@ -71,9 +72,11 @@ static __always_inline bool remember(u64 request, const struct operation *op)
 
 	if (bpf_map_update_elem(&operations, &request, op, BPF_NOEXIST))
 		return false;
+	if (op->silent) /* it may linger long after its end */
+		return true;
 	b = bpf_map_lookup_elem(&tags, &op->tag);
 	if (b) {
-		b->request = 0;
+		__sync_fetch_and_xor(&b->requests, request);
 		__sync_fetch_and_add(&b->count, 1);
 	} else {
 		bpf_map_update_elem(&tags, &op->tag, &first, BPF_NOEXIST);
@@ -83,11 +86,14 @@ static __always_inline bool remember(u64 request, const struct operation *op)
 
 static __always_inline void forget(u64 request, const struct operation *op)
 {
-	struct bearers *b = bpf_map_lookup_elem(&tags, &op->tag);
+	struct bearers *b = op->silent ? NULL : bpf_map_lookup_elem(&tags, &op->tag);
 
-	if (b && __sync_fetch_and_add(&b->count, -1) == 1)
-		bpf_map_delete_elem(&tags, &op->tag);
-	unstash(request);
+	if (b) {
+		__sync_fetch_and_xor(&b->requests, request);
+		if (__sync_fetch_and_add(&b->count, -1) == 1)
+			bpf_map_delete_elem(&tags, &op->tag);
+	}
+	unstash(request, op->stashed);
 	bpf_map_delete_elem(&operations, &request);
 }
 
@@ -95,7 +101,7 @@ static __always_inline void finish(struct pen *p, u64 request, const struct oper
 {
 	struct completion c = { .ret = res, .id = request };
 
-	if (!holding || (!(flags & EXIT_NO_RETURN) && passes(res, p->time - op->held) && send_stash(p, request))) {
+	if (!holding || (!(flags & EXIT_NO_RETURN) && passes(res, p->time - op->held) && send_stash(p, request, op->stashed))) {
 		/* A held operation is sent anew for each of its results. */
 		put_header(&c.h, p, RECORD_COMPLETE, holding ? 0 : flags, op->tid, op->seq);
 		send_event(p, &c, sizeof(c), CLOSING);
@@ -108,6 +114,7 @@ static __always_inline void finish(struct pen *p, u64 request, const struct oper
 static __always_inline bool open_operation(struct pen *p, struct thread *t, const struct call *c, u64 request,
 					   const struct operation *op, u32 pc)
 {
+	struct operation *kept;
 	struct entry *e;
 	struct run r;
 
@@ -123,10 +130,10 @@ static __always_inline bool open_operation(struct pen *p, struct thread *t, cons
 		return send_scratch(p, r.s, OPENING);
 	}
 	run_plan(&r, OWN_HELD, pc, c->args, 0);
-	if (stash(request, r.s))
-		return true;
-	count_lost(p, &p->state->lost);
-	return false;
+	kept = bpf_map_lookup_elem(&operations, &request);
+	if (kept)
+		kept->stashed = stash(&r, request);
+	return true;
 }
 
 /* submit follows an operation of the current task; q is NULL if that could not be read. */
@@ -223,6 +230,7 @@ static __always_inline void complete(enum writer writer, u64 ring, u64 request, 
 {
 	struct tag tag = { ring, c->user_data };
 	struct operation *op;
+	bool ambiguous = false;
 	u8 flags = 0;
 	struct pen p;
 
@@ -235,12 +243,17 @@ static __always_inline void complete(enum writer writer, u64 ring, u64 request, 
 			return; /* a message from another ring */
 		if (!b)
 			return;
-		request = b->request;
+		request = b->requests;
+		ambiguous = b->count > 1;
 	}
 	op = bpf_map_lookup_elem(&operations, &request);
-	if (!op || op->tag.ring != tag.ring || !pen_take(&p, writer))
+	if ((!ambiguous && (!op || op->tag.ring != tag.ring)) || !pen_take(&p, writer))
 		return;
-	finish(&p, request, op, c->res, flags);
+	/* An operation whose last result cannot be told is still shown, without it. */
+	if (!ambiguous && op)
+		finish(&p, request, op, c->res, flags);
+	else if (flags)
+		count_lost(&p, &p.state->lost);
 	pen_drop(&p, writer);
 }
 

@@ -20,12 +20,9 @@ type Options struct {
 	Tracepoints *decode.Tracepoints
 }
 
-// New is NewWith the default options.
-func New(w io.Writer, d *decode.Decoder) event.Sink { return NewWith(w, d, Options{}) }
-
-// NewWith returns a sink that writes to w. If the traced program writes there
+// New returns a sink that writes to w. If the traced program writes there
 // too, wrap w in output.Shared.
-func NewWith(w io.Writer, d *decode.Decoder, o Options) event.Sink {
+func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 	o.Tracepoints = output.OrDefault(o.Tracepoints, d)
 	return &sink{out: output.NewBuffer(w), decoder: d, options: o}
 }
