@@ -64,6 +64,10 @@ var unused = map[string]string{
 	"mknod": "dev", "mknodat": "dev", "reboot": "arg",
 }
 
+// added has the arguments that later kernels gave a call. sysreel shows those only
+// under the flag that announces them, which the test sets.
+var added = map[string]string{"bpf": "uattr_common size_common"}
+
 func TestEverySyscallOfTheKernelIsKnown(t *testing.T) {
 	s := begin(t)
 	fullest := map[string][]string{}
@@ -76,6 +80,9 @@ func TestEverySyscallOfTheKernelIsKnown(t *testing.T) {
 		got, known := fullest[name]
 		want = slices.DeleteFunc(want, func(arg string) bool {
 			return !slices.Contains(got, arg) && slices.Contains(strings.Fields(unused[name]), arg)
+		})
+		got = slices.DeleteFunc(got, func(arg string) bool {
+			return !slices.Contains(want, arg) && slices.Contains(strings.Fields(added[name]), arg)
 		})
 		if name == "clone" { // shown in one order, though each ABI has its own
 			slices.Sort(got)

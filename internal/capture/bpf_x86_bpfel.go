@@ -14,9 +14,9 @@ import (
 )
 
 type bpfBearers struct {
-	_       structs.HostLayout
-	Request uint64
-	Count   int64
+	_        structs.HostLayout
+	Requests uint64
+	Count    int64
 }
 
 type bpfCensus struct {
@@ -65,13 +65,14 @@ type bpfOp struct {
 }
 
 type bpfOperation struct {
-	_      structs.HostLayout
-	Tag    bpfTag
-	Held   uint64
-	Tid    uint32
-	Seq    uint16
-	Silent bool
-	Unused uint8
+	_       structs.HostLayout
+	Tag     bpfTag
+	Held    uint64
+	Stashed uint32
+	Tid     uint32
+	Seq     uint16
+	Silent  bool
+	Unused  [5]uint8
 }
 
 type bpfPhase uint32
@@ -152,17 +153,19 @@ type bpfThread struct {
 	Tid            uint32
 	Switches       uint32
 	Interrupted    uint32
+	Stashed        uint32
 	Argc           uint32
 	Envc           uint32
 	InScope        bool
 	Excluded       bool
-	Stashed        bool
+	Relay          bool
+	Aborted        bool
 	ResumeSelected bool
 	Retry          bool
 	ExecPathKept   bool
 	Launching      bool
 	WholeProcess   bool
-	_              [4]byte
+	_              [7]byte
 }
 
 type bpfWish struct {
@@ -248,12 +251,14 @@ const (
 	bpfVarRingSize       = "ring_size"
 	bpfVarScopeUid       = "scope_uid"
 	bpfVarScoped         = "scoped"
+	bpfVarScratchWriters = "scratch_writers"
 	bpfVarSnapshots      = "snapshots"
 	bpfVarStackBytes     = "stack_bytes"
 	bpfVarTallyBuckets   = "tally_buckets"
 	bpfVarTallyErrors    = "tally_errors"
 	bpfVarTallying       = "tallying"
 	bpfVarTraceCommand   = "trace_command"
+	bpfVarTracePipes     = "trace_pipes"
 	bpfVarUserFrames     = "user_frames"
 	bpfVarWantSuccess    = "want_success"
 	bpfVarWantedErrors   = "wanted_errors"
@@ -379,12 +384,14 @@ type bpfVariableSpecs struct {
 	RingSize       *ebpf.VariableSpec `ebpf:"ring_size"`
 	ScopeUid       *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped         *ebpf.VariableSpec `ebpf:"scoped"`
+	ScratchWriters *ebpf.VariableSpec `ebpf:"scratch_writers"`
 	Snapshots      *ebpf.VariableSpec `ebpf:"snapshots"`
 	StackBytes     *ebpf.VariableSpec `ebpf:"stack_bytes"`
 	TallyBuckets   *ebpf.VariableSpec `ebpf:"tally_buckets"`
 	TallyErrors    *ebpf.VariableSpec `ebpf:"tally_errors"`
 	Tallying       *ebpf.VariableSpec `ebpf:"tallying"`
 	TraceCommand   *ebpf.VariableSpec `ebpf:"trace_command"`
+	TracePipes     *ebpf.VariableSpec `ebpf:"trace_pipes"`
 	UserFrames     *ebpf.VariableSpec `ebpf:"user_frames"`
 	WantSuccess    *ebpf.VariableSpec `ebpf:"want_success"`
 	WantedErrors   *ebpf.VariableSpec `ebpf:"wanted_errors"`
@@ -499,12 +506,14 @@ type bpfVariables struct {
 	RingSize       *ebpf.Variable `ebpf:"ring_size"`
 	ScopeUid       *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped         *ebpf.Variable `ebpf:"scoped"`
+	ScratchWriters *ebpf.Variable `ebpf:"scratch_writers"`
 	Snapshots      *ebpf.Variable `ebpf:"snapshots"`
 	StackBytes     *ebpf.Variable `ebpf:"stack_bytes"`
 	TallyBuckets   *ebpf.Variable `ebpf:"tally_buckets"`
 	TallyErrors    *ebpf.Variable `ebpf:"tally_errors"`
 	Tallying       *ebpf.Variable `ebpf:"tallying"`
 	TraceCommand   *ebpf.Variable `ebpf:"trace_command"`
+	TracePipes     *ebpf.Variable `ebpf:"trace_pipes"`
 	UserFrames     *ebpf.Variable `ebpf:"user_frames"`
 	WantSuccess    *ebpf.Variable `ebpf:"want_success"`
 	WantedErrors   *ebpf.Variable `ebpf:"wanted_errors"`

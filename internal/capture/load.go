@@ -30,11 +30,11 @@ const (
 
 	minThreads = 32768
 
-	recordSlack   = 8<<10 + 512 // beside the large copies: two paths, and headers
-	writersOfEntries = 4 // of enum writer, those before WRITER_COMPLETE
-	writersOfCalls = 6 // those before WRITER_ATTACH
-	scratchHeader = 4096        // at least the size of struct scratch
-	itemSlack     = 64          // an item's header, a count and a NUL
+	recordSlack      = 8<<10 + 512 // beside the large copies: two paths, and headers
+	writersOfEntries = 4           // of enum writer, those before WRITER_COMPLETE
+	writersOfCalls   = 6           // those before WRITER_ATTACH
+	scratchHeader    = 4096        // at least the size of struct scratch
+	itemSlack        = 64          // an item's header, a count and a NUL
 )
 
 // layout is how the programs' memory is sized.

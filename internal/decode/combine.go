@@ -1,20 +1,10 @@
 package decode
 
-import "sysreel/internal/plan"
-
 // alsoCapturing is k, capturing what other does as well.
 func (k *kind) alsoCapturing(other *kind) *kind {
 	return k.capturedBy(func(p *planner, at place) {
 		p.visit(k, at)
 		p.visit(other, at)
-	})
-}
-
-// overwriting is k, which the kernel writes over what given captured at the entry.
-func (k *kind) overwriting(given *kind) *kind {
-	both := k.alsoCapturing(given)
-	return k.capturedBy(func(p *planner, at place) {
-		p.visit(both, at)
 	})
 }
 
@@ -36,7 +26,7 @@ func (k *kind) briefly(brief *kind) *kind {
 // call succeeds.
 func answered(question, answer *kind) *kind {
 	given, filled := in(question), out(answer)
-	return filled.overwriting(given).shownBy(func(d *Decoder, v datum) {
+	return filled.alsoCapturing(given).shownBy(func(d *Decoder, v datum) {
 		if d.succeeded() {
 			filled.show(d, v)
 		} else {

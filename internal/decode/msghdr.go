@@ -30,7 +30,7 @@ var (
 
 	receivedElement  = structure(fields{{"msg_hdr", receivedHeader(by("msg_len"))}, {"msg_len", u32}})
 	receivedMessages = out(pairedMessages(receivedElement, byResult, func(d *Decoder) *event.Snapshot { return &d.call.In })).
-				overwriting(in(array(receivedElement.capturedBy(nil), by("vlen"))))
+				alsoCapturing(in(array(receivedElement.capturedBy(nil), by("vlen"))))
 )
 
 func messageHeader(name, nameLength, data *kind) *kind {

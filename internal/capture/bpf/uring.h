@@ -141,7 +141,7 @@ static __always_inline void submit(enum writer writer, struct thread *t, struct 
 {
 	const volatile struct plan *plan = &plans[PLANS_URING + (q ? q->opcode : req->opcode)];
 	struct task_struct *task = bpf_get_current_task_btf();
-	u64 request = (u64)req;
+	u64 request = address_of(req);
 	struct operation *old;
 	struct pen p;
 
@@ -268,7 +268,7 @@ int on_complete(u64 *ctx)
 		c = (struct cqe){ ctx[2], ctx[3], ctx[4] };
 		barrier();
 	}
-	complete(WRITER_COMPLETE, ctx[0], ctx[1], &c);
+	complete(WRITER_COMPLETE, ctx[0], address_of((void *)ctx[1]), &c);
 	return 0;
 }
 
