@@ -99,8 +99,19 @@ static __always_inline bool killed(struct task_struct *task, s64 ret)
 	       task->pending.signal.sig[0] & (1 << (SIGKILL - 1));
 }
 
+static __always_inline void put_exit(struct exit *e, struct pen *p, struct task_struct *task, struct thread *t, s64 ret)
+{
+	u8 flags = t->switches != switches_of(task) ? EXIT_SWITCHED : 0;
+
+	if (killed(task, ret) || t->aborted)
+		flags |= EXIT_NO_RETURN;
+	t->aborted = false;
+	put_header(&e->h, p, RECORD_EXIT, flags, t->call.tid, t->call.seq);
+	e->ret = ret;
+}
+
 /*
- * The three parts of on_exit below are global functions, so that the verifier
+ * The large parts of on_exit below are global functions, so that the verifier
  * checks each once. Each starts by finding its way back to the pen and the run.
  */
 static __always_inline bool resume_exit(struct pen *p, struct run *r, u32 cpu, u64 time)
@@ -109,8 +120,8 @@ static __always_inline bool resume_exit(struct pen *p, struct run *r, u32 cpu, u
 	return p->state && own_run(r, scratch_index(p));
 }
 
-/* close_call sends the exit of t->call. */
-__noinline int close_call(struct thread *t, u32 cpu, u64 time, s64 ret)
+/* close_with_items sends an exit that has some. */
+__noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
 {
 	const volatile struct plan *plan;
 	struct exit *e;
@@ -123,13 +134,7 @@ __noinline int close_call(struct thread *t, u32 cpu, u64 time, s64 ret)
 	plan = plan_of(t->call.abi, t->call.nr);
 	execed = plan->flags & PLAN_EXECS && !ret;
 	e = (struct exit *)r.s->record;
-	put_header(&e->h, &p, RECORD_EXIT, 0, t->call.tid, t->call.seq);
-	if (t->switches != switches_of(r.task))
-		e->h.flags |= EXIT_SWITCHED;
-	if (killed(r.task, ret) || t->aborted)
-		e->h.flags |= EXIT_NO_RETURN;
-	t->aborted = false;
-	e->ret = ret;
+	put_exit(e, &p, r.task, t, ret);
 	r.s->len = sizeof(*e);
 
 	if (t->retry && execed)
@@ -142,6 +147,19 @@ __noinline int close_call(struct thread *t, u32 cpu, u64 time, s64 ret)
 		add_stacks(&r, OWN);
 	send_scratch(&p, r.s, CLOSING);
 	return 0;
+}
+
+/* close_call sends the exit of t->call. Many have no items, and are spared a function call. */
+static __always_inline void close_call(struct pen *p, struct task_struct *task, struct thread *t, s64 ret)
+{
+	struct exit e;
+
+	if (holding || t->retry || plan_of(t->call.abi, t->call.nr)->exit) {
+		close_with_items(t, p->cpu, p->time, ret);
+		return;
+	}
+	put_exit(&e, p, task, t, ret);
+	send_event(p, &e, sizeof(e), CLOSING);
 }
 
 /* open_held sends the entry of a held call that has passed the filters. */

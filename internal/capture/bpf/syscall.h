@@ -122,7 +122,7 @@ int on_exit(u64 *ctx)
 	else if (t->phase != PHASE_IN_CALL && t->phase != PHASE_SKIPPED)
 		catch_up(&p, task, t, regs, &ret, plan_flags);
 	if (t->phase == PHASE_IN_CALL)
-		close_call(t, p.cpu, p.time, ret);
+		close_call(&p, task, t, ret);
 	if (holding && t->stashed) {
 		unstash(bpf_get_current_task(), t->stashed);
 		t->stashed = 0;

@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func newSink(w io.Writer) event.Sink { return New(w, decode.New(decode.Options{StringLimit: 128})) }
+func newSink(w io.Writer) event.Sink { return New(w, decode.New(decode.Options{StringLimit: 128}), Options{}) }
 
 // validator returns a function that checks a line against the published schema.
 // It is stricter than that: keys must be unique, and known to the schema.
@@ -111,7 +111,7 @@ func TestTour(t *testing.T) {
 }
 
 func TestSamples(t *testing.T) {
-	withCPU := func(w io.Writer) event.Sink { return NewWith(w, decode.New(decode.Options{}), Options{ShowCPU: true}) }
+	withCPU := func(w io.Writer) event.Sink { return New(w, decode.New(decode.Options{}), Options{ShowCPU: true}) }
 	out := outputtest.Render(withCPU, event.Totals{}, outputtest.SampleTour)
 	outputtest.Golden(t, "samples.jsonl", out)
 	validateLines(t, out)
