@@ -28,7 +28,7 @@ func verifyEach(t *testing.T, program, scenarios string, options ...string) {
 }
 
 func TestArguments(t *testing.T) {
-	verifyEach(t, "arguments", "common layouts untouched seccomp")
+	verifyEach(t, "arguments", "common layouts untouched seccomp trapped")
 }
 
 func TestJSONCall(t *testing.T) {

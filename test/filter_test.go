@@ -67,6 +67,12 @@ func TestFailedCallKeepsItsArguments(t *testing.T) {
 	}
 }
 
+func TestFilteredCallShowsWhatItWasGiven(t *testing.T) {
+	s := begin(t)
+	path := s.path(strings.Repeat(strings.Repeat("n", 199)+"/", 6) + "file")
+	s.verify("--success", "filters", "consuming").has(1, "close fds.3.path="+path)
+}
+
 // What they reject takes no room in the rings, so none of it is lost however long
 // the tracer is away.
 func TestFiltersWorkInTheKernel(t *testing.T) {

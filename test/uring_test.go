@@ -6,7 +6,12 @@ import (
 )
 
 func TestUring(t *testing.T) {
-	verifyEach(t, "uring", "plain sqpoll worker")
+	verifyEach(t, "uring", "plain sqpoll worker multishot")
+}
+
+func TestUringUnderAFilter(t *testing.T) {
+	tr := begin(t).json("--failure", "uring", "plain").finish()
+	tr.has(1, "type=io_uring").has(1, "type=io_uring name=openat args.filename=missing errno=ENOENT")
 }
 
 func TestUringCompletionsOutOfOrder(t *testing.T) {

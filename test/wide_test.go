@@ -168,6 +168,19 @@ func TestNoFeedingOnAPipe(t *testing.T) {
 	s.unfed(p.stdout, "tee", "cat")
 }
 
+func TestNoFeedingOnALateReader(t *testing.T) {
+	s := beginWide(t)
+	p := s.text("-a", "-e", "write").under(`
+		"$@" 2>&1 | { while read -r line; do echo "$line"; case $line in *attached*) break; esac; done; dd bs=4k; true; }`).start()
+	s.unfed(p.stdout)
+	// By the time that a second write is shown, dd's own of the first would be.
+	s.command("family", "mark", "again").exits(0)
+	p.says(`.*args.filename=again`)
+	if strings.Contains(p.stdout(), " dd/") {
+		t.Errorf("dd is traced:\n%.2000s", p.stdout())
+	}
+}
+
 func TestNoFeedingOnATerminal(t *testing.T) {
 	s := beginWide(t)
 	// As tmux does, the relay copies one terminal to another, whose other side is ours.

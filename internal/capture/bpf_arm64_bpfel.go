@@ -88,12 +88,12 @@ const (
 )
 
 type bpfPlan struct {
-	_      structs.HostLayout
-	Entry  uint16
-	Exit   uint16
-	Args   uint8
-	Flags  uint8
-	Unused uint16
+	_         structs.HostLayout
+	Entry     uint16
+	OnSuccess uint16
+	OnError   uint16
+	Args      uint8
+	Flags     uint8
 }
 
 type bpfTag struct {

@@ -24,7 +24,11 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 	if copy(ops, plans.Ops) < len(plans.Ops) {
 		return nil, fmt.Errorf("capture plans have %d steps; there is room for %d", len(plans.Ops), len(ops))
 	}
-	calls := slices.Concat(plans.Native[:], plans.Compat[:], plans.Uring[:], []plan.Call{plans.Unknown})
+	var calls []bpfPlan
+	for _, c := range slices.Concat(plans.Native[:], plans.Compat[:], plans.Uring[:], []plan.Call{plans.Unknown}) {
+		success, failure := plans.Exits(c)
+		calls = append(calls, bpfPlan{Entry: c.Entry, OnSuccess: success, OnError: failure, Args: c.Args, Flags: uint8(c.Flags)})
+	}
 	var cgroups [MaxCgroups]uint64
 	copy(cgroups[:], o.Cgroups)
 	var pipes [8]uint64

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func TestJoinFaultKind(t *testing.T) {
+func TestJoinOptionalValues(t *testing.T) {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.BoolP("all-cpus", "a", false, "")
 	flags.StringP("output", "o", "", "")
@@ -20,7 +20,7 @@ func TestJoinFaultKind(t *testing.T) {
 		"-oFall -F -- all":      "-oFall -F -- all",
 		"--output=x -F":         "--output=x -F",
 	} {
-		if got := strings.Join(joinFaultKind(flags, strings.Fields(line)), " "); got != want {
+		if got := strings.Join(joinOptionalValues(flags, strings.Fields(line)), " "); got != want {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 	}

@@ -90,7 +90,6 @@ type Call struct {
 	Entry, Exit uint16
 	Args        uint8 // how many argument registers to record
 	Flags       Flags
-	_           uint16
 }
 
 // Set is every plan of one trace.
@@ -101,4 +100,19 @@ type Set struct {
 	Native, Compat [MaxCalls]Call
 	Uring          [MaxUringOps]Call // entry plans only
 	Unknown        Call
+}
+
+// Exits returns where c's exit plan starts for a call that succeeded and for one
+// that failed, or 0 if it has nothing to do. Most start by telling the two apart,
+// a step that this spares the target.
+func (s *Set) Exits(c Call) (success, failure uint16) {
+	const leastError = 1<<64 - 4095
+	first := s.Ops[c.Exit]
+	if first.Code != JumpGe || first.A != Ret || first.B != Zero || first.Imm != leastError {
+		return c.Exit, c.Exit
+	}
+	if s.Ops[first.Limit].Code == End {
+		return c.Exit + 1, 0
+	}
+	return c.Exit + 1, uint16(first.Limit)
 }

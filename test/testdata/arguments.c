@@ -158,12 +158,12 @@ SCENARIO(hostile)
 /* The low half of a syscall's last argument, which makes the filter refuse it. */
 #define REFUSE 0x5eca
 
-static void refuse_with(int error)
+static void answer_with(unsigned action)
 {
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, REFUSE, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+		BPF_STMT(BPF_RET | BPF_K, action),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
@@ -180,17 +180,33 @@ static void refused(long number, long first, long rest)
 
 SCENARIO(seccomp)
 {
-	refuse_with(EPERM);
+	answer_with(SECCOMP_RET_ERRNO | EPERM);
 	expect_mark("before");
 	refused(SYS_chdir, (long)"/refused", 0);
 	expect("chdir args.filename=/refused ret=-1 errno=EPERM duration_ns=null");
 	expect_mark("after");
 }
 
+static void ignore(__attribute__((unused)) int signal)
+{
+}
+
+/* The kernel leaves the call's number, or its first argument, where the result would be. */
+SCENARIO(trapped)
+{
+	char path[] = "trapped";
+
+	handle(SIGSYS, ignore, 0);
+	answer_with(SECCOMP_RET_TRAP);
+	refused(SYS_openat, AT_FDCWD, (long)path);
+	expect("openat args.filename=trapped ret=null !ret_fd");
+	expect("type=signal");
+}
+
 /* Asks for every syscall, with arguments of all zeros and of all ones. None is carried out. */
 SCENARIO(every_number)
 {
-	refuse_with(EDOM);
+	answer_with(SECCOMP_RET_ERRNO | EDOM);
 	for (long number = 0; number < 600; number++) {
 #ifdef __x86_64__
 		/* uretprobe and uprobe pass any filter, and may kill a caller that is no probe. */

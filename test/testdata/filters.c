@@ -20,6 +20,22 @@ SCENARIO(results)
 	syscall(SYS_read, fd, &byte, 1);
 }
 
+/* Calls that overwrite or close what they are given; the name takes several chunks of a stash. */
+SCENARIO(consuming)
+{
+	char name[200] = "", path[64] = "/proc/self/exe";
+
+	memset(name, 'n', sizeof(name) - 1);
+	for (int i = 0; i < 6; i++) {
+		OK(mkdir(name, 0700));
+		OK(chdir(name));
+	}
+	int fd = create("file", "");
+	OK(syscall(SYS_readlinkat, AT_FDCWD, path, path, sizeof(path)));
+	expect("readlinkat args.bufsiz=64 args.pathname=/proc/self/exe");
+	OK(close(fd));
+}
+
 /* A call of 300 ms between marks, and one that waits for the test's step. */
 SCENARIO(slow)
 {

@@ -2,6 +2,7 @@
 #include "test.h"
 
 #include <linux/io_uring.h>
+#include <poll.h>
 
 static struct io_uring_params params;
 static struct io_uring_sqe *entries;
@@ -70,6 +71,20 @@ SCENARIO(plain)
 {
 	setup(0);
 	use_file();
+}
+
+/* A multishot result names no request, only the user_data that the NOP had too. */
+SCENARIO(multishot)
+{
+	int ends[2];
+
+	setup(0);
+	OK(pipe(ends));
+	SUBMIT(POLL_ADD, .fd = ends[0], .poll32_events = POLLIN, .len = IORING_POLL_ADD_MULTI);
+	OK(RUN(NOP));
+	OK(write(ends[1], "", 1));
+	int result = OK(complete());
+	expect("type=io_uring name=poll_add args.fd=%d ret=%d", ends[0], result);
 }
 
 SCENARIO(sqpoll)

@@ -41,10 +41,11 @@ static __always_inline bool capture_entry(struct run *r, const struct pen *p, en
 }
 
 /* open_call sends the entry of t->call, with the items of the plan at pc. */
-static __always_inline void open_call(struct run *r, struct pen *p, struct thread *t, u8 flags, u32 pc, u64 since)
+static __always_inline void open_call(struct run *r, struct pen *p, enum source source, struct thread *t, u8 flags,
+				      u32 pc, u64 since)
 {
 	t->phase = PHASE_SKIPPED;
-	if (!capture_entry(r, p, OWN, flags, t->pid, &t->call, pc, since)) {
+	if (!capture_entry(r, p, source, flags, t->pid, &t->call, pc, since)) {
 		r->s->epoch++;
 		return;
 	}
@@ -99,6 +100,11 @@ static __always_inline bool killed(struct task_struct *task, s64 ret)
 	       task->pending.signal.sig[0] & (1 << (SIGKILL - 1));
 }
 
+static __always_inline u32 exit_plan(const volatile struct plan *plan, s64 ret)
+{
+	return *(errno_of(ret) ? &plan->on_error : &plan->on_success);
+}
+
 static __always_inline void put_exit(struct exit *e, struct pen *p, struct task_struct *task, struct thread *t, s64 ret)
 {
 	u8 flags = t->switches != switches_of(task) ? EXIT_SWITCHED : 0;
@@ -142,7 +148,7 @@ __noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
 	else if (t->retry)
 		run_plan(&r, OWN, plan->entry, t->call.args, ITEM_RETRY);
 	r.s->regs[REG_RET] = ret;
-	run_plan(&r, OWN, plan->exit, t->call.args, 0);
+	run_plan(&r, OWN_HOT, exit_plan(plan, ret), t->call.args, 0);
 	if (holding && !execed)
 		add_stacks(&r, OWN);
 	send_scratch(&p, r.s, CLOSING);
@@ -154,7 +160,7 @@ static __always_inline void close_call(struct pen *p, struct task_struct *task, 
 {
 	struct exit e;
 
-	if (holding || t->retry || plan_of(t->call.abi, t->call.nr)->exit) {
+	if (holding || t->retry || exit_plan(plan_of(t->call.abi, t->call.nr), ret)) {
 		close_with_items(t, p->cpu, p->time, ret);
 		return;
 	}
@@ -171,7 +177,7 @@ __noinline int open_held(struct thread *t, u32 cpu, u64 time)
 	if (!t || !resume_exit(&p, &r, cpu, time))
 		return 0;
 	if (!t->stashed && (tallying || !plan_of(t->call.abi, t->call.nr)->entry))
-		open_call(&r, &p, t, 0, 0, t->entered);
+		open_call(&r, &p, OWN, t, 0, 0, t->entered);
 	else
 		t->phase = send_stash(&p, bpf_get_current_task(), t->stashed) ? PHASE_IN_CALL : PHASE_SKIPPED;
 	return 0;
@@ -192,7 +198,7 @@ __noinline int open_late(struct thread *t, u32 cpu, u64 time, s64 ret, u32 flags
 		__builtin_memset(t->call.args, 0, sizeof(t->call.args));
 	t->call.seq++;
 	t->switches = switches_of(r.task);
-	open_call(&r, &p, t, flags, plan->entry, 0);
+	open_call(&r, &p, OWN, t, flags, plan->entry, 0);
 	t->retry = false;
 	return 0;
 }

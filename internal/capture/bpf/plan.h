@@ -43,9 +43,8 @@ struct op {
 #define PLAN_MULTIPLEXES 0x10
 
 struct plan {
-	u16 entry, exit;
+	u16 entry, on_success, on_error;
 	u8 args, flags;
-	u16 unused;
 };
 
 /* The native table, the compat table, io_uring's, and the plan for all else. */
@@ -178,8 +177,11 @@ __noinline int run_own(u32 index)
 	return 0;
 }
 
-/* Whose memory a plan reads, and whether its record is sure to go out next. */
-enum source { OWN, OWN_HELD, REMOTE, AFTER_EXEC };
+/*
+ * Whose memory a plan reads. OWN_HOT is OWN without the call to run_own, at the
+ * price of being verified again. A held record may never go out.
+ */
+enum source { OWN_HOT, OWN, OWN_HELD, REMOTE, AFTER_EXEC };
 
 /* run_plan adds the items of the plan at pc to the record. */
 static __always_inline void run_plan(struct run *r, enum source source, u32 pc, const u64 *args, u8 item_flags)
@@ -192,8 +194,10 @@ static __always_inline void run_plan(struct run *r, enum source source, u32 pc, 
 	__builtin_memcpy(s->regs, args, 6 * sizeof(u64));
 	s->pc = pc;
 	s->item_flags = item_flags;
-	s->cached = source == OWN;
-	if (source == OWN || source == OWN_HELD)
+	s->cached = source == OWN_HOT || source == OWN;
+	if (source == OWN_HOT)
+		loop(MAX_STEPS, step, r, false);
+	else if (source == OWN || source == OWN_HELD)
 		run_own(r->index);
 	else
 		bpf_loop(MAX_STEPS, source == REMOTE ? remote_step : step_after_exec, r, 0);

@@ -21,7 +21,7 @@ static __always_inline void enter(struct pen *p, struct task_struct *task, struc
 	if (holding)
 		hold_call(p, t, plan);
 	else if (own_run(&r, scratch_index(p)))
-		open_call(&r, p, t, flags, plan->entry, 0);
+		open_call(&r, p, OWN_HOT, t, flags, plan->entry, 0);
 }
 
 SEC("tp_btf/sys_enter")

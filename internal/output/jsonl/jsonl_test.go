@@ -28,7 +28,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func newSink(w io.Writer) event.Sink { return New(w, decode.New(decode.Options{StringLimit: 128}), Options{}) }
+func newSink(w io.Writer) event.Sink {
+	return New(w, decode.New(decode.Options{StringLimit: 128}), Options{})
+}
 
 // validator returns a function that checks a line against the published schema.
 // It is stricter than that: keys must be unique, and known to the schema.
