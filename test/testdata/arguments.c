@@ -3,6 +3,7 @@
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <setjmp.h>
 #include <stddef.h>
 #include <sys/epoll.h>
 #include <sys/utsname.h>
@@ -187,8 +188,12 @@ SCENARIO(seccomp)
 	expect_mark("after");
 }
 
-static void ignore(__attribute__((unused)) int signal)
+static jmp_buf after_trap;
+
+/* Returning would take a sigreturn, with REFUSE still in its register. */
+static void escape(int signal)
 {
+	longjmp(after_trap, signal);
 }
 
 /* The kernel leaves the call's number, or its first argument, where the result would be. */
@@ -196,9 +201,11 @@ SCENARIO(trapped)
 {
 	char path[] = "trapped";
 
-	handle(SIGSYS, ignore, 0);
+	handle(SIGSYS, escape, 0);
 	answer_with(SECCOMP_RET_TRAP);
-	refused(SYS_openat, AT_FDCWD, (long)path);
+	if (!setjmp(after_trap))
+		refused(SYS_openat, AT_FDCWD, (long)path);
+	syscall(SYS_getppid, 0, 0, 0, 0, 0, 0);
 	expect("openat args.filename=trapped ret=null !ret_fd");
 	expect("type=signal");
 }
