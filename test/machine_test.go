@@ -66,3 +66,11 @@ func TestCPUHotplug(t *testing.T) {
 	})
 	sysreel.finish().has(calls, "getppid")
 }
+
+func TestKprobeEvent(t *testing.T) {
+	s := begin(t, needGuest, needAMD64, needSolitude)
+	s.json("-e", "test:mark", "family", "mark", "label").withMounts(mountTracefs+`
+		echo 'p:test/mark __x64_sys_chdir path=+0(+112(%di)):ustring' >>/sys/kernel/tracing/kprobe_events
+		trap 'echo -:test/mark >>/sys/kernel/tracing/kprobe_events' EXIT
+		"$@"`).finish().has(1, "type=event name=test:mark args.path=label")
+}

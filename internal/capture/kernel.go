@@ -6,9 +6,7 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/btf"
-	"github.com/cilium/ebpf/features"
 	"golang.org/x/sys/unix"
 )
 
@@ -44,8 +42,7 @@ func inspect() (*Kernel, error) {
 		return nil, fmt.Errorf("read the kernel's BTF: %w", err)
 	}
 
-	var fn *btf.Func
-	k.Cast = k.Types.TypeByName("bpf_rdonly_cast", &fn) == nil
+	k.Cast = k.hasFunction("bpf_rdonly_cast")
 	complete := k.tracepointArgs("io_uring_complete")
 	k.completeHasCQE = len(complete) == 3
 	for _, name := range []string{"io_uring_submit_req", "io_uring_submit_sqe"} {
@@ -56,6 +53,11 @@ func inspect() (*Kernel, error) {
 		}
 	}
 	return k, nil
+}
+
+func (k *Kernel) hasFunction(name string) bool {
+	var fn *btf.Func
+	return !errors.Is(k.Types.TypeByName(name, &fn), btf.ErrNotFound)
 }
 
 // HasTracepoint reports whether a program can attach to that tracepoint.
@@ -86,37 +88,39 @@ func Privileged() bool {
 
 // RefusedError says that the kernel would not load a program.
 type RefusedError struct {
-	// Cause is the cure where one is known.
-	Cause error
 	// Log is the verifier's.
 	Log []string
 }
 
-func (e *RefusedError) Error() string { return e.Cause.Error() }
-func (e *RefusedError) Unwrap() error { return e.Cause }
+func (e *RefusedError) Error() string {
+	return "the kernel refused sysreel's BPF programs: see sysreel doctor, and if that shows no cause, report what -v prints"
+}
 
 // explain finds out why loading failed. Asking first would slow every start.
 func explain(err error) error {
 	if !Privileged() {
 		return ErrPrivilege
 	}
-	var verifier *ebpf.VerifierError
-	rejected := errors.As(err, &verifier)
-	if !rejected && errors.Is(err, unix.EPERM) {
+	k, inspectErr := Inspect()
+	if inspectErr != nil {
+		return inspectErr
+	}
+	return k.explain(err)
+}
+
+func (k *Kernel) explain(err error) error {
+	// The newest helpers that the programs call: of Linux 5.17, and 5.18 for attaching.
+	for _, helper := range []string{"bpf_loop", "bpf_copy_from_user_task"} {
+		if !k.hasFunction(helper) {
+			return fmt.Errorf("%w (it lacks %s)", ErrTooOld, helper)
+		}
+	}
+	if verifier, ok := errors.AsType[*ebpf.VerifierError](err); ok {
+		return &RefusedError{Log: verifier.Log}
+	}
+	if errors.Is(err, unix.EPERM) {
 		return errors.New("the kernel forbids BPF to this process in spite of its capabilities: " +
 			"it may be in a user namespace, or under a container's seccomp filter, a security module or lockdown; see sysreel doctor")
 	}
-
-	cause := errors.New("the kernel refused sysreel's BPF programs, which is a bug: please report what sysreel trace -v prints")
-	// bpf_loop is the newest helper that can be probed for.
-	if errors.Is(features.HaveProgramHelper(ebpf.RawTracepoint, asm.FnLoop), ebpf.ErrNotSupported) {
-		cause = fmt.Errorf("%w (it lacks bpf_loop)", ErrTooOld)
-	} else if !rejected {
-		return err
-	}
-	refused := &RefusedError{Cause: cause}
-	if rejected {
-		refused.Log = verifier.Log
-	}
-	return refused
+	return err
 }
