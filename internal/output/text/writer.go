@@ -18,6 +18,8 @@ var (
 type writer struct {
 	output.Values
 	depth int // of structs
+	// inIoctl says that the fields are the operands of _IOC, which have no names.
+	inIoctl bool
 	// optional says that styled may yet take the last argument back.
 	optional bool
 }
@@ -28,6 +30,9 @@ func (w *writer) start(b []byte) {
 }
 
 func (w *writer) Field(name string) {
+	if w.inIoctl {
+		return
+	}
 	b := w.Next()
 	if w.depth > 0 {
 		b = append(b, '.')
@@ -37,12 +42,22 @@ func (w *writer) Field(name string) {
 
 func (w *writer) Label(name string) { w.Field(name) }
 
-func (w *writer) BeginStruct(value.Notation) {
-	w.Open("{ ")
+func (w *writer) BeginStruct(n value.Notation) {
 	w.depth++
+	if w.inIoctl = n == value.Ioctl; w.inIoctl {
+		w.Open("_IOC(")
+	} else {
+		w.Open("{ ")
+	}
 }
 
 func (w *writer) EndStruct(more bool) {
+	w.depth--
+	if w.inIoctl {
+		w.inIoctl = false
+		w.Close(")")
+		return
+	}
 	if more {
 		w.Word("...")
 	}
@@ -50,7 +65,6 @@ func (w *writer) EndStruct(more bool) {
 		w.B = append(w.B, ' ')
 	}
 	w.Close("}")
-	w.depth--
 }
 
 func (w *writer) EndList(more bool, total uint64) {
