@@ -9,6 +9,8 @@ import (
 const (
 	bpfCommonAttrs = 1 << 16 // in a command
 	bpfNumaNode    = 1 << 2  // in the flags of a map
+	// bpfAttrMax is more than the size of union bpf_attr.
+	bpfAttrMax = 256
 )
 
 var (
@@ -21,9 +23,39 @@ var (
 	bpfFileFlags  = flags(u32, abi.BPFMapFlags)
 	bpfUpdateMode = flags(alignedU64, abi.BPFUpdateFlags)
 
+	// bpfOptionalFD is left 0 by a caller that has none to give.
+	bpfOptionalFD = fdUnless(func(_ *Decoder, v datum) bool { return v.n == 0 })
+	// bpfTarget is an interface's index for some types of attachment.
+	bpfTarget = fdUnless(func(d *Decoder, v datum) bool {
+		switch name, _ := d.constant(abi.BPFAttachTypes, d.get("attach_type"), anyBit); name.Full {
+		case "BPF_XDP", "BPF_TCX_INGRESS", "BPF_TCX_EGRESS", "BPF_NETKIT_PRIMARY", "BPF_NETKIT_PEER":
+			return true
+		}
+		return v.n == 0
+	})
+
 	bpfElement = fields{{"map_fd", fd}, {"key", pointer64}}
-	bpfObject  = fields{{"pathname", path.storedAs(alignedU64)}, {"bpf_fd", fd}, {"file_flags", bpfFileFlags}}
+	bpfObject  = fields{{"pathname", path.storedAs(alignedU64)}, {"bpf_fd", bpfOptionalFD}, {"file_flags", bpfFileFlags}}
 )
+
+// fdUnless is a descriptor, or else a number. strace always takes it for the first.
+func fdUnless(number func(d *Decoder, v datum) bool) *kind {
+	return fd.shownBy(func(d *Decoder, v datum) {
+		if !d.w.Brief() && number(d, v) {
+			showInt(d, v)
+		} else {
+			fd.show(d, v)
+		}
+	})
+}
+
+// bpfAttr is the union with these members. Enough is captured to see whether
+// any later ones are in use.
+func bpfAttr(f []fields) *kind {
+	return structure(slices.Concat(f...)).extensible().with(func(k *kind) {
+		k.extent = &extent{by("size").inBytes(), func(*Options, int) int { return bpfAttrMax }}
+	})
+}
 
 // bpfArgs are the arguments after the command.
 func bpfArgs(attr *kind) args {
@@ -35,18 +67,18 @@ func bpfArgs(attr *kind) args {
 
 // bpfReads declares commands that read these members of the union.
 func bpfReads(labels string, f ...fields) *record {
-	return is(labels, bpfArgs(in(sized(structure(slices.Concat(f...)), by("size")))))
+	return is(labels, bpfArgs(in(bpfAttr(f))))
 }
 
 // bpfUpdates declares commands that also write some of them.
 func bpfUpdates(labels string, f ...fields) *record {
-	return is(labels, bpfArgs(updated(sized(structure(slices.Concat(f...)), by("size")))))
+	return is(labels, bpfArgs(updated(bpfAttr(f))))
 }
 
 // within is a member of the union that has a name of its own. It takes
 // whatever size the caller gave.
 func within(name string, f ...fields) fields {
-	return fields{{name, structure(slices.Concat(f...)).trailing()}}
+	return fields{{name, structure(slices.Concat(f...)).extensible().trailing()}}
 }
 
 var bpfCalls = []*row{
@@ -54,8 +86,8 @@ var bpfCalls = []*row{
 		onBits("cmd", ^uint64(bpfCommonAttrs), abi.BPFCommands,
 			bpfReads("BPF_MAP_CREATE",
 				fields{{"map_type", enum(u32, abi.BPFMapTypes)}}, each(u32, "key_size value_size max_entries"),
-				fields{{"map_flags", bpfFileFlags}, {"inner_map_fd", fd}, {"numa_node", u32.ifSet("map_flags", bpfNumaNode)}},
-				fields{{"map_name", bpfName}, {"map_ifindex", u32}, {"btf_fd", fd}},
+				fields{{"map_flags", bpfFileFlags}, {"inner_map_fd", bpfOptionalFD}, {"numa_node", u32.ifSet("map_flags", bpfNumaNode)}},
+				fields{{"map_name", bpfName}, {"map_ifindex", u32}, {"btf_fd", bpfOptionalFD}},
 				each(u32, "btf_key_type_id btf_value_type_id btf_vmlinux_value_type_id"), fields{{"map_extra", alignedU64}},
 			).returns(fd),
 			bpfReads("BPF_MAP_LOOKUP_ELEM BPF_MAP_UPDATE_ELEM BPF_MAP_LOOKUP_AND_DELETE_ELEM", bpfElement, fields{{"value", pointer64}, {"flags", bpfUpdateMode}}),
@@ -69,18 +101,18 @@ var bpfCalls = []*row{
 				{"prog_type", enum(u32, abi.BPFProgramTypes)}, {"insn_cnt", u32}, {"insns", pointer64}, {"license", bpfString},
 				{"log_level", u32}, {"log_size", u32}, {"log_buf", pointer64}, {"kern_version", hex(u32)},
 				{"prog_flags", flags(u32, abi.BPFProgramFlags)}, {"prog_name", bpfName}, {"prog_ifindex", u32},
-				{"expected_attach_type", bpfAttachType}, {"prog_btf_fd", fd},
+				{"expected_attach_type", bpfAttachType}, {"prog_btf_fd", bpfOptionalFD},
 				{"func_info_rec_size", u32}, {"func_info", pointer64}, {"func_info_cnt", u32},
 				{"line_info_rec_size", u32}, {"line_info", pointer64}, {"line_info_cnt", u32},
-				{"attach_btf_id", u32}, {"attach_prog_fd", fd}, {"core_relo_cnt", u32.unlessZero("core_relo_cnt")}, {"fd_array", pointer64},
+				{"attach_btf_id", u32}, {"attach_prog_fd", bpfOptionalFD}, {"core_relo_cnt", u32.unlessZero("core_relo_cnt")}, {"fd_array", pointer64},
 			}).returns(fd),
-			bpfReads("BPF_PROG_ATTACH BPF_PROG_DETACH", each(fd, "target_fd attach_bpf_fd"),
-				fields{{"attach_type", bpfAttachType}, {"attach_flags", bpfAttachMode}, {"replace_bpf_fd", fd}}),
+			bpfReads("BPF_PROG_ATTACH BPF_PROG_DETACH", fields{{"target_fd", bpfTarget}, {"attach_bpf_fd", bpfOptionalFD}},
+				fields{{"attach_type", bpfAttachType}, {"attach_flags", bpfAttachMode}, {"replace_bpf_fd", bpfOptionalFD}}),
 			bpfUpdates("BPF_PROG_TEST_RUN", within("test",
 				fields{{"prog_fd", fd}}, each(u32, "retval data_size_in data_size_out"), each(pointer64, "data_in data_out"),
 				each(u32, "repeat duration ctx_size_in ctx_size_out"), each(pointer64, "ctx_in ctx_out"), each(u32, "flags cpu batch_size"))),
 			bpfUpdates("BPF_PROG_QUERY", within("query", fields{
-				{"target_fd", fd}, {"attach_type", bpfAttachType}, {"query_flags", hex(u32)}, {"attach_flags", bpfAttachMode},
+				{"target_fd", bpfTarget}, {"attach_type", bpfAttachType}, {"query_flags", hex(u32)}, {"attach_flags", bpfAttachMode},
 				{"prog_ids", pointer64}, {"prog_cnt", u32},
 			})),
 			bpfReads("BPF_PROG_BIND_MAP", within("prog_bind_map", each(fd, "prog_fd map_fd"), fields{{"flags", hex(u32)}})),
@@ -99,7 +131,7 @@ var bpfCalls = []*row{
 				fields{{"pid", i32}, {"fd", i32}}, each(u32, "flags buf_len"), fields{{"buf", pointer64}},
 				each(u32, "prog_id fd_type"), each(bpfWord, "probe_offset probe_addr"))),
 
-			bpfReads("BPF_LINK_CREATE", within("link_create", each(fd, "prog_fd target_fd"), fields{{"attach_type", bpfAttachType}, {"flags", hex(u32)}})).returns(fd),
+			bpfReads("BPF_LINK_CREATE", within("link_create", fields{{"prog_fd", fd}, {"target_fd", bpfTarget}}, fields{{"attach_type", bpfAttachType}, {"flags", hex(u32)}})).returns(fd),
 			bpfReads("BPF_LINK_UPDATE", within("link_update", each(fd, "link_fd new_prog_fd"), fields{{"flags", bpfAttachMode}, {"old_prog_fd", fd.unlessZero("flags")}})),
 			bpfReads("BPF_LINK_DETACH", within("link_detach", fields{{"link_fd", fd}})),
 			bpfReads("BPF_ITER_CREATE", within("iter_create", fields{{"link_fd", fd}, {"flags", hex(u32)}})).returns(fd),

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"cmp"
+	"strings"
 	"sync"
 
 	"github.com/cilium/ebpf/btf"
@@ -103,11 +104,19 @@ func membersOf(t btf.Type, base btf.Bits) (members []btfMember) {
 			continue
 		}
 		k, shift, bits := kindOfType(m.Type), int(start%8), int(m.BitfieldSize)
-		if width := cmp.Or((shift+bits+7)/8, k.size(abi.AMD64)); width > 0 {
-			members = append(members, btfMember{slot{k, m.Name, int(start / 8), width}, shift, bits})
+		if isByteArray(m.Type) && strings.HasSuffix(m.Name, "_name") {
+			k = chars(k.size(abi.AMD64))
 		}
+		width := cmp.Or((shift+bits+7)/8, k.size(abi.AMD64))
+		members = append(members, btfMember{slot{k, m.Name, int(start / 8), width}, shift, bits})
 	}
 	return members
+}
+
+func isByteArray(t btf.Type) bool {
+	a, ok := btf.UnderlyingType(t).(*btf.Array)
+	size, _ := btf.Sizeof(t)
+	return ok && size == int(a.Nelems)
 }
 
 func showMembers(d *Decoder, members []btfMember, v datum) {
@@ -116,8 +125,9 @@ func showMembers(d *Decoder, members []btfMember, v datum) {
 	for i := range members {
 		m := &members[i]
 		b := m.bytes(v.b)
-		if b == nil {
-			more = more || uint64(m.offset) < v.size
+		// A member of no width is a flexible array, which is not captured.
+		if b == nil || m.width == 0 {
+			more = more || m.width == 0 || uint64(m.offset) < v.size
 			continue
 		}
 		d.w.Field(m.name)

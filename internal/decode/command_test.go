@@ -83,6 +83,20 @@ func TestBPFAndPerf(t *testing.T) {
 			`perf_event_open({type=PERF_TYPE_SOFTWARE, size=PERF_ATTR_SIZE_VER0, config=PERF_COUNT_SW_TASK_CLOCK, sample_freq=1000, sample_type=PERF_SAMPLE_IP|PERF_SAMPLE_TID, ` +
 				`read_format=0, precise_ip=1, disabled=1, exclude_kernel=1, freq=1, ...}, 0, -1, -1, PERF_FLAG_FD_CLOEXEC) = 3</f3>`},
 	})
+	const link = `bpf(cmd: LINK_CREATE, uattr: { .link_create: { .prog_fd: 3</f3>, `
+	textFormat.check(t, []example{
+		{every, "bpf", of(28, mem{[]int32{3, 4, 0, 0, 0}}, 20), 0, link + `.target_fd: 4</f4>, .attach_type: CGROUP_INET_INGRESS, .flags: 0 } }, size: 20) = 0`},
+		{every, "bpf", of(28, mem{[]int32{3, 4, 37, 0, 0}}, 20), 0, link + `.target_fd: 4, .attach_type: XDP, .flags: 0 } }, size: 20) = 0`},
+		{every, "bpf", of(28, mem{[]int32{3, 4, 37, 0, 9}}, 20), 0, link + `.target_fd: 4, .attach_type: XDP, .flags: 0, ... } }, size: 20) = 0`},
+		{every, "bpf", of(22, mem{[]int32{3, 1}}, 8), 0, `bpf(cmd: MAP_FREEZE, uattr: { .map_fd: 3</f3>, ... }, size: 8) = 0`},
+	})
+}
+
+func TestOptionsThatAreNoInts(t *testing.T) {
+	textFormat.check(t, []example{
+		{every, "getsockopt", of(3, 1, 57, wrote{int64(5)}, mem{int32(8)}), 0, `getsockopt(fd: 3</f3>, level: SOCKET, optname: COOKIE, optval: [5], optlen: [8]) = 0`},
+		{every, "setsockopt", of(3, 0, 32, mem{raw("\x7f\x00\x00\x01")}, 4), 0, `setsockopt(fd: 3</f3>, level: IP, optname: MULTICAST_IF, optval: "\x7f\x00\x00\x01", optlen: 4) = 0`},
+	})
 }
 
 func TestIPC(t *testing.T) {
@@ -119,12 +133,14 @@ func TestIPC(t *testing.T) {
 
 func TestStructsFromBTF(t *testing.T) {
 	u8, i32 := &btf.Int{Name: "unsigned char", Size: 1}, &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
-	builder, err := btf.NewBuilder([]btf.Type{&btf.Struct{Name: "loop_info64", Size: 20, Members: []btf.Member{
+	builder, err := btf.NewBuilder([]btf.Type{&btf.Struct{Name: "loop_info64", Size: 24, Members: []btf.Member{
 		{Name: "a", Type: &btf.Typedef{Name: "s32", Type: i32}},
 		{Offset: 32, Type: &btf.Struct{Size: 1, Members: []btf.Member{{Name: "low", Type: u8, BitfieldSize: 4}, {Name: "high", Type: u8, Offset: 4, BitfieldSize: 4}}}},
 		{Name: "name", Offset: 40, Type: &btf.Array{Index: i32, Type: &btf.Int{Name: "char", Size: 1}, Nelems: 3}},
 		{Name: "state", Offset: 64, Type: &btf.Enum{Name: "state", Size: 4, Values: []btf.EnumValue{{Name: "BOUND", Value: 1}}}},
 		{Name: "pair", Offset: 96, Type: &btf.Array{Index: i32, Type: i32, Nelems: 2}},
+		{Name: "file_name", Offset: 160, Type: &btf.Array{Index: i32, Type: u8, Nelems: 4}},
+		{Name: "flexible", Offset: 192, Type: &btf.Array{Index: i32, Type: i32}},
 	}}}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -134,10 +150,10 @@ func TestStructsFromBTF(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	status := of(3, 0x4c05, wrote{int32(-1), raw("\x21ab\x00"), []int32{1, 2, 3}})
+	status := of(3, 0x4c05, wrote{int32(-1), raw("\x21ab\x00"), []int32{1, 2, 3}, raw("f\x00\x00\x00")})
 	const undescribed = `ioctl(3</f3>, LOOP_GET_STATUS64, ADDR) = 0`
 	described.check(t, []example{
-		{bits64, "ioctl", status, 0, `ioctl(3</f3>, LOOP_GET_STATUS64, {a=-1, low=1, high=2, name="ab", state=BOUND, pair=[2, 3]}) = 0`},
+		{bits64, "ioctl", status, 0, `ioctl(3</f3>, LOOP_GET_STATUS64, {a=-1, low=1, high=2, name="ab", state=BOUND, pair=[2, 3], file_name="f", ...}) = 0`},
 		{i386, "ioctl", status, 0, undescribed},
 		{every, "ioctl", of(3, 0x4c0a, mem{0}), 0, `ioctl(3</f3>, LOOP_CONFIGURE, ADDR) = 0`},
 	})

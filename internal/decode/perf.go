@@ -10,6 +10,7 @@ import (
 const (
 	perfFirstSize    = 64 // what a size of 0 stands for
 	perfFrequency    = 1 << 10
+	perfUseClock     = 1 << 25
 	perfPreciseShift = 15
 )
 
@@ -39,12 +40,14 @@ func showPerfSwitches(d *Decoder, v datum) {
 	}
 }
 
+func usesClock(d *Decoder) bool { return d.get("precise_ip")&perfUseClock != 0 }
+
 func byFrequency(d *Decoder) bool { return d.get("precise_ip")&perfFrequency != 0 }
 
 // perfFields are those that follow the type, with a config of that kind.
 func perfFields(config *kind) fields {
 	return slices.Concat(fields{
-		{"size", special(u32, abi.PerfAttrSizes)}, {"config", config},
+		{"size", u32.briefly(special(u32, abi.PerfAttrSizes))}, {"config", config},
 		// The two share their place, so the first takes no room.
 		{"sample_freq", octets(0).trailing().shownBy(func(d *Decoder, v datum) { d.w.Uint(le.Uint64(v.b)) }).showIf(byFrequency)},
 		{"sample_period", u64.showIf(func(d *Decoder) bool { return !byFrequency(d) })},
@@ -52,7 +55,7 @@ func perfFields(config *kind) fields {
 		{"precise_ip", u64.shownBy(showPerfSwitches)},
 	}, each(u32.verbose(), "wakeup_events bp_type"), each(hex(u64).verbose(), "config1 config2"), fields{
 		{"branch_sample_type", flags(u64, abi.PerfBranchTypes).verbose()}, {"sample_regs_user", hex(u64).verbose()},
-		{"sample_stack_user", u32.verbose()}, {"clockid", clockID.verbose()}, {"sample_regs_intr", hex(u64).verbose()},
+		{"sample_stack_user", u32.verbose()}, {"clockid", clockID.verbose().showIf(usesClock)}, {"sample_regs_intr", hex(u64).verbose()},
 		{"aux_watermark", u32.verbose()}, {"sample_max_stack", u16.verbose()}, {"aux_sample_size", u32.verbose()},
 	}, each(hex(u64).verbose(), "sig_data config3"))
 }

@@ -49,6 +49,7 @@ type record struct {
 	printed  string
 	notation value.Notation
 	tight    bool
+	open     bool // see extensible
 }
 
 // row is the record of a call.
@@ -172,7 +173,7 @@ func structOf(r *record) *kind {
 		record:  r,
 		written: r.writes(),
 		measure: func(id abi.ID) (int, int) { s := shapeFor(id); return s.size, s.align },
-		show:    func(d *Decoder, v datum) { d.showStruct(shapeFor(d.abi), r.notation, v) },
+		show:    func(d *Decoder, v datum) { d.showStruct(shapeFor(d.abi), r, v) },
 		capture: func(p *planner, at place) { p.fields(shapeFor(p.abi), at) },
 	}
 }
@@ -191,6 +192,10 @@ func (k *kind) withRecord(change func(*record)) *kind {
 // packed is the struct k with no padding.
 func (k *kind) packed() *kind { return k.withRecord(func(r *record) { r.tight = true }) }
 
+// extensible is the struct k, of which the kernel knows further fields. It is
+// marked as cut if any of those is not 0.
+func (k *kind) extensible() *kind { return k.withRecord(func(r *record) { r.open = true }) }
+
 // printedAs is the struct k with the named fields first, in that order.
 func (k *kind) printedAs(names string) *kind {
 	return k.withRecord(func(r *record) { r.printed = names })
@@ -204,13 +209,13 @@ func sized(k *kind, n length) *kind {
 }
 
 // showStruct shows the fields of s that v has.
-func (d *Decoder) showStruct(s *shape, notation value.Notation, v datum) {
+func (d *Decoder) showStruct(s *shape, r *record, v datum) {
 	for c := s.choose(v.b); c != nil; c = s.choose(v.b) {
 		s = c
 	}
 	more, brief := false, d.w.Brief()
 	d.frames = append(d.frames, frame{s, v.b})
-	d.w.BeginStruct(notation)
+	d.w.BeginStruct(r.notation)
 	for i := range s.slots {
 		f := &s.slots[i]
 		switch b := f.bytes(v.b); {
@@ -226,6 +231,11 @@ func (d *Decoder) showStruct(s *shape, notation value.Notation, v datum) {
 			d.w.Field(f.name)
 			f.show(d, datumOf(b))
 		}
+	}
+	if r.open && !more {
+		last := &s.slots[len(s.slots)-1]
+		rest := v.b[min(last.offset+last.width, len(v.b)):]
+		more = !last.tail && slices.ContainsFunc(rest, func(c byte) bool { return c != 0 })
 	}
 	d.w.EndStruct(more)
 	d.frames = d.frames[:len(d.frames)-1]

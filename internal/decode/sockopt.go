@@ -17,6 +17,7 @@ func optionCall(name string, pointerTo func(*kind) *kind, n length, optlen *kind
 	socketCases := []*record{
 		is("SO_LINGER", rest(structured(structure(each(i32, "l_onoff l_linger"))))),
 		is("SO_PEERCRED", rest(structured(credentials))),
+		is("SO_COOKIE SO_NETNS_COOKIE", rest(pointerTo(u64).briefly(data))),
 		is("SO_PEERPIDFD", rest(pointerTo(fd))),
 		is("SO_PEERGROUPS", rest(pointerTo(array(owner, n.inBytes())))),
 		is("SO_BINDTODEVICE SO_PEERSEC", rest(data)),
@@ -32,6 +33,8 @@ func optionCall(name string, pointerTo func(*kind) *kind, n length, optlen *kind
 	return sys(name, append(args{{"fd", socketFD}, {"level", socketLevel}, {"optname", i32}}, plain...)).on("level", abi.SocketLevels,
 		level("SOL_SOCKET", abi.SocketOptions, socketCases...),
 		level("SOL_IP", abi.IPOptions,
+			// An address, or one of two structs.
+			is("IP_MULTICAST_IF", rest(pointerTo(binary(n)).briefly(pointerTo(optionValue(n))))),
 			is("IP_ADD_MEMBERSHIP IP_DROP_MEMBERSHIP", rest(structured(structure(fields{
 				{"imr_multiaddr", ipv4}, {"imr_interface", ipv4}, {"imr_ifindex", i32},
 			}))))),
