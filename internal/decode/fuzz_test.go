@@ -71,6 +71,7 @@ func (g *grammar) BeginChange()                  { g.begin('=') }
 func (g *grammar) Changed()                      { must(*g.top() == nest{'=', 1, false}, "misplaced Changed") }
 func (g *grammar) EndChange()                    { g.end('=') }
 func (g *grammar) Brief() bool                   { return g.brief }
+func (g *grammar) Uniform() bool                 { return false }
 func (g *grammar) Date(int64, int64, int)        { must(g.top().values > 0, "a date of nothing") }
 func (g *grammar) Bool(bool)                     { g.value() }
 func (g *grammar) Int(int64)                     { g.value() }

@@ -13,6 +13,7 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/output/jsonl"
 	"sysreel/internal/output/outputtest"
 	"sysreel/internal/output/strace"
 	"sysreel/internal/output/text"
@@ -216,6 +217,11 @@ var (
 		decode.Options{StringLimit: 128},
 		func(w io.Writer, d *decode.Decoder) event.Sink { return text.New(w, d, text.Options{}) },
 		regexp.MustCompile(`^.*?test/1 (\[\w+\] )?`),
+	}
+	jsonFormat = format{
+		decode.Options{StringLimit: 128},
+		func(w io.Writer, d *decode.Decoder) event.Sink { return jsonl.New(w, d, jsonl.Options{}) },
+		regexp.MustCompile(`^.*?"name":|,"abi":"\w+"|\n.*`),
 	}
 
 	address = regexp.MustCompile(`0x7[0-9a-f]{2}00000\b`)

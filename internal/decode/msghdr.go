@@ -48,7 +48,7 @@ func receivedHeader(total length) *kind {
 	name := socketAddress(follow, size.atMost("other_namelen")).capturedBy(socketAddress(follow, size).capture)
 	nameLength := u32.shownBy(func(d *Decoder, v datum) {
 		room := d.get("other_namelen")
-		if room == v.n || room == 0 {
+		if room == v.n || room == 0 || d.w.Uniform() {
 			d.w.Uint(v.n)
 			return
 		}

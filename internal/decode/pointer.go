@@ -150,15 +150,26 @@ func (d *Decoder) showFrom(mem *event.Snapshot, k *kind, v datum) {
 	d.mem = outer
 }
 
+// showUnchanged shows the k at addr, to which the kernel has written nothing.
+func (d *Decoder) showUnchanged(k *kind, addr uint64) {
+	if addr == 0 || !d.w.Uniform() {
+		d.showAt(&d.call.In, k, addr)
+		return
+	}
+	d.w.BeginChange()
+	d.showAt(&d.call.In, k, addr)
+	d.w.EndChange()
+}
+
 func (d *Decoder) showChange(k *kind, addr uint64) {
 	entry, exit := &d.call.In, &d.call.Out
 	if addr == 0 || !d.succeeded() {
-		d.showAt(entry, k, addr)
+		d.showUnchanged(k, addr)
 		return
 	}
 	before, had := d.fetch(entry, k, addr)
 	after, has := d.fetch(exit, k, addr)
-	if d.part == Written || had == has && bytes.Equal(before.b, after.b) {
+	if d.part == Written || !d.w.Uniform() && had == has && bytes.Equal(before.b, after.b) {
 		d.showAt(exit, k, addr)
 		return
 	}

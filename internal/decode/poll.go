@@ -36,7 +36,7 @@ var (
 func showPollfds(d *Decoder, v datum) {
 	switch {
 	case d.w.Brief() || !foundSome(d):
-		d.showAt(&d.call.In, pollGiven, v.n)
+		d.showUnchanged(pollGiven, v.n)
 	case d.part == Written:
 		d.showAt(&d.call.Out, pollFound, v.n)
 	default:

@@ -76,7 +76,7 @@ func cloneWrites(d *Decoder) bool {
 func showCloneArgs(d *Decoder, v datum) {
 	switch entry := &d.call.In; {
 	case !cloneWrote(d):
-		d.showAt(entry, cloneGiven, v.n)
+		d.showUnchanged(cloneGiven, v.n)
 	case d.part == Written:
 		d.showAt(entry, cloneFilled, v.n)
 	default:

@@ -90,6 +90,7 @@ type nameSeeker struct {
 func (w *nameSeeker) Field(name string) { w.within = name == w.argument }
 func (w *nameSeeker) Label(name string) { w.Field(name) }
 func (w *nameSeeker) Brief() bool       { return false }
+func (w *nameSeeker) Uniform() bool     { return false }
 
 func (w *nameSeeker) Enum(n value.Name) {
 	w.found = w.found || w.within && (n.Full == w.name || n.Short() == w.name)

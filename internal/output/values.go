@@ -102,6 +102,7 @@ func (v *Values) EndRef()       { v.Close("]") }
 func (v *Values) BeginChange()  {}
 func (v *Values) Changed()      { v.Start(append(v.B, " => "...)) }
 func (v *Values) EndChange()    {}
+func (v *Values) Uniform() bool { return false }
 func (v *Values) Bool(x bool)   { v.B = strconv.AppendBool(v.Next(), x) }
 func (v *Values) Int(x int64)   { v.B = AppendInt(v.Next(), x) }
 func (v *Values) Uint(x uint64) { v.B = AppendUint(v.Next(), x) }

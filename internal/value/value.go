@@ -58,13 +58,17 @@ type Writer interface {
 	BeginRef()
 	EndRef()
 	// BeginChange, Changed and EndChange enclose two values: what the kernel was
-	// given, and what it left in the same place.
+	// given, and what it left in the same place. For a Uniform writer, Changed
+	// and the second are missing if the kernel left nothing.
 	BeginChange()
 	Changed()
 	EndChange()
 	// Brief reports whether the format wants only the telling fields of large
 	// structs, as strace prints them by default.
 	Brief() bool
+	// Uniform reports whether the format wants what the kernel may change as a
+	// change every time, so that an argument keeps its shape.
+	Uniform() bool
 
 	Bool(v bool)
 	Int(v int64)

@@ -4,6 +4,7 @@ package jsonl
 
 import (
 	"io"
+	"slices"
 	"strconv"
 
 	"sysreel/internal/abi"
@@ -151,10 +152,16 @@ func (s *sink) appendResult(b []byte, c *event.Call) []byte {
 		name, _ := abi.Errno(errno)
 		return appendNameOr(append(b, `,"ret":-1,"errno":`...), name, int64(errno))
 	}
-	s.values.start(append(b, `,"ret":`...))
+	b = append(b, `,"ret":`...)
+	s.values.start(b)
 	s.values.inResult = true
 	s.decoder.Result(&s.values, c)
-	return s.values.b
+	if first := s.values.b[len(b)]; first != '[' && first != '"' {
+		return s.values.b
+	}
+	// The result has names, which go beside the number.
+	var room [40]byte
+	return slices.Insert(s.values.b, len(b), append(strconv.AppendInt(room[:0], c.Ret, 10), `,"ret_decoded":`...)...)
 }
 
 // appendContext appends the keys that only some calls have.

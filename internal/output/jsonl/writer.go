@@ -72,12 +72,13 @@ func (w *writer) EndList(more bool, total uint64) {
 
 var cutListOpening = []byte(`{"items":`)
 
-func (w *writer) BeginRef()    {}
-func (w *writer) EndRef()      {}
-func (w *writer) BeginChange() { w.open(`{"in":`) }
-func (w *writer) Changed()     { w.open(`"out":`) }
-func (w *writer) EndChange()   { w.close("}") }
-func (w *writer) Brief() bool  { return false }
+func (w *writer) BeginRef()     {}
+func (w *writer) EndRef()       {}
+func (w *writer) BeginChange()  { w.open(`{"in":`) }
+func (w *writer) Changed()      { w.open(`"out":`) }
+func (w *writer) EndChange()    { w.close("}") }
+func (w *writer) Brief() bool   { return false }
+func (w *writer) Uniform() bool { return true }
 
 func (w *writer) Bool(v bool)                { w.b = strconv.AppendBool(w.next(), v) }
 func (w *writer) Int(v int64)                { w.b = output.AppendInt(w.next(), v) }
