@@ -56,9 +56,9 @@ func showCapabilities(d *Decoder, v datum) {
 			set |= uint64(le.Uint32(v.b[half*capabilityHalf+4*i:])) << (32 * half)
 		}
 		d.names = d.names[:0]
-		for _, c := range abi.CapabilityBits.For(d.abi) {
+		for _, c := range abi.Capabilities.For(d.abi) {
 			if bit := uint64(1) << c.Value; set&bit != 0 {
-				d.names = append(d.names, nameOf(abi.CapabilityBits, c.Name))
+				d.names = append(d.names, nameOf(abi.Capabilities, c.Name))
 				set &^= bit
 			}
 		}

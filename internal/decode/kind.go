@@ -3,6 +3,7 @@ package decode
 import (
 	"sysreel/internal/abi"
 	"sysreel/internal/plan"
+	"sysreel/internal/tracefs/format"
 )
 
 // kind describes a value: an argument, a field, or what a pointer leads to.
@@ -56,19 +57,7 @@ func (v datum) signed() int64 {
 func (v datum) cut() bool { return uint64(len(v.b)) < v.size }
 
 // word returns the integer that b holds, or 0 if no integer has that size.
-func word(b []byte) uint64 {
-	switch len(b) {
-	case 1:
-		return uint64(b[0])
-	case 2:
-		return uint64(le.Uint16(b))
-	case 4:
-		return uint64(le.Uint32(b))
-	case 8:
-		return le.Uint64(b)
-	}
-	return 0
-}
+func word(b []byte) uint64 { return format.Uint(b) }
 
 // ones is the mask of an integer of that many bytes.
 func ones(size int) uint64 { return 1<<(8*size) - 1 }
