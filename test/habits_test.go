@@ -24,6 +24,11 @@ func TestHabitsWork(t *testing.T) {
 	}
 }
 
+func TestDashIsStdout(t *testing.T) {
+	s := begin(t)
+	s.matches(s.text("-o", "-", "-e", "chdir", "family", "mark", "label").exits(0).stdout(), `chdir\(filename: "label"`)
+}
+
 func TestHabitsThatClashAreExplained(t *testing.T) {
 	for options, message := range map[string]string{
 		"-s 200":       `--string-limit 200`,

@@ -19,6 +19,11 @@ type destination struct {
 	name string
 }
 
+// standardStreams has them by the value of -o.
+var standardStreams = map[string]destination{"": {unix.Stderr, "stderr"}, "-": {unix.Stdout, "stdout"}}
+
+// isShared reports whether the command has it too.
+func (d destination) isShared() bool   { return d.fd <= unix.Stderr }
 func (d destination) isStderr() bool   { return d.fd == unix.Stderr }
 func (d destination) isTerminal() bool { return term.IsTerminal(d.fd) }
 
@@ -28,23 +33,26 @@ func (d destination) isPipe() bool {
 	return unix.Fstat(d.fd, &st) == nil && (st.Mode&unix.S_IFMT == unix.S_IFIFO || st.Mode&unix.S_IFMT == unix.S_IFSOCK)
 }
 
-// isFile tells a file, new or old, from a stream: stderr (""), a FIFO, a device,
+// isFile tells a file, new or old, from a stream: a standard one, a FIFO, a device,
 // or a descriptor that the caller has opened, such as /dev/stdout.
 func isFile(path string) bool {
+	if _, standard := standardStreams[path]; standard {
+		return false
+	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return path != ""
+		return true
 	}
 	link, err := os.Lstat(path)
 	descriptor := err == nil && !link.Mode().IsRegular() && (strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/"))
 	return info.Mode().IsRegular() && !descriptor
 }
 
-// openDestination opens path, or takes stderr for "". A trace holds secrets, so
+// openDestination opens path. A trace holds secrets, so
 // a file is private to the caller; one that held something becomes path.old.
 func openDestination(path string) (destination, error) {
-	if path == "" {
-		return destination{unix.Stderr, "stderr"}, nil
+	if d, standard := standardStreams[path]; standard {
+		return d, nil
 	}
 	flags, file := unix.O_APPEND, isFile(path)
 	if file {
@@ -105,7 +113,7 @@ func (d destination) Write(p []byte) (int, error) {
 
 // Close reports an error that the file system has held back.
 func (d destination) Close() error {
-	if d.isStderr() {
+	if d.isShared() {
 		return nil
 	}
 	if err := unix.Close(d.fd); err != nil {

@@ -39,7 +39,7 @@ type formatFlags struct {
 
 func (f *formatFlags) register(fs *pflag.FlagSet) {
 	f.changed = fs.Changed
-	fs.StringVarP(&f.output, "output", "o", "", "write to `FILE`, not stderr")
+	fs.StringVarP(&f.output, "output", "o", "", "write to `FILE`, or - for stdout, instead of stderr")
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: text, json or strace")
 	fs.StringVar(&f.color, "color", "auto", "`WHEN` to colour text: auto, always or never")
 	fs.Lookup("color").NoOptDefVal = "always"
@@ -131,7 +131,7 @@ func (f *formatFlags) colors(to destination) bool {
 
 // writerFor keeps our lines whole in a pipe that the command may write to.
 func writerFor(to destination) io.Writer {
-	if to.isStderr() && to.isPipe() {
+	if to.isShared() && to.isPipe() {
 		return output.Shared(to)
 	}
 	return to

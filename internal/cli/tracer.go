@@ -95,8 +95,8 @@ func (t *tracer) run() (err error) {
 }
 
 func (t *tracer) open() (err error) {
-	if t.capture.Attaches() && (t.summary == nil || t.summary.Lines) {
-		t.relays, t.capture.Pipes = target.Relays(cmp.Or(t.output, "/proc/self/fd/2"))
+	if t.capture.Attaches() && !isFile(t.output) && (t.summary == nil || t.summary.Lines) {
+		t.relays, t.capture.Pipes = target.Relays(t.to.fd)
 		for _, r := range t.relays {
 			t.capture.Excluded = append(t.capture.Excluded, r.PID)
 		}

@@ -40,13 +40,13 @@ type process struct {
 	outputs []channel
 }
 
-// Relays finds the processes through which what is written to path reaches the
+// Relays finds the processes through which what is written to fd reaches the
 // user: the readers of a pipe, whoever is behind a terminal (tmux, sshd, sudo,
 // an emulator), and so on through their own output. It also returns the inodes of
 // the pipes on the way.
-func Relays(path string) (relays []Relay, pipes []uint64) {
+func Relays(fd int) (relays []Relay, pipes []uint64) {
 	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil {
+	if unix.Fstat(fd, &st) != nil {
 		return nil, nil
 	}
 	first, isChannel := channelOf(&st, readStat(os.Getpid()).tty)
@@ -55,8 +55,7 @@ func Relays(path string) (relays []Relay, pipes []uint64) {
 	}
 	all := readProcesses()
 	found := map[int]bool{}
-	// A socket cannot be opened by name, so that is our stderr.
-	if peer, err := unix.GetsockoptUcred(unix.Stderr, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil && !isChannel {
+	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		found[int(peer.Pid)] = true
 	}
 

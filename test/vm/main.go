@@ -16,10 +16,7 @@ import (
 	"time"
 )
 
-const (
-	statusOwnError = 125
-	guestsAtOnce   = 2
-)
+const statusOwnError = 125
 
 // A job is what to do in each guest.
 type job struct {
@@ -40,7 +37,7 @@ func main() {
 	flag.StringVar(&j.run, "run", "", "run only the tests that match this `pattern`")
 	flag.IntVar(&j.count, "count", 1, "run each test `n` times")
 	flag.BoolVar(&j.verbose, "v", false, "name each test as it runs")
-	flag.DurationVar(&j.timeout, "timeout", 15*time.Minute, "give a guest up after this `time`")
+	flag.DurationVar(&j.timeout, "timeout", 25*time.Minute, "give a guest up after this `time`")
 	flag.Func("with", "copy this `file` to the guest's PATH; may be repeated", func(file string) error {
 		j.files = append(j.files, file)
 		return nil
@@ -78,16 +75,13 @@ func runAll(chosen []guest, j *job) int {
 	defer stop()
 
 	statuses := make([]int, len(chosen))
-	slots := make(chan struct{}, guestsAtOnce)
 	var wg sync.WaitGroup
 	for i, g := range chosen {
 		prefix := ""
 		if len(chosen) > 1 {
 			prefix = fmt.Sprintf("%-10s | ", g.name)
 		}
-		slots <- struct{}{}
 		wg.Go(func() {
-			defer func() { <-slots }()
 			start := time.Now()
 			status, err := g.do(ctx, j, func(line string) { fmt.Println(prefix + line) })
 			if err != nil {

@@ -9,23 +9,22 @@ const volatile bool snapshots;
  * it. The task may wake by itself at any moment, so nothing is written to its
  * state but the phase, and that only if none of its own hooks has run.
  */
-static __always_inline void snapshot(struct pen *p, struct task_struct *task, struct thread *t)
+static __always_inline void snapshot(struct pen *p, struct task_struct *task, struct thread *t, struct call *c)
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const volatile struct plan *plan;
-	struct call c = {};
 	struct run r = { scratch_at(scratch_index(p)), task, scratch_index(p) };
 	s32 nr;
 
 	if (!(task->__state & TASK_NORMAL) || task->flags & (PF_KTHREAD | PF_IO_WORKER) || !in_syscall(regs))
 		return;
 	nr = nr_of(regs);
-	c.abi = abi_of(task, nr);
-	plan = plan_of(c.abi, nr);
+	c->abi = abi_of(task, nr);
+	plan = plan_of(c->abi, nr);
 	if (!(plan->flags & PLAN_SELECTED) || !r.s)
 		return;
-	read_call(&c, t, regs, c.abi, nr, plan->flags);
-	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, &c, plan->entry, 0))
+	read_call(c, t, regs, c->abi, nr, plan->flags);
+	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, c, plan->entry, 0))
 		return;
 	add_stacks(&r, REMOTE);
 	if (__sync_val_compare_and_swap(&t->phase, PHASE_ADOPTED, PHASE_SNAPSHOT) != PHASE_ADOPTED)
@@ -72,7 +71,7 @@ int adopt(struct bpf_iter__task *ctx)
 	if (t && pen_take(&p, WRITER_ATTACH)) {
 		announce(&p, task, t, 0, NULL);
 		if (snapshots && t->in_scope)
-			snapshot(&p, task, t);
+			snapshot(&p, task, t, &fresh.call); /* the stack has no room for another */
 		pen_drop(&p, WRITER_ATTACH);
 	}
 	return 0;

@@ -66,7 +66,7 @@ static long carry_chunk(u32 i, struct porter *p)
 		p->failed = bpf_probe_read_kernel(piece, CHUNK, bpf_map_lookup_elem(&stashes, &key));
 	else
 		bpf_map_delete_elem(&stashes, &key);
-	return p->failed;
+	return at_most(p->failed, 1);
 }
 
 /* carry reports whether it could move the first len bytes of a scratch's record. */
