@@ -32,7 +32,7 @@ func TestConfigKeys(t *testing.T) {
 		"add_events = sched:sched_process_exec\ntracepoint_beautifiers = libtraceevent": {`sched:sched_process_exec\(filename=/\S+ pid=\d+ `},
 	} {
 		t.Run(settings, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.configure(settings)
 			s.matches(s.text("-e", "openat,mmap", "arguments", "common").exits(0).stderr(), want...)
 		})
@@ -40,20 +40,20 @@ func TestConfigKeys(t *testing.T) {
 }
 
 func TestConfigNoInherit(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.configure("no_inherit = true")
 	s.json("-e", "getppid", "load", "storm", "2", "10").finish().has(0, "getppid")
 	s.json("--no-inherit=false", "-e", "getppid", "load", "storm", "2", "10").finish().has(20, "getppid")
 }
 
 func TestConfigLeavesJSONAlone(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.configure("show_zeros = no\nshow_arg_names = no\nshow_timestamp = no")
 	s.json("arguments", "common").finish().has(1, "mmap args.len=12345 args.addr=null")
 }
 
 func TestConfigFromTheEnvironment(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.configure("show_prefix = perhaps")
 	s.text("family", "mark", "label").refuses(`\.perfconfig:2: trace\.show_prefix = "perhaps"`)
 	s.must(os.WriteFile(s.path("other"), []byte("[trace]\nshow_arg_names = no\n"), 0o644))
@@ -61,7 +61,7 @@ func TestConfigFromTheEnvironment(t *testing.T) {
 }
 
 func TestConfigOfAnotherUser(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.configure("show_arg_names = no")
 	s.must(os.Chown(s.path(".perfconfig"), nobody, nobody))
 	s.matches(s.text("family", "mark", "label").exits(0).stderr(), `^sysreel: ignoring .*\.perfconfig`, `chdir\(filename: "label"\)`)
@@ -75,14 +75,14 @@ func TestColumns(t *testing.T) {
 		"--show-cpu --format=json":   `"cpu":\d+,"name":"chdir"`,
 	} {
 		t.Run(options, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.matches(s.text(append(strings.Fields(options), "-e", "chdir", "family", "mark", "label")...).exits(0).stderr(), want)
 		})
 	}
 }
 
 func TestAbsoluteTime(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	now := func() float64 {
 		var ts unix.Timespec
 		s.must(unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts))

@@ -35,7 +35,7 @@ func TestBadOptions(t *testing.T) {
 		"-o missing/out":        `missing/out.*no such file`,
 	} {
 		t.Run(options, func(t *testing.T) {
-			begin(t).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)
+			begin(t, needAnyKernel).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)
 		})
 	}
 }

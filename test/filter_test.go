@@ -50,7 +50,11 @@ func TestFilters(t *testing.T) {
 		"--switch-on getpgid --switch-off getuid --show-on-off-events" + switches: "getpgid 3 getuid getpgid 5 getuid",
 	} {
 		t.Run(args, func(t *testing.T) {
-			p := begin(t).json(strings.Fields(args)...)
+			var needs []need
+			if strings.Contains(args, "--switch") || strings.Contains(args, "--max-events") {
+				needs = append(needs, needAnyKernel)
+			}
+			p := begin(t, needs...).json(strings.Fields(args)...)
 			if got := p.finish().outline(); got != want {
 				t.Errorf("got %s, want %s", got, want)
 			}

@@ -18,14 +18,14 @@ func TestHabitsWork(t *testing.T) {
 		"--sort-events --bpf-summary --print-sample --tool_stats --proc-map-timeout 9 --no-sort-events --inherit": line,
 	} {
 		t.Run(options, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.matches(s.text(append(strings.Fields(options), "-e", "chdir", "family", "mark", "label")...).exits(0).stderr(), want)
 		})
 	}
 }
 
 func TestDashIsStdout(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.matches(s.text("-o", "-", "-e", "chdir", "family", "mark", "label").exits(0).stdout(), `chdir\(filename: "label"`)
 }
 
@@ -37,7 +37,7 @@ func TestHabitsThatClashAreExplained(t *testing.T) {
 		"-i perf.data": `cannot replay`,
 	} {
 		t.Run(options, func(t *testing.T) {
-			begin(t).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)
+			begin(t, needAnyKernel).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)
 		})
 	}
 }

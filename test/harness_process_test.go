@@ -268,11 +268,11 @@ func lines(text string) []string {
 	return all[:len(all)-1]
 }
 
-// matches checks that a text has a match for each regular expression.
+// matches checks that a text, as it is or rejoined, has a match for each regular expression.
 func (s *scene) matches(text string, exprs ...string) {
 	s.Helper()
 	for _, expr := range exprs {
-		if !regexp.MustCompile(`(?m)` + expr).MatchString(text) {
+		if re := regexp.MustCompile(`(?m)` + expr); !re.MatchString(text) && !re.MatchString(rejoined(text)) {
 			s.Errorf("no match for %s in:\n%.2000s", expr, text)
 		}
 	}

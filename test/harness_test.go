@@ -53,8 +53,9 @@ func TestMain(m *testing.M) {
 type need int
 
 const (
-	needGuest need = iota // it touches the whole machine
-	needHost              // it runs tools that the guests lack, such as perf
+	needGuest     need = iota // it touches the whole machine
+	needHost                  // it runs tools that the guests lack, such as perf
+	needAnyKernel             // what it checks is decided outside the kernel, so the host will do
 	needAMD64
 	needSolitude // no other test may run beside it
 )
@@ -76,6 +77,8 @@ func begin(t *testing.T, needs ...need) *scene {
 			t.Skip("touches the whole machine; runs under `make test-vm`")
 		case n == needHost && inGuest:
 			t.Skip("needs the host's tools; runs under `make test`")
+		case n == needAnyKernel && inGuest:
+			t.Skip("does not depend on the kernel; runs under `make test`")
 		case n == needAMD64 && runtime.GOARCH != "amd64":
 			t.Skip("concerns amd64 alone")
 		case n == needSolitude:

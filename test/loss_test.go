@@ -174,7 +174,7 @@ func TestBacklog(t *testing.T) {
 		{"0", 0, true},
 	} {
 		t.Run(c.backlog, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			sysreel, out := s.stalled("-e", "pwrite64", "-m=32M", "--string-limit="+callSize, "--backlog="+c.backlog, "load", "bulk", fmt.Sprint(batchCalls), callSize)
 			for batch := 1; batch <= lastBatch; batch++ {
 				sysreel.step().says(fmt.Sprint("batch ", batch))

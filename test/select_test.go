@@ -28,7 +28,7 @@ func TestSelection(t *testing.T) {
 		{options: "-e %memory", with: "brk mmap", without: "openat write"},
 	} {
 		t.Run(c.options, func(t *testing.T) {
-			tr := begin(t).json(append(strings.Fields(c.options), "arguments", "common")...).finish()
+			tr := begin(t, needAnyKernel).json(append(strings.Fields(c.options), "arguments", "common")...).finish()
 			shown := map[string]bool{}
 			for _, o := range tr.all("type=syscall") {
 				shown[o.text("name")] = true

@@ -110,7 +110,7 @@ func TestClocks(t *testing.T) {
 	}
 	for _, clock := range []string{"relative", "delta"} {
 		t.Run(clock, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			texts, from, to := column(s, clock)
 			if ms := s.numbers(texts); ms[0] != 0 || ms[1] <= 0 || ms[1] > to.Sub(from).Seconds()*1e3 {
 				t.Errorf("times %v in a run of %v", texts, to.Sub(from))
@@ -118,14 +118,14 @@ func TestClocks(t *testing.T) {
 		})
 	}
 	t.Run("unix", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needAnyKernel)
 		texts, from, to := column(s, "unix")
 		if all := s.numbers(texts); !slices.IsSorted([]float64{float64(from.UnixMicro()) / 1e6, all[0], all[1], float64(to.UnixMicro()) / 1e6}) {
 			t.Errorf("times %v in a run from %v to %v", texts, from, to)
 		}
 	})
 	t.Run("wall", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needAnyKernel)
 		texts, from, to := column(s, "wall")
 		const day = 24 * time.Hour
 		for _, text := range texts {
@@ -151,7 +151,7 @@ func TestColor(t *testing.T) {
 		{"pipe with always", "--color=always", "NO_COLOR=1", false, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			open := s.pipe
 			if c.terminal {
 				open = s.terminal
@@ -178,7 +178,7 @@ func TestOutputFile(t *testing.T) {
 		{"sudo", "SUDO_UID=1234 SUDO_GID=5678", 1234, 5678},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			sysreel := s.text("-o", "out", "family", "mark", "label").withEnv(strings.Fields(c.env)...).under(`umask 0; exec "$@"`)
 			if stderr := sysreel.exits(0).stderr(); stderr != "" {
 				t.Errorf("on stderr: %s", stderr)
@@ -192,7 +192,7 @@ func TestOutputFile(t *testing.T) {
 		})
 	}
 	t.Run("replaces a readable one", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needAnyKernel)
 		s.must(os.WriteFile(s.path("out"), []byte(strings.Repeat("stale\n", 10000)), 0o644))
 		s.text("-o", "out", "family", "mark", "label").exits(0)
 		info, err := os.Stat(s.path("out"))

@@ -127,7 +127,7 @@ func TestBadEvents(t *testing.T) {
 		{"-F=some", `want maj, min or all`},
 	} {
 		t.Run(c.args, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.matches(s.text(append(strings.Fields(c.args), "touch", "ran")...).exits(125).stderr(), `^sysreel: .*`+c.says)
 			if _, err := os.Stat(s.path("ran")); err == nil {
 				t.Error("the command ran")

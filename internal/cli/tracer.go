@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -95,6 +96,9 @@ func (t *tracer) run() (err error) {
 }
 
 func (t *tracer) open() (err error) {
+	// Nearly all that loading allocates is in use until it ends, so collecting
+	// meanwhile would only take a CPU from it.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	if t.capture.Attaches() && !isFile(t.output) && (t.summary == nil || t.summary.Lines) {
 		t.relays, t.capture.Pipes = target.Relays(t.to.fd)
 		for _, r := range t.relays {
