@@ -152,7 +152,7 @@ func TestSummaryTableIsPerfs(t *testing.T) {
 	// Times, ids and the order of rows differ; perf counts entries and exits as events.
 	varying := regexp.MustCompile(`[ \d]{3}\d\.\d\d+|\(\d+\), \d+ events, [\d.]+%`)
 	table := func(argv ...string) string {
-		out := s.command(append(argv, "-s", "--errno-summary", "-e", "openat", "filters", "results")...).exits(0).stderr()
+		out := s.command(append(argv, "-s", "--errno-summary", "-e", "openat", "filters", "results")...).withMounts(mountTracefs + `exec "$@"`).exits(0).stderr()
 		_, table, _ := strings.Cut(out, "Summary")
 		return varying.ReplaceAllStringFunc(table, func(number string) string {
 			if number[0] == '(' {

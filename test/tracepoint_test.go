@@ -277,7 +277,7 @@ func TestTracepointsAsPerfSeesThem(t *testing.T) {
 		}
 		return slices.Sorted(slices.Values(all))
 	}
-	want := normal(s.command("perf", "script", "-i", "perf.data", "-F", "tid,event,trace").exits(0).stdout(), `(?m)^ *(\d+) +(\w+:\w+): (.*)$`)
+	want := normal(s.command("perf", "script", "-i", "perf.data", "-F", "tid,event,trace").withMounts(mountTracefs+`exec "$@"`).exits(0).stdout(), `(?m)^ *(\d+) +(\w+:\w+): (.*)$`)
 	got := normal(sysreel.exits(0).stderr(), `(?m)/(\d+) (\w+:\w+)\((.*)\)$`)
 	if len(want) < 10 || !slices.Equal(got, want) {
 		t.Errorf("sysreel:\n%s\nperf:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
