@@ -49,6 +49,11 @@ var figures = []*figure{
 	{"startup", (*bench).startup},
 	{"memory", (*bench).memory},
 	{"decode", (*bench).decode},
+	{"probes", (*bench).probesFigure},
+	{"sampling", (*bench).samplingFigure},
+	{"report", (*bench).reportFigure},
+	{"reel", (*bench).reelFigure},
+	{"servers", (*bench).serversFigure},
 }
 
 func (f *figure) String() string { return f.name }

@@ -10,9 +10,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/perfconfig"
 	"sysreel/internal/perfevent"
+	"sysreel/internal/sieve"
 	"sysreel/internal/tracefs"
 	"sysreel/internal/tracefs/format"
 )
@@ -260,4 +263,20 @@ func (c *tracepointCatalog) improve(err error, exprs []string) error {
 		}
 	}
 	return err
+}
+
+func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err error) {
+	if config.AddEvents != "" {
+		f.events.add(config.AddEvents)
+	}
+	if f.filter.noIdle {
+		f.events.without = sieve.NotIdle
+	}
+	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
+		return err
+	}
+	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls {
+		t.capture.Stacks = capture.Stacks{}
+	}
+	return nil
 }

@@ -40,7 +40,8 @@ func Main(args []string) int {
 		return fmt.Errorf("%w; see %s --help", explainFlagError(err, args), c.CommandPath())
 	})
 	trace := traceCommand()
-	root.AddCommand(trace, listCommand(), doctorCommand())
+	root.AddCommand(trace, stuckCommand(), topCommand(), probeCommand(), recordCommand(), reportCommand(), scriptCommand(),
+		listCommand(), doctorCommand(), versionCommand())
 	if at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); at >= 0 && args[at] == trace.Name() {
 		args = slices.Concat(args[:at+1], joinOptionalValues(trace.Flags(), args[at+1:]))
 	}

@@ -10,7 +10,6 @@ import (
 
 	"sysreel/internal/capture"
 	"sysreel/internal/perfconfig"
-	"sysreel/internal/sieve"
 )
 
 const pathMax = 4096
@@ -108,22 +107,6 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 		}
 	}
 	return t, nil
-}
-
-func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err error) {
-	if config.AddEvents != "" {
-		f.events.add(config.AddEvents)
-	}
-	if f.filter.noIdle {
-		f.events.without = sieve.NotIdle
-	}
-	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
-		return err
-	}
-	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls {
-		t.capture.Stacks = capture.Stacks{}
-	}
-	return nil
 }
 
 // finishCapture settles what depends on flags of several kinds.
