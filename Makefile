@@ -9,7 +9,7 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sysreel
 libc = $(if $(filter $(ARCH),$1),libc6-dev libgcc-12-dev,libc6-dev-$1-cross libgcc-12-dev-$1-cross)
 CC_PACKAGES := clang-19 lld-19
 TEST_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386)) linux-perf strace git python3 curl \
-	$(if $(shell command -v rustc),,rustc)
+	chromium tmux systemtap-sdt-dev gcc g++ make $(if $(shell command -v rustc),,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
 BENCH_PACKAGES := linux-perf strace bpftrace
