@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -40,7 +41,7 @@ type formatFlags struct {
 func (f *formatFlags) register(fs *pflag.FlagSet) {
 	f.changed = fs.Changed
 	fs.StringVarP(&f.output, "output", "o", "", "write to `FILE`, or - for stdout, instead of stderr")
-	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: text, json or strace")
+	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: "+formatNames())
 	fs.StringVar(&f.color, "color", "auto", "`WHEN` to colour text: auto, always or never")
 	fs.Lookup("color").NoOptDefVal = "always"
 	fs.Var(&f.clock, "clock", "the `CLOCK` of each line: relative (default), wall, unix or delta")
@@ -64,11 +65,10 @@ func (f *formatFlags) decodeOptions() (decode.Options, error) {
 	return o, nil
 }
 
-// A sinkMaker makes the format's sink once the destination is open. symbols names
-// the kernel's addresses.
-type sinkMaker func(to destination, d *decode.Decoder, symbols func(uint64) (string, uint64, bool)) event.Sink
+// A sinkMaker makes the format's sink once the destination is open.
+type sinkMaker func(to destination, from *feed) event.Sink
 
-func (f *formatFlags) sinkMaker(config *perfconfig.Config, t *tracer) (sinkMaker, error) {
+func (f *formatFlags) sinkMaker(config *perfconfig.Config) (sinkMaker, error) {
 	clock, err := f.parseClock()
 	if err != nil {
 		return nil, err
@@ -76,36 +76,72 @@ func (f *formatFlags) sinkMaker(config *perfconfig.Config, t *tracer) (sinkMaker
 	if !slices.Contains(colorChoices, f.color) {
 		return nil, fmt.Errorf("--color %q: want auto, always or never", f.color)
 	}
-	if f.format != "text" && f.format != "json" && f.format != "strace" {
-		return nil, fmt.Errorf("--format %q: want text, json or strace", f.format)
+	at := slices.IndexFunc(traceFormats, func(t traceFormat) bool { return t.name == f.format })
+	if at < 0 {
+		return nil, fmt.Errorf("--format %q: want %s", f.format, formatNames())
 	}
 	if !f.changed("libtraceevent_print") {
 		f.kernelFormats = config.KernelFormats
 	}
-	return func(to destination, d *decode.Decoder, symbols func(uint64) (string, uint64, bool)) event.Sink {
-		samples := output.Samples{
-			Tracepoints:   d.Tracepoints(decode.TracepointOptions{KernelSymbol: symbols, BitmaskList: f.bitmaskList, Verbose: f.verbose}),
-			KernelFormats: f.kernelFormats,
-			Verbose:       f.verbose,
-		}
-		switch f.format {
-		case "json":
-			return jsonl.New(writerFor(to), d, jsonl.Options{ShowCPU: f.showCPU, Tracepoints: samples.Tracepoints})
-		case "strace":
-			return strace.New(writerFor(to), d, strace.Options{
-				Timestamps: f.clock.set, Clock: clock, Bracketed: to.isStderr(), ShowCPU: f.showCPU, Samples: samples,
-			})
-		}
-		targets := &t.capture.Targets
-		return text.New(writerFor(to), d, text.Options{
-			Color: f.colors(to), Clock: clock, Samples: samples,
-			HideTask: !targets.Inherit && len(targets.Processes) == 0 && len(targets.Threads) == 1,
-			HideComm: !f.comm, ShowCPU: f.showCPU, NoSyscalls: !t.sources.syscalls,
-			Alignment: config.ArgsAlignment, Prefixes: config.ShowPrefix,
-			HideTime: !config.ShowTimestamp, HideDuration: !config.ShowDuration,
-			HideNames: !config.ShowArgNames, HideZeros: !config.ShowZeros,
+	return func(to destination, from *feed) event.Sink {
+		tracepoints := from.decoder.Tracepoints(decode.TracepointOptions{KernelSymbol: from.kernelSymbol, BitmaskList: f.bitmaskList, Verbose: f.verbose})
+		return traceFormats[at].sink(&formatSetup{
+			feed: from, flags: f, config: config, to: to, clock: clock,
+			samples: output.Samples{Tracepoints: tracepoints, KernelFormats: f.kernelFormats, Verbose: f.verbose},
 		})
 	}, nil
+}
+
+// traceFormat is a value of --format.
+type traceFormat struct {
+	name string
+	sink func(*formatSetup) event.Sink
+}
+
+var traceFormats = []traceFormat{
+	{"text", textSink},
+	{"json", jsonSink},
+	{"strace", straceSink},
+}
+
+func formatNames() string {
+	var names []string
+	for _, t := range traceFormats {
+		names = append(names, t.name)
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " or " + names[last]
+}
+
+// formatSetup is all that a format may need to make its sink.
+type formatSetup struct {
+	*feed
+	flags   *formatFlags
+	config  *perfconfig.Config
+	to      destination
+	clock   output.Clock
+	samples output.Samples
+}
+
+func textSink(s *formatSetup) event.Sink {
+	f, config := s.flags, s.config
+	return text.New(writerFor(s.to), s.decoder, text.Options{
+		Color: f.colors(s.to), Clock: s.clock, Samples: s.samples,
+		HideTask: s.oneThread, HideComm: !f.comm, ShowCPU: f.showCPU, NoSyscalls: s.noSyscalls,
+		Alignment: config.ArgsAlignment, Prefixes: config.ShowPrefix,
+		HideTime: !config.ShowTimestamp, HideDuration: !config.ShowDuration,
+		HideNames: !config.ShowArgNames, HideZeros: !config.ShowZeros,
+	})
+}
+
+func jsonSink(s *formatSetup) event.Sink {
+	return jsonl.New(writerFor(s.to), s.decoder, jsonl.Options{ShowCPU: s.flags.showCPU, Tracepoints: s.samples.Tracepoints})
+}
+
+func straceSink(s *formatSetup) event.Sink {
+	return strace.New(writerFor(s.to), s.decoder, strace.Options{
+		Timestamps: s.flags.clock.set, Clock: s.clock, Bracketed: s.to.isStderr(), ShowCPU: s.flags.showCPU, Samples: s.samples,
+	})
 }
 
 func (f *formatFlags) parseClock() (output.Clock, error) {

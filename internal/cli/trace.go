@@ -88,18 +88,14 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 	if !f.set.Changed("no-inherit") {
 		f.target.noInherit = config.NoInherit
 	}
-	f.format.verbose = f.set.Changed("verbose")
-	t := &tracer{output: f.format.output, backlog: int64(f.backlog.bytes), strict: f.strict, timeout: f.filter.timeout.Duration}
+	t := &tracer{backlog: int64(f.backlog.bytes), timeout: f.filter.timeout.Duration}
 	for _, step := range []func() error{
 		func() (err error) { t.capture.Targets, err = f.target.targets(argv); return err },
 		func() (err error) { t.capture.Filter, err = f.filter.kernelFilter(); return err },
 		func() (err error) { t.capture.Stacks, t.maxFrames, err = f.stack.parse(); return err },
-		func() (err error) { t.sieve, err = f.filter.sieveOptions(); return err },
-		func() (err error) { t.summary, err = f.summary.summary(); return err },
-		func() (err error) { t.decode, err = f.format.decodeOptions(); return err },
+		func() (err error) { t.view, err = f.view(&config); return err },
 		func() error { return f.selectEvents(t, &config) },
 		func() error { return f.finishCapture(t) },
-		func() (err error) { t.newSink, err = f.format.sinkMaker(&config, t); return err },
 		func() (err error) { t.command, err = f.target.command(argv); return err },
 	} {
 		if err := step(); err != nil {
@@ -117,19 +113,16 @@ func (f *traceFlags) finishCapture(t *tracer) error {
 	}
 	c.Delay = f.filter.delay.Duration
 	c.LargeRecords = t.decode.Env || t.decode.StringLimit > pathMax
-	t.sieve.MinStack = f.stack.minStack
-	t.decode.WorkingDirectory = len(t.sieve.Paths) > 0
 	if len(f.target.cgroupDirs) == 1 {
 		t.cgroupDir = f.target.cgroupDirs[0]
 	}
 
-	lines := t.summary == nil || t.summary.Lines
 	// Who asks for failures or a path does not ask for every signal and exit.
-	c.Notices = lines && t.sources.syscalls && !c.Filter.Active() && len(t.sieve.Paths) == 0 && t.sieve.MinStack == 0
+	c.Notices = t.showsLines() && t.sources.syscalls && !c.Filter.Active() && len(t.sieve.Paths) == 0 && t.sieve.MinStack == 0
 	if s := t.summary; s != nil {
 		c.Summary = &capture.Summary{
 			By:    s.Grouping,
-			Calls: !lines && !t.sieve.Active(), Errnos: s.Errnos, Buckets: s.Histograms,
+			Calls: t.countsOnly(), Errnos: s.Errnos, Buckets: s.Histograms,
 			Runtime: s.Runtimes,
 		}
 	}

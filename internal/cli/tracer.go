@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cilium/ebpf/btf"
@@ -17,12 +18,9 @@ import (
 	"sysreel/internal/backlog"
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
-	"sysreel/internal/digest"
 	"sysreel/internal/event"
-	"sysreel/internal/output"
 	"sysreel/internal/perfevent"
 	"sysreel/internal/plan"
-	"sysreel/internal/sieve"
 	"sysreel/internal/symbol"
 	"sysreel/internal/target"
 	"sysreel/internal/timeline"
@@ -30,33 +28,21 @@ import (
 
 // tracer is one run of trace. It joins the stages:
 //
-//	session -> backlog -> timeline -> sieve -> summary -> sink -> destination
+//	session -> backlog -> timeline -> view
 type tracer struct {
+	view
 	capture   capture.Options
-	decode    decode.Options
 	sources   *eventSources
 	cgroupDir string          // of the scope, if it has exactly one
 	command   *target.Command // or nil
 	maxFrames int
-	sieve     sieve.Options
-	summary   *digest.Options // or nil
 	timeout   time.Duration
-	newSink   sinkMaker
-	output    string
 	backlog   int64
-	strict    bool
 
 	session *capture.Session
 	decoder *decode.Decoder
 	files   *symbol.Files
-	to      destination
 	relays  []target.Relay
-}
-
-// outcome is how the stages ended.
-type outcome struct {
-	totals event.Totals
-	err    error
 }
 
 func (t *tracer) run() (err error) {
@@ -99,7 +85,7 @@ func (t *tracer) open() (err error) {
 	// Nearly all that loading allocates is in use until it ends, so collecting
 	// meanwhile would only take a CPU from it.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	if t.capture.Attaches() && !isFile(t.output) && (t.summary == nil || t.summary.Lines) {
+	if t.capture.Attaches() && !isFile(t.output) && t.showsLines() {
 		t.relays, t.capture.Pipes = target.Relays(t.to.fd)
 		for _, r := range t.relays {
 			t.capture.Excluded = append(t.capture.Excluded, r.PID)
@@ -163,7 +149,7 @@ func (t *tracer) start() error {
 // print writes the trace to its end.
 func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
 	resolver, c := symbol.NewResolver(t.files), &t.capture
-	totals, err := timeline.Run(queue, &t.session.Header, t.sink(resolver), timeline.Options{
+	totals, err := timeline.Run(queue, &t.session.Header, t.sources.limit(t.sink(t.feed(resolver))), timeline.Options{
 		Resolver:  resolver,
 		MaxFrames: t.maxFrames,
 		Idle:      c.Wide && !c.Selective(),
@@ -180,17 +166,17 @@ func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
 	return outcome{totals, err}
 }
 
-func (t *tracer) sink(resolver *symbol.Resolver) event.Sink {
-	sink := t.newSink(t.to, t.decoder, resolver.KernelSymbol)
-	if t.summary != nil {
-		t.summary.Kernel = t.session.Tallies
-		if t.summary.Grouping == event.ByCgroup {
-			t.summary.CgroupPath = target.CgroupNamer()
-		}
-		sink = digest.NewSummary(sink, t.decoder, *t.summary)
+func (t *tracer) feed(resolver *symbol.Resolver) *feed {
+	c, namer := &t.capture, sync.OnceValue(target.CgroupNamer)
+	return &feed{
+		decoder:      t.decoder,
+		kernelSymbol: resolver.KernelSymbol,
+		cgroupPath:   func(id uint64) string { return namer()(id) },
+		tallies:      t.session.Tallies,
+		stop:         t.session.Stop,
+		oneThread:    !c.Inherit && len(c.Processes) == 0 && len(c.Threads) == 1,
+		noSyscalls:   !t.sources.syscalls,
 	}
-	t.sieve.Stop = t.session.Stop
-	return t.sources.limit(sieve.New(sink, t.decoder, t.sieve))
 }
 
 // tell says something to the user while the trace runs. If that goes to stderr
@@ -242,24 +228,4 @@ func (t *tracer) tellOfDaemons() {
 	if len(ids) > 0 {
 		t.tell("the command has exited; still following what it left running (pid " + strings.Join(ids, ", ") + "); Ctrl-C detaches")
 	}
-}
-
-// conclude turns the end of a run into its exit status.
-func (t *tracer) conclude(status int, result outcome) error {
-	// A reader that has seen enough, such as head, is no error.
-	if errors.Is(result.err, unix.EPIPE) {
-		return exitStatus(status)
-	}
-	if result.err != nil {
-		return exitStatus(failed)
-	}
-	if summary := output.LossSummary(&result.totals); summary != "" {
-		if !t.to.isStderr() {
-			say(summary)
-		}
-		if t.strict {
-			return exitStatus(failed)
-		}
-	}
-	return exitStatus(status)
 }
