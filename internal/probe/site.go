@@ -1,0 +1,96 @@
+// Package probe resolves a probe definition, in perf probe's grammar, to the
+// instructions to trap and to how each argument is fetched and typed there.
+// It attaches nothing.
+package probe
+
+// A Site is one instruction to trap. A definition may have several, under one
+// name (inlined copies, the returns of a Go function) or under many (a glob).
+type Site struct {
+	// Group and Event name the event, as in probe_calc:parse__return.
+	Group, Event string
+	// Point says where the site is, for people: "parse:3@calc.c", "parse%return".
+	Point string
+
+	// Path opens the file from our own mount namespace. It is "" in the kernel.
+	Path string
+	// Symbol is a kernel function, "MODULE:NAME" or "NAME". It is "" in a file.
+	Symbol string
+	// Offset is into the file, or from Symbol.
+	Offset uint64
+	// Semaphore is the file offset of a USDT probe's reference counter, or 0.
+	Semaphore uint64
+
+	// Return says that a hit is the return of a function. Offset is then the
+	// function's first instruction, for a uretprobe or kretprobe, unless Go is set.
+	Return bool
+	// Go says that the function is Go's, whose stack moves. A Return site is
+	// then a RET instruction, for a plain uprobe, and Goroutine tells calls apart.
+	Go bool
+	// Entry is, for a Return site, an Offset that each call passes once as it
+	// starts, with the stack pointer as the caller left it.
+	Entry uint64
+	// Goroutine is, if Go is set, the register that holds the running g. In
+	// it, the top of the goroutine's stack is at offset 8.
+	Goroutine Register
+
+	Args []Arg
+}
+
+// Name returns the event's full name.
+func (s *Site) Name() string { return s.Group + ":" + s.Event }
+
+// An Arg is a value to fetch at a site. Sites with one name have the same
+// argument names in the same order, but each may be Absent at some.
+type Arg struct {
+	Name string
+	Type *Type
+	// Pieces, in order, make up the value's Type.Size bytes. Most values are one piece.
+	Pieces []Piece
+	// Absent, if it is not "", says why there are no Pieces, as in "optimised out".
+	Absent string
+
+	// raw is the kernel fetch argument that this was written as, with its type.
+	raw string
+	// cast is the kernel's name for Type, if the definition gave one.
+	cast string
+}
+
+// A Piece says where some bytes of a value are:
+//
+//	v := the Base
+//	for _, offset := range Loads { v = the 8 bytes at v+offset }
+//	v += Offset
+//
+// The bytes are at address v if Memory is set, and else the low bytes of v.
+type Piece struct {
+	Size     int
+	Base     Base
+	Register Register // if Base is FromRegister
+	Loads    []int64
+	Offset   int64
+	Memory   bool
+}
+
+// Base is what a fetch starts from.
+type Base uint8
+
+// The bases.
+const (
+	// FromZero makes Offset a constant or an address.
+	FromZero Base = iota
+	// FromRegister starts from a register. The instruction pointer is the site's
+	// address, and is how the globals of a file are reached.
+	FromRegister
+	// FromComm is the thread's name, of Kind Chars.
+	FromComm
+	// FromNowhere is padding, or a part of a value that is optimised out.
+	FromNowhere
+)
+
+// Register is a general register.
+type Register struct {
+	// Name is the kernel's, such as "di" or "x0".
+	Name string
+	// Offset is where it is in struct pt_regs.
+	Offset int
+}
