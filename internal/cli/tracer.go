@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/cilium/ebpf/btf"
@@ -167,16 +166,19 @@ func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
 }
 
 func (t *tracer) feed(resolver *symbol.Resolver) *feed {
-	c, namer := &t.capture, sync.OnceValue(target.CgroupNamer)
-	return &feed{
+	c := &t.capture
+	from := &feed{
 		decoder:      t.decoder,
 		kernelSymbol: resolver.KernelSymbol,
-		cgroupPath:   func(id uint64) string { return namer()(id) },
 		tallies:      t.session.Tallies,
 		stop:         t.session.Stop,
 		oneThread:    !c.Inherit && len(c.Processes) == 0 && len(c.Threads) == 1,
 		noSyscalls:   !t.sources.syscalls,
 	}
+	if c.Summary != nil && c.Summary.By == event.ByCgroup {
+		from.cgroupPath = target.CgroupNamer()
+	}
+	return from
 }
 
 // tell says something to the user while the trace runs. If that goes to stderr
