@@ -1,5 +1,7 @@
 package event
 
+import "encoding/binary"
+
 // SourceKind says what the samples of a source are.
 type SourceKind uint8
 
@@ -8,14 +10,16 @@ const (
 	Tracepoint SourceKind = iota
 	MajorFault
 	MinorFault
-	Counter // a software or hardware event
+	Counter     // a software or hardware event
+	Probe       // a place in code, probed for this trace alone
+	ProbeReturn // the return of a function, likewise
 )
 
-// Source is one perf event of a trace.
+// Source is one perf event or probe of a trace. Several may have the same name.
 type Source struct {
 	Name string // "sched:sched_switch", "majfault"
 	Kind SourceKind
-	// Format is a tracepoint's format file.
+	// Format is a tracepoint's format file, or the layout of a probe's values.
 	Format string
 	// Limit is how many samples to show, or 0 for all.
 	Limit int
@@ -23,8 +27,8 @@ type Source struct {
 	MaxFrames int
 }
 
-// Sample is a hit of a tracepoint, a page fault or a counter's overflow. It
-// counts as an event.
+// Sample is a hit of a tracepoint or a probe, a page fault or a counter's
+// overflow. It counts as an event.
 type Sample struct {
 	Task
 	Time   uint64
@@ -32,9 +36,22 @@ type Sample struct {
 	Source *Source // one of Header.Sources
 	// Cgroup is as in Call, or 0 if it is not known.
 	Cgroup uint64
-	// Raw is a tracepoint's record, laid out as Source.Format says.
+	// Raw is a tracepoint's or a probe's record, laid out as Source.Format says.
 	Raw []byte
 	// Code and Data are a fault's instruction and address; Code is a counter's too.
 	Code, Data Frame
 	Stack      Stack
+}
+
+// HasFields reports whether the samples of that kind have named values in Raw.
+func (k SourceKind) HasFields() bool { return k == Tracepoint || k == Probe || k == ProbeReturn }
+
+// Duration returns how long the call took that a ProbeReturn ends at s.Time, if
+// its entry was seen.
+func (s *Sample) Duration() (ns uint64, known bool) {
+	if s.Source.Kind != ProbeReturn || len(s.Raw) < 8 {
+		return 0, false
+	}
+	ns = binary.LittleEndian.Uint64(s.Raw)
+	return ns, ns != 0
 }
