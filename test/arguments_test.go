@@ -12,7 +12,7 @@ import (
 )
 
 // verifyEach has a subtest for each scenario of a program, and on amd64 another
-// for its i386 build.
+// for its i386 build. What i386 calls need of each kernel is in compat_test.go.
 func verifyEach(t *testing.T, program, scenarios string, options ...string) {
 	t.Parallel()
 	for scenario := range strings.FieldsSeq(scenarios) {
@@ -21,7 +21,7 @@ func verifyEach(t *testing.T, program, scenarios string, options ...string) {
 		})
 		if runtime.GOARCH == "amd64" {
 			t.Run(scenario+"-i386", func(t *testing.T) {
-				begin(t).verify(append(options, program+"-i386", scenario)...)
+				begin(t, needAnyKernel).verify(append(options, program+"-i386", scenario)...)
 			})
 		}
 	}
@@ -32,7 +32,7 @@ func TestArguments(t *testing.T) {
 }
 
 func TestJSONCall(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	from := int(time.Now().UnixNano())
 	tr := s.verify("arguments", "common")
 	to := int(time.Now().UnixNano())
@@ -50,7 +50,7 @@ func TestUnreadableMemory(t *testing.T) {
 }
 
 func TestUnreadableMemoryInText(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.matches(s.text("-e", "chdir", "arguments", "edges").exits(0).stderr(),
 		`chdir\(filename: [^"]*0x1230[^"]*\) += -1 EFAULT`, `chdir\(filename: NULL\)`, `chdir\(filename: ""\)`)
 }
@@ -97,14 +97,14 @@ func TestHostileNames(t *testing.T) {
 	const name = "a\x1b[2J\n\xffz"
 	encode := func(text string) string { return `"` + base64.StdEncoding.EncodeToString([]byte(text)) + `"` }
 	t.Run("json", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needAnyKernel)
 		tr := s.json("arguments", "hostile").finish()
 		tr.has(1, "openat comm_base64="+encode(name)+" args.filename.base64="+encode(name))
 		tr.has(1, "read fds.3.path.base64="+encode(s.path(name)))
 	})
 	for _, format := range []string{"text", "strace"} {
 		t.Run(format, func(t *testing.T) {
-			out := begin(t).text("--format="+format, "-e", "openat,read,pwrite64", "arguments", "hostile").exits(0).stderr()
+			out := begin(t, needAnyKernel).text("--format="+format, "-e", "openat,read,pwrite64", "arguments", "hostile").exits(0).stderr()
 			if len(lines(out)) < 3 {
 				t.Error("calls are missing")
 			}

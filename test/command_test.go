@@ -20,7 +20,7 @@ func TestCommandInheritsWhatItWouldUnderEnv(t *testing.T) {
 		"ignored signals": "trap '' HUP INT;",
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			argv := []string{"inherit", "state", "-e", "--", "", "two words"}
 			state := func(p *process) []string {
 				return lines(p.withEnv("ODD=a b=c").under(setUp + `exec "$@"`).exits(0).stdout())
@@ -33,7 +33,7 @@ func TestCommandInheritsWhatItWouldUnderEnv(t *testing.T) {
 }
 
 func TestCommandKeepsItsStreams(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	sysreel := s.json("--", "sh", "-c", "cat; echo complaint >&2")
 	sysreel.cmd.Stdin = strings.NewReader("input\n")
 	sysreel.finish()
@@ -43,7 +43,7 @@ func TestCommandKeepsItsStreams(t *testing.T) {
 }
 
 func TestCommandIsInTheForeground(t *testing.T) {
-	sysreel := begin(t).json("inherit", "terminal")
+	sysreel := begin(t, needAnyKernel).json("inherit", "terminal")
 	sysreel.onTerminal()
 	sysreel.exits(0).says("foreground")
 }
@@ -64,7 +64,7 @@ func TestExitStatus(t *testing.T) {
 		{"/", 126, `^sysreel: `},
 	} {
 		t.Run(c.command, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.must(os.WriteFile(s.path("plain-file"), nil, 0o644))
 			s.matches(s.json(strings.Fields(c.command)...).exits(c.status).stderr(), c.stderr)
 		})

@@ -39,7 +39,7 @@ func TestDescriptorsInText(t *testing.T) {
 		"deleted": `</.*/doomed.*deleted`,
 	} {
 		t.Run(scenario, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.matches(s.text("-e", "read", "descriptors", scenario).exits(0).stderr(), `read\(fd: \d+`+name)
 		})
 	}

@@ -124,7 +124,7 @@ func (s *scene) head(r *os.File) {
 
 func TestClosedPipe(t *testing.T) {
 	t.Run("waits for the command", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needAnyKernel)
 		sysreel, out := s.stalled("sh", "-c", "family steps first second; exit 4")
 		sysreel.says("ready")
 		hooks := len(sysreel.held("link"))
@@ -134,7 +134,7 @@ func TestClosedPipe(t *testing.T) {
 		sysreel.step().exits(4).says("marked second")
 	})
 	t.Run("ends an attached trace quietly", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needAnyKernel)
 		target := s.target("family", "steps", "first", "second")
 		sysreel := s.text("-o", "/dev/fd/1", "-p", target.id())
 		out, w := s.pipe()

@@ -105,7 +105,7 @@ func TestNoBTF(t *testing.T) {
 }
 
 func TestDiskFull(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.must(os.Mkdir(s.path("small"), 0o755))
 	sysreel := s.text("-o", "small/out", "load", "storm", "1", "5000").withMounts(`mount -nt tmpfs -o size=4k tmpfs small; exec "$@"`)
 	s.matches(sysreel.exits(125).stderr(), `^sysreel: .*small/out.*no space left`)

@@ -28,6 +28,6 @@ func TestMajorFaults(t *testing.T) {
 }
 
 func TestFaultInText(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.matches(s.text("-F", "all", "events", "faults").exits(0).stderr(), `events/\d+ minfault \[.*events@0x[0-9a-f]+\] => .*data@0x5 \(d\.\)$`)
 }

@@ -51,7 +51,7 @@ func TestFilters(t *testing.T) {
 	} {
 		t.Run(args, func(t *testing.T) {
 			var needs []need
-			if strings.Contains(args, "--switch") || strings.Contains(args, "--max-events") {
+			if regexp.MustCompile(`--switch|--max-events|--path|idle|-Z`).MatchString(args) {
 				needs = append(needs, needAnyKernel)
 			}
 			p := begin(t, needs...).json(strings.Fields(args)...)
@@ -110,7 +110,7 @@ func TestDelay(t *testing.T) {
 }
 
 func TestTimeout(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	target := s.target("family", "steps", "label")
 	s.json("--timeout", "200ms", "-p", target.id()).finish().has(1, "read detached=true")
 	target.step().exits(0)
@@ -132,7 +132,7 @@ func TestPath(t *testing.T) {
 func TestMaxEventsCountsLines(t *testing.T) {
 	for _, format := range []string{"text", "strace"} {
 		t.Run(format, func(t *testing.T) {
-			s := begin(t)
+			s := begin(t, needAnyKernel)
 			s.text("--format", format, "-o", "out", "--max-events", "100", "load", "storm", "4", "1000").exits(0)
 			free := regexp.MustCompile(`exit_group| \+\+\+$| ---$`)
 			if got := slices.DeleteFunc(lines(read(s.path("out"))), free.MatchString); len(got) != 100 {
@@ -143,7 +143,7 @@ func TestMaxEventsCountsLines(t *testing.T) {
 }
 
 func TestMaxEventsDetaches(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	target := s.target("load", "mixed", "1000")
 	sysreel := s.json("-e", "getppid", "--max-events", "7", "-p", target.id()).attached()
 	target.step()
@@ -152,7 +152,7 @@ func TestMaxEventsDetaches(t *testing.T) {
 }
 
 func TestMaxEventsEndsAtABlockedCall(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	target := s.target("family", "steps", "label")
 	s.json("--max-events", "1", "-p", target.id()).finish().has(1, "type=unfinished name=read").has(0, "type=syscall")
 	target.step().exits(0)
@@ -160,7 +160,7 @@ func TestMaxEventsEndsAtABlockedCall(t *testing.T) {
 
 func TestSwitchByTracepoint(t *testing.T) {
 	const exec = "sched:sched_process_exec"
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	tr := s.json("-e", "execve,chdir,"+exec, "--switch-on", exec, "family", "mark", "label").finish()
 	tr.has(0, "execve").has(0, "type=event").has(1, marked("label"))
 }
@@ -168,7 +168,7 @@ func TestSwitchByTracepoint(t *testing.T) {
 func TestMinStack(t *testing.T) {
 	for depth, want := range map[string]int{"2": 1, "100": 0} {
 		t.Run(depth, func(t *testing.T) {
-			begin(t).json("--min-stack", depth, "-e", "chdir", "family", "mark", "label").finish().has(want, marked("label"))
+			begin(t, needAnyKernel).json("--min-stack", depth, "-e", "chdir", "family", "mark", "label").finish().has(want, marked("label"))
 		})
 	}
 }
@@ -196,7 +196,7 @@ func TestBadFilters(t *testing.T) {
 		"-s --max-summary=-1":        `max-summary`,
 	} {
 		t.Run(options, func(t *testing.T) {
-			begin(t).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)
+			begin(t, needAnyKernel).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)
 		})
 	}
 }

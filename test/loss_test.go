@@ -72,7 +72,7 @@ func tally(out, name string) (shown, lost int) {
 }
 
 func TestLossInText(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	out := s.overflow(s.text, "-e", "getppid").exits(0).stderr()
 	shown, lost := tally(out, "getppid")
 	if lost == 0 || shown+lost != overflowCalls {
@@ -122,7 +122,7 @@ func TestRingSizeIsTheTotal(t *testing.T) {
 }
 
 func TestStrict(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.overflow(s.json, "--strict", "-e", "getppid").exits(125).trace().accountsFor(overflowCalls)
 	s.json("--strict", "family", "mark", "label", "7").exits(7).trace().whole()
 }

@@ -135,7 +135,7 @@ func TestStackOfPageFault(t *testing.T) {
 }
 
 func TestStacksInText(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.matches(s.text("-k", "-e", "chdir", "stacks", "plain").exits(0).stderr(), `^ {39}inner\S* \(\S+/stacks\) \S*stacks\.c:\d+$`)
 }
 

@@ -53,11 +53,11 @@ func (s *scene) row(table object, name, terms string) object {
 }
 
 // eachSummary runs a test with the kernel counting, and with sysreel counting.
+// In the guests, TestKernelCountsAsSysreelDoes covers the second.
 func eachSummary(t *testing.T, test func(s *scene, option string)) {
 	t.Parallel()
-	for _, option := range []string{"-s", "-S"} {
-		t.Run(option, func(t *testing.T) { test(begin(t), option) })
-	}
+	t.Run("-s", func(t *testing.T) { test(begin(t), "-s") })
+	t.Run("-S", func(t *testing.T) { test(begin(t, needAnyKernel), "-S") })
 }
 
 func TestSummaryModes(t *testing.T) {
@@ -89,7 +89,7 @@ func TestSummaryModes(t *testing.T) {
 }
 
 func TestSummaryIsThatOfTheLines(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	tr := s.json("-S", "-e", "getppid", "filters", "lone").finish()
 	total, least, most := 0, int(1e9), 0
 	for _, o := range tr.all("getppid") {
@@ -171,7 +171,7 @@ func TestSummaryTableIsPerfs(t *testing.T) {
 }
 
 func TestErrnoSummaryImpliesSummary(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	out := s.text("--errno-summary", "filters", "lone").exits(0).stderr()
 	s.matches(out, `\A\n Summary of events:\n\n lone \(\d+\), \d+ events, 100\.0%$`, `^   chdir +35 +35 .*\n\t{4}ENOENT: 30\n\t{4}EFAULT: 5$`)
 }

@@ -17,7 +17,7 @@ import (
 const stamp = `^ *\d+\.\d{3} \( *\d+\.\d{3} ms\): `
 
 func TestLines(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	out := s.text("arguments", "common").exits(0).stderr()
 	const call = stamp + `arguments/\d+ `
 	file := regexp.QuoteMeta(s.path("file"))
@@ -36,7 +36,7 @@ func TestLines(t *testing.T) {
 }
 
 func TestStraceLines(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.text("--format=strace", "-o", "out", "arguments", "common").exits(0)
 	s.matches(read(s.path("out")),
 		`^\d+ +openat\(AT_FDCWD<\S+>, "missing", O_RDONLY\) += -1 ENOENT \(No such file or directory\)$`,
@@ -77,7 +77,7 @@ func TestLinesAreInTimeOrder(t *testing.T) {
 // The command writes to the same pipe, and must never come between the parts of
 // a line.
 func TestLinesAreWrittenWhole(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	sysreel := s.text("-e", "write", "sh", "-c", fmt.Sprintf(`i=0; while [ $i -lt %d ]; do echo chatter; i=$((i+1)); done`, scaled(20000, 1000)))
 	r, w := s.pipe()
 	sysreel.cmd.Stdout, sysreel.cmd.Stderr = w, w

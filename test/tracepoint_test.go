@@ -81,7 +81,7 @@ func TestTracepointBetweenTwoTargetsShowsOnce(t *testing.T) {
 }
 
 func TestTracepointLimit(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAnyKernel)
 	s.json("-e", asksParent+"/nr=3,name=asked/,exit_group", "load", "storm", "2", "100").finish().has(3, hit("asked")).has(3, "exit_group")
 
 	// With nothing left to show, the trace ends.
