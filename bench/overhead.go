@@ -57,27 +57,38 @@ func (b *bench) startup() error {
 	return nil
 }
 
-// compare runs a workload under each tool in turn, round after round, so that
-// the machine's moods fall on all alike. It adds a table to the report.
+// compare runs a workload under each tool, and adds a table to the report.
 func (b *bench) compare(w *workload, tools []*tool, rounds int) (map[*tool]*series, error) {
 	all := map[*tool]*series{}
 	for _, t := range tools {
 		all[t] = &series{n: b.scaled(w.n / max(1, w.fewer[t.plain()]))}
 	}
+	err := b.inRounds(w.name, tools, rounds, func(t *tool) error {
+		s, err := b.sample(t, w, all[t].n)
+		all[t].samples = append(all[t].samples, s)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return all, b.tabulate(w, tools, all)
+}
+
+// inRounds runs each tool in turn, round after round, so that the machine's moods
+// fall on all alike.
+func (b *bench) inRounds(name string, tools []*tool, rounds int, run func(*tool) error) error {
 	for round := range rounds {
-		fmt.Fprintf(os.Stderr, "bench: %s, round %d of %d\n", w, round+1, rounds)
+		fmt.Fprintf(os.Stderr, "bench: %s, round %d of %d\n", name, round+1, rounds)
 		for _, t := range tools {
 			if t.slow && round%2 == 1 {
 				continue
 			}
-			s, err := b.sample(t, w, all[t].n)
-			if err != nil {
-				return nil, err
+			if err := run(t); err != nil {
+				return err
 			}
-			all[t].samples = append(all[t].samples, s)
 		}
 	}
-	return all, b.tabulate(w, tools, all)
+	return nil
 }
 
 func (b *bench) tabulate(w *workload, tools []*tool, all map[*tool]*series) error {

@@ -28,6 +28,7 @@ type sample struct {
 	wall float64 // until the tool has written all and exited
 	loop float64 // as the target timed it
 	cpu  float64 // of the tool's own threads
+	rate float64 // a server's requests a second
 	tally
 	// void says that the run does not count: ours or the floor's lost events.
 	void bool
@@ -65,16 +66,7 @@ func (b *bench) sample(t *tool, w *workload, n int) (sample, error) {
 	}
 	cpu, cpuErr := cpuAtExit(cmd.Process.Pid)
 	s.wall, s.cpu = float64(time.Since(start)), cpu
-	exitErr := cmd.Wait()
-
-	if t != untraced {
-		s.tally, err = tallyFile(out)
-	}
-	s.void = !t.slow && (s.lost > 0 || s.incomplete)
-	if s.void {
-		exitErr = nil // --strict
-	}
-	if err := errors.Join(exitErr, cpuErr, err); err != nil {
+	if err := errors.Join(cpuErr, s.settle(t, out, cmd.Wait())); err != nil {
 		return s, fmt.Errorf("%s under %s: %w\n%s", w, t, err, &stderr)
 	}
 	if t == sysreel && !s.void && s.lines < max(1, n*w.calls) {
@@ -86,6 +78,17 @@ func (b *bench) sample(t *tool, w *workload, n int) (sample, error) {
 		}
 	}
 	return s, nil
+}
+
+// settle tallies the trace of a tool that has exited, and judges its exit.
+func (s *sample) settle(t *tool, out string, exitErr error) (err error) {
+	if t != untraced {
+		s.tally, err = tallyFile(out)
+	}
+	if s.void = !t.slow && (s.lost > 0 || s.incomplete); s.void {
+		exitErr = nil // --strict
+	}
+	return errors.Join(exitErr, err)
 }
 
 // cpuAtExit waits for a child to exit and reads its CPU clock before it is
