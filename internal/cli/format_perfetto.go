@@ -16,13 +16,10 @@ func perfettoSink(s *formatSetup) event.Sink {
 }
 
 // checkPerfetto refuses what the format cannot serve, before anything starts.
-func checkPerfetto(f *formatFlags) error {
-	for _, flag := range []string{"summary", "with-summary", "errno-summary", "summary-mode", "digest"} {
-		if f.changed(flag) {
-			return fmt.Errorf("--format=perfetto is a timeline and has no place for --%s", flag)
-		}
-	}
+func checkPerfetto(f *formatFlags, tables bool) error {
 	switch {
+	case tables:
+		return errors.New("--format=perfetto is a timeline, with no place for a summary or a digest")
 	case f.output == "":
 		return errors.New("--format=perfetto is binary: give -o FILE, or -o - for a pipe")
 	case leadsToTerminal(f.output):
