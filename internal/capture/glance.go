@@ -1,0 +1,41 @@
+package capture
+
+import "fmt"
+
+// glanceWishes is how many processes one round of the iterator looks for.
+const glanceWishes = 4096
+
+// OpenGlance opens a session that traces nothing. All that its stream holds is
+// what Glance finds.
+func OpenGlance(o Options) (*Session, error) {
+	o.Targets = Targets{Processes: make([]int, glanceWishes)}
+	s, err := Open(o)
+	if err == nil {
+		s.unhook()
+	}
+	return s, err
+}
+
+// Glance sends the call in which each thread of those processes sleeps, without
+// waking it. A thread is looked at only once in a session.
+func (s *Session) Glance(pids []int) error {
+	wishes := s.maps[bpfMapWishes]
+	for len(pids) > 0 {
+		some := pids[:min(len(pids), glanceWishes)]
+		pids = pids[len(some):]
+		for _, pid := range some {
+			if err := wishes.Put(&bpfWish{Id: uint32(pid), Kind: bpfWishKindWISH_PROCESS}, uint32(0)); err != nil {
+				return fmt.Errorf("add id %d: %w", pid, err)
+			}
+		}
+		if err := s.adopt(); err != nil {
+			return fmt.Errorf("list tasks: %w", err)
+		}
+		for _, pid := range some {
+			if err := wishes.Delete(&bpfWish{Id: uint32(pid), Kind: bpfWishKindWISH_PROCESS}); err != nil {
+				return fmt.Errorf("remove id %d: %w", pid, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package stuck
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/cilium/ebpf/btf"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/backlog"
+	"sysreel/internal/capture"
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+	"sysreel/internal/plan"
+	"sysreel/internal/timeline"
+)
+
+const (
+	stringLimit = 64
+	stackBytes  = 32 << 10
+	// endOfRound is a note that follows the records of one glance.
+	endOfRound = "end of round"
+)
+
+// callReader reads the calls in which threads sleep, through the kernel's task iterator.
+type callReader struct {
+	event.Ignore
+	session *capture.Session
+	decoder *decode.Decoder
+
+	round  round
+	rounds chan round
+	done   chan struct{}
+	err    error // once done is closed
+}
+
+type round struct {
+	calls map[int]*event.Call // by thread
+	lost  uint64
+}
+
+func openCalls(o Options) (*callReader, error) {
+	all, err := decode.Select(nil)
+	if err != nil {
+		return nil, err
+	}
+	decoding := decode.Options{StringLimit: stringLimit}
+	options := capture.Options{Plans: func(types *btf.Spec) (*plan.Set, error) {
+		decoding.Types = types
+		return decode.Plans(abi.Native, all, decoding)
+	}}
+	if o.MaxFrames > 0 {
+		options.Stacks.UserBytes = stackBytes
+		if o.KernelFrames {
+			options.Stacks.KernelFrames = o.MaxFrames
+		}
+	}
+	session, err := capture.OpenGlance(options)
+	if err != nil {
+		return nil, err
+	}
+	r := &callReader{
+		session: session, decoder: decode.New(decoding),
+		round: round{calls: map[int]*event.Call{}}, rounds: make(chan round, 1), done: make(chan struct{}),
+	}
+
+	queue, streamed := backlog.New(0), make(chan error, 1)
+	go func() {
+		streamed <- session.Stream(queue, func() {})
+		queue.CloseWrite()
+	}()
+	go func() {
+		_, err := timeline.Run(queue, &session.Header, r, timeline.Options{})
+		queue.CloseRead()
+		r.err = cmp.Or(err, <-streamed)
+		_ = queue.Close()
+		close(r.done)
+	}()
+	return r, nil
+}
+
+// read returns the calls of those processes' threads, and how many were lost.
+func (r *callReader) read(pids []int) (round, error) {
+	if err := r.session.Glance(pids); err != nil {
+		return round{}, err
+	}
+	r.session.Note(endOfRound)
+	select {
+	case found := <-r.rounds:
+		return found, nil
+	case <-r.done:
+		return round{}, r.err
+	}
+}
+
+func (r *callReader) close() {
+	r.session.Stop()
+	<-r.done
+	r.session.Close()
+}
+
+func (r *callReader) Blocked(c *event.Call) {
+	if c.Origin == event.Before {
+		r.round.calls[int(c.TID)] = cloneCall(c)
+	}
+}
+
+func (r *callReader) Loss(l *event.Loss) { r.round.lost += l.Events }
+
+func (r *callReader) Note(n *event.Note) {
+	if n.Text == endOfRound {
+		r.rounds <- r.round
+		r.round = round{calls: map[int]*event.Call{}}
+	}
+}
+
+// cloneCall copies a pending call out of the timeline's memory.
+func cloneCall(c *event.Call) *event.Call {
+	clone := *c
+	clone.Out = event.Snapshot{}
+	clone.In = event.Snapshot{Regions: slices.Clone(c.In.Regions), FDs: slices.Clone(c.In.FDs)}
+	for i := range clone.In.Regions {
+		clone.In.Regions[i].Data = slices.Clone(clone.In.Regions[i].Data)
+	}
+	for i := range clone.In.FDs {
+		clone.In.FDs[i].Name = slices.Clone(clone.In.FDs[i].Name)
+	}
+	s := &clone.Stack
+	s.Kernel, s.User, s.Memory, s.Frames = slices.Clone(s.Kernel), slices.Clone(s.User), slices.Clone(s.Memory), nil
+	return &clone
+}

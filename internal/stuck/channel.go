@@ -1,0 +1,102 @@
+package stuck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+)
+
+// direction is what a thread wants of a descriptor, in the words that go before its name.
+type direction string
+
+const (
+	reading    direction = "data from "
+	writing    direction = "room in "
+	accepting  direction = "a connection to "
+	connecting direction = "an answer on "
+	watching   direction = ""
+)
+
+const otherEnd = "whose other end is held by"
+
+// channel finds who is at the other end of a descriptor. seen is what the kernel
+// side said of it, or nil.
+func (q *inquiry) channel(t *Thread, d descriptor, seen *event.FD, dir direction) Wait {
+	link := d.link()
+	w := Wait{Kind: Descriptor, Object: link, what: string(dir) + link, reads: dir == reading}
+	switch {
+	case link == "":
+		return unknown(fmt.Sprintf("descriptor %d is closed, or may not be read", d.fd))
+	case strings.HasPrefix(link, "pipe:"):
+		return q.pipe(w, d, q.files.named(link), dir)
+	case strings.HasPrefix(link, "socket:"):
+		return q.socket(t, w, seen, dir)
+	case strings.HasPrefix(link, "/"):
+		if st, ok := d.stat(); ok && st.Mode&unix.S_IFMT == unix.S_IFIFO {
+			return q.pipe(w, d, q.files.sameFile(d), dir)
+		}
+	}
+	if dir != watching {
+		w.Unknown = "it is neither a pipe nor a socket"
+	}
+	return w
+}
+
+func (q *inquiry) pipe(w Wait, own descriptor, all []descriptor, dir direction) Wait {
+	wantsWriter := dir == reading
+	if dir == watching {
+		wantsWriter, _ = own.access()
+	}
+	w.Kind, w.relation = Pipe, otherEnd
+	return q.heldBy(w, owners(slices.DeleteFunc(slices.Clone(all), func(d descriptor) bool {
+		reads, writes := d.access()
+		return wantsWriter && !writes || !wantsWriter && !reads
+	})))
+}
+
+func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait {
+	if seen == nil || output.Protocol(&seen.Socket) == "TCP" {
+		table := q.tcpTable(t)
+		if s, ok := table.byLink[w.Object]; ok {
+			return q.tcp(w, table, s, dir)
+		}
+	}
+	var peer uint64
+	switch {
+	case seen == nil:
+		var isUnix bool
+		if peer, isUnix = unixPeer(t, w.Object); !isUnix {
+			return w
+		}
+	case seen.Socket.Family == unix.AF_UNIX:
+		peer = seen.Socket.PeerInode
+	default:
+		w.what = string(dir) + strings.TrimSpace(output.Protocol(&seen.Socket)+" "+w.Object)
+		if _, to := output.Endpoints(&seen.Socket); to.IsValid() {
+			w.Peer, w.what = to.String(), w.what+" to "+to.String()
+		}
+		w.Unknown = "only the peers of unix and TCP sockets are looked for"
+		return w
+	}
+
+	w.Kind, w.what, w.relation = UnixSocket, string(dir)+"unix "+w.Object, otherEnd
+	switch {
+	case dir == accepting:
+		w.Kind, w.relation = Connection, ""
+		if len(seen.Name) > 0 {
+			w.what += " at " + string(seen.Name)
+		}
+		return w
+	case peer == 0:
+		w.Unknown = "it is not connected, or its connection has not been accepted"
+		return w
+	}
+	return q.heldBy(w, owners(q.files.named(socketLink(peer))))
+}
+
+func socketLink(inode uint64) string { return fmt.Sprintf("socket:[%d]", inode) }

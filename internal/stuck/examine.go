@@ -1,0 +1,167 @@
+package stuck
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"sysreel/internal/abi"
+)
+
+// maxOutsiders bounds the processes that are looked at only because they are waited for.
+const maxOutsiders = 64
+
+// Options say what to look at, and how hard.
+type Options struct {
+	PIDs []int
+	// MaxFrames bounds each stack; with 0 there are none.
+	MaxFrames    int
+	KernelFrames bool
+	// Patience is how long the search for holders and the naming of frames may take.
+	Patience time.Duration
+}
+
+// An inquiry makes a report.
+type inquiry struct {
+	*Report
+	family   family
+	calls    *callReader
+	deadline time.Time
+
+	byProcess map[int][]*Thread
+	files     *openFiles
+	tables    map[string]tcpTable // by network namespace
+}
+
+// Examine looks at processes, at their descendants, and at whoever those wait for.
+func Examine(o Options) (*Report, error) {
+	if err := checkProc(); err != nil {
+		return nil, err
+	}
+	calls, err := openCalls(o)
+	if err != nil {
+		return nil, err
+	}
+	defer calls.close()
+	q := &inquiry{
+		Report: &Report{decoder: calls.decoder, native: abi.Native},
+		family: newFamily(), calls: calls, byProcess: map[int][]*Thread{},
+	}
+	if err := q.look(q.family.trees(o.PIDs), true); err != nil {
+		return nil, err
+	}
+	for _, pid := range o.PIDs {
+		if len(q.byProcess[pid]) == 0 {
+			return nil, fmt.Errorf("no such process: %d", pid)
+		}
+	}
+
+	q.deadline = time.Now().Add(o.Patience)
+	stacks := newUnwinder(o.MaxFrames)
+	stacks.add(q.Threads)
+	related := len(q.Threads)
+	if err := q.followWaits(); err != nil {
+		return nil, err
+	}
+	stacks.add(q.Threads[related:])
+
+	// A thread that has not run since before its call was read was in that call,
+	// and held what it holds, at every moment of the search.
+	for _, t := range q.Threads {
+		t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status
+	}
+	q.Deadlocks = findDeadlocks(q.Threads)
+	if late := stacks.finish(q.deadline); late > 0 {
+		q.note("%s not unwound in time; allow more with --timeout", count(late, "stack was", "stacks were"))
+	}
+	return q.Report, nil
+}
+
+func (q *inquiry) note(format string, args ...any) {
+	q.Notes = append(q.Notes, fmt.Sprintf(format, args...))
+}
+
+// look adds the threads of processes, with their calls.
+func (q *inquiry) look(pids []int, related bool) error {
+	pids = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
+	first := len(q.Threads)
+	for _, pid := range pids {
+		q.byProcess[pid] = nil
+		for _, tid := range threadsOf(pid) {
+			t := &Thread{Party: Party{pid, tid, commOf(pid, tid)}, Related: related, status: statusOf(pid, tid)}
+			if t.State = stateNames[t.status.state]; t.State == "" {
+				continue
+			}
+			if t.status.asleep() {
+				t.Channel = channelOf(pid, tid)
+			}
+			q.Threads, q.byProcess[pid] = append(q.Threads, t), append(q.byProcess[pid], t)
+		}
+	}
+	found, err := q.calls.read(pids)
+	if err != nil {
+		return err
+	}
+	if found.lost > 0 {
+		q.note("%s lost to a full ring; --max-stack 0 needs less room", count(int(found.lost), "call was", "calls were"))
+	}
+	for _, t := range q.Threads[first:] {
+		if c := found.calls[t.TID]; c != nil && t.status.asleep() {
+			t.Call, t.name = c, q.decoder.Name(c)
+		}
+	}
+	return nil
+}
+
+// followWaits finds what each thread waits for, and then does so for the
+// holders: a cycle need not stay within a tree.
+func (q *inquiry) followWaits() error {
+	related, room := len(q.Threads), maxOutsiders
+	q.files, q.tables = newOpenFiles(q.deadline), map[string]tcpTable{}
+	for done := 0; done < len(q.Threads); {
+		fresh := q.Threads[done:]
+		done = len(q.Threads)
+		q.findWaits(fresh)
+		holders := q.unseenHolders(fresh)
+		if len(holders) > room {
+			q.note("%s waited for and not looked at", count(len(holders)-room, "more process is", "more processes are"))
+			holders = holders[:room]
+		}
+		if room -= len(holders); len(holders) > 0 {
+			if err := q.look(holders, false); err != nil {
+				return err
+			}
+		}
+	}
+	// The outsiders may have let go of something between the search and the look at them.
+	if len(q.Threads) > related && len(findDeadlocks(q.Threads)) > 0 {
+		q.files.forget(q.Threads[related:])
+		q.findWaits(q.Threads)
+	}
+	return nil
+}
+
+func (q *inquiry) unseenHolders(threads []*Thread) (pids []int) {
+	for _, t := range threads {
+		if t.Watching {
+			continue
+		}
+		for _, w := range t.Waits {
+			for _, p := range slices.Concat(w.Holders...) {
+				if _, seen := q.byProcess[p.PID]; !seen && p.PID != os.Getpid() {
+					pids = append(pids, p.PID)
+				}
+			}
+		}
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids)
+}
+
+func count(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", many)
+}

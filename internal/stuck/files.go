@@ -1,0 +1,184 @@
+package stuck
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A descriptor is one that some process has open.
+type descriptor struct {
+	// tid is a living thread of the process, through which /proc shows it.
+	pid, tid, fd int
+}
+
+func (t *Thread) descriptor(fd int) descriptor { return descriptor{t.PID, t.TID, fd} }
+
+func (d descriptor) path() string { return procPath("%d/task/%d/fd/%d", d.pid, d.tid, d.fd) }
+
+func (d descriptor) link() string {
+	link, _ := os.Readlink(d.path())
+	return link
+}
+
+// info starts with a newline, so that field finds the first line too.
+func (d descriptor) info() string {
+	return "\n" + procFile("%d/task/%d/fdinfo/%d", d.pid, d.tid, d.fd)
+}
+
+// access returns whether the descriptor can read and write.
+func (d descriptor) access() (reads, writes bool) {
+	flags, err := strconv.ParseUint(field(d.info(), "flags"), 8, 32)
+	if err != nil || flags&unix.O_PATH != 0 {
+		return false, false
+	}
+	return flags&unix.O_ACCMODE != unix.O_WRONLY, flags&unix.O_ACCMODE != unix.O_RDONLY
+}
+
+// stat asks no file server, which may be what hangs.
+func (d descriptor) stat() (st unix.Statx_t, ok bool) {
+	err := unix.Statx(unix.AT_FDCWD, d.path(), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_SIZE, &st)
+	return st, err == nil
+}
+
+// openFiles finds who has something open. It reads the descriptors of all
+// processes, at most once and only when it is asked.
+type openFiles struct {
+	deadline time.Time
+	listed   bool
+	byLink   map[string][]descriptor // pipes and sockets
+	// unsorted have a path, and are yet to go into byInode.
+	unsorted []descriptor
+	byInode  map[string][]descriptor
+
+	late   bool
+	denied int // processes
+}
+
+func newOpenFiles(deadline time.Time) *openFiles {
+	return &openFiles{deadline: deadline, byLink: map[string][]descriptor{}, byInode: map[string][]descriptor{}}
+}
+
+func (o *openFiles) inTime() bool {
+	o.late = o.late || time.Now().After(o.deadline)
+	return !o.late
+}
+
+func (o *openFiles) list() {
+	if o.listed {
+		return
+	}
+	o.listed = true
+	pids, _ := numbersIn("/proc")
+	for _, pid := range pids {
+		if o.inTime() {
+			o.listProcess(pid)
+		}
+	}
+}
+
+func (o *openFiles) listProcess(pid int) {
+	tid := pid
+	fds, err := numbersIn(procPath("%d/fd", pid))
+	if len(fds) == 0 && err == nil { // the first thread may have ended before the others
+		if others := slices.DeleteFunc(threadsOf(pid), func(id int) bool { return id == pid }); len(others) > 0 {
+			tid = others[0]
+			fds, err = numbersIn(procPath("%d/task/%d/fd", pid, tid))
+		}
+	}
+	for _, fd := range fds {
+		d := descriptor{pid, tid, fd}
+		var link string
+		if link, err = os.Readlink(d.path()); errors.Is(err, fs.ErrPermission) || !o.inTime() {
+			break
+		}
+		if strings.HasPrefix(link, "/") {
+			o.unsorted = append(o.unsorted, d)
+		} else if err == nil {
+			o.byLink[link] = append(o.byLink[link], d)
+		}
+	}
+	if errors.Is(err, fs.ErrPermission) {
+		o.denied++
+	}
+}
+
+// forget reads the descriptors of those threads' processes anew.
+func (o *openFiles) forget(threads []*Thread) {
+	if !o.listed || !o.inTime() {
+		return
+	}
+	stale := map[int]bool{}
+	for _, t := range threads {
+		stale[t.PID] = true
+	}
+	isStale := func(d descriptor) bool { return stale[d.pid] }
+	o.unsorted = slices.DeleteFunc(o.unsorted, isStale)
+	for _, index := range []map[string][]descriptor{o.byLink, o.byInode} {
+		for key, all := range index {
+			index[key] = slices.DeleteFunc(all, isStale)
+		}
+	}
+	for pid := range stale {
+		o.listProcess(pid)
+	}
+}
+
+// named returns the descriptors of a pipe or socket, such as "pipe:[7]".
+func (o *openFiles) named(link string) []descriptor {
+	o.list()
+	return o.byLink[link]
+}
+
+// sameFile returns the descriptors of d's file, under any of its names.
+func (o *openFiles) sameFile(d descriptor) (same []descriptor) {
+	o.list()
+	for _, other := range o.unsorted {
+		if o.inTime() {
+			inode := field(other.info(), "ino")
+			o.byInode[inode] = append(o.byInode[inode], other)
+		}
+	}
+	o.unsorted = nil
+	want, ok := d.stat()
+	if !ok {
+		return nil
+	}
+	for _, other := range o.byInode[field(d.info(), "ino")] {
+		if st, ok := other.stat(); ok && st.Ino == want.Ino && st.Dev_major == want.Dev_major && st.Dev_minor == want.Dev_minor {
+			same = append(same, other)
+		}
+	}
+	return same
+}
+
+// gap says why a search may have missed somebody, or "".
+func (o *openFiles) gap() string {
+	switch {
+	case o.late:
+		return "the search of descriptors ran out of time; allow more with --timeout"
+	case o.denied > 0:
+		return fmt.Sprintf("the descriptors of %s may not be read", count(o.denied, "process", "processes"))
+	}
+	return ""
+}
+
+// owners returns the processes of some descriptors, each once.
+func owners(descriptors []descriptor) (parties []Party) {
+	var pids []int
+	for _, d := range descriptors {
+		pids = append(pids, d.pid)
+	}
+	slices.Sort(pids)
+	for _, pid := range slices.Compact(pids) {
+		parties = append(parties, process(pid))
+	}
+	return parties
+}

@@ -1,0 +1,100 @@
+// Package stuck says what the threads of a process wait in and whom they wait
+// for. It only reads: no thread is stopped, woken or signalled.
+package stuck
+
+import (
+	"sysreel/internal/abi"
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+)
+
+// Report is one look at some processes.
+type Report struct {
+	// Threads are in the order of the tree, and then those that were only waited for.
+	Threads   []*Thread
+	Deadlocks []Deadlock
+	// Notes say what the report lacks.
+	Notes []string
+
+	decoder *decode.Decoder
+	native  abi.ID
+}
+
+// Party is a process, or one of its threads if TID is not 0.
+type Party struct {
+	PID, TID int
+	Comm     string
+}
+
+// Thread is what one thread was doing.
+type Thread struct {
+	Party
+	// Related says that its process was asked about, or descends from one that was.
+	Related bool
+	State   string
+	// Channel is the kernel function in which it sleeps, if that is known.
+	Channel string
+	// Call is nil if it sleeps in none, or that could not be read.
+	Call  *event.Call
+	Stack event.Stack
+	// Waits has one element, except for a call that watches several descriptors.
+	Waits []Wait
+	// Watching says that the call is poll or its kin; Unlisted of its descriptors are not in Waits.
+	Watching bool
+	Unlisted int
+	// Timed says that the call has a timeout.
+	Timed bool
+	// Woke says that it ran while the report was made.
+	Woke bool
+
+	name   string // of the call
+	status status
+}
+
+// Kind says what is waited for.
+type Kind string
+
+// The kinds. Their values are part of the JSON.
+const (
+	Flock      Kind = "flock"
+	PosixLock  Kind = "posix_lock"
+	Mutex      Kind = "mutex"
+	Join       Kind = "thread"
+	Futex      Kind = "futex"
+	Child      Kind = "child"
+	Pipe       Kind = "pipe"
+	UnixSocket Kind = "unix"
+	TCP        Kind = "tcp"
+	Connection Kind = "connection"
+	Descriptor Kind = "descriptor"
+	Time       Kind = "time"
+	Signal     Kind = "signal"
+	Unknown    Kind = "unknown"
+)
+
+func (k Kind) isLock() bool { return k == Flock || k == PosixLock || k == Mutex }
+
+// Wait is something that a thread waits for.
+type Wait struct {
+	Kind Kind
+	// Object is a path, an address or such as "pipe:[7]".
+	Object string
+	// Peer is the address of a TCP connection's other end.
+	Peer string
+	// Holders lists what has to happen. Of each list, any one party can do it.
+	Holders [][]Party
+	// Unknown says why there are no holders, or why there may be more.
+	Unknown string
+
+	// what and relation put it in words: "data from pipe:[7]", "whose other end is held by".
+	what, relation string
+	// reads says that it is for input, which is how an idle program waits too.
+	reads bool
+}
+
+// Deadlock is a set of threads that wait for each other.
+type Deadlock struct {
+	Threads []*Thread
+	// Unless says what could still end it. It is empty if only a signal can.
+	Unless string
+}

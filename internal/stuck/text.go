@@ -1,0 +1,177 @@
+package stuck
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sysreel/internal/output"
+	"sysreel/internal/output/text"
+)
+
+// maxNamed is how many parties a line of text names.
+const maxNamed = 8
+
+// groups returns the threads that are in the same state: in the same call from
+// the same place, for the same thing. Other arguments may differ.
+func (r *Report) groups() (groups [][]*Thread) {
+	index := map[string]int{}
+	for _, t := range r.Threads {
+		key := fmt.Appendln(nil, t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted)
+		for _, w := range t.Waits {
+			key = fmt.Appendln(key, w.what, w.Holders, w.Unknown)
+		}
+		key = text.AppendStack(key, &t.Stack, "")
+		i, ok := index[string(key)]
+		if !ok {
+			i, groups = len(groups), append(groups, nil)
+			index[string(key)] = i
+		}
+		groups[i] = append(groups[i], t)
+	}
+	return groups
+}
+
+// Text returns the report for people. The verdict comes last, where a terminal keeps it in view.
+func (r *Report) Text(color bool) []byte {
+	bold, alarm, reset := "", "", ""
+	if color {
+		bold, alarm, reset = "\x1b[1m", "\x1b[1;31m", "\x1b[m"
+	}
+	var b []byte
+	for _, group := range r.groups() {
+		b = fmt.Appendf(b, "%s%s%s: %s\n", bold, heading(group), reset, condition(group[0]))
+		b = append(r.appendDetails(b, group), '\n')
+	}
+	for _, note := range r.Notes {
+		b = fmt.Appendf(b, "Note: %s.\n", note)
+	}
+	for _, d := range r.Deadlocks {
+		title := fmt.Sprintf("%d threads wait for each other", len(d.Threads))
+		if len(d.Threads) == 1 {
+			title = "a thread waits for itself"
+		}
+		if d.Unless != "" {
+			title += ", unless " + d.Unless
+		}
+		b = fmt.Appendf(b, "%sDEADLOCK%s: %s\n", alarm, reset, title)
+		for _, t := range d.Threads {
+			b = fmt.Appendf(b, "  %s waits for %s\n", t.Party, escape(t.Waits[0].sentence()))
+		}
+	}
+	if len(r.Deadlocks) == 0 {
+		b = fmt.Appendf(b, "No deadlock found among %s.\n", count(len(r.Threads), "thread", "threads"))
+	}
+	return b
+}
+
+func escape(s string) string { return string(output.Names.AppendString(nil, s)) }
+
+// String is safe for a terminal.
+func (p Party) String() string { return escape(p.label()) }
+
+func (p Party) label() string {
+	if p.TID != 0 {
+		return fmt.Sprintf("%s/%d", p.Comm, p.TID)
+	}
+	return fmt.Sprintf("%s/%d", p.Comm, p.PID)
+}
+
+func labels(parties []Party, separator string) string {
+	var names []string
+	for _, p := range parties[:min(len(parties), maxNamed)] {
+		names = append(names, p.label())
+	}
+	if more := len(parties) - len(names); more > 0 {
+		names = append(names, fmt.Sprint(more, " more"))
+	}
+	return strings.Join(names, separator)
+}
+
+func heading(group []*Thread) string {
+	var parties []Party
+	var pids []int
+	for _, t := range group {
+		parties, pids = append(parties, t.Party), append(pids, t.PID)
+	}
+	line := escape(labels(parties, ", "))
+	if len(group) > 1 {
+		line = fmt.Sprintf("%d threads, %s", len(group), line)
+	}
+	if pids = slices.Compact(pids); len(pids) > 1 {
+		line += fmt.Sprintf(" of %d processes", len(pids))
+	} else if len(group) > 1 || group[0].TID != pids[0] {
+		line += fmt.Sprintf(" of process %d", pids[0])
+	}
+	if !group[0].Related {
+		line += " (outside the tree)"
+	}
+	return line
+}
+
+func condition(t *Thread) string {
+	line := t.State
+	if t.Channel != "" {
+		line += " in " + escape(t.Channel)
+	}
+	if t.Woke {
+		line += ", but has run since"
+	}
+	return line
+}
+
+func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
+	t := group[0]
+	if t.Call == nil {
+		if t.status.asleep() {
+			b = append(b, "  in no known syscall, so its stack and whom it waits for are unknown\n"...)
+		}
+		return b
+	}
+	call := text.AppendPending(nil, r.decoder, r.native, t.Call)
+	b = append(append(b, "  "...), call...)
+	if slices.ContainsFunc(group[1:], func(other *Thread) bool {
+		return !slices.Equal(call, text.AppendPending(nil, r.decoder, r.native, other.Call))
+	}) {
+		b = append(b, " in the first; the arguments differ"...)
+	}
+	if t.Watching {
+		b = append(b, "\n  waits for any of\n"...)
+		for _, w := range t.Waits {
+			b = fmt.Appendf(b, "    - %s\n", escape(w.sentence()))
+		}
+		if t.Unlisted > 0 {
+			b = fmt.Appendf(b, "    - %s\n", count(t.Unlisted, "more descriptor", "more descriptors"))
+		}
+	} else {
+		b = fmt.Appendf(b, "\n  waits for %s\n", escape(t.Waits[0].sentence()))
+	}
+	return text.AppendStack(b, &t.Stack, "      ")
+}
+
+// sentence goes after "waits for". It is not escaped.
+func (w *Wait) sentence() string {
+	switch {
+	case w.Kind == Unknown:
+		return "something unknown: " + w.Unknown
+	case len(w.Holders) == 0 && w.Unknown == "":
+		return w.what
+	case len(w.Holders) == 0:
+		return w.what + "; for whom is unknown: " + w.Unknown
+	}
+	var lists []string
+	for _, parties := range w.Holders[:min(len(w.Holders), maxNamed)] {
+		lists = append(lists, labels(parties, ", "))
+	}
+	if more := len(w.Holders) - len(lists); more > 0 {
+		lists = append(lists, fmt.Sprint(more, " more"))
+	}
+	line := w.what + " "
+	if w.relation != "" {
+		line = w.what + ", " + w.relation + " "
+	}
+	if line += strings.Join(lists, " and by "); w.Unknown != "" {
+		line += "; there may be others: " + w.Unknown
+	}
+	return line
+}

@@ -1,0 +1,177 @@
+package stuck
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+)
+
+// maxWatched is how many descriptors of a poll are followed up.
+const maxWatched = 8
+
+var le = binary.LittleEndian
+
+func (q *inquiry) findWaits(threads []*Thread) {
+	for _, t := range threads {
+		if t.Call != nil {
+			t.Waits = q.waitsOf(t)
+		}
+	}
+}
+
+func (q *inquiry) waitsOf(t *Thread) []Wait {
+	name := t.name
+	if resumed := q.decoder.Resumes(t.Call); resumed != "" && strings.HasSuffix(resumed, "sleep") {
+		name = resumed // the arguments of other calls are gone
+	}
+	switch strings.TrimSuffix(name, "_time64") {
+	case "poll", "ppoll", "select", "_newselect", "pselect6":
+		var fds []int
+		for _, fd := range t.Call.In.FDs {
+			fds = append(fds, int(fd.Number))
+		}
+		return q.watched(t, fds)
+	case "epoll_wait", "epoll_pwait", "epoll_pwait2":
+		return q.watched(t, epollMembers(t.descriptor(int(int32(t.Call.Args[0])))))
+	}
+	return []Wait{q.waitOf(t, strings.TrimSuffix(name, "_time64"))}
+}
+
+func (q *inquiry) waitOf(t *Thread, name string) Wait {
+	switch name {
+	case "flock":
+		return q.flock(t)
+	case "fcntl", "fcntl64":
+		return q.posixLock(t)
+	case "futex":
+		return q.futex(t)
+	case "wait4", "waitpid", "waitid":
+		return q.child(t)
+	case "vfork", "clone", "clone3":
+		return q.vforked(t)
+	case "read", "readv", "preadv2", "recv", "recvfrom", "recvmsg", "recvmmsg":
+		return q.transfer(t, reading)
+	case "write", "writev", "pwritev2", "send", "sendto", "sendmsg", "sendmmsg", "sendfile", "sendfile64":
+		return q.transfer(t, writing)
+	case "accept", "accept4":
+		return q.transfer(t, accepting)
+	case "connect":
+		return q.transfer(t, connecting)
+	case "open", "openat", "openat2", "creat":
+		if t.Channel == "wait_for_partner" || t.Channel == "fifo_open" {
+			return Wait{Kind: Pipe, what: "the other end of a FIFO to be opened", Unknown: "any process could do that"}
+		}
+	case "nanosleep", "clock_nanosleep":
+		t.Timed = true
+		return Wait{Kind: Time, what: "time to pass"}
+	case "pause", "sigsuspend", "rt_sigsuspend", "rt_sigtimedwait":
+		return Wait{Kind: Signal, what: "a signal"}
+	}
+	return unknown("the call names nobody")
+}
+
+func unknown(why string) Wait { return Wait{Kind: Unknown, Unknown: why} }
+
+// heldBy completes a wait with the result of a search of descriptors.
+func (q *inquiry) heldBy(w Wait, holders ...[]Party) Wait {
+	w.Holders = slices.DeleteFunc(holders, func(parties []Party) bool { return len(parties) == 0 })
+	if w.Unknown = q.files.gap(); len(w.Holders) == 0 {
+		w.Unknown = cmp.Or(w.Unknown, "no process that can be seen from here holds it")
+	}
+	return w
+}
+
+// watched lists the descriptors of poll and its kin.
+func (q *inquiry) watched(t *Thread, fds []int) (waits []Wait) {
+	slices.Sort(fds)
+	if fds = slices.Compact(fds); len(fds) == 0 {
+		return []Wait{unknown("no descriptor is known to be watched")}
+	}
+	t.Watching, t.Unlisted = true, max(0, len(fds)-maxWatched)
+	for _, fd := range fds[:len(fds)-t.Unlisted] {
+		waits = append(waits, q.channel(t, t.descriptor(fd), t.Call.In.FD(int32(fd)), watching))
+	}
+	return waits
+}
+
+func epollMembers(epoll descriptor) (fds []int) {
+	for line := range strings.Lines(epoll.info()) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "tfd:" {
+			fds = append(fds, number(words[1]))
+		}
+	}
+	return fds
+}
+
+// transfer is for a call whose first argument is the descriptor that it waits on.
+func (q *inquiry) transfer(t *Thread, dir direction) Wait {
+	var fd *event.FD
+	if fds := t.Call.In.FDs; len(fds) == 1 { // also inside socketcall
+		fd = &fds[0]
+	} else if fd = t.Call.In.FD(int32(t.Call.Args[0])); fd == nil {
+		return unknown("its descriptor has been closed")
+	}
+	return q.channel(t, t.descriptor(int(fd.Number)), fd, dir)
+}
+
+// child is for wait4 and waitid.
+func (q *inquiry) child(t *Thread) Wait {
+	// As wait4 takes it: a process, the negative of a group, 0 for one's own group, -1 for any.
+	id := int(int32(t.Call.Args[0]))
+	key := "NSpid"
+	if t.name == "waitid" {
+		switch kind, named := id, int(int32(t.Call.Args[1])); kind {
+		case unix.P_ALL:
+			id = -1
+		case unix.P_PID:
+			id = named
+		case unix.P_PGID:
+			id, key = named, "NSpgid"
+		default:
+			pid := number(field(t.descriptor(named).info(), "Pid"))
+			return childWait(slices.DeleteFunc(q.children(t), func(p Party) bool { return p.PID != pid }))
+		}
+	} else if id < -1 || id == 0 {
+		id, key = -id, "NSpgid"
+	}
+	if id == 0 {
+		id = idSeenBy(t, t.PID, key)
+	}
+	return childWait(slices.DeleteFunc(q.children(t), func(p Party) bool { return id != -1 && idSeenBy(t, p.PID, key) != id }))
+}
+
+func (q *inquiry) children(t *Thread) (children []Party) {
+	for _, pid := range q.family.children(t.PID) {
+		children = append(children, process(pid))
+	}
+	return children
+}
+
+func childWait(children []Party) Wait {
+	switch len(children) {
+	case 0:
+		return Wait{Kind: Child, what: "a child", Unknown: "it has no such child now, and may be tracing another process"}
+	case 1:
+		return Wait{Kind: Child, what: "its child", Holders: [][]Party{children}}
+	}
+	return Wait{Kind: Child, what: "any of its children", Holders: [][]Party{children}}
+}
+
+// vforked is for a parent that is held up until its child execs or exits. That
+// child is the one that shares its memory.
+func (q *inquiry) vforked(t *Thread) Wait {
+	const kcmpVM = 1
+	children := slices.DeleteFunc(q.children(t), func(p Party) bool {
+		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(t.TID), uintptr(p.PID), kcmpVM, 0, 0, 0)
+		return errno != 0 || order != 0
+	})
+	if len(children) != 1 {
+		return unknown("no one child is known to share its memory")
+	}
+	return Wait{Kind: Child, what: "the exec or exit of its child", Holders: [][]Party{children}}
+}
