@@ -1,0 +1,193 @@
+package digest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+)
+
+// Kinds is a set of digests.
+type Kinds uint8
+
+// The digests.
+const (
+	Files Kinds = 1 << iota
+	Exec
+	Net
+
+	All = Files | Exec | Net
+)
+
+var kindNames = map[string]Kinds{"files": Files, "exec": Exec, "net": Net, "all": All}
+
+// ParseKinds reads the value of --digest.
+func ParseKinds(list string) (kinds Kinds, err error) {
+	for name := range strings.SplitSeq(list, ",") {
+		kind, ok := kindNames[strings.TrimSpace(name)]
+		if !ok {
+			return 0, fmt.Errorf("unknown digest %q: choose among files, exec and net, or all", name)
+		}
+		kinds |= kind
+	}
+	return kinds, nil
+}
+
+// Syscalls returns an expression for decode.Select with every call that the digests read.
+func (k Kinds) Syscalls() string {
+	var groups []string
+	if k&Files != 0 {
+		groups = append(groups, "%file", "%desc")
+	}
+	if k&Exec != 0 {
+		groups = append(groups, "%process")
+	}
+	if k&Net != 0 {
+		groups = append(groups, "%net", "%desc")
+	}
+	return strings.Join(groups, ",")
+}
+
+// Request says which digests to make.
+type Request struct {
+	Kinds Kinds
+	// MaxRows cuts each table, and folds the rest into its last row; 0 keeps all.
+	MaxRows int
+	// Filtered says that calls which the digests read may not be selected.
+	Filtered bool
+	// Spell, if not nil, asks for an overview too, and spells its calls.
+	Spell func(*event.Call) string
+}
+
+// Digests is a sink that folds a trace for the format behind it. Of the events,
+// only losses and notes get through.
+type Digests struct {
+	event.DigestSink
+	decoder *decode.Decoder
+	request Request
+
+	started    bool
+	start, end uint64
+	call       call
+
+	files     *files
+	processes *processes
+	peers     *peers
+	overview  *overview
+}
+
+// New returns a sink in front of next.
+func New(next event.DigestSink, d *decode.Decoder, r Request) *Digests {
+	s := &Digests{DigestSink: next, decoder: d, request: r}
+	if r.Kinds&Files != 0 {
+		s.files = newFiles()
+	}
+	if r.Kinds&Exec != 0 {
+		s.processes = newProcesses()
+	}
+	if r.Kinds&Net != 0 {
+		s.peers = newPeers()
+	}
+	if r.Spell != nil {
+		s.overview = newOverview(r.Spell)
+	}
+	return s
+}
+
+// Begin leaves the start to the first event: a flight recorder's is long after its header's.
+func (s *Digests) Begin(h *event.Header) {
+	s.start, s.end = h.Start, h.Start
+	s.DigestSink.Begin(h)
+}
+
+// since notes the time of an event, and returns how long after the start it is.
+func (s *Digests) since(t uint64) uint64 {
+	if !s.started {
+		s.started, s.start = true, t
+	}
+	s.end = max(s.end, t)
+	return max(t, s.start) - s.start
+}
+
+func (s *Digests) Enter(c *event.Call) {
+	s.since(c.Entry)
+	if s.processes != nil && !c.Uring {
+		// A filter on the result holds an entry back, so this may be older than the start.
+		s.processes.see(&c.Task, max(c.Entry, s.start))
+	}
+}
+
+func (s *Digests) Blocked(*event.Call)  {}
+func (s *Digests) Discard(*event.Call)  {}
+func (s *Digests) Signal(*event.Signal) {}
+
+func (s *Digests) Finish(finished *event.Call) {
+	at := s.since(max(finished.Exit, finished.Entry))
+	c := &s.call
+	c.read(s.decoder, finished)
+	if s.files != nil {
+		s.files.add(c)
+	}
+	if s.processes != nil {
+		s.processes.add(c)
+	}
+	if s.peers != nil {
+		s.peers.add(c)
+	}
+	if s.overview != nil {
+		s.overview.add(c, at)
+	}
+}
+
+func (s *Digests) Sample(sample *event.Sample) {
+	if at := s.since(sample.Time); s.overview != nil {
+		s.overview.slice(at).Events[event.AboutSamples]++
+	}
+}
+
+func (s *Digests) Exit(e *event.Exit) {
+	s.since(e.Time)
+	if s.processes != nil && e.Process {
+		s.processes.exit(e)
+	}
+}
+
+func (s *Digests) Loss(l *event.Loss) {
+	if at := s.since(l.Time); s.overview != nil {
+		slice := s.overview.slice(at)
+		slice.Lost += l.Events + l.Notices
+		slice.MaybeMissed = slice.MaybeMissed || l.MaybeMissed
+	}
+	s.DigestSink.Loss(l)
+}
+
+func (s *Digests) End(t *event.Totals) error {
+	d := &event.Digest{
+		Start: s.start, End: s.end,
+		Filtered: s.request.Filtered, Lossy: t.Lost > 0 || t.LostNotices > 0 || t.MaybeMissed,
+	}
+	if s.files != nil {
+		d.Files = s.files.table(s.request.MaxRows)
+	}
+	if s.processes != nil {
+		d.Processes = s.processes.tree(s.end, s.request.MaxRows)
+	}
+	if s.peers != nil {
+		d.Peers = s.peers.table(s.request.MaxRows)
+	}
+	if s.overview != nil {
+		d.Overview = s.overview.tables(s.end - s.start)
+	}
+	s.Digest(d)
+	return s.DigestSink.End(t)
+}
+
+// cut splits rows after the first most, or not at all if that is 0.
+func cut[T any](rows []T, most int) (kept, rest []T) {
+	if most == 0 || len(rows) <= most {
+		return rows, nil
+	}
+	return slices.Clip(rows[:most]), rows[most:]
+}

@@ -1,0 +1,112 @@
+package digest
+
+import (
+	"cmp"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+)
+
+// files folds calls by the file that they act on.
+type files struct {
+	rows  map[string]*event.UsedFile
+	room  room
+	other event.UsedFile
+	names names
+	path  []byte
+}
+
+func newFiles() *files {
+	return &files{rows: map[string]*event.UsedFile{}, names: names{rows: map[string]*event.SoughtName{}}}
+}
+
+func (f *files) row(path []byte, cut bool) *event.UsedFile {
+	row := f.rows[string(path)]
+	if row == nil {
+		if !f.room.take(len(path)) {
+			return &f.other
+		}
+		row = &event.UsedFile{Path: string(path), Cut: cut}
+		f.rows[row.Path] = row
+	}
+	return row
+}
+
+// use charges c to the file behind a descriptor, if that is one.
+func (f *files) use(fd *event.FD, c *call, in, out uint64) {
+	if is(fd, event.File) {
+		row := f.row(fd.Name, fd.Cut)
+		charge(&row.Usage, c, c.failure())
+		row.In += in
+		row.Out += out
+	}
+}
+
+func (f *files) add(c *call) {
+	switch {
+	case c.action == moves:
+		f.use(c.source, c, c.moved, 0)
+		f.use(c.sink, c, 0, c.moved)
+	case c.action == opens && is(c.result(), event.File):
+		// The descriptor's path, unlike the argument, is the one that later calls have.
+		fd := c.result()
+		row := f.row(fd.Name, fd.Cut)
+		row.Opens++
+		charge(&row.Usage, c, 0)
+		f.names.find(fd.Name)
+		if len(c.paths) > 0 {
+			f.path = appendPath(f.path[:0], c.paths[0])
+			f.names.find(f.path)
+		}
+	case len(c.paths) > 0:
+		f.addByPath(c)
+	default:
+		f.use(c.fd, c, 0, 0)
+	}
+}
+
+func (f *files) addByPath(c *call) {
+	p := c.paths[len(c.paths)-1]
+	if len(p.Name) == 0 {
+		if c.errno != int(unix.ENOENT) { // AT_EMPTY_PATH
+			f.use(p.Dir, c, 0, 0)
+		}
+		return
+	}
+	f.path = appendPath(f.path[:0], p)
+	if c.errno == int(unix.ENOENT) || c.errno == int(unix.ENOTDIR) {
+		// Removing what is not there is no search for it.
+		if c.action == opens || c.action == looksUp || c.action == execs {
+			f.names.miss(f.path, c.Name())
+			return
+		}
+	}
+	if c.succeeded() || c.saysNoLink() || c.errno == int(unix.EEXIST) {
+		f.names.find(f.path)
+	}
+	row := f.row(f.path, false)
+	charge(&row.Usage, c, c.failure())
+	if c.action == opens && c.succeeded() {
+		row.Opens++
+	}
+}
+
+func (f *files) table(most int) *event.Files {
+	t := &event.Files{Other: f.other}
+	for _, row := range f.rows {
+		t.Used = append(t.Used, *row)
+	}
+	slices.SortFunc(t.Used, func(a, b event.UsedFile) int {
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Path, b.Path))
+	})
+	var rest []event.UsedFile
+	t.Used, rest = cut(t.Used, most)
+	for i := range rest {
+		t.Other.Opens += rest[i].Opens
+		merge(&t.Other.Usage, &rest[i].Usage)
+	}
+	t.Missing, t.Searched, t.OtherMisses = f.names.tables(most)
+	return t
+}

@@ -1,0 +1,250 @@
+package digest
+
+import (
+	"cmp"
+	"encoding/binary"
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+)
+
+// endpoint is an internet address, or the name of a unix socket, or neither.
+type endpoint struct {
+	inet netip.AddrPort
+	name string
+}
+
+func (e endpoint) known() bool { return e != endpoint{} }
+
+func (e endpoint) String() string {
+	switch {
+	case !e.inet.IsValid():
+		return e.name
+	case e.inet.Port() == 0:
+		return e.inet.Addr().String()
+	}
+	return e.inet.String()
+}
+
+func inet(a netip.AddrPort) endpoint {
+	return endpoint{inet: netip.AddrPortFrom(a.Addr().Unmap(), a.Port())}
+}
+
+// parseAddress reads a struct sockaddr.
+func parseAddress(b []byte) endpoint {
+	if len(b) < 3 {
+		return endpoint{}
+	}
+	switch family := binary.LittleEndian.Uint16(b); {
+	case family == unix.AF_UNIX:
+		return endpoint{name: decode.UnixName(b[2:])}
+	case family == unix.AF_INET && len(b) >= 8:
+		return inet(netip.AddrPortFrom(netip.AddrFrom4([4]byte(b[4:])), binary.BigEndian.Uint16(b[2:])))
+	case family == unix.AF_INET6 && len(b) >= 24:
+		return inet(netip.AddrPortFrom(netip.AddrFrom16([16]byte(b[8:])), binary.BigEndian.Uint16(b[2:])))
+	}
+	return endpoint{}
+}
+
+// endsOf returns what the kernel knew of a socket's two ends.
+func endsOf(fd *event.FD) (local, remote endpoint) {
+	if fd.Socket.Family == unix.AF_UNIX {
+		return endpoint{name: decode.UnixName(fd.Name)}, endpoint{}
+	}
+	l, r := output.Endpoints(&fd.Socket)
+	return inet(l), inet(r)
+}
+
+type peerKey struct {
+	protocol         string
+	remote, listener endpoint
+}
+
+// service is a port at which clients were seen to be served.
+type service struct{ protocol, port uint16 }
+
+// peers folds the calls on sockets by their other end.
+type peers struct {
+	rows  map[peerKey]*event.Peer
+	room  room
+	other event.Peer
+	// sockets is by inode. A close leaves it alone, since the socket may live on
+	// under another descriptor.
+	sockets  recent[uint64, *connection]
+	services map[service]bool
+	// woken is when a poll, select or epoll last found something ready.
+	woken uint64
+}
+
+func newPeers() *peers {
+	return &peers{rows: map[peerKey]*event.Peer{}, services: map[service]bool{}}
+}
+
+// row takes the clients of a listener as one for each address, whatever their ports.
+func (ps *peers) row(fd *event.FD, remote, listener endpoint) *event.Peer {
+	if listener.known() {
+		remote.inet = netip.AddrPortFrom(remote.inet.Addr(), 0)
+	}
+	key := peerKey{output.Protocol(&fd.Socket), remote, listener}
+	row := ps.rows[key]
+	if row == nil {
+		if !ps.room.take(len(remote.name) + len(listener.name)) {
+			return &ps.other
+		}
+		row = &event.Peer{Protocol: key.protocol, Address: remote.String(), Listener: listener.String()}
+		if row.Protocol == "" {
+			row.Protocol = "family " + strconv.Itoa(int(fd.Socket.Family))
+		}
+		ps.rows[key] = row
+	}
+	return row
+}
+
+func (ps *peers) add(c *call) {
+	switch {
+	case c.action == moves:
+		ps.move(c.source, c, c.moved, 0)
+		ps.move(c.sink, c, 0, c.moved)
+	case c.action == polls:
+		ps.poll(c)
+	case c.action == accepts:
+		ps.accept(c)
+	case !is(c.fd, event.Socket):
+	case c.action == connects:
+		ps.connect(c)
+	case c.action == binds:
+		if port := parseAddress(c.decoder.Address(c.Call)).inet.Port(); port != 0 && c.succeeded() {
+			ps.serve(c.fd, port)
+		}
+	default:
+		if conn, ok := ps.sockets.get(c.fd.Inode); ok {
+			conn.ask(c, ps.woken)
+		}
+	}
+}
+
+func (ps *peers) serve(fd *event.FD, port uint16) {
+	if len(ps.services) < maxRows {
+		ps.services[service{fd.Socket.Protocol, port}] = true
+	}
+}
+
+// listenerOf returns the local end of a socket that is known to be a server's.
+func (ps *peers) listenerOf(fd *event.FD) endpoint {
+	if local, _ := endsOf(fd); local.name != "" || ps.services[service{fd.Socket.Protocol, fd.Socket.LocalPort}] {
+		return local
+	}
+	return endpoint{}
+}
+
+// accept charges nobody with the time that it waited for a client.
+func (ps *peers) accept(c *call) {
+	fd := c.result()
+	if !is(fd, event.Socket) {
+		return
+	}
+	if port := fd.Socket.LocalPort; port != 0 {
+		ps.serve(fd, port)
+	}
+	local, remote := endsOf(fd)
+	row := ps.row(fd, remote, local)
+	row.Connected++
+	row.Calls++
+	ps.sockets.put(fd.Inode, &connection{peer: row, last: c.Exit})
+}
+
+func (ps *peers) connect(c *call) {
+	conn, ok := ps.sockets.get(c.fd.Inode)
+	again := c.errno == int(unix.EISCONN) || c.errno == int(unix.EALREADY)
+	if !ok || !conn.pending && !again {
+		remote := parseAddress(c.decoder.Address(c.Call))
+		if again || !remote.known() && c.succeeded() && c.fd.Socket.Type == unix.SOCK_DGRAM {
+			// Nothing new began; or AF_UNSPEC took a datagram socket's peer away.
+			ps.sockets.remove(c.fd.Inode)
+			return
+		}
+		conn = begin(ps.row(c.fd, remote, endpoint{}), c.Entry)
+		ps.sockets.put(c.fd.Inode, conn)
+	}
+	conn.connect(c)
+}
+
+func (ps *peers) poll(c *call) {
+	if !c.succeeded() {
+		return
+	}
+	if c.Ret > 0 {
+		ps.woken = c.Exit
+		return
+	}
+	for i := range c.In.FDs {
+		if fd := &c.In.FDs[i]; fd.Kind == event.Socket {
+			if conn, ok := ps.sockets.get(fd.Inode); ok {
+				conn.unready = c.Exit
+			}
+		}
+	}
+}
+
+func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
+	if !is(fd, event.Socket) {
+		return
+	}
+	conn, known := ps.sockets.get(fd.Inode)
+	_, remote := endsOf(fd)
+	var named endpoint
+	if !known && !remote.known() || fd.Socket.Type != unix.SOCK_STREAM {
+		named = parseAddress(c.decoder.Address(c.Call))
+	}
+
+	var row *event.Peer
+	switch {
+	case named.known() && (!known || named != remote && named.String() != conn.peer.Address):
+		row = ps.row(fd, named, ps.listenerOf(fd))
+		charge(&row.Usage, c, c.failure())
+	case known:
+		row = conn.peer
+		conn.move(c)
+	case remote.known() || fd.Socket.PeerInode != 0:
+		row = ps.row(fd, remote, ps.listenerOf(fd))
+		row.Earlier++
+		conn = &connection{peer: row, last: c.Entry}
+		ps.sockets.put(fd.Inode, conn)
+		conn.move(c)
+	case c.moved == 0 && c.failure() == 0:
+		return // it waited for nobody in particular
+	default:
+		row = ps.row(fd, endpoint{}, ps.listenerOf(fd))
+		charge(&row.Usage, c, c.failure())
+	}
+	row.In += in
+	row.Out += out
+}
+
+func (ps *peers) table(most int) *event.Peers {
+	t := &event.Peers{Other: ps.other}
+	for _, row := range ps.rows {
+		t.Rows = append(t.Rows, *row)
+	}
+	slices.SortFunc(t.Rows, func(a, b event.Peer) int {
+		return cmp.Or(cmp.Compare(event.SumErrnos(b.Failed), event.SumErrnos(a.Failed)), cmp.Compare(b.In+b.Out, a.In+a.Out),
+			cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Listener, b.Listener))
+	})
+	var rest []event.Peer
+	t.Rows, rest = cut(t.Rows, most)
+	for _, p := range rest {
+		o := &t.Other
+		o.Connected, o.Unknown, o.Earlier, o.Span = o.Connected+p.Connected, o.Unknown+p.Unknown, o.Earlier+p.Earlier, o.Span+p.Span
+		for _, e := range p.Failed {
+			o.Failed = addErrno(o.Failed, e.Errno, e.Count)
+		}
+		merge(&o.Usage, &p.Usage)
+	}
+	return t
+}

@@ -1,0 +1,196 @@
+package event
+
+// DigestSink is a format that can write digests.
+type DigestSink interface {
+	Sink
+	// Digest comes at most once, just before End.
+	Digest(d *Digest)
+}
+
+// Digest is a trace folded into answers. A part that was not asked for is nil.
+// Its strings hold the traced programs' bytes as they are.
+type Digest struct {
+	// Start and End are the times of the first and the last event.
+	Start, End uint64
+	// Filtered says that some calls were not selected, and Lossy that some were
+	// or may have been lost. Either way the digest is of the others alone.
+	Filtered, Lossy bool
+
+	Files     *Files
+	Processes *Processes
+	Peers     *Peers
+	Overview  *Overview
+}
+
+// Usage sums up the calls on a file or with a peer.
+type Usage struct {
+	Calls   uint64
+	In, Out uint64 // bytes read or received, and written or sent
+	Time    uint64 // spent in the calls
+	Errors  []ErrnoCount
+}
+
+// Files says which files were used, and which were looked for in vain.
+type Files struct {
+	Used []UsedFile // by time, the greatest first
+	// Missing has the names that were found nowhere, and Searched those that were
+	// missed in some places and found in another. Both are by misses, the most first.
+	Missing, Searched []SoughtName
+
+	// Other sums up the files that have no row, if it has any calls.
+	Other UsedFile
+	// OtherMisses counts the misses of names that have no row.
+	OtherMisses uint64
+}
+
+// UsedFile is a path that calls named, or reached through a descriptor.
+type UsedFile struct {
+	Path  string
+	Cut   bool // Path is only the end
+	Opens uint64
+	Usage
+}
+
+// SoughtName is the last component of paths that did not exist.
+type SoughtName struct {
+	Name   string
+	Misses uint64
+	Comm   string   // of the first thread to miss it
+	Tried  []string // the first distinct paths
+	More   bool     // others were tried too
+	Found  string   // a path with that name that did exist, or ""
+}
+
+// Processes is the process tree.
+type Processes struct {
+	Tree []Process // depth first; siblings by start
+	// Other counts the processes that have no row, and OtherFailed those of them
+	// that did not exit with 0.
+	Other, OtherFailed uint64
+}
+
+// Process is the life of one process, as far as the trace saw it.
+type Process struct {
+	PID    uint32
+	Parent uint32 // 0 if its fork was not seen
+	Depth  int
+	Comm   string // its last name
+
+	// Start is its fork or its first execve if Started is set, and else when it was
+	// first seen. End and Status are its exit if Ended is set; else End is the
+	// end of the trace.
+	Start, End     uint64
+	Started, Ended bool
+	Status         uint32 // as wait reports it
+
+	Commands []Command
+	// OtherCommands counts the later ones that have no row.
+	OtherCommands uint64
+}
+
+// Failed reports whether it is known to have ended with a status other than 0.
+func (p *Process) Failed() bool { return p.Ended && p.Status != 0 }
+
+// Command is an execve, with the failed ones for the same arguments before it.
+type Command struct {
+	Time uint64
+	Path string // "" if it could not be read
+	Argv []string
+	// Cut says that Argv is only the start. Argc is its true length, or 0 if that
+	// is not known.
+	Cut  bool
+	Argc uint32
+	// Tries counts the calls. Errno is 0 if the last succeeded.
+	Tries uint64
+	Errno int
+}
+
+// Peers says whom the traced programs talked to.
+type Peers struct {
+	Rows []Peer // those with failed connections first, then by bytes
+	// Other sums up the peers that have no row, if it has any calls.
+	Other Peer
+}
+
+// Peer is the other end of some sockets.
+type Peer struct {
+	Protocol string // such as "TCP" or "UNIX"
+	// Address is "" if the peer has none. That of a client of Listener has no port.
+	Address string
+	// Listener is the local address at which the peer was served, or "".
+	Listener string
+
+	// Each connection is one of these: seen to succeed, seen to fail, begun
+	// without a known outcome, or made before the trace saw it.
+	Connected        uint64
+	Failed           []ErrnoCount
+	Unknown, Earlier uint64
+	// Span adds up the time from the first to the last call of each connection.
+	Span uint64
+	Usage
+}
+
+// Connections counts them all, whatever their outcome.
+func (p *Peer) Connections() uint64 {
+	return p.Connected + SumErrnos(p.Failed) + p.Unknown + p.Earlier
+}
+
+// SumErrnos adds up the counts.
+func SumErrnos(counts []ErrnoCount) (n uint64) {
+	for _, c := range counts {
+		n += c.Count
+	}
+	return n
+}
+
+// Overview is what a report page shows besides the other digests.
+type Overview struct {
+	// Slices cut the time from Digest.Start on into pieces of Width.
+	Slices []Slice
+	Width  uint64
+
+	// Slowest has the SlowestEach longest calls of each syscall, the longest first.
+	Slowest     []Example
+	SlowestEach int
+
+	Failures []Failure // the most frequent first
+	// OtherFailures counts the failed calls that have no row.
+	OtherFailures uint64
+}
+
+// Topic is what a call was about.
+type Topic uint8
+
+// The topics.
+const (
+	AboutFiles Topic = iota
+	AboutNetwork
+	AboutProcesses
+	AboutOther
+	AboutSamples
+	Topics // how many there are
+)
+
+// Slice counts what ended in one piece of time.
+type Slice struct {
+	Events       [Topics]uint64
+	Failed, Lost uint64
+	MaybeMissed  bool
+}
+
+// Example is one call, spelt out.
+type Example struct {
+	Task
+	Name, Text     string
+	Time, Duration uint64
+	// AtLeast says that the call began before the trace or outlasted it.
+	AtLeast bool
+}
+
+// Failure counts the calls of one syscall that failed with one error.
+type Failure struct {
+	Name     string
+	Errno    int
+	Count    uint64
+	Examples []Example // the first few
+}

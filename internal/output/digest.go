@@ -1,0 +1,161 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"sysreel/internal/event"
+)
+
+// Digest writes the digests as tables, in every format that has lines. What comes
+// from the traced programs stands last in each row, so that the columns stay straight.
+func (l *Lines) Digest(d *event.Digest) {
+	w := tableWriter{l}
+	if d.Processes != nil {
+		w.processes(d.Processes, d.Start)
+	}
+	if d.Files != nil {
+		w.files(d.Files)
+	}
+	if d.Peers != nil {
+		w.peers(d.Peers)
+	}
+	if caveat := Caveat(d); caveat != "" {
+		w.line("\n%s%s", OwnPrefix, caveat)
+	}
+}
+
+// Caveat says why the digests may not be the whole story, or returns "".
+func Caveat(d *event.Digest) string {
+	const effect = ": counts may be too low, and a name that seems missing may have been found"
+	switch {
+	case d.Lossy:
+		return "the digests lack what was lost" + effect
+	case d.Filtered:
+		return "the digests cover only the selected calls" + effect
+	}
+	return ""
+}
+
+type tableWriter struct{ lines *Lines }
+
+func (w tableWriter) line(format string, args ...any) {
+	w.lines.add(append(fmt.Appendf(w.lines.next(), format, args...), '\n'))
+}
+
+func (w tableWriter) processes(t *event.Processes, start uint64) {
+	const row = "%10s %10s %8s  %-8s %s%s"
+	w.line("\nProcesses: %d\n", uint64(len(t.Tree))+t.Other)
+	w.line(row, "START", "DURATION", "PID", "EXIT", "", "COMMAND")
+	for i := range t.Tree {
+		p := &t.Tree[i]
+		began, lasted := "?", span(float64(p.End-p.Start))
+		if p.Started {
+			began = fmt.Sprintf("%.3f s", float64(max(p.Start, start)-start)/1e9)
+		}
+		if !p.Started || !p.Ended {
+			lasted = ">" + lasted
+		}
+		const deepest = 32
+		indent := strings.Repeat("  ", min(p.Depth, deepest))
+		for n, text := range Commands(p) {
+			if n == 0 {
+				w.line(row, began, lasted, fmt.Sprint(p.PID), Ending(p), indent, text)
+			} else {
+				w.line(row, "", "", "", "", indent+"then ", text)
+			}
+		}
+	}
+	if t.Other > 0 {
+		w.line(row, "", "", "", "", "", fmt.Sprintf("(%d more processes, folded; %d of them failed)", t.Other, t.OtherFailed))
+	}
+}
+
+func (w tableWriter) files(t *event.Files) {
+	const row = "%7v %8v %10s %10s %9s  %s%s"
+	w.line("\nFiles: %d\n", len(t.Used))
+	w.line(row, "OPENS", "CALLS", "READ", "WRITTEN", "TIME", "PATH", "")
+	file := func(f *event.UsedFile, path string) {
+		w.line(row, f.Opens, f.Calls, size(f.In), size(f.Out), span(float64(f.Time)), path, aside(Errnos(f.Errors)))
+	}
+	for i := range t.Used {
+		file(&t.Used[i], FilePath(&t.Used[i]))
+	}
+	if t.Other.Calls > 0 {
+		file(&t.Other, "(all other files, folded)")
+	}
+
+	const sought = "%7v  %-15s %s"
+	if len(t.Searched) > 0 {
+		w.line("\nMissed at first or elsewhere, but found: %d\n", len(t.Searched))
+		w.line(sought, "MISSES", "BY", "FOUND AS")
+		for _, n := range t.Searched {
+			w.line(sought, n.Misses, Visible(n.Comm), Visible(n.Found))
+		}
+	}
+	w.line("\nNever found: %d", len(t.Missing))
+	if len(t.Missing) > 0 {
+		w.line("\n"+sought, "MISSES", "BY", "NAME")
+	}
+	for i := range t.Missing {
+		n := &t.Missing[i]
+		w.line(sought, n.Misses, Visible(n.Comm), places(n))
+	}
+	if t.OtherMisses > 0 {
+		w.line(sought, t.OtherMisses, "", "(all other names, found or not, folded)")
+	}
+}
+
+// places spells a name with the first directories in which it was missed.
+func places(n *event.SoughtName) string {
+	const most = 3
+	var dirs []string
+	for _, path := range n.Tried[:min(len(n.Tried), most)] {
+		dirs = append(dirs, Visible(cmp.Or(strings.TrimSuffix(path, n.Name), "./")))
+	}
+	if n.More || len(n.Tried) > most {
+		dirs = append(dirs, "...")
+	}
+	return fmt.Sprintf("%-28s in %s", Visible(n.Name), strings.Join(dirs, " "))
+}
+
+func (w tableWriter) peers(t *event.Peers) {
+	const row = "%6v %10s %10s %9s %9s  %-7s %-24s%s"
+	w.line("\nPeers: %d", len(t.Rows))
+	if len(t.Rows) > 0 {
+		w.line("\n"+row, "CONNS", "SENT", "RECEIVED", "TIME", "SPAN", "PROTO", "PEER", "  OUTCOME")
+	}
+	peer := func(p *event.Peer, name string) {
+		w.line(row, p.Connections(), size(p.Out), size(p.In), span(float64(p.Time)), span(float64(p.Span)),
+			p.Protocol, name, "  "+Outcome(p))
+	}
+	for i := range t.Rows {
+		peer(&t.Rows[i], PeerName(&t.Rows[i]))
+	}
+	if t.Other.Calls > 0 {
+		peer(&t.Other, "(all other peers, folded)")
+	}
+}
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "  (" + text + ")"
+}
+
+// size spells bytes with three digits and a decimal unit.
+func size(bytes uint64) string {
+	if bytes == 0 {
+		return "-"
+	}
+	n := float64(bytes)
+	for _, unit := range []string{"B", "kB", "MB", "GB"} {
+		if n < 999.5 {
+			return fmt.Sprintf("%.3g %s", n, unit)
+		}
+		n /= 1e3
+	}
+	return fmt.Sprintf("%.1f TB", n)
+}

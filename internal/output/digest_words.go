@@ -1,0 +1,126 @@
+package output
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"sync"
+
+	"sysreel/internal/event"
+)
+
+// The words for the rows of digests, which the tables and the report page share.
+// All are safe to show.
+
+var (
+	visible = sync.OnceValue(func() *Escaper { return TerminalEscaper(`\`) })
+	quoted  = sync.OnceValue(func() *Escaper { return TerminalEscaper(`\"`) })
+)
+
+// Visible escapes what a reader could not see in text, or could be misled by.
+func Visible(text string) string { return string(visible().AppendString(nil, text)) }
+
+// FilePath spells the path of a file.
+func FilePath(f *event.UsedFile) string {
+	if f.Cut {
+		return "..." + Visible(f.Path)
+	}
+	return Visible(f.Path)
+}
+
+// Errnos spells counts of errors, such as "2 EACCES, 1 EIO".
+func Errnos(counts []event.ErrnoCount) string {
+	var parts []string
+	for _, e := range counts {
+		parts = append(parts, fmt.Sprintf("%d %s", e.Count, ErrnoName(e.Errno)))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Ending spells a process's exit code or fatal signal, or "?" if its exit was not seen.
+func Ending(p *event.Process) string {
+	switch status := Status(p.Status); {
+	case !p.Ended:
+		return "?"
+	case status.Signal() != 0:
+		return string(AppendSignal(nil, status.Signal()))
+	default:
+		return fmt.Sprint(status.Code())
+	}
+}
+
+// Commands spells what a process ran, one after the other. One that ran nothing
+// goes by its name in brackets, as in ps.
+func Commands(p *event.Process) (lines []string) {
+	if len(p.Commands) == 0 {
+		lines = append(lines, "["+Visible(p.Comm)+"]")
+	}
+	for i := range p.Commands {
+		lines = append(lines, commandLine(&p.Commands[i]))
+	}
+	if p.OtherCommands > 0 {
+		lines = append(lines, fmt.Sprintf("(%d more calls of execve, folded)", p.OtherCommands))
+	}
+	return lines
+}
+
+func commandLine(c *event.Command) string {
+	var words []string
+	for _, arg := range c.Argv {
+		word := string(quoted().AppendString(nil, arg))
+		if word != arg || arg == "" || strings.ContainsAny(arg, " '") {
+			word = `"` + word + `"`
+		}
+		words = append(words, word)
+	}
+	line := cmp.Or(strings.Join(words, " "), Visible(c.Path))
+	switch {
+	case c.Cut && c.Argc > 0:
+		line += fmt.Sprintf("...  (%d arguments)", c.Argc)
+	case c.Cut:
+		line += "..."
+	}
+	switch {
+	case c.Errno != 0 && c.Tries > 1:
+		line += fmt.Sprintf("  (not run: %s after %d tries)", ErrnoName(c.Errno), c.Tries)
+	case c.Errno != 0:
+		line += fmt.Sprintf("  (not run: %s)", ErrnoName(c.Errno))
+	case c.Tries > 1:
+		line += fmt.Sprintf("  (%s, at try %d)", Visible(c.Path), c.Tries)
+	}
+	return line
+}
+
+// PeerName spells a peer, with the listener that served it.
+func PeerName(p *event.Peer) string {
+	name := cmp.Or(Visible(p.Address), "(unnamed)")
+	if p.Listener != "" {
+		name += " -> " + Visible(p.Listener)
+	}
+	return name
+}
+
+// Outcome spells what became of the connections with a peer.
+func Outcome(p *event.Peer) string {
+	var parts []string
+	count := func(n uint64, what string) {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, what))
+		}
+	}
+	if p.Listener != "" {
+		count(p.Connected, "accepted")
+	} else {
+		count(p.Connected, "connected")
+	}
+	for _, e := range p.Failed {
+		count(e.Count, ErrnoName(e.Errno))
+	}
+	count(p.Unknown, "unknown")
+	count(p.Earlier, "already open")
+	text := cmp.Or(strings.Join(parts, ", "), "no connection")
+	if len(p.Errors) > 0 {
+		text += "; then " + Errnos(p.Errors)
+	}
+	return text
+}
