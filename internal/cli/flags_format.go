@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/decode"
+	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
 	"sysreel/internal/output/jsonl"
@@ -66,7 +67,7 @@ func (f *formatFlags) decodeOptions() (decode.Options, error) {
 }
 
 // A sinkMaker makes the format's sink once the destination is open.
-type sinkMaker func(to destination, from *feed) event.Sink
+type sinkMaker func(to destination, from *feed, digests digest.Request) event.Sink
 
 func (f *formatFlags) sinkMaker(config *perfconfig.Config) (sinkMaker, error) {
 	clock, err := f.parseClock()
@@ -83,13 +84,24 @@ func (f *formatFlags) sinkMaker(config *perfconfig.Config) (sinkMaker, error) {
 	if !f.changed("libtraceevent_print") {
 		f.kernelFormats = config.KernelFormats
 	}
-	return func(to destination, from *feed) event.Sink {
+	return func(to destination, from *feed, digests digest.Request) event.Sink {
 		tracepoints := from.decoder.Tracepoints(decode.TracepointOptions{KernelSymbol: from.kernelSymbol, BitmaskList: f.bitmaskList, Verbose: f.verbose})
 		return traceFormats[at].sink(&formatSetup{
-			feed: from, flags: f, config: config, to: to, clock: clock,
+			feed: from, flags: f, config: config, to: to, clock: clock, digests: digests,
 			samples: output.Samples{Tracepoints: tracepoints, KernelFormats: f.kernelFormats, Verbose: f.verbose},
 		})
 	}, nil
+}
+
+// check refuses what the format cannot serve. tables says that a summary or a digest is asked for.
+func (f *formatFlags) check(tables bool) error {
+	switch f.format {
+	case "html":
+		return checkHTML(f, tables)
+	case "perfetto":
+		return checkPerfetto(f, tables)
+	}
+	return nil
 }
 
 // traceFormat is a value of --format.
@@ -102,6 +114,8 @@ var traceFormats = []traceFormat{
 	{"text", textSink},
 	{"json", jsonSink},
 	{"strace", straceSink},
+	{"html", htmlSink},
+	{"perfetto", perfettoSink},
 }
 
 func formatNames() string {
@@ -121,6 +135,7 @@ type formatSetup struct {
 	to      destination
 	clock   output.Clock
 	samples output.Samples
+	digests digest.Request
 }
 
 func textSink(s *formatSetup) event.Sink {

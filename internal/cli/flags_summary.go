@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/pflag"
@@ -12,11 +13,12 @@ import (
 // summaryFlags ask for tables in place of the lines, or after them.
 type summaryFlags struct {
 	only, with, total bool
-	mode              optional
+	mode, digest      optional
 	options           digest.Options
 }
 
 func (f *summaryFlags) register(fs *pflag.FlagSet) {
+	fs.Var(&f.digest, "digest", "answer a `LIST` of questions in place of the lines: files, exec, net or all")
 	fs.BoolVarP(&f.only, "summary", "s", false, "show only a summary, counted in the kernel")
 	fs.BoolVarP(&f.with, "with-summary", "S", false, "show the lines and then a summary")
 	fs.BoolVarP(&f.total, "summary-only", "c", false, "the same as -s --summary-mode=total")
@@ -25,6 +27,21 @@ func (f *summaryFlags) register(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.options.Histograms, "histogram", false, "add p50, p99 and a latency histogram to the summary")
 	fs.BoolVar(&f.options.Runtimes, "sched", false, "add CPU time to the summary")
 	fs.IntVar(&f.options.MaxRows, "max-summary", 0, "show at most `N` rows of each table")
+}
+
+// digests returns a request without kinds if none is asked for.
+func (f *summaryFlags) digests() (r digest.Request, err error) {
+	r.MaxRows = f.options.MaxRows
+	if !f.digest.set {
+		return r, nil
+	}
+	if f.with {
+		return r, errors.New("--digest takes the place of the lines, which -S asks for: use -s")
+	}
+	if r.Kinds, err = digest.ParseKinds(f.digest.text); err != nil {
+		return r, fmt.Errorf("--digest: %w", err)
+	}
+	return r, nil
 }
 
 // summary returns nil if none is asked for.

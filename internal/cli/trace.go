@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/capture"
+	"sysreel/internal/digest"
 	"sysreel/internal/perfconfig"
 )
 
@@ -38,6 +39,7 @@ func traceCommand() *cobra.Command {
   sudo sysreel trace -p 1234 -e '*sleep'
   sudo sysreel trace -e openat,read --format=json -o out.jsonl -- make
   sudo sysreel trace --name 'nginx*' --errno ENOENT,EACCES
+  sudo sysreel trace --digest=files,exec,net -- make
   sudo sysreel trace -a -s --summary-mode=process --timeout 10s`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, argv []string) error {
@@ -94,7 +96,7 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 		func() (err error) { t.capture.Filter, err = f.filter.kernelFilter(); return err },
 		func() (err error) { t.capture.Stacks, t.maxFrames, err = f.stack.parse(); return err },
 		func() (err error) { t.view, err = f.view(&config); return err },
-		func() error { return f.selectEvents(t, &config) },
+		func() error { f.narrowToDigests(t); return f.selectEvents(t, &config) },
 		func() error { return f.finishCapture(t) },
 		func() (err error) { t.command, err = f.target.command(argv); return err },
 	} {
@@ -119,6 +121,7 @@ func (f *traceFlags) finishCapture(t *tracer) error {
 
 	// Who asks for failures or a path does not ask for every signal and exit.
 	c.Notices = t.showsLines() && t.sources.syscalls && !c.Filter.Active() && len(t.sieve.Paths) == 0 && t.sieve.MinStack == 0
+	c.Notices = c.Notices || t.page || t.digests.Kinds&digest.Exec != 0
 	if s := t.summary; s != nil {
 		c.Summary = &capture.Summary{
 			By:    s.Grouping,

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -15,11 +16,14 @@ import (
 
 // view is how a trace is shown, be it live or from a file. It joins the stages:
 //
-//	sieve -> summary -> format -> destination
+//	sieve -> summary -> digests -> format -> destination
 type view struct {
 	decode  decode.Options
 	sieve   sieve.Options
 	summary *digest.Options // or nil
+	digests digest.Request
+	// page says that the format makes all digests itself.
+	page    bool
 	newSink sinkMaker
 	output  string
 	strict  bool
@@ -55,22 +59,40 @@ func (f *traceFlags) view(config *perfconfig.Config) (v view, err error) {
 	if v.decode, err = f.format.decodeOptions(); err != nil {
 		return v, err
 	}
+	if v.digests, err = f.summary.digests(); err != nil {
+		return v, err
+	}
+	if err = f.format.check(v.summary != nil || v.digests.Kinds != 0); err != nil {
+		return v, err
+	}
+	v.page = f.format.format == "html"
 	v.sieve.MinStack = f.stack.minStack
-	v.decode.WorkingDirectory = len(v.sieve.Paths) > 0
+	v.decode.WorkingDirectory = len(v.sieve.Paths) > 0 || v.folds()
+	v.digests.Filtered = v.sieve.Active() || slices.ContainsFunc(callFilters, f.set.Changed)
 	v.newSink, err = f.format.sinkMaker(config)
 	return v, err
 }
 
+// callFilters are the flags besides the sieve's that can keep calls from a digest.
+var callFilters = []string{"event", "expr", "failure", "success", "errno", "duration", "no-idle", "cpu"}
+
+// folds reports whether the view makes digests, which need each call and exit.
+func (v *view) folds() bool { return v.digests.Kinds != 0 || v.page }
+
 // showsLines reports whether single events reach the destination.
-func (v *view) showsLines() bool { return v.summary == nil || v.summary.Lines }
+func (v *view) showsLines() bool { return !v.folds() && (v.summary == nil || v.summary.Lines) }
 
 // countsOnly reports whether counts of the calls are all that the view needs.
-func (v *view) countsOnly() bool { return !v.showsLines() && !v.sieve.Active() }
+func (v *view) countsOnly() bool { return !v.showsLines() && !v.folds() && !v.sieve.Active() }
 
 // sink returns the first stage. The destination must be open.
 func (v *view) sink(from *feed) event.Sink {
-	sink := v.newSink(v.to, from)
+	sink := v.newSink(v.to, from, v.digests)
+	if format, ok := sink.(event.DigestSink); ok && v.digests.Kinds != 0 {
+		sink = digest.New(format, from.decoder, v.digests)
+	}
 	if v.summary != nil {
+		v.summary.Lines = v.summary.Lines || v.folds()
 		v.summary.Kernel, v.summary.CgroupPath = from.tallies, from.cgroupPath
 		sink = digest.NewSummary(sink, from.decoder, *v.summary)
 	}
@@ -102,4 +124,13 @@ func (v *view) conclude(status int, result outcome) error {
 		}
 	}
 	return exitStatus(status)
+}
+
+// narrowToDigests captures no more than the digests read, if nothing else wants it.
+func (f *traceFlags) narrowToDigests(t *tracer) {
+	if t.digests.Kinds == 0 || t.summary != nil || t.digests.Filtered || f.set.Changed("syscalls") {
+		return
+	}
+	f.events.add(t.digests.Kinds.Syscalls())
+	t.decode.StringLimit = 0
 }

@@ -1,0 +1,138 @@
+package html
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+	"time"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+)
+
+// object is part of the data that page.js reads. Times are nanoseconds from the
+// first event, and all text is already safe to show.
+type object = map[string]any
+
+// longestText is how many bytes the page has of a call, a command or a path.
+const longestText = 1000
+
+func clip(text string) string {
+	if len(text) <= longestText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:longestText], "") + "… (cut)"
+}
+
+func visible(text string) string { return clip(output.Visible(text)) }
+
+func each[T, R any](rows []T, convert func(*T) R) []R {
+	converted := make([]R, len(rows))
+	for i := range rows {
+		converted[i] = convert(&rows[i])
+	}
+	return converted
+}
+
+func (p *page) report(t *event.Totals) object {
+	d := p.digest
+	notes := append([]string{}, p.notes...)
+	if p.otherNotes > 0 {
+		notes = append(notes, fmt.Sprintf("and %d more notes", p.otherNotes))
+	}
+	r := object{
+		"began":    time.Unix(0, int64(d.Start)+p.header.UnixZero).UTC().Format("2006-01-02 15:04:05.000 UTC"),
+		"length":   d.End - d.Start,
+		"abi":      p.header.ABI.String(),
+		"events":   t.Events,
+		"lost":     t.Lost + t.LostNotices,
+		"loss":     output.LossSummary(t),
+		"caveat":   output.Caveat(d),
+		"notes":    notes,
+		"syscalls": each(p.summary.Rows, syscall), "otherSyscalls": p.summary.Omitted,
+		"hits": each(p.summary.Hits, func(h *event.Hits) object { return object{"name": visible(h.Name), "count": h.Count} }),
+
+		"width": d.Overview.Width,
+		"slices": each(d.Overview.Slices, func(s *event.Slice) object {
+			return object{"events": s.Events, "failed": s.Failed, "lost": s.Lost, "missed": s.MaybeMissed}
+		}),
+		"slowest": each(d.Overview.Slowest, p.example), "slowestEach": d.Overview.SlowestEach,
+		"failures": each(d.Overview.Failures, p.failure), "otherFailures": d.Overview.OtherFailures,
+
+		"processes": each(d.Processes.Tree, p.process), "otherProcesses": d.Processes.Other, "otherFailed": d.Processes.OtherFailed,
+		"files":   each(d.Files.Used, file),
+		"missing": each(d.Files.Missing, name), "searched": each(d.Files.Searched, name), "otherMisses": d.Files.OtherMisses,
+		"peers": each(d.Peers.Rows, peer),
+	}
+	if d.Files.Other.Calls > 0 {
+		r["otherFiles"] = file(&d.Files.Other)
+	}
+	if d.Peers.Other.Calls > 0 {
+		r["otherPeers"] = peer(&d.Peers.Other)
+	}
+	return r
+}
+
+func (p *page) since(t uint64) uint64 { return max(t, p.digest.Start) - p.digest.Start }
+
+func (p *page) example(e *event.Example) object {
+	return object{
+		"name": e.Name, "text": clip(e.Text), "at": p.since(e.Time), "took": e.Duration, "atLeast": e.AtLeast,
+		"task": fmt.Sprintf("%s/%d", visible(string(e.Task.Name())), e.TID),
+	}
+}
+
+func (p *page) failure(f *event.Failure) object {
+	_, message := abi.Errno(f.Errno)
+	return object{"name": f.Name, "errno": output.ErrnoName(f.Errno), "message": message, "count": f.Count, "examples": each(f.Examples, p.example)}
+}
+
+func (p *page) process(row *event.Process) object {
+	return object{
+		"pid": row.PID, "depth": row.Depth, "at": p.since(row.Start), "took": row.End - row.Start,
+		"started": row.Started, "ended": row.Ended, "exit": output.Ending(row), "failed": row.Failed(),
+		"commands": each(output.Commands(row), func(line *string) string { return clip(*line) }),
+	}
+}
+
+func file(f *event.UsedFile) object {
+	return object{
+		"path": clip(output.FilePath(f)), "opens": f.Opens, "calls": f.Calls, "read": f.In, "written": f.Out,
+		"time": f.Time, "errors": output.Errnos(f.Errors),
+	}
+}
+
+func name(n *event.SoughtName) object {
+	return object{
+		"name": visible(n.Name), "misses": n.Misses, "by": visible(n.Comm), "found": visible(n.Found), "more": n.More,
+		"tried": each(n.Tried, func(path *string) string { return visible(*path) }),
+	}
+}
+
+func peer(p *event.Peer) object {
+	return object{
+		"protocol": p.Protocol, "name": output.PeerName(p), "outcome": output.Outcome(p), "connections": p.Connections(),
+		"failed": event.SumErrnos(p.Failed), "sent": p.Out, "received": p.In, "time": p.Time, "span": p.Span,
+	}
+}
+
+// syscall has a bin for each power of two: number n counts the durations of n bits.
+func syscall(r *event.Row) object {
+	bins := []uint64{}
+	for _, bin := range r.Bins {
+		n := bits.Len64(bin.Low)
+		bins = append(bins, make([]uint64, max(0, n+1-len(bins)))...)
+		bins[n] += bin.Count
+	}
+	name := r.Name
+	if r.Uring {
+		name = "io_uring:" + name
+	} else if r.ABI != "" {
+		name = r.ABI + ":" + name
+	}
+	return object{
+		"name": name, "calls": r.Calls, "errors": r.Errors, "time": r.Total,
+		"p50": r.P50.Estimate(), "p99": r.P99.Estimate(), "max": r.Max, "bins": bins,
+	}
+}
