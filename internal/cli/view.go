@@ -44,6 +44,8 @@ type feed struct {
 	stop func()
 	// oneThread says that no other thread can appear; noSyscalls, that no call can.
 	oneThread, noSyscalls bool
+	// filtered says that the source itself left calls out, as a filtered recording does.
+	filtered bool
 }
 
 // view checks the flags that say how a trace is shown.
@@ -87,6 +89,7 @@ func (v *view) countsOnly() bool { return !v.showsLines() && !v.folds() && !v.si
 
 // sink returns the first stage. The destination must be open.
 func (v *view) sink(from *feed) event.Sink {
+	v.digests.Filtered = v.digests.Filtered || from.filtered
 	sink := v.newSink(v.to, from, v.digests)
 	if format, ok := sink.(event.DigestSink); ok && v.digests.Kinds != 0 {
 		sink = digest.New(format, from.decoder, v.digests)

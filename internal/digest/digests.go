@@ -21,16 +21,19 @@ const (
 	All = Files | Exec | Net
 )
 
-var kindNames = map[string]Kinds{"files": Files, "exec": Exec, "net": Net, "all": All}
+// KindNames are the words of --digest.
+var KindNames = []string{"files", "exec", "net", "all"}
+
+var namedKinds = []Kinds{Files, Exec, Net, All}
 
 // ParseKinds reads the value of --digest.
 func ParseKinds(list string) (kinds Kinds, err error) {
 	for name := range strings.SplitSeq(list, ",") {
-		kind, ok := kindNames[strings.TrimSpace(name)]
-		if !ok {
+		i := slices.Index(KindNames, strings.TrimSpace(name))
+		if i < 0 {
 			return 0, fmt.Errorf("unknown digest %q: choose among files, exec and net, or all", name)
 		}
-		kinds |= kind
+		kinds |= namedKinds[i]
 	}
 	return kinds, nil
 }

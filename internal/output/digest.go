@@ -74,7 +74,7 @@ func (w tableWriter) processes(t *event.Processes, start uint64) {
 
 func (w tableWriter) files(t *event.Files) {
 	const row = "%7v %8v %10s %10s %9s  %s%s"
-	w.line("\nFiles: %d\n", len(t.Used))
+	w.line("\nFiles: %s\n", rows(len(t.Used), t.Other.Calls > 0))
 	w.line(row, "OPENS", "CALLS", "READ", "WRITTEN", "TIME", "PATH", "")
 	file := func(f *event.UsedFile, path string) {
 		w.line(row, f.Opens, f.Calls, size(f.In), size(f.Out), span(float64(f.Time)), path, aside(Errnos(f.Errors)))
@@ -88,13 +88,13 @@ func (w tableWriter) files(t *event.Files) {
 
 	const sought = "%7v  %-15s %s"
 	if len(t.Searched) > 0 {
-		w.line("\nMissed at first or elsewhere, but found: %d\n", len(t.Searched))
+		w.line("\nMissed at first or elsewhere, but found: %s\n", rows(len(t.Searched), t.OtherMisses > 0))
 		w.line(sought, "MISSES", "BY", "FOUND AS")
 		for _, n := range t.Searched {
 			w.line(sought, n.Misses, Visible(n.Comm), Visible(n.Found))
 		}
 	}
-	w.line("\nNever found: %d", len(t.Missing))
+	w.line("\nNever found: %s", rows(len(t.Missing), t.OtherMisses > 0))
 	if len(t.Missing) > 0 {
 		w.line("\n"+sought, "MISSES", "BY", "NAME")
 	}
@@ -122,7 +122,7 @@ func places(n *event.SoughtName) string {
 
 func (w tableWriter) peers(t *event.Peers) {
 	const row = "%6v %10s %10s %9s %9s  %-7s %-24s%s"
-	w.line("\nPeers: %d", len(t.Rows))
+	w.line("\nPeers: %s", rows(len(t.Rows), t.Other.Calls > 0))
 	if len(t.Rows) > 0 {
 		w.line("\n"+row, "CONNS", "SENT", "RECEIVED", "TIME", "SPAN", "PROTO", "PEER", "  OUTCOME")
 	}
@@ -136,6 +136,13 @@ func (w tableWriter) peers(t *event.Peers) {
 	if t.Other.Calls > 0 {
 		peer(&t.Other, "(all other peers, folded)")
 	}
+}
+
+func rows(n int, folded bool) string {
+	if folded {
+		return fmt.Sprintf("%d shown", n)
+	}
+	return fmt.Sprint(n)
 }
 
 func aside(text string) string {
