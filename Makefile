@@ -9,19 +9,22 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sysreel
 libc = $(if $(filter $(ARCH),$1),libc6-dev libgcc-12-dev,libc6-dev-$1-cross libgcc-12-dev-$1-cross)
 CC_PACKAGES := clang-19 lld-19
 TEST_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386)) linux-perf strace git python3 curl \
-	chromium tmux systemtap-sdt-dev gcc g++ make $(if $(shell command -v rustc),,rustc)
+	chromium tmux systemtap-sdt-dev gcc g++ make mandoc bash-completion zsh fish \
+	$(if $(shell command -v node),,nodejs) $(if $(shell command -v rustc),,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
-BENCH_PACKAGES := linux-perf strace bpftrace
+BENCH_PACKAGES := linux-perf strace bpftrace nginx wrk redis-server redis-tools
 
-# Built into the cache, which keeps its dependencies out of go.mod.
+# Built into the cache, which keeps their dependencies out of go.mod.
 LINT_VERSION := v2.15.0
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+NFPM_VERSION := v2.48.0
+NFPM := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 
 VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)')
 RUN_FLAGS = $(if $(RUN),-v -run '$(value RUN)')
 
-.PHONY: build test test-vm vm-sh lint vet generate check-generated bench
+.PHONY: build test test-vm vm-sh lint vet generate check-generated bench stress dist
 
 build:
 	go build ./cmd/sysreel
@@ -64,3 +67,16 @@ check-generated:
 bench:
 	@scripts/need $(BENCH_PACKAGES)
 	go run ./bench
+
+# make stress [RUN=TestStressThreads]
+# `make test` runs the same cases at a small size.
+stress:
+	@scripts/need $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386))
+	SYSREEL_STRESS=full go test -count=1 -timeout 25m -v -run '$(or $(value RUN),^TestStress)' ./test
+
+# make dist [ARCHES=amd64]
+dist: $(NFPM)
+	NFPM=$(NFPM) ARCHES='$(or $(ARCHES),amd64 arm64)' packaging/dist
+
+$(NFPM):
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

@@ -4,6 +4,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -22,9 +23,8 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
 
-// Main runs a command line and returns its exit status.
-func Main(args []string) int {
-	var verbose int
+// Root returns the tree of commands, from which the manual is made too.
+func Root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sysreel",
 		Short: "Trace Linux programs through eBPF",
@@ -35,15 +35,60 @@ func Main(args []string) int {
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.PersistentFlags().CountVarP(&verbose, "verbose", "v", "say more: both names of a fault's addresses, and the verifier's log if it refuses")
+	root.SetHelpFunc(help)
+	root.PersistentFlags().CountP("verbose", "v", "say more: both names of a fault's addresses, and the verifier's log if it refuses")
+	root.AddCommand(traceCommand(), stuckCommand(), topCommand(), probeCommand(), recordCommand(), reportCommand(), scriptCommand(),
+		listCommand(), doctorCommand(), completionCommand(), versionCommand())
+	return root
+}
+
+// help opens with the examples.
+func help(c *cobra.Command, _ []string) {
+	var b strings.Builder
+	section := func(title, text string) {
+		if text != "" {
+			fmt.Fprintf(&b, "\n%s%s\n", title, strings.TrimRight(text, "\n"))
+		}
+	}
+	fmt.Fprintln(&b, c.Short)
+	section("Examples:\n", c.Example)
+	section("Usage:\n  ", Synopsis(c))
+	section("", c.Long)
+	var commands strings.Builder
+	for _, sub := range c.Commands() {
+		if sub.IsAvailableCommand() {
+			fmt.Fprintf(&commands, "  %-11s %s\n", sub.Name(), sub.Short)
+		}
+	}
+	section("Commands:\n", commands.String())
+	section("Flags:\n", c.LocalFlags().FlagUsages())
+	section("Global flags:\n", c.InheritedFlags().FlagUsages())
+	_, _ = io.WriteString(c.OutOrStdout(), b.String()) // as when head has seen enough
+}
+
+// Synopsis returns the form of a command's line.
+func Synopsis(c *cobra.Command) string {
+	if !c.Runnable() {
+		return c.CommandPath() + " COMMAND [argument...]"
+	}
+	return c.UseLine()
+}
+
+// Main runs a command line and returns its exit status.
+func Main(args []string) int {
+	root := Root()
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", explainFlagError(err, args), c.CommandPath())
 	})
-	trace := traceCommand()
-	root.AddCommand(trace, stuckCommand(), topCommand(), probeCommand(), recordCommand(), reportCommand(), scriptCommand(),
-		listCommand(), doctorCommand(), versionCommand())
-	if at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); at >= 0 && args[at] == trace.Name() {
+	switch at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); {
+	case len(args) == 1 && args[0] == "--version":
+		args = []string{"version"}
+	case at < 0:
+	case args[at] == "trace":
+		trace, _, _ := root.Find(args[at : at+1]) // which is there
 		args = slices.Concat(args[:at+1], joinOptionalValues(trace.Flags(), args[at+1:]))
+	case strings.HasPrefix(args[at], cobra.ShellCompRequestCmd):
+		offerCompletions(root)
 	}
 	root.SetArgs(args)
 
@@ -54,7 +99,7 @@ func Main(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if refused, ok := errors.AsType[*capture.RefusedError](err); ok && verbose > 0 {
+	if refused, ok := errors.AsType[*capture.RefusedError](err); ok && root.PersistentFlags().Changed("verbose") {
 		fmt.Fprintln(os.Stderr, strings.Join(refused.Log, "\n"))
 	}
 	say(err.Error())

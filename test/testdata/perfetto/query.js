@@ -63,13 +63,14 @@ function run(engine) {
   process.stdout.write(JSON.stringify(queries.map((sql) => answer(sql).join("").split("\0").slice(0, -1))));
 }
 
-// The engine expects to be a web worker, which fetches its module.
+// The engine expects to be a web worker, which asks for its module.
 Object.assign(globalThis, { self: globalThis, location: { href: "" }, importScripts() {} });
-globalThis.fetch = async () => ({});
-WebAssembly.instantiateStreaming = async (_, imports) => {
-  const loaded = await WebAssembly.instantiate(fs.readFileSync(path.join(ui, "trace_processor.wasm")), imports);
-  setImmediate(run, globalThis); // by when the engine has taken it
-  return loaded;
+globalThis.XMLHttpRequest = class {
+  open() {}
+  send() {
+    this.response = fs.readFileSync(path.join(ui, "trace_processor.wasm"));
+  }
 };
 console.log = console.error;
 vm.runInThisContext(fs.readFileSync(path.join(ui, "engine_bundle.js"), "utf8"));
+setImmediate(run, globalThis); // by when the engine has started
