@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -50,10 +51,9 @@ func help(c *cobra.Command, _ []string) {
 			fmt.Fprintf(&b, "\n%s%s\n", title, strings.TrimRight(text, "\n"))
 		}
 	}
-	fmt.Fprintln(&b, c.Short)
 	section("Examples:\n", c.Example)
 	section("Usage:\n  ", Synopsis(c))
-	section("", c.Long)
+	section("", cmp.Or(c.Long, c.Short+"."))
 	var commands strings.Builder
 	for _, sub := range c.Commands() {
 		if sub.IsAvailableCommand() {
@@ -63,7 +63,7 @@ func help(c *cobra.Command, _ []string) {
 	section("Commands:\n", commands.String())
 	section("Flags:\n", c.LocalFlags().FlagUsages())
 	section("Global flags:\n", c.InheritedFlags().FlagUsages())
-	_, _ = io.WriteString(c.OutOrStdout(), b.String()) // as when head has seen enough
+	_, _ = io.WriteString(c.OutOrStdout(), b.String()[1:]) // as when head has seen enough
 }
 
 // Synopsis returns the form of a command's line.
