@@ -1,8 +1,9 @@
-// Package capture runs the BPF programs that trace syscalls, and drains their
+// Package capture runs the BPF programs that trace syscalls and probes, and drains their
 // rings into a stream of records.
 package capture
 
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type wish_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpfprobe -no-global-types -type site -type slot probe bpf/probe.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"fmt"
@@ -35,6 +36,7 @@ type Session struct {
 	cpus   []bpfCpuState
 	census *bpfCensus
 	waker  *waker
+	prober *prober // or nil
 
 	started atomic.Bool // the targets are known
 
@@ -52,6 +54,10 @@ func Open(o Options) (*Session, error) {
 		return nil, explain(err)
 	}
 	s.Header = event.Header{ABI: abi.Native, Start: now(), UnixZero: unixZero()}
+	if err := s.prober.attachToFiles(); err != nil {
+		s.Close()
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -72,6 +78,7 @@ func (s *Session) Stream(w io.Writer, gone func()) error {
 // unhook spares the machine the hooks' cost while the output is finished or the
 // command waited for. ReachedCommand still needs its own.
 func (s *Session) unhook() {
+	s.prober.detach()
 	for name, l := range s.hooks {
 		if name != bpfProgOnKill {
 			_ = l.Close()
@@ -115,6 +122,7 @@ func (s *Session) Stop() {
 
 // Close detaches and frees everything. Stream must have returned.
 func (s *Session) Close() {
+	s.prober.close()
 	for _, l := range s.hooks {
 		_ = l.Close()
 	}

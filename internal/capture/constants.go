@@ -13,9 +13,9 @@ import (
 
 const constantsMap = ".rodata"
 
-// createConstants turns the options into constants of the programs. The verifier
+// constants turns the options into those of the programs, by name. The verifier
 // removes the code that those rule out, so an option that is off costs nothing.
-func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel, l layout) (*ebpf.Map, error) {
+func constants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel, l layout) (map[string]any, error) {
 	dev, inode, err := pidNamespace()
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 	copy(pipes[:], o.Pipes)
 	names, summary := cmp.Or(o.Names, &Names{}), cmp.Or(o.Summary, &Summary{})
 
-	for name, value := range map[string]any{
+	return map[string]any{
 		bpfVarOps:            bytesOf(ops),
 		bpfVarPlans:          bytesOf(calls),
 		bpfVarRingMask:       uint32(l.rings - 1),
@@ -45,13 +45,14 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 		bpfVarHasCast:        k.Cast,
 		bpfVarCompleteHasCqe: k.completeHasCQE,
 
-		bpfVarPidnsDev:     dev,
-		bpfVarPidnsInode:   inode,
-		bpfVarWide:         o.Wide,
-		bpfVarInherit:      o.Inherit,
-		bpfVarTraceCommand: !o.Named(),
-		bpfVarNoticing:     o.Notices,
-		bpfVarAnnouncing:   o.Announce,
+		bpfVarPidnsDev:         dev,
+		bpfVarPidnsInode:       inode,
+		bpfVarWide:             o.Wide,
+		bpfVarInherit:          o.Inherit,
+		bpfVarTraceCommand:     !o.Named(),
+		bpfVarNoticing:         o.Notices,
+		bpfVarCountingChildren: o.Probes.perProcess(),
+		bpfVarAnnouncing:       o.Announce,
 		// A machine's idle threads are noise, and one that sleeps is on no CPU.
 		bpfVarSnapshots: (o.Named() || o.Selective()) && !o.holds() && len(o.CPUs) == 0 && o.Delay == 0,
 
@@ -79,8 +80,12 @@ func createConstants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *
 		bpfVarKernelFrames: uint32(o.Stacks.KernelFrames),
 		bpfVarUserFrames:   uint32(o.Stacks.UserFrames),
 		bpfVarStackBytes:   uint32(o.Stacks.UserBytes),
-	} {
-		if err := spec.Variables[name].Set(value); err != nil {
+	}, nil
+}
+
+func createConstants(spec *ebpf.CollectionSpec, values map[string]any) (*ebpf.Map, error) {
+	for name, variable := range spec.Variables {
+		if err := variable.Set(values[name]); err != nil {
 			return nil, fmt.Errorf("set %s: %w", name, err)
 		}
 	}

@@ -73,7 +73,7 @@ func (d *drainer) settled() uint64 {
 			}
 		}
 	}
-	return t
+	return min(t, d.prober.oldestHit())
 }
 
 // pass writes all that the rings hold, oldest first, with marks in between.
@@ -186,6 +186,9 @@ func (d *drainer) addMisses() error {
 	}
 	if n := load(&d.census.Unannounced); n != d.unannounced {
 		d.unannounced, missed = n, true
+	}
+	if d.prober.review(d.addNote) {
+		missed = true
 	}
 	if missed {
 		d.add(record.Header{Type: record.Missed, Time: d.horizon, Flags: flags}, now())

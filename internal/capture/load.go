@@ -104,10 +104,19 @@ func (s *Session) load() error {
 	if err != nil {
 		return err
 	}
-	if s.maps[constantsMap], err = createConstants(spec, &s.opts, plans, k, l); err != nil {
+	values, err := constants(spec, &s.opts, plans, k, l)
+	if err != nil {
+		return err
+	}
+	if s.maps[constantsMap], err = createConstants(spec, values); err != nil {
 		return err
 	}
 	s.choosePrograms(spec, plans, k)
+	if len(s.opts.Probes.Sites) > 0 {
+		if err := s.addProbePrograms(spec, values, k, l); err != nil {
+			return err
+		}
+	}
 	if err := s.loadPrograms(spec, k); err != nil {
 		return err
 	}

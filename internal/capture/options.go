@@ -28,6 +28,7 @@ type Options struct {
 	Notices bool
 	// Announce adds Task records, by which the timeline knows whose samples to keep.
 	Announce bool
+	Probes   Probes
 }
 
 // Targets say which threads to trace: those that are followed, while they are

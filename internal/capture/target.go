@@ -69,6 +69,9 @@ func (s *Session) Attach() (threads int, err error) {
 			return 0, &NotFoundError{ID: int(w.Id), Thread: w.Kind == bpfWishKindWISH_THREAD}
 		}
 	}
+	if err := s.prober.attachToTargets(); err != nil {
+		return 0, err
+	}
 	s.started.Store(!s.opts.Launches)
 	return int(load(&s.census.AdoptedInScope)), nil
 }

@@ -20,12 +20,13 @@ import (
 	"sysreel/internal/tracefs/format"
 )
 
-// eventFlags are the flags that select what is traced: -e, --filter, -F and
-// --syscalls.
+// eventFlags are the flags that select what is traced: -e, --filter, -F,
+// --syscalls and those of probes.
 type eventFlags struct {
 	lists        []eventList
 	major, minor bool
 	syscalls     bool
+	hits         hitFlags
 	flags        *pflag.FlagSet
 	// without is a further expression, which only takes syscalls away.
 	without string
@@ -56,7 +57,8 @@ func (f *eventFlags) register(flags *pflag.FlagSet) {
 	flags.Var(action(f.addFilter), "filter", "keep the tracepoints of the -e before it for which `EXPR` holds")
 	flags.VarP(action(f.addFaults), "pf", "F", "show page faults of a `KIND`: maj, min or all")
 	flags.Lookup("pf").NoOptDefVal = "maj"
-	flags.BoolVar(&f.syscalls, "syscalls", false, "show all syscalls beside events and faults")
+	flags.BoolVar(&f.syscalls, "syscalls", false, "show all syscalls beside events, faults and probes")
+	f.hits.register(flags)
 }
 
 // add is as -e; it serves trace.add_events too.
@@ -122,9 +124,15 @@ func (l *eventList) separate() (syscalls string, events []string, err error) {
 	return syscalls, events, nil
 }
 
+// notOurs leaves out the syscalls by which a thread enters a probe.
+const notOurs = "!uprobe,uretprobe"
+
 // choose checks the flags against the syscall table and tracefs. stacks is what
 // --call-graph and --max-stack give every sample.
 func (f *eventFlags) choose(stacks perfevent.Stacks) (*eventSources, error) {
+	if err := f.hits.check(); err != nil {
+		return nil, err
+	}
 	s := &eventSources{}
 	var catalog tracepointCatalog
 	defer catalog.close()
@@ -159,14 +167,18 @@ func (f *eventFlags) choose(stacks perfevent.Stacks) (*eventSources, error) {
 		s.add(perfevent.Faults(event.MinorFault, stacks), nil)
 	}
 
-	s.syscalls = len(exprs) > 0 || len(s.specs) == 0
+	probes := len(f.hits.requests) > 0
+	s.syscalls = len(exprs) > 0 || len(s.specs) == 0 && !probes
 	if f.flags.Changed("syscalls") {
-		if s.syscalls = f.syscalls; !f.syscalls && len(s.specs) == 0 {
+		if s.syscalls = f.syscalls; !f.syscalls && len(s.specs) == 0 && !probes {
 			return nil, errors.New("nothing to trace: no syscalls, no events and no faults")
 		}
 	}
 	if f.without != "" {
 		exprs = append(exprs, f.without)
+	}
+	if probes {
+		exprs = append(exprs, notOurs)
 	}
 	selection, err := decode.Select(exprs)
 	if err != nil {
@@ -275,7 +287,7 @@ func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err err
 	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
 		return err
 	}
-	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls {
+	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls && len(f.events.hits.requests) == 0 {
 		t.capture.Stacks = capture.Stacks{}
 	}
 	return nil

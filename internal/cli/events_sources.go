@@ -32,6 +32,9 @@ type eventSources struct {
 
 	specs   []perfevent.Spec
 	filters [][]string // of each spec
+	// probes follow the specs among the sources. notes are about setting them.
+	probes []event.Source
+	notes  []string
 
 	reader  *perfevent.Reader // or nil
 	targets *capture.Targets
@@ -83,10 +86,10 @@ func (s *eventSources) open(o perfevent.Options, targets *capture.Targets, t *de
 
 // join completes the session's header, and has it drain the events.
 func (s *eventSources) join(session *capture.Session) error {
-	if s.reader == nil {
+	if s.session, session.Header.Sources = session, s.probes; s.reader == nil {
 		return nil
 	}
-	s.session, session.Header.Sources = session, s.reader.Sources()
+	session.Header.Sources = slices.Concat(s.reader.Sources(), s.probes)
 	s.reader.Describe(slices.Concat(s.targets.Processes, s.targets.Threads), s.targets.Wide)
 	s.delay()
 	return session.Add(s.reader)

@@ -99,6 +99,7 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 		func() error { f.narrowToDigests(t); return f.selectEvents(t, &config) },
 		func() error { return f.finishCapture(t) },
 		func() (err error) { t.command, err = f.target.command(argv); return err },
+		func() error { return f.events.hits.resolveProbes(t) },
 	} {
 		if err := step(); err != nil {
 			return nil, err

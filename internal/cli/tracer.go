@@ -99,6 +99,9 @@ func (t *tracer) open() (err error) {
 }
 
 func (t *tracer) openSources() error {
+	for _, text := range t.sources.notes {
+		t.tell(text)
+	}
 	t.decoder = decode.New(t.decode)
 	err := t.sources.open(perfevent.Options{
 		Mappings:  t.capture.Stacks != capture.Stacks{},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sysreel/internal/event"
+	"sysreel/internal/fetch"
 	"sysreel/internal/tracefs/format"
 	"sysreel/internal/value"
 )
@@ -31,6 +32,7 @@ type Tracepoints struct {
 	types   kernelTypes
 	sources map[*event.Source]*tracepoint
 	symbols map[uint64]string
+	probes  probes
 
 	call  event.Call
 	bare  pointersOnly
@@ -60,12 +62,17 @@ func (d *Decoder) Tracepoints(o TracepointOptions) *Tracepoints {
 	return &Tracepoints{
 		d: d, opts: o, types: kernelTypes{spec: d.opts.Types},
 		sources: map[*event.Source]*tracepoint{}, symbols: map[uint64]string{},
+		probes: probes{layouts: map[*event.Source]*fetch.Layout{}},
 	}
 }
 
-// Fields emits a Field and a value for each field of a tracepoint's sample, as
+// Fields emits a Field and a value for each field of a tracepoint or a probe, as
 // Decoder.Args does for a call. For other samples it emits nothing.
 func (t *Tracepoints) Fields(w value.Writer, s *event.Sample) {
+	if s.Source.Kind.IsProbe() {
+		t.probes.fields(w, s)
+		return
+	}
 	p := t.of(s.Source)
 	if p == nil {
 		return
@@ -97,7 +104,7 @@ func (t *Tracepoints) Text(s *event.Sample) (text []byte, ok bool) {
 // of returns nil for a source that has no format.
 func (t *Tracepoints) of(source *event.Source) *tracepoint {
 	p, known := t.sources[source]
-	if !known {
+	if !known && !source.Kind.IsProbe() {
 		p, _ = t.compile(source.Format)
 		t.sources[source] = p
 	}

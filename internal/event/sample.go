@@ -44,7 +44,10 @@ type Sample struct {
 }
 
 // HasFields reports whether the samples of that kind have named values in Raw.
-func (k SourceKind) HasFields() bool { return k == Tracepoint || k == Probe || k == ProbeReturn }
+func (k SourceKind) HasFields() bool { return k == Tracepoint || k.IsProbe() }
+
+// IsProbe reports whether k is Probe or ProbeReturn.
+func (k SourceKind) IsProbe() bool { return k == Probe || k == ProbeReturn }
 
 // Duration returns how long the call took that a ProbeReturn ends at s.Time, if
 // its entry was seen.

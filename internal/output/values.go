@@ -151,3 +151,8 @@ func (v *Values) SignalSet(set uint64) {
 	}
 	v.B = append(b, ']')
 }
+
+// The methods below are those of value.SourceWriter.
+
+func (v *Values) Float(text []byte)    { v.B = append(v.Next(), text...) }
+func (v *Values) Absent(reason string) { v.B = append(append(append(v.Next(), '<'), reason...), '>') }

@@ -22,6 +22,7 @@ const (
 	itemKernelFrames
 	itemUserFrames
 	itemUserStack
+	itemValue
 )
 
 // Flags of an item.

@@ -41,9 +41,11 @@ const (
 	Complete
 	// Task gives a thread's name, and says whether it is a target.
 	Task
+	// Hit is that of a probe. It has a Comm.
+	Hit
 
 	// Mark says that no older record follows.
-	Mark Type = iota + 9
+	Mark Type = iota + 8
 	// Lost has a CPU's counts of lost events and notices so far.
 	Lost
 	// Missed says that the kernel skipped a program after the record's time.
@@ -116,6 +118,8 @@ func (r Record) Valid() bool {
 		return body >= 24
 	case Signal:
 		return body >= 24+siginfoBytes
+	case Hit:
+		return r.validHit()
 	case Mark, Note:
 		return true
 	}

@@ -45,6 +45,7 @@ type Command struct {
 	user *User
 	// process is made late for the same reason that Start avoids os/exec.
 	process func() *os.Process
+	held    func(pid int) error // see Hold
 }
 
 // NewCommand finds argv[0] in PATH. user is nil to run it as ourselves.
@@ -94,12 +95,16 @@ func (c *Command) Start() error {
 		attr.Env = c.user.environment(attr.Env)
 		attr.Sys = &syscall.SysProcAttr{Credential: c.user.credential}
 	}
+	c.askToHold(attr)
 	pid, err := syscall.ForkExec(c.path, c.argv, attr)
 	if errors.Is(err, unix.ENOEXEC) { // a script without #!
 		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.argv[1:]), attr)
 	}
 	if err != nil {
 		return &ExecError{c.argv[0], err}
+	}
+	if err := c.release(pid); err != nil {
+		return err
 	}
 	c.process = sync.OnceValue(func() *os.Process {
 		p, _ := os.FindProcess(pid) // never fails on Linux

@@ -5,6 +5,7 @@ package timeline
 
 import (
 	"io"
+	"slices"
 
 	"sysreel/internal/event"
 	"sysreel/internal/record"
@@ -32,6 +33,9 @@ func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals
 		threads:    map[uint32]*pending{},
 		operations: map[uint64]*pending{},
 	}
+	if first := slices.IndexFunc(h.Sources, func(s event.Source) bool { return s.Kind.IsProbe() }); first >= 0 {
+		t.probes = h.Sources[first:]
+	}
 	t.orphan = t.newPending()
 	m := merger{record: t.record, mark: t.advance}
 
@@ -57,7 +61,7 @@ type timeline struct {
 	recent     *pending            // saves a look-up in threads
 	operations map[uint64]*pending // of io_uring
 	spare      []*pending
-	orphan     *pending // takes the items of an exit that has no entry
+	orphan     *pending // takes the items of an exit that has no entry, and the stacks of a hit
 	nextSweep  uint64
 	due        []*pending
 
@@ -65,14 +69,16 @@ type timeline struct {
 	departed []departure // oldest first
 
 	samples *samples
+	probes  []event.Source // the last of the header's
 
 	cpus []cpu
 	loss event.Loss // not yet reported
 	// Before these times, the kernel may have skipped entries and exits.
 	entriesMissed, exitsMissed uint64
 
-	signal event.Signal
-	exit   event.Exit
+	signal    event.Signal
+	exit      event.Exit
+	hitSample event.Sample
 }
 
 type cpu struct {
@@ -132,6 +138,8 @@ func (t *timeline) record(r record.Record) error {
 		return t.submit(r)
 	case record.Complete:
 		t.complete(r)
+	case record.Hit:
+		return t.hit(r)
 	case record.Task:
 		t.noteTask(r)
 	case record.Signal:

@@ -2,6 +2,15 @@
 /* Where each architecture keeps a syscall's number and arguments. */
 #pragma once
 
+/* What is known of a call when it starts. */
+struct call {
+	u64 args[6];
+	s32 nr;
+	u32 tid;
+	u16 seq;
+	u8 abi;
+};
+
 #if defined(__TARGET_ARCH_x86)
 
 #define ABI_NATIVE ABI_AMD64

@@ -27,6 +27,16 @@ static __always_inline void add_facts(struct run *r, u64 since)
 		add_fact(r->s, ITEM_CGROUP, cgroup_of(r->task));
 }
 
+static __always_inline void add_stacks(struct run *r, enum source source)
+{
+	if (!user_frames && !stack_bytes)
+		return;
+	if (source == REMOTE)
+		copy_stacks(r, true);
+	else
+		copy_own_stacks(r->index);
+}
+
 /* capture_entry makes the entry record of c and reports whether c is still selected. */
 static __always_inline bool capture_entry(struct run *r, const struct pen *p, enum source source, u8 flags,
 					  u32 pid, const struct call *c, u32 pc, u64 since)

@@ -4,6 +4,7 @@
 
 const volatile u64 pidns_dev, pidns_inode; /* the tracer's PID namespace */
 const volatile bool trace_command;
+const volatile bool counting_children;
 const volatile bool noticing; /* signals and exits are shown */
 
 static __always_inline bool is_launcher(const struct census *c)
@@ -55,6 +56,8 @@ int on_fork(u64 *ctx)
 		first_judgement(&t, child);
 		if (enlist(c, child, &t))
 			announce(&p, child, &t, 0, NULL);
+		if (counting_children && t.tid == t.pid && !t.launching)
+			__sync_fetch_and_add(&c->children, 1);
 	}
 	pen_drop(&p, WRITER_FORK);
 	return 0;

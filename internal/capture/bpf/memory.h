@@ -16,6 +16,13 @@ struct run {
 	u32 index; /* of s */
 };
 
+/* own_run is for a global function, which can be given no pointers. */
+static __always_inline bool own_run(struct run *r, u32 index)
+{
+	*r = (struct run){ scratch_at(index), bpf_get_current_task_btf(), index };
+	return r->s;
+}
+
 /*
  * A tracepoint's program may not even contain a remote read, which can sleep.
  * So each loop's body is compiled twice, and loop picks one at compile time.

@@ -160,13 +160,6 @@ static long step_after_exec(u32 i, struct run *r)
 	return code == OP_END;
 }
 
-/* own_run is for a global function, which can be given no pointers. */
-static __always_inline bool own_run(struct run *r, u32 index)
-{
-	*r = (struct run){ scratch_at(index), bpf_get_current_task_btf(), index };
-	return r->s;
-}
-
 /* run_own runs the plan at s->pc for the current task. The verifier checks it once. */
 __noinline int run_own(u32 index)
 {
@@ -202,15 +195,6 @@ static __always_inline void run_plan(struct run *r, enum source source, u32 pc, 
 	else
 		bpf_loop(MAX_STEPS, source == REMOTE ? remote_step : step_after_exec, r, 0);
 }
-
-/* What is known of a call when it starts. */
-struct call {
-	u64 args[6];
-	s32 nr;
-	u32 tid;
-	u16 seq;
-	u8 abi;
-};
 
 /* begin_entry starts a record with room for an entry of nargs arguments. */
 static __always_inline struct entry *begin_entry(struct scratch *s, u8 nargs)

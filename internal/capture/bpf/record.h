@@ -10,6 +10,7 @@ enum record_type {
 	RECORD_SUBMIT,
 	RECORD_COMPLETE,
 	RECORD_TASK,
+	RECORD_HIT,
 };
 
 enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
@@ -65,6 +66,16 @@ struct completion {
 	u64 id;
 };
 
+/* The items of its values follow, and then those of its stacks. */
+struct hit {
+	struct header h;
+	u64 comm[2];
+	u32 pid, source;
+	u64 cgroup;
+	u64 stacks;   /* where those start in the record */
+	u64 duration; /* of the call that returns, or 0 */
+};
+
 /* A signal; or, without info, a thread's end or its state. */
 struct notice {
 	struct header h;
@@ -91,6 +102,8 @@ enum item_kind {
 	ITEM_KERNEL_FRAMES,
 	ITEM_USER_FRAMES, /* a struct user_regs, then return addresses */
 	ITEM_USER_STACK,  /* a struct user_regs, then the stack */
+
+	ITEM_VALUE, /* of a probe: the key itself, or the bytes at it */
 };
 
 #define ITEM_CUT 0x01

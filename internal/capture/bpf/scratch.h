@@ -6,7 +6,9 @@
  */
 #pragma once
 
+#ifndef MAX_COPY
 #define MAX_COPY 65536
+#endif
 
 /* Where a walk from a file to the root has got to. */
 struct place {

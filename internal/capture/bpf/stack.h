@@ -47,24 +47,27 @@ static __always_inline long next_page(struct run *r, struct task_struct *remote)
 }
 BOTH_WAYS(next_page)
 
-static __always_inline void copy_stacks(struct run *r, bool remote)
+/* copy_kernel_stack starts from a kprobe's registers, or without those from here. */
+static __always_inline void copy_kernel_stack(struct run *r, struct pt_regs *from)
+{
+	struct scratch *s = r->s;
+	struct item *it;
+	long n;
+
+	if (!kernel_frames || !(it = item_open(s, ITEM_KERNEL_FRAMES, 0)))
+		return;
+	n = room(s, kernel_frames * sizeof(u64)) & ~7;
+	n = from ? bpf_get_stack(from, it->data, n, 0) : bpf_get_task_stack(r->task, it->data, n, 0);
+	if (n > 0)
+		s->len += n;
+	item_close(s, it);
+}
+
+static __always_inline void copy_user_stack(struct run *r, bool remote)
 {
 	struct scratch *s = r->s;
 	struct user_regs *regs;
 	struct item *it;
-
-	s->item_flags = 0;
-	if (kernel_frames) {
-		long n;
-
-		if (!(it = item_open(s, ITEM_KERNEL_FRAMES, 0)))
-			return;
-		n = bpf_get_task_stack(r->task, it->data, room(s, kernel_frames * sizeof(u64)) & ~7, 0);
-
-		if (n > 0)
-			s->len += n;
-		item_close(s, it);
-	}
 
 	it = item_open(s, stack_bytes ? ITEM_USER_STACK : ITEM_USER_FRAMES, 0);
 	if (!it)
@@ -80,13 +83,20 @@ static __always_inline void copy_stacks(struct run *r, bool remote)
 		s->array = regs->sp;
 		s->budget = stack_bytes;
 		s->count = s->len;
-		loop(MAX_COPY / PAGE + 1, next_page, r, remote);
+		loop(stack_bytes / PAGE + 2, next_page, r, remote);
 		s->len = s->count;
 	} else {
 		s->array = regs->fp;
 		loop(user_frames, next_frame, r, remote);
 	}
 	item_close(s, it);
+}
+
+static __always_inline void copy_stacks(struct run *r, bool remote)
+{
+	r->s->item_flags = 0;
+	copy_kernel_stack(r, NULL);
+	copy_user_stack(r, remote);
 }
 
 __noinline int copy_own_stacks(u32 index)
@@ -96,14 +106,4 @@ __noinline int copy_own_stacks(u32 index)
 	if (own_run(&r, index))
 		copy_stacks(&r, false);
 	return 0;
-}
-
-static __always_inline void add_stacks(struct run *r, enum source source)
-{
-	if (!user_frames && !stack_bytes)
-		return;
-	if (source == REMOTE)
-		copy_stacks(r, true);
-	else
-		copy_own_stacks(r->index);
 }

@@ -56,6 +56,8 @@ struct census {
 	s64 live;      /* threads traced */
 	u64 untracked; /* threads that the map had no room for */
 	u64 unannounced;
+	u64 children; /* processes followed since their fork, if counting_children */
+	u64 too_deep; /* calls whose return no uretprobe could take */
 	u64 adopted, adopted_in_scope;
 	u64 pidns, pidns_level; /* the tracer's; pidns is 0 until there is a target */
 	u64 launcher; /* the tracer's thread whose next child is the command */

@@ -24,8 +24,13 @@ func (s *sink) Sample(sample *event.Sample) {
 		s.options.Tracepoints.Fields(&s.values, sample)
 		b = append(s.values.b, '}')
 	}
-	if sample.Source.Kind != event.Tracepoint {
+	if !sample.Source.Kind.HasFields() {
 		b = appendFrame(append(b, `,"code":`...), &sample.Code)
+	}
+	if ns, known := sample.Duration(); known {
+		b = output.AppendUint(append(b, `,"duration_ns":`...), ns)
+	} else if sample.Source.Kind == event.ProbeReturn {
+		b = append(b, `,"duration_ns":null`...)
 	}
 	s.end(appendStack(b, &sample.Stack))
 }

@@ -108,6 +108,12 @@ func (w *writer) Unreadable(addr uint64) {
 	w.close("}")
 }
 
+func (w *writer) Float(text []byte) { w.b = append(w.next(), text...) }
+
+func (w *writer) Absent(reason string) {
+	w.b = append(appendWord(append(w.next(), `{"absent":`...), reason), '}')
+}
+
 func (w *writer) Elided(addr, count uint64, _ string) {
 	w.open(`{"address":`)
 	w.Uint(addr)

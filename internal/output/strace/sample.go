@@ -1,6 +1,8 @@
 package strace
 
 import (
+	"strconv"
+
 	"sysreel/internal/event"
 	"sysreel/internal/output"
 )
@@ -19,6 +21,9 @@ func (w labeled) Field(name string) {
 func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 	l.values.start(l.appendPrefix(b, at, &s.Task, s.CPU))
 	l.options.Samples.Spell(&l.values.Values, labeled{&l.values}, s)
+	if ns, known := s.Duration(); known {
+		l.values.B = append(strconv.AppendFloat(append(l.values.B, " <"...), float64(ns)/1e9, 'f', 6, 64), '>')
+	}
 	return appendStack(append(l.values.B, '\n'), &s.Stack)
 }
 

@@ -19,10 +19,15 @@ func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 	case fault:
 		b = append(b, "( 0.000 ms): "...)
 	case !l.options.NoSyscalls:
-		b = append(b, noDuration...)
+		ns, known := s.Duration()
+		b = l.appendDuration(b, ns, known)
 	}
 	l.values.start(l.appendTask(b, &s.Task))
-	l.options.Samples.Spell(&l.values.Values, l.writer, s)
+	w := l.writer
+	if s.Source.Kind.IsProbe() {
+		w = &l.values // who asks for a value wants to see a 0
+	}
+	l.options.Samples.Spell(&l.values.Values, w, s)
 	if b = l.values.B; l.options.HideZeros && s.Source.Kind == event.Tracepoint {
 		b = append(l.styled.trim(b[:len(b)-1]), ')')
 	}

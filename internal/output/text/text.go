@@ -96,6 +96,9 @@ type layout struct {
 }
 
 func (l *layout) Begin(h *event.Header) {
+	for i := range h.Sources {
+		l.options.NoSyscalls = l.options.NoSyscalls && h.Sources[i].Kind != event.ProbeReturn
+	}
 	l.native, l.stamper.UnixZero = h.ABI, h.UnixZero
 }
 
@@ -108,7 +111,8 @@ func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Sta
 		b = append(l.stamper.Append(b, at, c.Entry), ' ')
 	}
 	if b = l.appendCPU(b, c.CPU); !l.options.HideDuration {
-		b = l.appendDuration(b, c)
+		ns, known := c.Duration()
+		b = l.appendDuration(b, ns, known)
 	}
 	b = l.appendTask(b, &c.Task)
 
@@ -166,8 +170,7 @@ func (l *layout) appendCPU(b []byte, cpu uint16) []byte {
 	return b
 }
 
-func (l *layout) appendDuration(b []byte, c *event.Call) []byte {
-	ns, known := c.Duration()
+func (l *layout) appendDuration(b []byte, ns uint64, known bool) []byte {
 	if !known {
 		return append(b, noDuration...)
 	}

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The interpreter of fetches. Package fetch defines them. */
+#pragma once
+
+enum fetch_code {
+	FETCH_CONSTANT,
+	FETCH_REGISTER,
+	FETCH_ADD,
+	FETCH_LOAD,
+	FETCH_ABOVE,
+	FETCH_LENGTH,
+	FETCH_VALUE,
+	FETCH_COMM,
+	FETCH_BYTES,
+	FETCH_STRING,
+};
+
+struct fetch {
+	u32 code, size;
+	u64 imm;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(struct fetch));
+} fetches SEC(".maps");
+
+/* What the scratch's registers hold. */
+enum { THE_VALUE, THE_LENGTH, THE_PT_REGS };
+
+static __always_inline u64 read_register(u64 pt_regs, u64 offset)
+{
+	u64 v = 0;
+
+	bpf_probe_read_kernel(&v, sizeof(v), (void *)pt_regs + offset);
+	return v;
+}
+
+/* doze lets the trace go on past this hit, which then reads the clock again. */
+static __always_inline void doze(struct run *r)
+{
+	struct slot *slot = slot_at(r->index);
+
+	if (slot)
+		WRITE_ONCE(slot->writing, SLOT_ASLEEP);
+}
+
+/*
+ * A kprobe's pointer is into either half of the address space. A uprobe may
+ * fault a page in, and must: often the function has yet to touch what it was given.
+ */
+static __always_inline long read_any(struct run *r, bool kernel, void *to, u64 n, u64 from)
+{
+	if (kernel && (s64)from < 0)
+		return bpf_probe_read_kernel(to, n, (void *)from);
+	if (!bpf_probe_read_user(to, n, (void *)from))
+		return 0;
+	if (kernel || from < PAGE)
+		return -1;
+	doze(r);
+	return bpf_copy_from_user(to, n, (void *)from);
+}
+
+struct text {
+	struct run *r;
+	void *to;
+	u64 size, from;
+	long n;
+};
+
+/* read_more_text faults in one more page of a string, and tries it again. */
+static long read_more_text(u32 page, struct text *t)
+{
+	u8 byte;
+
+	if (read_any(t->r, false, &byte, 1, page ? (t->from & -(u64)PAGE) + (u64)page * PAGE : t->from))
+		return 1;
+	t->n = read_string(NULL, t->to, t->size, t->from);
+	return t->n > 0;
+}
+
+static __always_inline void fetch_string(struct run *r, bool kernel, u64 addr, u64 limit)
+{
+	struct scratch *s = r->s;
+	struct item *it = item_open(s, ITEM_STRING, addr);
+	struct text t;
+
+	if (!it)
+		return;
+	limit = room(s, limit);
+	/* One byte more, and the NUL, tell a string that just fits from a longer one. */
+	t = (struct text){ r, it->data, limit + 2, addr };
+	if (kernel && (s64)addr < 0)
+		t.n = bpf_probe_read_kernel_str(t.to, t.size, (void *)addr);
+	else
+		t.n = read_string(NULL, t.to, t.size, addr);
+	if (!kernel && t.n < 0)
+		bpf_loop(MAX_COPY / PAGE + 2, read_more_text, &t, 0);
+	if (t.n <= 0) {
+		it->flags |= ITEM_FAULT;
+	} else if (t.n - 1 > limit) {
+		it->flags |= ITEM_CUT;
+		s->len += limit;
+	} else {
+		s->len += t.n - 1;
+	}
+	item_close(s, it);
+}
+
+static __always_inline void fetch_bytes(struct run *r, bool kernel, enum item_kind kind, u64 addr, u64 want)
+{
+	struct scratch *s = r->s;
+	struct item *it = item_open(s, kind, addr);
+	u64 n;
+
+	if (!it)
+		return;
+	n = room(s, want);
+	if (s->faulted || (n && read_any(r, kernel, it->data, n, addr)))
+		it->flags |= ITEM_FAULT;
+	else
+		s->len += n;
+	item_close(s, it);
+}
+
+/* fetch_step runs one fetch. s->faulted says that the value is not to be had, until one records. */
+static __always_inline long fetch_step(struct run *r, bool kernel)
+{
+	struct scratch *s = r->s;
+	u32 pc = s->pc++;
+	struct fetch *f = bpf_map_lookup_elem(&fetches, &pc);
+	u64 *v = &s->regs[THE_VALUE], *length = &s->regs[THE_LENGTH], word;
+	struct item *it;
+
+	if (!f)
+		return 1;
+	switch (f->code) {
+	case FETCH_CONSTANT:
+		*v = f->imm;
+		return 0;
+	case FETCH_REGISTER:
+		*v = read_register(s->regs[THE_PT_REGS], f->size);
+		return 0;
+	case FETCH_ADD:
+		*v += f->imm;
+		return 0;
+	case FETCH_LOAD:
+		if (s->faulted)
+			return 0;
+		*v += f->imm;
+		if (read_any(r, kernel, &word, sizeof(word), *v))
+			s->faulted = true;
+		else
+			*v = word;
+		return 0;
+	case FETCH_ABOVE:
+		if (*v <= f->imm)
+			s->faulted = true;
+		return 0;
+	case FETCH_LENGTH:
+		*length = (*v < f->imm ? *v : f->imm) * f->size;
+		return 0;
+	case FETCH_VALUE:
+		fetch_bytes(r, kernel, ITEM_VALUE, s->faulted ? *v : *v + f->imm, f->size);
+		break;
+	case FETCH_COMM:
+		if ((it = item_open(s, ITEM_VALUE, 0))) {
+			put_comm((u64 *)it->data, r->task);
+			s->len += 16;
+			item_close(s, it);
+		}
+		break;
+	case FETCH_BYTES:
+		if (!s->faulted && *v)
+			fetch_bytes(r, kernel, ITEM_BYTES, *v, f->size ?: *length);
+		break;
+	case FETCH_STRING:
+		if (!s->faulted && *v)
+			fetch_string(r, kernel, *v, f->size);
+		break;
+	}
+	s->faulted = false;
+	return 0;
+}
+
+static long user_fetch_step(u32 i, struct run *r)
+{
+	return fetch_step(r, false);
+}
+
+static long kernel_fetch_step(u32 i, struct run *r)
+{
+	return fetch_step(r, true);
+}

@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The programs at probes. */
+#pragma once
+
+#define SITE_SHOWN 0x01
+#define SITE_OPENS 0x02	 /* a call starts here, whose return is probed */
+#define SITE_CLOSES 0x04 /* and here it returns */
+#define SITE_GO 0x08
+
+struct site {
+	u32 source;
+	u32 first_fetch, fetches;
+	u32 function; /* the same where a call opens and closes */
+	u16 flags;
+	u16 goroutine; /* the offset of its register in pt_regs */
+	u32 unused;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, u32);
+	__type(value, struct site);
+} sites SEC(".maps");
+
+/* A call, by where its frame is. That of a goroutine moves, but not from the stack's top. */
+struct frame {
+	u64 owner; /* a task or a goroutine */
+	u64 place;
+	u32 pid, function;
+};
+
+/* When each call began. Those that never return, as after a longjmp, age out. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__type(key, struct frame);
+	__type(value, u64);
+} frames SEC(".maps");
+
+const volatile bool idle_is_target;
+const volatile bool with_cgroup;
+
+#define GO_STACK_TOP 8 /* in a g */
+#define MAX_URETPROBE_DEPTH 64
+
+#if defined(__TARGET_ARCH_x86)
+#define POPPED_BY_RETURN 8
+#else
+#define POPPED_BY_RETURN 0
+#endif
+
+static __always_inline void find_frame(struct frame *f, const struct site *site, u64 pt_regs, u32 pid)
+{
+	u64 sp = read_register(pt_regs, field_at(pt_regs, 0, sp)), top;
+
+	*f = (struct frame){ bpf_get_current_task(), sp, pid, site->function };
+	if (site->flags & SITE_GO) {
+		u64 g = read_register(pt_regs, site->goroutine);
+
+		/* Assembly need not keep a g there. */
+		if (!bpf_probe_read_user(&top, sizeof(top), (void *)g + GO_STACK_TOP)) {
+			f->owner = g;
+			f->place = top - sp;
+		}
+	} else if (site->flags & SITE_CLOSES) {
+		f->place -= POPPED_BY_RETURN;
+	}
+}
+
+/* time_call notes the start of a call, or returns the duration of one that ends, or 0. */
+__noinline u64 time_call(u32 site_index, u64 pt_regs, u32 pid, u64 now)
+{
+	struct site *site = bpf_map_lookup_elem(&sites, &site_index);
+	struct frame f;
+	u64 *since, duration;
+
+	if (!site)
+		return 0;
+	find_frame(&f, site, pt_regs, pid);
+	if (site->flags & SITE_OPENS) {
+		if (bpf_map_update_elem(&frames, &f, &now, BPF_ANY))
+			bpf_map_delete_elem(&frames, &f);
+		return 0;
+	}
+	since = bpf_map_lookup_elem(&frames, &f);
+	if (!since)
+		return 0;
+	duration = now - *since;
+	bpf_map_delete_elem(&frames, &f);
+	return duration ?: 1;
+}
+
+/* The kernel omits a uretprobe that would nest too deeply, and tells only its log. */
+static __always_inline void count_omitted_return(struct pen *p, struct task_struct *task)
+{
+	struct census *c;
+
+	if (BPF_CORE_READ(task, utask, depth) < MAX_URETPROBE_DEPTH)
+		return;
+	count_lost(p, &p->state->lost);
+	if ((c = the_census()))
+		WRITE_ONCE(c->too_deep, 1);
+}
+
+__noinline int copy_own_user_stack(u32 index)
+{
+	struct run r;
+
+	if (own_run(&r, index))
+		copy_user_stack(&r, false);
+	return 0;
+}
+
+/* fill_hit makes all of the record but its header and duration. */
+static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, u64 pt_regs, const struct site *site,
+				     u32 pid, bool kernel)
+{
+	struct scratch *s = r->s;
+	struct hit *h = (struct hit *)s->record;
+
+	put_comm(h->comm, r->task);
+	h->pid = pid;
+	h->source = site->source;
+	h->cgroup = with_cgroup ? cgroup_of(r->task) : 0;
+	s->len = sizeof(*h);
+	s->faulted = false;
+	s->pc = site->first_fetch;
+	s->regs[THE_PT_REGS] = pt_regs;
+	bpf_loop(site->fetches, kernel ? kernel_fetch_step : user_fetch_step, r, 0);
+	h->stacks = s->len;
+	if (!user_frames && !stack_bytes)
+		return;
+	if (kernel)
+		copy_kernel_stack(r, ctx);
+	if (r->task->mm)
+		copy_own_user_stack(r->index);
+}
+
+/*
+ * The cookie has the site in its low half. The high half is the process for
+ * which the probe was set, if any: after a vfork, two have the same probes.
+ */
+static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+	u32 cpu = bpf_get_smp_processor_id(), pid = 0, tid = 0, index, site_index;
+	u64 cookie = bpf_get_attach_cookie(ctx), pt_regs, duration = 0;
+	bool target, shown = false;
+	struct slot *slot;
+	struct site *site;
+	struct pen p;
+	struct run r;
+
+	if (t) {
+		pid = t->pid;
+		tid = t->tid;
+		if (t->launching || (cookie >> 32 && cookie >> 32 != pid))
+			return 0;
+	} else if (!kernel || !idle_is_target || task->tgid) {
+		return 0;
+	}
+	site_index = cookie;
+	site = bpf_map_lookup_elem(&sites, &site_index);
+	p = (struct pen){ bpf_map_lookup_elem(&cpus, &cpu), 0, cpu, WRITERS };
+	if (!site || !p.state)
+		return 0;
+	pt_regs = address_of(ctx);
+	index = claim_slot(cpu);
+	slot = slot_at(index);
+	if (!stamp(&p, slot))
+		goto out;
+
+	target = t ? is_target(&p, task, t) : pen_selected(&p);
+	if (target && site->flags & SITE_SHOWN) {
+		if (!slot || !own_run(&r, index)) {
+			count_lost(&p, &p.state->lost);
+		} else {
+			fill_hit(&r, ctx, pt_regs, site, pid, kernel);
+			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&p, slot))
+				goto out;
+			shown = true;
+		}
+	}
+	/* Even out of scope, or a later return would find the start of an earlier call. */
+	if (site->flags & (SITE_OPENS | SITE_CLOSES))
+		duration = time_call(site_index, pt_regs, pid, p.time);
+	if (shown) {
+		struct hit *h = (struct hit *)r.s->record;
+
+		put_header(&h->h, &p, RECORD_HIT, 0, tid, 0);
+		h->duration = duration;
+		send_scratch(&p, r.s, OPENING);
+	}
+	if (!kernel && target && (site->flags & (SITE_OPENS | SITE_GO)) == SITE_OPENS)
+		count_omitted_return(&p, (struct task_struct *)bpf_get_current_task());
+out:
+	release_slot(slot);
+	return 0;
+}
+
+/* The loader makes it a multi-uprobe's where it can. */
+SEC("uprobe.s")
+int at_uprobe(struct pt_regs *ctx)
+{
+	return on_probe(ctx, false);
+}
+
+SEC("kprobe")
+int at_kprobe(struct pt_regs *ctx)
+{
+	return on_probe(ctx, true);
+}

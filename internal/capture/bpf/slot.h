@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * A probe's program can be preempted, or sleep, and run again on that CPU. So
+ * each run claims a slot, which gives it the scratch of the same index.
+ */
+#pragma once
+
+#define SLOT_ASLEEP (~0ULL)
+
+/* The reader maps these. Each fills a cache line. */
+struct slot {
+	/* As in cpu_state, or SLOT_ASLEEP while it holds nobody up. */
+	u64 writing;
+	u64 unused[7];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, u32);
+	__type(value, struct slot);
+} slots SEC(".maps");
+
+const volatile u32 slot_count;
+
+static __always_inline struct slot *slot_at(u32 index)
+{
+	return bpf_map_lookup_elem(&slots, &index);
+}
+
+static __always_inline bool try_slot(u32 index)
+{
+	struct slot *slot = slot_at(index);
+
+	return slot && !READ_ONCE(slot->writing) && !__sync_val_compare_and_swap(&slot->writing, 0, 1);
+}
+
+/* The search goes downwards, since the first slots are each some CPU's own. */
+static long try_spare_slot(u32 i, u32 *found)
+{
+	u32 index = slot_count - 1 - i;
+
+	if (!try_slot(index))
+		return 0;
+	*found = index;
+	return 1;
+}
+
+/* claim_slot returns slot_count if all are taken. */
+__noinline u32 claim_slot(u32 cpu)
+{
+	u32 found = slot_count;
+
+	if (try_slot(cpu))
+		return cpu;
+	bpf_loop(slot_count, try_spare_slot, &found, 0);
+	return found;
+}
+
+/* stamp is pen_take for the holder of a slot, which may be NULL. */
+static __always_inline bool stamp(struct pen *p, struct slot *slot)
+{
+	if (slot)
+		WRITE_ONCE(slot->writing, 1);
+	if (READ_ONCE(p->state->stopped))
+		return false;
+	p->time = bpf_ktime_get_ns();
+	if (slot)
+		WRITE_ONCE(slot->writing, p->time);
+	return true;
+}
+
+static __always_inline void release_slot(struct slot *slot)
+{
+	/* An exchange, so that whoever claims it next finds the scratch read. */
+	if (slot)
+		__sync_lock_test_and_set(&slot->writing, 0);
+}

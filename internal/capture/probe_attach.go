@@ -1,0 +1,171 @@
+package capture
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+)
+
+// probedFile is held open so that its name stays good whatever becomes of the
+// path. It is mapped because only in a mapping does the kernel look at an
+// instruction: one that it cannot probe is then refused, not silently passed over.
+type probedFile struct {
+	file    *os.File
+	mapping []byte
+	*link.Executable
+}
+
+func openProbedFile(path string) (_ *probedFile, err error) {
+	f := &probedFile{}
+	if f.file, err = os.Open(path); err != nil {
+		return nil, err
+	}
+	info, err := f.file.Stat()
+	if err == nil {
+		f.mapping, err = unix.Mmap(int(f.file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	}
+	if err == nil {
+		// A child of ours must not start with the traps.
+		err = unix.Madvise(f.mapping, unix.MADV_DONTFORK)
+	}
+	if err == nil {
+		f.Executable, err = link.OpenExecutable(fmt.Sprintf("/proc/self/fd/%d", f.file.Fd()))
+	}
+	if err != nil {
+		f.close()
+		return nil, fmt.Errorf("map %s: %w", path, err)
+	}
+	return f, nil
+}
+
+func (f *probedFile) close() {
+	_ = unix.Munmap(f.mapping)
+	_ = f.file.Close()
+}
+
+// batch is traps that one multi-uprobe can set.
+type batch struct {
+	path                string // "" for the kernel
+	returns, perProcess bool
+}
+
+func (t *trap) batch() batch { return batch{t.Path, t.returns, t.PerProcess} }
+
+// program names the one for a trap.
+func (p *prober) program(t *trap) string {
+	switch {
+	case t.Path == "":
+		return probeProgAtKprobe
+	case p.kernel.MultiUprobes() && (!t.PerProcess || multiUprobesByProcess()):
+		return atUprobes
+	}
+	return probeProgAtUprobe
+}
+
+// set sets the traps of a batch, for one process or with a pid of 0 for all.
+// It tells refused of each that the kernel will not take, and goes on if that returns nil.
+func (p *prober) set(traps []*trap, pid int, refused func(*trap, error) error) (links []link.Link, err error) {
+	if len(traps) == 1 || len(traps) > 1 && p.program(traps[0]) == atUprobes {
+		l, err := p.link(traps, pid)
+		switch {
+		case err == nil:
+			return []link.Link{l}, nil
+		case len(traps) == 1 || !isRefusal(err):
+			return nil, refused(traps[0], err)
+		}
+	}
+	for part := range slices.Chunk(traps, max(len(traps)/2, 1)) {
+		more, err := p.set(part, pid, refused)
+		if links = append(links, more...); err != nil {
+			return links, err
+		}
+	}
+	return links, nil
+}
+
+func (p *prober) link(traps []*trap, pid int) (link.Link, error) {
+	t, name := traps[0], p.program(traps[0])
+	program := p.session.programs[name]
+	cookie := func(t *trap) uint64 { return uint64(pid)<<32 | uint64(t.index) }
+	switch file := p.files[t.Path]; name {
+	case probeProgAtKprobe:
+		attach, symbol := link.Kprobe, t.Symbol[strings.IndexByte(t.Symbol, ':')+1:]
+		if t.returns {
+			attach = link.Kretprobe
+		}
+		if err := needPMU("kprobe", "CONFIG_KPROBE_EVENTS"); err != nil {
+			return nil, err
+		}
+		return attach(symbol, program, &link.KprobeOptions{Offset: t.offset, Cookie: cookie(t)})
+	case probeProgAtUprobe:
+		attach := file.Uprobe
+		if t.returns {
+			attach = file.Uretprobe
+		}
+		if err := needPMU("uprobe", "CONFIG_UPROBE_EVENTS"); err != nil {
+			return nil, err
+		}
+		return attach("", program, &link.UprobeOptions{Address: t.offset, RefCtrOffset: t.Semaphore, PID: pid, Cookie: cookie(t)})
+	default:
+		attach, o := file.UprobeMulti, link.UprobeMultiOptions{PID: uint32(pid)}
+		if t.returns {
+			attach = file.UretprobeMulti
+		}
+		for _, t := range traps {
+			o.Addresses, o.RefCtrOffsets = append(o.Addresses, t.offset), append(o.RefCtrOffsets, t.Semaphore)
+			o.Cookies = append(o.Cookies, cookie(t))
+		}
+		return attach(nil, program, &o)
+	}
+}
+
+// needPMU keeps the library from falling back on tracefs, where a probe would outlast a kill -9.
+func needPMU(name, option string) error {
+	if _, err := os.Stat("/sys/bus/event_source/devices/" + name); err != nil {
+		return fmt.Errorf("this kernel has no %ss: use one built with %s", name, option)
+	}
+	return nil
+}
+
+const errNotSupported = unix.Errno(524) // ENOTSUPP, which should not leave the kernel
+
+// isRefusal reports whether an error is about the one place.
+func isRefusal(err error) bool {
+	errno, _ := errors.AsType[unix.Errno](err)
+	return slices.Contains([]unix.Errno{errNotSupported, unix.EOPNOTSUPP, unix.ENOEXEC, unix.EILSEQ, unix.EINVAL, unix.EBUSY}, errno) ||
+		errors.Is(err, os.ErrNotExist)
+}
+
+func explainTrap(t *trap, err error) error {
+	errno, _ := errors.AsType[unix.Errno](err)
+	switch {
+	case errors.Is(err, os.ErrPermission):
+		return fmt.Errorf("probe %s: %w: this kind of probe needs root or CAP_SYS_ADMIN; see sysreel doctor", t, cmp.Or(errno, unix.EPERM))
+	case errno == unix.EMFILE:
+		return fmt.Errorf("probe %s: %w: on this kernel each takes two descriptors; probe less or raise ulimit -Hn", t, errno)
+	case !isRefusal(err):
+		return fmt.Errorf("probe %s: %w", t, err)
+	case t.Path == "":
+		return fmt.Errorf("probe %s: the kernel does not let that place be probed", t)
+	case errno == unix.EINVAL:
+		return fmt.Errorf("probe %s: the kernel refuses it; another tracer may have it with a different semaphore", t)
+	}
+	return fmt.Errorf("probe %s: the kernel cannot probe the instruction there; try a later one, as with +OFFSET", t)
+}
+
+// closeAll overlaps the grace periods that the kernel waits out for each link.
+func closeAll(links []link.Link) {
+	var group errgroup.Group
+	group.SetLimit(64)
+	for _, l := range links {
+		group.Go(l.Close)
+	}
+	_ = group.Wait()
+}

@@ -1,0 +1,265 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// watchEvery is how often a prober looks for new children.
+const watchEvery = 2 * time.Millisecond
+
+// prober keeps a session's traps set. The methods that a Session or its drainer
+// calls do nothing on a nil one.
+type prober struct {
+	session *Session
+	kernel  *Kernel
+	slots   []probeSlot
+	order   []batch
+	files   map[string]*probedFile
+
+	mu        sync.Mutex
+	batches   map[batch][]*trap
+	links     []link.Link
+	processes map[int]*probedProcess
+	detached  bool
+
+	kprobes []link.Link // those that count their misses
+	done    chan struct{}
+	helpers sync.WaitGroup
+	failed  atomic.Uint64 // how often a child could not be probed
+
+	seen struct{ children, tooDeep, missed uint64 } // by the drainer
+}
+
+type probedProcess struct {
+	pidfd int
+	links []link.Link
+}
+
+func newProber(s *Session, traps []*trap, k *Kernel) *prober {
+	p := &prober{
+		session: s, kernel: k, done: make(chan struct{}),
+		files: map[string]*probedFile{}, batches: map[batch][]*trap{}, processes: map[int]*probedProcess{},
+	}
+	// Returns go last, so that none comes without its entry.
+	for _, returns := range []bool{false, true} {
+		for _, t := range traps {
+			if b := t.batch(); t.returns == returns {
+				if p.batches[b] = append(p.batches[b], t); len(p.batches[b]) == 1 {
+					p.order = append(p.order, b)
+				}
+			}
+		}
+	}
+	return p
+}
+
+// attachToFiles sets the traps that are not per process. It tries the others
+// out on our own mapping of their file, where nothing can hit them.
+func (p *prober) attachToFiles() (err error) {
+	if p == nil {
+		return nil
+	}
+	for _, b := range p.order {
+		if b.path != "" && p.files[b.path] == nil {
+			f, err := openProbedFile(b.path)
+			if err != nil {
+				return err
+			}
+			p.files[b.path] = f
+		}
+		pid := 0
+		if b.perProcess {
+			pid = os.Getpid()
+		}
+		links, err := p.set(slices.Clone(p.batches[b]), pid, p.leaveOut)
+		if p.links = append(p.links, links...); err != nil {
+			return err
+		}
+		if b.path == "" && p.kernel.CountsKprobeMisses() {
+			p.kprobes = append(p.kprobes, links...)
+		}
+	}
+	if len(p.links) == 0 {
+		return errors.New("the kernel refused every probe")
+	}
+	if p.session.opts.Probes.perProcess() {
+		p.helpers.Go(p.watchChildren)
+	}
+	return nil
+}
+
+func (p *prober) leaveOut(t *trap, err error) error {
+	if !t.Optional || !isRefusal(err) {
+		return explainTrap(t, err)
+	}
+	if t.row.Flags&siteShown != 0 {
+		p.session.opts.Probes.Note("leaving out " + explainTrap(t, err).Error())
+	}
+	p.batches[t.batch()] = slices.DeleteFunc(p.batches[t.batch()], func(other *trap) bool { return other == t })
+	return nil
+}
+
+// ProbeProcess sets the traps that are per process in one more.
+func (s *Session) ProbeProcess(pid int) error { return s.prober.attachTo(pid) }
+
+func (p *prober) attachTo(pid int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.detached || p.processes[pid] != nil {
+		return nil
+	}
+	pidfd, err := unix.PidfdOpen(pid, 0)
+	if errors.Is(err, unix.ESRCH) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("open process %d: %w", pid, err)
+	}
+	process := &probedProcess{pidfd: pidfd}
+	p.processes[pid] = process
+	for _, b := range p.order {
+		if !b.perProcess {
+			continue
+		}
+		links, err := p.set(p.batches[b], pid, explainTrap)
+		if process.links = append(process.links, links...); err != nil && process.ended() {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("process %d: %w", pid, err)
+		}
+	}
+	return nil
+}
+
+func (p *probedProcess) ended() bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.pidfd), Events: unix.POLLIN}}, 0)
+	return n > 0
+}
+
+// attachToTargets sets the traps that are per process in each target that lacks them.
+func (p *prober) attachToTargets() (err error) {
+	if p == nil || !p.session.opts.Probes.perProcess() {
+		return nil
+	}
+	p.forgetEnded()
+	for _, pid := range p.session.Processes() {
+		if failure := p.attachTo(pid); failure != nil && err == nil {
+			err = failure
+		}
+	}
+	return err
+}
+
+func (p *prober) forgetEnded() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for pid, process := range p.processes {
+		if process.ended() {
+			delete(p.processes, pid)
+			_ = unix.Close(process.pidfd)
+			p.helpers.Go(func() { closeAll(process.links) })
+		}
+	}
+}
+
+// watchChildren follows forks, which the kernel's probes for a process do not.
+func (p *prober) watchChildren() {
+	tick := time.NewTicker(watchEvery)
+	defer tick.Stop()
+	for children := uint64(0); ; {
+		select {
+		case <-p.done:
+			return
+		case <-tick.C:
+		}
+		if n := load(&p.session.census.Children); n != children {
+			children = n
+			if err := p.attachToTargets(); err != nil && p.failed.Add(1) == 1 {
+				p.session.Note("some children are not probed: " + err.Error())
+			}
+		}
+	}
+}
+
+// oldestHit returns the time of the oldest record that a probe is still making.
+func (p *prober) oldestHit() uint64 {
+	oldest := uint64(math.MaxUint64)
+	for i := 0; p != nil && i < len(p.slots); i++ {
+		if since := load(&p.slots[i].Writing); since != 0 {
+			oldest = min(oldest, since)
+		}
+	}
+	return oldest
+}
+
+// review reports whether hits may have gone uncounted since its last call, and
+// gives each cause of a gap one note.
+func (p *prober) review(note func(string)) (missed bool) {
+	if p == nil {
+		return false
+	}
+	rose := func(seen *uint64, now uint64, why string) bool {
+		if *seen == 0 && now > 0 {
+			note(why)
+		}
+		before := *seen
+		*seen = now
+		return now != before
+	}
+	rose(&p.seen.tooDeep, load(&p.session.census.TooDeep),
+		"the kernel lets return probes nest 64 deep in a thread; the returns of deeper calls are counted as lost")
+	missed = rose(&p.seen.children, load(&p.session.census.Children),
+		"with --probe-scope=process the first hits of a new child may be missing; --probe-scope=file sees them all")
+	return rose(&p.seen.missed, p.missedByKprobes(),
+		"the kernel skipped a kprobe, in a target or elsewhere: it was hit inside another, or too many calls were under way") || missed
+}
+
+func (p *prober) missedByKprobes() (n uint64) {
+	for _, l := range p.kprobes {
+		if info, err := l.Info(); err == nil && info.PerfEvent() != nil && info.PerfEvent().Kprobe() != nil {
+			n += info.PerfEvent().Kprobe().Missed
+		}
+	}
+	return n
+}
+
+// detach starts to take the traps away, which is slow.
+func (p *prober) detach() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.detached {
+		return
+	}
+	p.detached = true
+	close(p.done)
+	links := p.links
+	for _, process := range p.processes {
+		links = append(links, process.links...)
+		_ = unix.Close(process.pidfd)
+	}
+	clear(p.processes)
+	p.helpers.Go(func() { closeAll(links) })
+}
+
+func (p *prober) close() {
+	if p == nil {
+		return
+	}
+	p.detach()
+	p.helpers.Wait()
+	for _, f := range p.files {
+		f.close()
+	}
+}

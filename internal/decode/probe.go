@@ -1,0 +1,27 @@
+package decode
+
+import (
+	"sysreel/internal/event"
+	"sysreel/internal/fetch"
+	"sysreel/internal/value"
+)
+
+// probes describes the hits of probes.
+type probes struct {
+	layouts map[*event.Source]*fetch.Layout // nil for one that cannot be read
+	shower  fetch.Shower
+}
+
+func (p *probes) fields(w value.Writer, s *event.Sample) {
+	layout, known := p.layouts[s.Source]
+	if !known {
+		layout, _ = fetch.ParseLayout(s.Source.Format)
+		p.layouts[s.Source] = layout
+	}
+	if layout == nil {
+		w.Field("raw")
+		w.Binary(s.Raw, false)
+		return
+	}
+	p.shower.Show(w, layout, s.Raw)
+}

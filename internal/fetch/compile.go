@@ -1,0 +1,201 @@
+package fetch
+
+import (
+	"encoding/json"
+	"slices"
+
+	"sysreel/internal/probe"
+)
+
+const (
+	wordSize = 8
+	// The least that is taken of an argument that is text, and of text inside one.
+	leastText, leastInnerText = 1024, 128
+	// maxElements is how many of an array or a slice are shown.
+	maxElements = 32
+	// maxFollowed bounds the pointers that are followed for one argument.
+	maxFollowed = 32
+)
+
+// Compile returns the plan for a site's arguments. limit is how many bytes of
+// a buffer to take; text gets more.
+func Compile(args []probe.Arg, limit int) (Plan, error) {
+	c := compiler{limit: limit}
+	layout := Layout{Args: make([]argument, len(args))}
+	for i := range args {
+		layout.Args[i] = c.argument(&args[i])
+	}
+	text, err := json.Marshal(&layout)
+	if err != nil {
+		return Plan{}, err
+	}
+	c.Layout = string(text)
+	_, err = ParseLayout(c.Layout)
+	return c.Plan, err
+}
+
+type compiler struct {
+	Plan
+	limit    int
+	followed int
+}
+
+// add adds steps, of which the last records at most size bytes.
+func (c *compiler) add(size int, steps []Step, last Step) {
+	c.Steps = append(append(c.Steps, steps...), last)
+	c.Size += itemSize + size
+	c.Largest = max(c.Largest, size)
+}
+
+func (c *compiler) argument(a *probe.Arg) argument {
+	out := argument{Name: a.Name, Absent: a.Absent}
+	if a.Absent != "" {
+		return out
+	}
+	out.Type = shapeOf(a.Type)
+	left := maxValue
+	for i := range a.Pieces {
+		p := &a.Pieces[i]
+		size := min(p.Size, left)
+		left -= size
+		out.Pieces = append(out.Pieces, piece{Size: size, Memory: p.Memory || p.Base == probe.FromComm, Hole: p.Base == probe.FromNowhere})
+		switch {
+		case p.Base == probe.FromNowhere:
+		case p.Base == probe.FromComm:
+			c.add(size, nil, Step{Code: Comm})
+		case p.Memory:
+			c.add(size, base(p), Step{Value, uint32(size), uint64(p.Offset)})
+		default:
+			c.add(0, base(p), Step{Value, 0, uint64(p.Offset)})
+		}
+	}
+	c.followed = 0
+	c.follow(out.Type, inPieces(a.Pieces), max(c.limit, leastText))
+	return out
+}
+
+// base returns the steps to what a piece's Offset is added to.
+func base(p *probe.Piece) []Step {
+	steps := []Step{{Code: Constant}}
+	if p.Base == probe.FromRegister {
+		steps[0] = Step{Code: Register, Size: uint32(p.Register.Offset)}
+	}
+	for _, offset := range p.Loads {
+		steps = append(steps, Step{Code: Load, Imm: uint64(offset)})
+	}
+	return steps
+}
+
+// A place returns the steps to the word at an offset in a value, or nil if there are none.
+type place func(offset int) []Step
+
+func inPieces(pieces []probe.Piece) place {
+	return func(offset int) []Step {
+		for i := range pieces {
+			p := &pieces[i]
+			switch {
+			case offset >= p.Size:
+				offset -= p.Size
+				continue
+			case offset+wordSize > p.Size || p.Base == probe.FromNowhere || p.Base == probe.FromComm:
+				return nil
+			case p.Memory:
+				return append(base(p), Step{Code: Load, Imm: uint64(p.Offset + int64(offset))})
+			case offset > 0:
+				return nil
+			case p.Offset != 0:
+				return append(base(p), Step{Code: Add, Imm: uint64(p.Offset)})
+			}
+			return base(p)
+		}
+		return nil
+	}
+}
+
+func (at place) plus(n int) place { return func(offset int) []Step { return at(n + offset) } }
+
+// behind is the place that some steps lead to the address of.
+func behind(pointer []Step) place {
+	return func(offset int) []Step {
+		return append(slices.Clip(pointer), Step{Code: Load, Imm: uint64(offset)})
+	}
+}
+
+// follow records the memory that a value points to. The layout finds that by
+// its address, so a pointer that changes meanwhile is shown without it.
+func (c *compiler) follow(t *shape, at place, textLimit int) {
+	inner := max(c.limit, leastInnerText)
+	switch t.Kind {
+	case kindStruct:
+		for _, f := range t.Fields {
+			if f.Offset >= 0 {
+				c.follow(f.Type, at.plus(f.Offset), inner)
+			}
+		}
+	case kindArray:
+		for i := 0; t.Elem != nil && i < min(t.Len, maxElements); i++ {
+			c.follow(t.Elem, at.plus(i*t.Elem.Size), inner)
+		}
+	case kindString, kindPointer, kindGoString, kindGoSlice:
+		if pointer := at(0); pointer != nil && c.followed < maxFollowed {
+			c.followPointer(t, pointer, at, textLimit)
+		}
+	}
+}
+
+func (c *compiler) followPointer(t *shape, pointer []Step, at place, textLimit int) {
+	inner, length := max(c.limit, leastInnerText), at(wordSize)
+	switch {
+	case t.Kind == kindString:
+		c.followed++
+		c.add(textLimit, pointer, Step{Code: String, Size: uint32(textLimit)})
+	case t.Kind == kindGoString && length != nil:
+		c.counted(pointer, length, 1, textLimit)
+	case t.Elem == nil || t.Elem.Size <= 0 || t.Elem.Size > maxValue:
+	case t.Kind == kindPointer:
+		c.followed++
+		c.add(t.Elem.Size, pointer, Step{Code: Bytes, Size: uint32(t.Elem.Size)})
+		c.follow(t.Elem, behind(pointer), inner)
+	case length == nil:
+	case t.Elem.isByte():
+		c.counted(pointer, length, 1, c.limit)
+	default:
+		n := min(maxElements, maxValue/t.Elem.Size)
+		c.counted(pointer, length, t.Elem.Size, n)
+		for i := range n {
+			// What lies past the length is not the function's to see, nor ours.
+			within := slices.Concat(length, []Step{{Code: Above, Imm: uint64(i)}}, pointer)
+			c.follow(t.Elem, behind(within).plus(i*t.Elem.Size), inner)
+		}
+	}
+}
+
+// counted records up to most elements of a size.
+func (c *compiler) counted(pointer, length []Step, size, most int) {
+	c.followed++
+	c.add(size*most, slices.Concat(length, []Step{{Length, uint32(size), uint64(most)}}, pointer), Step{Code: Bytes})
+}
+
+var kinds = [...]kind{
+	probe.Hex: kindHex, probe.Signed: kindSigned, probe.Unsigned: kindUnsigned, probe.Bool: kindBool,
+	probe.Char: kindChar, probe.Float: kindFloat, probe.Pointer: kindPointer, probe.String: kindString,
+	probe.Chars: kindChars, probe.Array: kindArray, probe.Struct: kindStruct,
+	probe.GoString: kindGoString, probe.GoSlice: kindGoSlice, probe.Opaque: kindOpaque,
+}
+
+func shapeOf(t *probe.Type) *shape {
+	s := &shape{Kind: kinds[t.Kind], Size: t.Size, Bits: t.Bits, Shift: t.Shift, Len: t.Len}
+	if t.Elem != nil {
+		s.Elem = shapeOf(t.Elem)
+	}
+	for _, f := range t.Fields {
+		s.Fields = append(s.Fields, field{f.Name, f.Offset, shapeOf(f.Type)})
+	}
+	if len(t.Enumerators) > 0 {
+		s.Names = map[int64]string{}
+	}
+	for _, e := range slices.Backward(t.Enumerators) { // the first name of a value wins
+		s.Names[e.Value] = e.Name
+	}
+	return s
+}

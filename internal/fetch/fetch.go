@@ -1,0 +1,42 @@
+// Package fetch gets the values of a probe out of the target and into a trace.
+// Compile turns a site's arguments into steps for the kernel side and a layout;
+// a Layout shows what those steps recorded, on any machine.
+package fetch
+
+// Code is what a step does. The kernel side has a value, a length, and a flag
+// which says that the value is not to be had. A step that records clears the flag.
+type Code uint32
+
+// The codes.
+const (
+	Constant Code = iota // value = Imm
+	Register             // value = the register at offset Size of pt_regs
+	Add                  // value += Imm
+	Load                 // value = the 8 bytes at value+Imm
+	Above                // the value is not to be had unless it exceeds Imm
+	Length               // length = the lesser of value and Imm, times Size
+
+	Value  // record value+Imm, and the Size bytes there, as the next piece
+	Comm   // record the thread's name as the next piece
+	Bytes  // record the memory at value: Size bytes, or if that is 0 the length
+	String // record the text at value, at most Size bytes
+)
+
+// Step is laid out as the BPF side reads it.
+type Step struct {
+	Code Code
+	Size uint32
+	Imm  uint64
+}
+
+// itemSize is the most that a step adds to a record beside its data: a header and padding.
+const itemSize = 24
+
+// Plan is what to do at one site.
+type Plan struct {
+	Steps []Step
+	// Size bounds what the steps add to a record, and Largest each copy.
+	Size, Largest int
+	// Layout is for ParseLayout.
+	Layout string
+}
