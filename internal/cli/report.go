@@ -1,5 +1,147 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
 
-func reportCommand() *cobra.Command { return &cobra.Command{Use: "report", Hidden: true} }
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"sysreel/internal/output"
+	"sysreel/internal/report"
+	"sysreel/internal/samples"
+)
+
+type reportFlags struct {
+	recordingFlags
+	set *pflag.FlagSet
+
+	format, output, sort, callGraph string
+	stats, noChildren               bool
+	table                           report.TableOptions
+}
+
+// A reportFormat is a value of --format.
+type reportFormat struct {
+	grain report.Grain
+	write func(*report.Profile, io.Writer) error
+	// oneEvent says that it shows only the first; forFiles, that it is not for terminals.
+	oneEvent, forFiles bool
+}
+
+func reportCommand() *cobra.Command {
+	var f reportFlags
+	c := &cobra.Command{
+		Use:   "report [flags]",
+		Short: "Show where the samples of a perf.data fell",
+		Example: `  sysreel report
+  sysreel report --sort comm,dso -i old.data
+  sysreel report --children -g none
+  sysreel report --format=flamegraph -o flame.html
+  sysreel report --format=pprof -o cpu.pb.gz && go tool pprof cpu.pb.gz
+  sysreel report --stats`,
+		Args: func(c *cobra.Command, args []string) error { return noOperands(c.Name(), args) },
+		RunE: func(*cobra.Command, []string) error { return f.run() },
+	}
+	f.set = c.Flags()
+	f.define(f.set)
+	f.set.StringVar(&f.format, "format", "text", "the `format`: text, flamegraph, folded or pprof")
+	f.set.StringVarP(&f.output, "output", "o", "", "write to this `file`, not to stdout")
+	f.set.StringVarP(&f.sort, "sort", "s", "comm,dso,symbol", "make a row for each value of these `keys`: comm, pid, tid, cpu, cgroup, dso, symbol")
+	f.set.StringVarP(&f.callGraph, "call-graph", "g", "0.5", "show the callers that account for this `percentage` or more, or none")
+	f.set.BoolVar(&f.table.Children, "children", false, "add the share of all that a row calls, and sort by that")
+	f.set.BoolVarP(&f.table.Samples, "show-nr-samples", "n", false, "add the number of samples")
+	f.set.Float64Var(&f.table.RowLimit, "percent-limit", 0, "hide the rows below this `percentage`")
+	f.set.BoolVar(&f.stats, "stats", false, "only count records, and the samples that were kept, filtered and lost")
+	f.set.BoolVar(&f.noChildren, "no-children", false, "accepted for perf's sake")
+	f.set.Bool("stdio", false, "accepted for perf's sake")
+	f.set.Lookup("no-children").Hidden, f.set.Lookup("stdio").Hidden = true, true
+	return c
+}
+
+func (f *reportFlags) run() error {
+	if in, err := os.Stat(f.path()); err == nil {
+		if out, err := os.Stat(f.output); err == nil && os.SameFile(in, out) {
+			return fmt.Errorf("-o %s is the recording itself", f.output)
+		}
+	}
+	if f.stats {
+		if err := f.refuse("--stats", "format", "sort", "event", "comms", "pid", "tid"); err != nil {
+			return err
+		}
+		return f.read(func(file *samples.File) error {
+			return writeTo(f.output, func(w io.Writer) error { return report.WriteStats(w, file) })
+		})
+	}
+	format, err := f.chooseFormat()
+	if err != nil {
+		return err
+	}
+	o := report.Options{Selection: f.selection, Grain: format.grain, MaxFrames: f.maxStack}
+	if o.Keys, err = report.ParseKeys(f.sort); err != nil {
+		return fmt.Errorf("--sort: %w", err)
+	}
+	if f.format == "text" && !f.table.Callers && !f.table.Children {
+		o.MaxFrames = 1
+	}
+	f.sources.Lines = format.grain == report.Addresses
+	return f.read(func(file *samples.File) error {
+		p, err := report.Build(file, o)
+		if err != nil {
+			return err
+		}
+		if events := p.Events(); format.oneEvent && len(events) > 1 {
+			say(string(output.Names.AppendString(nil, fmt.Sprintf("showing only %s; -e picks one of %s", events[0], strings.Join(events, ", ")))))
+		}
+		return writeTo(f.output, func(w io.Writer) error { return format.write(p, w) })
+	})
+}
+
+func (f *reportFlags) chooseFormat() (format reportFormat, err error) {
+	switch f.format {
+	case "text":
+		format.write = func(p *report.Profile, w io.Writer) error { return p.WriteTables(w, f.table) }
+		return format, f.settleTable()
+	case "folded":
+		format = reportFormat{grain: report.Names, write: (*report.Profile).WriteFolded, oneEvent: true}
+	case "flamegraph":
+		format = reportFormat{grain: report.Names, write: (*report.Profile).WriteFlameGraph, oneEvent: true, forFiles: true}
+	case "pprof":
+		format = reportFormat{grain: report.Addresses, write: (*report.Profile).WritePprof, forFiles: true}
+	default:
+		return format, fmt.Errorf("unknown --format %q: use text, flamegraph, folded or pprof", f.format)
+	}
+	if format.forFiles && f.output == "" && standardStreams["-"].isTerminal() {
+		return format, fmt.Errorf("--format=%s is not for a terminal: name a file with -o", f.format)
+	}
+	return format, f.refuse("--format="+f.format, "call-graph", "children", "show-nr-samples", "percent-limit")
+}
+
+func (f *reportFlags) settleTable() (err error) {
+	t := &f.table
+	t.Children = t.Children && !f.noChildren
+	if !(t.RowLimit >= 0 && t.RowLimit <= 100) {
+		return errors.New("--percent-limit must be from 0 to 100")
+	}
+	if t.Callers = f.callGraph != "none"; !t.Callers {
+		return nil
+	}
+	if t.CallerLimit, err = strconv.ParseFloat(f.callGraph, 64); err != nil || !(t.CallerLimit >= 0 && t.CallerLimit <= 100) {
+		return fmt.Errorf("--call-graph takes a percentage from 0 to 100, or none; not %q", f.callGraph)
+	}
+	return nil
+}
+
+// refuse names a flag that would have no effect beside another.
+func (f *reportFlags) refuse(beside string, names ...string) error {
+	for _, name := range names {
+		if f.set.Changed(name) {
+			return fmt.Errorf("--%s does not apply to %s", name, beside)
+		}
+	}
+	return nil
+}

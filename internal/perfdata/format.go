@@ -76,6 +76,10 @@ const (
 	// FeatureClockData is a u32 version (1), a u32 clock id, and one moment in
 	// u64 nanoseconds: by the wall clock, then by the clock of the samples.
 	FeatureClockData Feature = 29
+	// FeatureCounts is sysreel's own, and perf skips it. It is a u32 count of
+	// events and the u32 size of an entry, which may grow; then for each event
+	// the u64 numbers of samples that were kept, filtered and lost.
+	FeatureCounts Feature = 255
 )
 
 // A FeatureSet has a bit for each [Feature].

@@ -53,7 +53,7 @@ type Totals struct {
 	// Cut says that the file ends before its writer meant it to.
 	Cut bool
 
-	lostRecords, lostSamples uint64
+	lostRecords, lostSamples, lostCounted uint64
 }
 
 // Is reports whether a file that starts with head is a perf.data.

@@ -37,6 +37,7 @@ var featureReaders = [256]func(*Reader, *cursor.Cursor){
 	FeatureArch:        func(r *Reader, c *cursor.Cursor) { r.Arch = readString(c) },
 	FeatureCmdline:     (*Reader).readCommand,
 	FeatureEventDesc:   (*Reader).readEventNames,
+	FeatureCounts:      (*Reader).readCounts,
 	FeatureClockData: func(r *Reader, c *cursor.Cursor) {
 		c.Bytes(8)
 		r.UnixZero, r.WallClock = int64(c.Uint(8)-c.Uint(8)), true
@@ -87,6 +88,17 @@ func (r *Reader) readEventNames(c *cursor.Cursor) {
 		} else if count == uint64(len(r.Events)) {
 			r.Events[i].Name = name
 		}
+	}
+}
+
+// readCounts leaves the count of kept samples to the samples.
+func (r *Reader) readCounts(c *cursor.Cursor) {
+	count, size := c.Uint(4), c.Uint(4)
+	for _, e := range r.Events[:min(count, uint64(len(r.Events)))] {
+		entry := cursor.At(c.Bytes(size), 8)
+		e.Filtered = entry.Uint(8)
+		r.Totals.Filtered += e.Filtered
+		r.Totals.lostCounted += entry.Uint(8)
 	}
 }
 

@@ -65,8 +65,8 @@ func (r *Reader) Read(h Handler) error {
 	t := &r.Totals
 	t.Cut = t.Cut || r.records.partial() || r.left != nil && r.left.N > 0
 	err = r.flush(math.MaxUint64)
-	// The two kinds of record count the same losses, and either may miss some.
-	t.Lost = max(t.lostRecords, t.lostSamples)
+	// These all count the same losses, and each may miss some.
+	t.Lost = max(t.lostRecords, t.lostSamples, t.lostCounted)
 	return err
 }
 

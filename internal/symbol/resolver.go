@@ -180,7 +180,14 @@ func (w *walk) strip(addr uint64) uint64 {
 	if w.native != unwind.ARM64 {
 		return addr
 	}
-	top := w.space.regions[len(w.space.regions)-1].end - 1
+	return w.space.strip(addr)
+}
+
+func (s *space) strip(addr uint64) uint64 {
+	if s == nil || len(s.regions) == 0 {
+		return addr
+	}
+	top := s.regions[len(s.regions)-1].end - 1
 	return addr & (1<<max(bits.Len64(top), 39) - 1)
 }
 

@@ -23,6 +23,7 @@ type region struct {
 	executable bool
 	pin        *pin    // nil unless it is code from a file
 	module     *module // nil unless it is code that can be read
+	binary     *Binary // takes the place of both in a Recording
 }
 
 // index returns the position of the first region that ends above addr.
@@ -58,9 +59,12 @@ type spaces struct {
 	byPID map[uint32]*space
 	// unused is told of a region whose pin no other has.
 	unused func(*region)
+	// regions counts those of all spaces.
+	regions int
 }
 
 func (ss *spaces) retain(regions []region) {
+	ss.regions += len(regions)
 	for i := range regions {
 		if p := regions[i].pin; p != nil {
 			p.refs++
@@ -69,6 +73,7 @@ func (ss *spaces) retain(regions []region) {
 }
 
 func (ss *spaces) release(regions []region) {
+	ss.regions -= len(regions)
 	for i := range regions {
 		if p := regions[i].pin; p != nil {
 			if p.refs--; p.refs == 0 {
@@ -142,7 +147,9 @@ func (ss *spaces) insert(pid uint32, r region) {
 
 // shrink forgets all but the code of files, and that too if it is most of the space.
 func (ss *spaces) shrink(s *space) {
-	s.regions = slices.DeleteFunc(s.regions, func(r region) bool { return r.pin == nil && r.module == nil })
+	ss.regions -= len(s.regions)
+	s.regions = slices.DeleteFunc(s.regions, func(r region) bool { return r.pin == nil && r.module == nil && !r.binary.isFile() })
+	ss.regions += len(s.regions)
 	if len(s.regions) > maxRegions/2 {
 		ss.release(s.regions)
 		s.regions = nil

@@ -20,6 +20,7 @@ type debugInfo struct {
 	symbols symtab
 	lines   *lines.Table
 	frames  *unwind.Table
+	noLines bool
 }
 
 // debug loads the debug information when it is first needed, which for pure Go is never.
@@ -27,9 +28,9 @@ func (o *Object) debug() *debugInfo {
 	if o.info != nil {
 		return o.info
 	}
-	o.info = new(debugInfo)
+	o.info = &debugInfo{noLines: o.NoLines}
 	o.info.add(o.image, o.Arch)
-	if o.info.lines == nil || o.info.symbols.symbols == nil {
+	if o.info.lines == nil && !o.NoLines || o.info.symbols.symbols == nil {
 		o.addDebugFile()
 	}
 	if o.info.symbols.symbols == nil {
@@ -43,7 +44,7 @@ func (d *debugInfo) add(m *image, arch *unwind.Arch) {
 	if d.symbols.symbols == nil {
 		d.symbols = m.symtab(elf.SHT_SYMTAB)
 	}
-	if d.lines == nil {
+	if d.lines == nil && !d.noLines {
 		if data := m.debugSection("line"); data != nil {
 			d.lines = lines.New(data, func() lines.Strings {
 				if s := m.debugSection("line_str"); s != nil {
@@ -96,21 +97,40 @@ func hasChecksum(r io.ReaderAt, sum uint32) bool {
 	return err == nil && h.Sum32() == sum
 }
 
+// BuildID returns the GNU build id of a file, or nil.
+func BuildID(r io.ReaderAt) (id []byte) {
+	// debug/elf does not promise to withstand hostile files.
+	defer func() { _ = recover() }()
+	if m, err := openImage(r); err == nil {
+		id = m.buildID()
+	}
+	return id
+}
+
 // buildID returns the GNU build id, or nil.
 func (m *image) buildID() []byte {
-	const noteBuildID, maxNotes = 3, 4096
+	const maxNotes = 4096
 	for _, s := range m.Sections {
 		if s.Type != elf.SHT_NOTE || s.Size > maxNotes {
 			continue
 		}
-		for c := (cursor.Cursor{Data: m.contents(s)}); c.More(); {
-			nameSize, size, kind := c.Uint(4), c.Uint(4), c.Uint(4)
-			name, id := c.Bytes((nameSize+3)&^3), c.Bytes(size)
-			if kind == noteBuildID && string(name) == "GNU\x00" && len(id) > 0 {
-				return id
-			}
-			c.Bytes(-size & 3)
+		if id := BuildIDIn(m.contents(s)); id != nil {
+			return id
 		}
+	}
+	return nil
+}
+
+// BuildIDIn returns the GNU build id among ELF notes, or nil.
+func BuildIDIn(notes []byte) []byte {
+	const noteBuildID = 3
+	for c := (cursor.Cursor{Data: notes}); c.More(); {
+		nameSize, size, kind := c.Uint(4), c.Uint(4), c.Uint(4)
+		name, id := c.Bytes((nameSize+3)&^3), c.Bytes(size)
+		if kind == noteBuildID && string(name) == "GNU\x00" && len(id) > 0 {
+			return id
+		}
+		c.Bytes(-size & 3)
 	}
 	return nil
 }

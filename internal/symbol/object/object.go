@@ -27,12 +27,15 @@ type Source interface {
 type Object struct {
 	// Arch is nil if the code cannot be unwound.
 	Arch *unwind.Arch
+	// NoLines, if it is set at once, spares the reading of source lines.
+	NoLines bool
 
 	source Source
 	image  *image
 	frames *unwind.Table
 	golang *pclntab.Table
 	info   *debugInfo
+	stubs  map[uint64]string // by the address of their slots
 	// names holds demangled symbols by address.
 	names     map[uint64]string
 	namesSize int
@@ -75,7 +78,7 @@ func (m *image) ehFrame(arch *unwind.Arch) *unwind.Table {
 
 // Size estimates the bytes that o occupies so far.
 func (o *Object) Size() int {
-	size := o.frames.Size() + o.golang.Size() + o.namesSize + 256*len(o.image.Progs)
+	size := o.frames.Size() + o.golang.Size() + o.namesSize + 96*len(o.stubs) + 256*len(o.image.Progs)
 	for _, s := range o.image.Sections {
 		size += 256 + len(s.Name)
 	}

@@ -21,7 +21,11 @@ type Arch struct {
 	// leaf is where a function may keep its return address while it is not on the
 	// stack: the link register, or on x86 the one that glibc's vfork pops it into.
 	leaf uint8
+	// sampled has the registers in the order of perf's samples.
+	sampled []uint8
 }
+
+const untracked = registers
 
 // Trampoline is the code that a signal handler returns to, or its end.
 type Trampoline struct {
@@ -37,6 +41,12 @@ var (
 	AMD64 = &Arch{
 		Word: 8, sp: 7, fp: 6, pc: 16, link: 16, leaf: 5,
 		Syscall: "\x0f\x05",
+		// The flags and six segments lie between ip and r8.
+		sampled: []uint8{
+			0, 3, 2, 1, 4, 5, 6, 7, 16,
+			untracked, untracked, untracked, untracked, untracked, untracked, untracked,
+			8, 9, 10, 11, 12, 13, 14, 15,
+		},
 		// The mcontext lies 40 bytes into the ucontext.
 		Trampolines: []Trampoline{{
 			"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05",
@@ -46,6 +56,7 @@ var (
 	I386 = &Arch{
 		Word: 4, sp: 4, fp: 5, pc: 8, link: 8, leaf: 1,
 		Syscall: "\xcd\x80",
+		sampled: []uint8{0, 3, 1, 2, 6, 7, 5, 4, 8},
 		Trampolines: []Trampoline{
 			// rt_sigreturn: three arguments, a siginfo and the head of a ucontext come first.
 			{"\xb8\xad\x00\x00\x00\xcd\x80", sigcontext32(12 + 128 + 20)},
@@ -62,6 +73,10 @@ var (
 	ARM64 = &Arch{
 		Word: 8, sp: 31, fp: 29, pc: 32, link: 30, leaf: 30,
 		Syscall: "\x01\x00\x00\xd4",
+		sampled: []uint8{
+			0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16,
+			17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32,
+		},
 		// x19 follows a siginfo, the head of the ucontext, a fault address and x0 to x18.
 		Trampolines: []Trampoline{{
 			"\x68\x11\x80\xd2\x01\x00\x00\xd4",

@@ -1,6 +1,10 @@
 package unwind
 
-import "sysreel/internal/symbol/cursor"
+import (
+	"math/bits"
+
+	"sysreel/internal/symbol/cursor"
+)
 
 // Rule says how to get from the frame at one address to its caller. It refers
 // to nothing of the table that it came from.
@@ -69,6 +73,19 @@ func (s *State) Reset(a *Arch, pc, sp, fp, lr uint64, memory []byte) {
 	s.set(a.pc, pc)
 	s.set(a.sp, sp)
 	s.set(a.fp, fp)
+}
+
+// Load is Reset for a thread of which more is known: it takes the registers
+// of a perf sample, which has a value for each bit of mask.
+func (s *State) Load(a *Arch, mask uint64, value func(i int) uint64, memory []byte) (ok bool) {
+	s.arch, s.known, s.memory = a, 0, memory
+	for i := 0; mask != 0; i, mask = i+1, mask&(mask-1) {
+		if bit := bits.TrailingZeros64(mask); bit < len(a.sampled) && a.sampled[bit] != untracked {
+			s.set(a.sampled[bit], value(i)&(1<<(8*a.Word)-1))
+		}
+	}
+	s.base, ok = s.get(uint64(a.sp))
+	return ok && s.known&(1<<a.pc) != 0
 }
 
 // PC returns the frame's address, with any pointer authentication code.

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/output"
+	"sysreel/internal/report"
+	"sysreel/internal/samples"
+	"sysreel/internal/symbol"
+)
+
+// recordingFlags are those that report and script share.
+type recordingFlags struct {
+	input     string
+	sources   symbol.Sources
+	selection report.Selection
+	maxStack  int
+}
+
+func (f *recordingFlags) define(set *pflag.FlagSet) {
+	set.SortFlags = false
+	set.StringVarP(&f.input, "input", "i", "", "read this `file`, or - for stdin (default perf.data)")
+	set.StringSliceVarP(&f.selection.Events, "event", "e", nil, "only the samples of these `events`")
+	set.StringSliceVarP(&f.selection.Comms, "comms", "c", nil, "only the threads with these `names`")
+	set.IntSliceVar(&f.selection.PIDs, "pid", nil, "only the processes with these `ids`")
+	set.IntSliceVar(&f.selection.TIDs, "tid", nil, "only the threads with these `ids`")
+	set.IntVar(&f.maxStack, "max-stack", samples.MaxFrames, "keep the innermost `n` frames of a stack")
+	set.StringVar(&f.sources.Root, "symfs", "", "look for programs and libraries under this `directory`")
+	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `copy` of /proc/kallsyms")
+	set.BoolP("force", "f", false, "accepted for perf's sake")
+	set.Lookup("force").Hidden = true
+}
+
+func (f *recordingFlags) path() string {
+	if info, err := os.Stdin.Stat(); f.input == "" && err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+		// A script's stdin is often a pipe that is not meant for us.
+		if _, err := os.Stat("perf.data"); err != nil {
+			return "-"
+		}
+	}
+	return cmp.Or(f.input, "perf.data")
+}
+
+// read runs use on the recording, and then tells what its reader must know.
+func (f *recordingFlags) read(use func(*samples.File) error) error {
+	if f.maxStack < 1 {
+		return errors.New("--max-stack must be at least 1")
+	}
+	for _, path := range []string{f.sources.Root, f.sources.Kallsyms} {
+		if _, err := os.Stat(path); path != "" && err != nil {
+			return err
+		}
+	}
+	file, err := samples.Open(f.path(), f.sources)
+	if errors.Is(err, fs.ErrNotExist) && f.input == "" {
+		return errors.New("there is no perf.data here: make one with sysreel record, or name a file with -i")
+	} else if err != nil {
+		return escaped(err)
+	}
+	defer file.Close()
+	// A reader that has seen enough, such as head, is no error.
+	if err = use(file); errors.Is(err, unix.EPIPE) {
+		return nil
+	}
+	for _, warning := range file.Warnings() {
+		say(string(output.Names.AppendString(nil, warning)))
+	}
+	return escaped(err)
+}
+
+// escaped is for errors that may quote a recording.
+func escaped(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(string(output.Names.AppendString(nil, err.Error())))
+}
+
+// writeTo opens path, or stdout for "", only to write it.
+func writeTo(path string, write func(io.Writer) error) error {
+	to, err := openDestination(cmp.Or(path, "-"))
+	if err != nil {
+		return err
+	}
+	err = write(to)
+	return cmp.Or(err, to.Close())
+}
+
+func noOperands(name string, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("unexpected argument %q; to read that file, use sysreel %s -i %[1]q", args[0], name)
+	}
+	return nil
+}

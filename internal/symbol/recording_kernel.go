@@ -1,0 +1,147 @@
+package symbol
+
+import (
+	"io"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/symbol/kallsyms"
+	"sysreel/internal/symbol/object"
+)
+
+// KernelPID stands for the kernel in the methods of a Recording.
+const KernelPID = ^uint32(0)
+
+// recordedKernel is the kernel of a recording. Its modules are the mappings of KernelPID.
+type recordedKernel struct {
+	image Binary
+	// anchor is a symbol that was at address. Each boot moves the kernel.
+	anchor  string
+	address uint64
+
+	read    bool
+	symbols kallsyms.Table
+	slide   uint64 // from recorded addresses to those of symbols
+}
+
+// MapKernel adds the kernel or one of its modules, named as perf does.
+func (r *Recording) MapKernel(start, size, offset uint64, id Identity) error {
+	anchor, isImage := strings.CutPrefix(id.Path, kernelName)
+	if !isImage {
+		// ".../snd-pcm.ko.xz" is "[snd_pcm]" to the kernel.
+		if name, _, isFile := strings.Cut(path.Base(id.Path), ".ko"); isFile {
+			id.Path = "[" + strings.ReplaceAll(name, "-", "_") + "]"
+		}
+		return r.Map(KernelPID, start, size, start, id)
+	}
+	if r.kernel.anchor, r.kernel.address = anchor, offset; id.BuildID != "" {
+		r.origin.KernelID = []byte(id.BuildID)
+	}
+	return nil
+}
+
+func (r *Recording) kernelBinary(addr uint64) *Binary {
+	if g := r.spaces.byPID[KernelPID].find(addr); g != nil {
+		return g.binary
+	}
+	r.kernel.image.Path = kernelName
+	return &r.kernel.image
+}
+
+// KernelSymbol names an address in the kernel or one of its modules.
+func (r *Recording) KernelSymbol(addr uint64) (name string, offset uint64, ok bool) {
+	if !kallsyms.IsKernel(addr) {
+		return "", 0, false
+	}
+	c := r.Locate(KernelPID, addr)
+	return c.Symbol, c.SymbolOffset, c.Symbol != ""
+}
+
+func (r *Recording) nameKernel(c *Code) {
+	k := &r.kernel
+	if !k.read {
+		k.read = true
+		if problem := r.readKernel(); problem != "" {
+			k.image.Path = kernelName
+			r.giveUp(&k.image, problem)
+		}
+	}
+	addr, module := c.Offset+k.slide, ""
+	if c.Binary != &k.image {
+		// Modules move by themselves, so their names hold only within one boot.
+		if module = c.Binary.Path; k.slide != 0 {
+			return
+		}
+	}
+	if s := k.symbols.Find(addr - before(c.role)); s != nil && s.Module == module {
+		c.Symbol, c.SymbolOffset = s.Name, addr-s.Start
+	}
+}
+
+// sameKernel reports whether the recording is of the build that runs here.
+func (r *Recording) sameKernel() bool {
+	if len(r.origin.KernelID) > 0 {
+		notes, _ := os.ReadFile("/sys/kernel/notes")
+		return sameID(r.origin.KernelID, object.BuildIDIn(notes))
+	}
+	var u unix.Utsname
+	return unix.Uname(&u) == nil && r.origin.OSRelease == unix.ByteSliceToString(u.Release[:])
+}
+
+// readKernel returns why there are no symbols, or "".
+func (r *Recording) readKernel() (problem string) {
+	if r.sources.Kallsyms != "" {
+		if !r.kernel.adopt(readText(r.sources.Kallsyms), true) {
+			return "is not what --kallsyms describes, or that has no addresses"
+		}
+		return ""
+	}
+	same := r.sameKernel()
+	// A cut file does not tell its kernel. One that lies at the very same address is taken for it.
+	untold := len(r.origin.KernelID) == 0 && r.origin.OSRelease == ""
+	if (same || untold) && r.kernel.adopt(readText("/proc/kallsyms"), same) ||
+		r.kernel.adopt(readText(r.cached(r.origin.KernelID, "kallsyms")), true) {
+		return ""
+	}
+	switch {
+	case r.kernel.address == 0:
+		return "has no address in the recording"
+	case same:
+		return "hides its addresses from this user: use sudo, or --kallsyms with a copy of /proc/kallsyms"
+	}
+	return "is not the kernel that runs here: use --kallsyms with a copy of its /proc/kallsyms"
+}
+
+func readText(path string) string {
+	const usual, most = 8 << 20, 256 << 20
+	f, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	var text strings.Builder
+	text.Grow(usual)
+	if _, err := io.Copy(&text, io.LimitReader(f, most)); err != nil {
+		return ""
+	}
+	return text.String()
+}
+
+// adopt takes the symbols of a list, if the anchor is in it.
+func (k *recordedKernel) adopt(text string, mayMove bool) bool {
+	const digits, kind = 16, len(" T")
+	at := strings.Index(text, " "+k.anchor+"\n") - kind
+	if at < digits || k.address == 0 {
+		return false
+	}
+	address, err := strconv.ParseUint(text[at-digits:at], 16, 64)
+	if err != nil || address == 0 || address != k.address && !mayMove {
+		return false
+	}
+	k.symbols, k.slide = kallsyms.Parse(text), address-k.address
+	return true
+}
