@@ -39,15 +39,7 @@ func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.Lookup("force").Hidden = true
 }
 
-func (f *recordingFlags) path() string {
-	if info, err := os.Stdin.Stat(); f.input == "" && err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
-		// A script's stdin is often a pipe that is not meant for us.
-		if _, err := os.Stat("perf.data"); err != nil {
-			return "-"
-		}
-	}
-	return cmp.Or(f.input, "perf.data")
-}
+func (f *recordingFlags) path() string { return cmp.Or(f.input, "perf.data") }
 
 // read runs use on the recording, and then tells what its reader must know.
 func (f *recordingFlags) read(use func(*samples.File) error) error {

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"sysreel/internal/symbol/object"
@@ -176,6 +177,15 @@ func (r *Recording) Fork(pid, parent uint32) {
 func (r *Recording) Drop(pid uint32) {
 	r.epoch++
 	r.spaces.drop(pid)
+}
+
+// Is32Bit reports whether a process has the vDSO of 32-bit programs.
+func (r *Recording) Is32Bit(pid uint32) bool {
+	s := r.spaces.byPID[pid]
+	if s == nil || len(s.regions) == 0 || s.regions[len(s.regions)-1].end > 1<<32 {
+		return false
+	}
+	return slices.ContainsFunc(s.regions, func(g region) bool { return g.binary.Path == vdso32Name })
 }
 
 // Unnamed returns the binaries that were asked for a name and have a Problem.
