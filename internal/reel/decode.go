@@ -1,0 +1,122 @@
+package reel
+
+import (
+	"bytes"
+	"math"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/event"
+)
+
+// definitions are those of the chunk being read, and refer to its payload.
+type definitions struct {
+	threads     []thread
+	descriptors []event.FD
+	frames      []event.Frame
+}
+
+func (d *definitions) reset() {
+	d.threads, d.descriptors, d.frames = d.threads[:0], d.descriptors[:0], d.frames[:0]
+}
+
+func readPosition(f *fields) (p position) {
+	for _, n := range p.counters() {
+		*n = f.uint()
+	}
+	return p
+}
+
+func readThread(f *fields) (t thread) {
+	t.PID, t.TID = f.uint32(), f.uint32()
+	copy(t.Comm[:], f.bytes())
+	t.cgroup = f.uint()
+	return t
+}
+
+func readDescriptor(f *fields) (fd event.FD) {
+	fd.Number, fd.Kind = int32(f.int()), event.FDKind(f.upTo(uint64(event.Namespace)))
+	flags := f.uint()
+	fd.Deleted, fd.Cut = flags&1 != 0, flags&2 != 0
+	fd.Name, fd.Inode = f.bytes(), f.uint()
+	if s := &fd.Socket; fd.Kind == event.Socket {
+		s.Family, s.Type, s.Protocol, s.LocalPort, s.PeerPort = f.uint16(), f.uint16(), f.uint16(), f.uint16(), f.uint16()
+		copy(s.Local[:], f.bytes())
+		copy(s.Peer[:], f.bytes())
+		s.PeerInode = f.uint()
+	}
+	return fd
+}
+
+func readFrame(f *fields) event.Frame {
+	return event.Frame{
+		Addr: f.uint(), Kernel: f.uint()&1 != 0,
+		Symbol: string(f.bytes()), Offset: f.uint(),
+		Object: string(f.bytes()), ObjectOffset: f.uint(),
+		File: string(f.bytes()), Line: int(f.upTo(math.MaxInt)),
+	}
+}
+
+func (d *definitions) readSnapshot(f *fields, s *event.Snapshot) {
+	s.Regions, s.FDs = s.Regions[:0], s.FDs[:0]
+	for range f.count() {
+		addr, form, flags := f.uint(), event.Form(f.upTo(uint64(event.Strings))), f.uint()
+		s.Regions = append(s.Regions, event.Region{
+			Addr: addr, Form: form, Cut: flags&1 != 0, Fault: flags&2 != 0, Uncounted: flags&4 != 0,
+			Count: f.uint32(), Data: f.bytes(),
+		})
+	}
+	for range f.count() {
+		s.FDs = append(s.FDs, *refer(f, d.descriptors))
+	}
+}
+
+// detach makes a snapshot outlive its chunk.
+func detach(s *event.Snapshot) {
+	for i := range s.Regions {
+		s.Regions[i].Data = bytes.Clone(s.Regions[i].Data)
+	}
+	for i := range s.FDs {
+		s.FDs[i].Name = bytes.Clone(s.FDs[i].Name)
+	}
+}
+
+func (d *definitions) readStack(f *fields, s *event.Stack) {
+	s.Cut, s.Frames = f.uint()&1 != 0, s.Frames[:0]
+	for range f.count() {
+		s.Frames = append(s.Frames, *refer(f, d.frames))
+	}
+}
+
+// readEntry makes c a pending call, but leaves its time and its mark.
+func (d *definitions) readEntry(f *fields, c *event.Call) {
+	t := refer(f, d.threads)
+	c.Task, c.Cgroup, c.CPU = t.Task, t.cgroup, f.uint16()
+	c.ABI, c.Origin = abi.ID(min(f.uint(), uint64(abi.Foreign))), event.Origin(f.upTo(uint64(event.Unseen)))
+	c.Uring, c.Nr = f.uint()&1 != 0, int32(f.int())
+	clear(c.Args[:])
+	for i := range f.upTo(uint64(len(c.Args))) {
+		c.Args[i] = f.uint()
+	}
+	c.UserData = f.uint()
+	d.readSnapshot(f, &c.In)
+	d.readStack(f, &c.Stack)
+	c.Outcome, c.Ret, c.Exit = event.Pending, 0, 0
+	c.Out.Regions, c.Out.FDs = c.Out.Regions[:0], c.Out.FDs[:0]
+}
+
+// readResult leaves it to the caller to give c its outcome.
+func (d *definitions) readResult(f *fields, c *event.Call) event.Outcome {
+	outcome := event.Outcome(f.upTo(uint64(event.Detached)))
+	f.bad = f.bad || outcome == event.Pending
+	c.Ret = f.int()
+	d.readSnapshot(f, &c.Out)
+	return outcome
+}
+
+func (d *definitions) readSample(f *fields, s *event.Sample, sources []event.Source) {
+	t := refer(f, d.threads)
+	s.Task, s.Cgroup, s.CPU = t.Task, t.cgroup, f.uint16()
+	s.Source, s.Raw = refer(f, sources), f.bytes()
+	d.readStack(f, &s.Stack)
+	s.Code, s.Data = *refer(f, d.frames), *refer(f, d.frames)
+}

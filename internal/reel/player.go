@@ -1,0 +1,320 @@
+package reel
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"sysreel/internal/event"
+)
+
+var errMalformed = errors.New("malformed chunk")
+
+// player turns the records of chunks into events.
+type player struct {
+	sink   event.Sink
+	header *event.Header
+	at     position
+	now    uint64 // the latest time so far
+	totals event.Totals
+
+	ended, stopped bool
+
+	definitions
+	symbols  map[uint64]symbol // of the chunk
+	cgroups  map[uint64]string
+	runtimes []event.Tally
+
+	// newest is the call that began last, while it is pending. Most end before
+	// the next begins, and so never get into older.
+	newest *pending
+	older  map[uint64]*pending
+	spare  []*pending
+
+	sample event.Sample
+}
+
+type symbol struct {
+	name   string
+	offset uint64
+}
+
+type pending struct {
+	event.Call
+	number  uint64
+	blocked bool
+	// detached says that it no longer refers to a payload.
+	detached bool
+}
+
+func (p *player) begin(h *event.Header, sink event.Sink) {
+	p.sink, p.header, p.now = sink, h, h.Start
+	p.symbols, p.cgroups, p.older = map[uint64]symbol{}, map[uint64]string{}, map[uint64]*pending{}
+	sink.Begin(h)
+}
+
+// end shows the calls that are pending where the file is cut or the play stopped.
+func (p *player) end() (event.Totals, error) {
+	for _, c := range p.takePending() {
+		c.Outcome, c.Exit = event.Detached, p.now
+		p.totals.Events++
+		p.sink.Finish(&c.Call)
+	}
+	err := p.sink.End(&p.totals) // which a filter changes
+	return p.totals, err
+}
+
+// play sends a chunk's events, up to any record that is malformed.
+func (p *player) play(payload []byte) error {
+	defer p.leaveChunk()
+	records := fields{b: payload}
+	times := fields{b: records.bytes()}
+	if records.bad || len(records.b) == 0 || kind(records.b[0]) != kindPosition {
+		return errMalformed
+	}
+	var time uint64
+	var f fields
+	for len(records.b) > 0 && !p.stopped && !p.ended {
+		k := kind(records.b[0])
+		records.b = records.b[1:]
+		f.b = records.bytes()
+		if time += uint64(times.int()); records.bad || times.bad {
+			return errMalformed
+		}
+		p.now = max(p.now, time)
+		if err := p.record(k, time, &f); err != nil {
+			return err
+		}
+		if f.bad {
+			return errMalformed
+		}
+	}
+	return nil
+}
+
+func (p *player) leaveChunk() {
+	p.shelveNewest()
+	for _, c := range p.older {
+		if !c.detached {
+			detach(&c.In)
+			c.detached = true
+		}
+	}
+	p.reset()
+	clear(p.symbols)
+}
+
+// record sends nothing if it finds f bad.
+func (p *player) record(k kind, time uint64, f *fields) error {
+	switch k {
+	case kindEnter:
+		p.enter(time, f)
+	case kindFinish:
+		p.finish(time, f)
+	case kindWhole:
+		p.whole(time, f)
+	case kindBlocked:
+		if c := p.find(f.uint()); c != nil && !c.blocked {
+			c.blocked = true
+			p.sink.Blocked(&c.Call)
+		}
+	case kindDiscard:
+		if c := p.find(f.uint()); c != nil {
+			p.sink.Discard(&c.Call)
+			p.retire(c)
+		}
+	case kindPosition:
+		p.moveTo(readPosition(f), f)
+	case kindAdvance, kindEnd:
+		p.ended = k == kindEnd
+		return p.sink.Advance(time)
+	case kindThread, kindDescriptor, kindFrame, kindSymbol, kindCgroup:
+		p.define(k, f)
+	default:
+		p.other(k, time, f)
+	}
+	return nil
+}
+
+func (p *player) define(k kind, f *fields) {
+	switch k {
+	case kindThread:
+		p.threads = append(p.threads, readThread(f))
+	case kindDescriptor:
+		p.descriptors = append(p.descriptors, readDescriptor(f))
+	case kindFrame:
+		p.frames = append(p.frames, readFrame(f))
+	case kindSymbol:
+		addr := f.uint()
+		p.symbols[addr] = symbol{string(f.bytes()), f.uint()}
+	case kindCgroup:
+		id := f.uint()
+		p.cgroups[id] = string(f.bytes())
+	}
+}
+
+func (p *player) other(k kind, time uint64, f *fields) {
+	switch k {
+	case kindSample:
+		p.sample.Time = time
+		if p.readSample(f, &p.sample, p.header.Sources); !f.bad {
+			p.at.Events++
+			p.totals.Events++
+			p.sink.Sample(&p.sample)
+		}
+	case kindSignal:
+		s := event.Signal{Task: refer(f, p.threads).Task, Time: time, CPU: f.uint16(), Number: int32(f.int())}
+		if copy(s.Info[:], f.bytes()); !f.bad {
+			p.at.Notices++
+			p.sink.Signal(&s)
+		}
+	case kindExit:
+		if e := (event.Exit{Task: refer(f, p.threads).Task, Time: time, CPU: f.uint16(), Status: f.uint32(), Process: f.uint()&1 != 0}); !f.bad {
+			p.at.Notices++
+			p.sink.Exit(&e)
+		}
+	case kindLoss:
+		if l := (event.Loss{Time: time, Events: f.uint(), Notices: f.uint(), MaybeMissed: f.uint()&1 != 0}); !f.bad {
+			p.at.count(&l)
+			p.lose(&l)
+		}
+	case kindNote:
+		if text := f.bytes(); !f.bad {
+			p.sink.Note(&event.Note{Time: time, Text: string(text)})
+		}
+	case kindRuntime:
+		t := refer(f, p.threads)
+		if total := f.uint(); !f.bad {
+			p.runtimes = append(p.runtimes, event.Tally{Task: t.Task, Cgroup: t.cgroup, Kind: event.TallyRuntime, Total: total, First: time})
+		}
+	}
+}
+
+func (p *player) lose(l *event.Loss) {
+	p.totals.Lost += l.Events
+	p.totals.LostNotices += l.Notices
+	p.totals.MaybeMissed = p.totals.MaybeMissed || l.MaybeMissed
+	p.sink.Loss(l)
+}
+
+// moveTo counts as lost what lies between the last record that was played and
+// the chunk that starts now. The pending calls may have ended there; one that
+// has not comes again, whole, with its end.
+func (p *player) moveTo(to position, f *fields) {
+	gap, ok := to.since(p.at)
+	if f.bad = f.bad || !ok; f.bad || gap == (position{}) {
+		return
+	}
+	for _, c := range p.takePending() {
+		p.sink.Discard(&c.Call)
+	}
+	p.at = to
+	l := event.Loss{Time: p.now, Events: gap.Events + gap.Lost, Notices: gap.Notices + gap.LostNotices, MaybeMissed: gap.Misses > 0}
+	if l.Events > 0 || l.Notices > 0 || l.MaybeMissed {
+		p.lose(&l)
+	}
+}
+
+func (p *player) newPending(age uint64) *pending {
+	var c *pending
+	if n := len(p.spare); n > 0 {
+		c, p.spare = p.spare[n-1], p.spare[:n-1]
+	} else {
+		c = &pending{}
+	}
+	c.number, c.blocked, c.detached, c.Mark = p.at.Calls-age, false, false, 0
+	return c
+}
+
+func (p *player) retire(c *pending) {
+	if c == p.newest {
+		p.newest = nil
+	} else {
+		delete(p.older, c.number)
+	}
+	p.spare = append(p.spare, c)
+}
+
+func (p *player) shelveNewest() {
+	if c := p.newest; c != nil {
+		p.older[c.number], p.newest = c, nil
+	}
+}
+
+// find returns a call by its age, or nil if its start was not played.
+func (p *player) find(age uint64) *pending {
+	if c := p.newest; c != nil && c.number == p.at.Calls-age {
+		return c
+	}
+	return p.older[p.at.Calls-age]
+}
+
+// takePending returns the calls that are, oldest first, and forgets them.
+func (p *player) takePending() (calls []*pending) {
+	p.shelveNewest()
+	for _, number := range slices.Sorted(maps.Keys(p.older)) {
+		calls = append(calls, p.older[number])
+	}
+	clear(p.older)
+	return calls
+}
+
+func (p *player) enter(time uint64, f *fields) {
+	age := f.upTo(p.at.Calls)
+	c := p.newPending(age)
+	p.readEntry(f, &c.Call)
+	if f.bad = f.bad || age > 0 && p.find(age) != nil || c.number == 1<<64-1; f.bad {
+		return
+	}
+	if age == 0 {
+		p.at.Calls++
+	}
+	p.shelveNewest()
+	c.Entry, p.newest = time, c
+	p.sink.Enter(&c.Call)
+}
+
+func (p *player) finish(time uint64, f *fields) {
+	c := p.find(f.uint())
+	if c == nil {
+		f.bad = true
+		return
+	}
+	outcome := p.readResult(f, &c.Call)
+	if f.bad {
+		c.Ret, c.Out = 0, event.Snapshot{}
+		return
+	}
+	p.conclude(c, outcome, time)
+}
+
+func (p *player) whole(time uint64, f *fields) {
+	age, since := f.upTo(p.at.Calls), f.uint()
+	entry, result := fields{b: f.bytes()}, fields{b: f.bytes()}
+	read := p.newPending(age)
+	p.readEntry(&entry, &read.Call)
+	outcome := p.readResult(&result, &read.Call)
+	if f.bad = f.bad || entry.bad || result.bad || age == 0; f.bad {
+		return
+	}
+	c := p.find(age)
+	if c != nil {
+		c.Ret, c.In, c.Out, read.In, read.Out = read.Ret, read.In, read.Out, c.In, c.Out
+		p.spare = append(p.spare, read)
+	} else {
+		c = read
+		ret, out := c.Ret, c.Out
+		c.Entry, c.Ret, c.Out = since, 0, event.Snapshot{}
+		p.sink.Enter(&c.Call)
+		c.Ret, c.Out = ret, out
+	}
+	p.conclude(c, outcome, time)
+}
+
+func (p *player) conclude(c *pending, outcome event.Outcome, time uint64) {
+	c.Outcome, c.Exit = outcome, time
+	p.at.Events++
+	p.totals.Events++
+	p.sink.Finish(&c.Call)
+	p.retire(c)
+}
