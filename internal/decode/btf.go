@@ -11,11 +11,15 @@ import (
 	"sysreel/internal/value"
 )
 
+// typedStructs has the names that typed has been given.
+var typedStructs []string
+
 // typed points, as pointerTo does, to the kernel's struct of that name, which is
 // printed from Options.Types. It is left a pointer if those lack the struct, and
 // on i386, where the 64-bit kernel's layout may not hold. The struct is not
 // looked up until a row that has it is planned or shown.
 func typed(pointerTo func(*kind) *kind, name string) *kind {
+	typedStructs = append(typedStructs, name)
 	var (
 		mu       sync.Mutex
 		spec     *btf.Spec

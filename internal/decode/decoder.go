@@ -24,6 +24,15 @@ type Options struct {
 	WorkingDirectory bool
 	// Types describes the structs that have no decoder. It may be nil.
 	Types *btf.Spec
+	// Kernel is the traced kernel's own ABI, or nil if that is this machine's.
+	Kernel *abi.ID
+}
+
+func (o *Options) kernel() abi.ID {
+	if o.Kernel != nil {
+		return *o.Kernel
+	}
+	return abi.Native
 }
 
 // elements is how many elements of an array are shown.

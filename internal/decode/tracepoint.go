@@ -116,7 +116,7 @@ func (t *Tracepoints) compile(text string) (*tracepoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &tracepoint{Event: e, printer: e.Compile(&t.types), syscall: syscallEntryOf(e)}
+	p := &tracepoint{Event: e, printer: e.Compile(&t.types), syscall: syscallEntryOf(e, t.d.opts.kernel())}
 	for i := range e.Fields {
 		f := &e.Fields[i]
 		if f.Array && f.Element == 0 {

@@ -100,7 +100,7 @@ func (t *Tracepoints) valueOf(p *tracepoint, f *format.Field, name string) (uint
 			return n, nil
 		}
 	}
-	if nr := slices.Index(abi.Native.Syscalls(), name); nr >= 0 && name != "" && f.Name == "id" {
+	if nr := slices.Index(t.d.opts.kernel().Syscalls(), name); nr >= 0 && name != "" && f.Name == "id" {
 		return uint64(nr), nil
 	}
 	const lastErrno = 4095

@@ -23,11 +23,11 @@ type syscallEntry struct {
 }
 
 // syscallEntryOf returns nil unless e is the entry of a call that has a row.
-func syscallEntryOf(e *format.Event) *syscallEntry {
+func syscallEntryOf(e *format.Event, kernel abi.ID) *syscallEntry {
 	name, isEntry := strings.CutPrefix(e.Name, "sys_enter_")
 	name = cmp.Or(aliases[name], name)
-	nr := slices.Index(abi.Native.Syscalls(), name)
-	if !isEntry || nr < 0 || e.Field(syscallNumber) == nil || rowFor(abi.Native, name) == nil {
+	nr := slices.Index(kernel.Syscalls(), name)
+	if !isEntry || nr < 0 || e.Field(syscallNumber) == nil || rowFor(kernel, name) == nil {
 		return nil
 	}
 	s := &syscallEntry{nr: int32(nr)}
@@ -48,7 +48,7 @@ type pointersOnly struct{ value.Writer }
 func (w *pointersOnly) Unreadable(addr uint64) { w.Pointer(addr) }
 
 func (t *Tracepoints) showSyscall(w value.Writer, s *syscallEntry, record []byte) {
-	t.call = event.Call{ABI: abi.Native, Nr: s.nr}
+	t.call = event.Call{ABI: t.d.opts.kernel(), Nr: s.nr}
 	for i, f := range s.args {
 		b, ok := f.Bytes(record)
 		if !ok {
@@ -67,7 +67,7 @@ func (t *Tracepoints) argumentValue(s *syscallEntry, f *format.Field, name strin
 	const small = 1 << 12
 	i := slices.Index(s.args, f)
 	for w := (&nameSeeker{argument: f.Name, name: name}); i >= 0; {
-		t.call = event.Call{ABI: abi.Native, Nr: s.nr}
+		t.call = event.Call{ABI: t.d.opts.kernel(), Nr: s.nr}
 		t.call.Args[i] = n
 		if t.d.Args(w, &t.call, Given); w.found {
 			return n, true

@@ -120,4 +120,6 @@ type Totals struct {
 	Lost        uint64
 	LostNotices uint64
 	MaybeMissed bool
+	// Damaged says that the trace comes from a file that is cut or damaged.
+	Damaged bool
 }

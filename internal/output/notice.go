@@ -27,7 +27,13 @@ func LossSummary(t *event.Totals) string {
 		if t.LostNotices > 0 {
 			lost += fmt.Sprintf(" and %d signals or exits", t.LostNotices)
 		}
-		parts = append(parts, lost+": raise -m for bursts, or --backlog for a slow reader")
+		if !t.Damaged {
+			lost += ": raise -m for bursts, or --backlog for a slow reader"
+		}
+		parts = append(parts, lost)
+	}
+	if t.Damaged {
+		return strings.Join(append(parts, "the trace is incomplete, as its file is cut or damaged"), "; ")
 	}
 	if t.MaybeMissed {
 		if parts == nil {
