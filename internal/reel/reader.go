@@ -55,7 +55,7 @@ func (r *Reader) passed(c chunk) {
 
 func (r *Reader) flaw(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	if len(r.Flaws) < maxFlaws {
+	if r.player.totals.Damaged = true; len(r.Flaws) < maxFlaws {
 		r.Flaws = append(r.Flaws, text)
 	}
 	if p := &r.player; p.sink != nil {
