@@ -34,7 +34,7 @@ func TestHabitsThatClashAreExplained(t *testing.T) {
 		"-s 200":       `--string-limit 200`,
 		"-fs200":       `--string-limit 200`,
 		"-t":           `-tt`,
-		"-i perf.data": `cannot replay`,
+		"-i perf.data": `cannot run "\S*family" as well`,
 	} {
 		t.Run(options, func(t *testing.T) {
 			begin(t, needAnyKernel).text(append(strings.Fields(options), "family", "mark", "label")...).refuses(message)

@@ -25,7 +25,6 @@ func acceptHabits(fs *pflag.FlagSet) {
 		fs.Bool(name, false, "")
 	}
 	fs.Uint("proc-map-timeout", 0, "")
-	fs.StringP("input", "i", "", "")
 
 	var switches []*pflag.Flag
 	fs.VisitAll(func(f *pflag.Flag) {
@@ -82,17 +81,11 @@ func stringLimitHint(number string) error {
 
 // checkHabits explains what means something else here.
 func checkHabits(fs *pflag.FlagSet, argv []string) error {
-	if fs.Changed("input") {
-		return errors.New("-i: sysreel traces live programs and cannot replay a file")
-	}
 	if len(argv) == 0 || fs.ArgsLenAtDash() == 0 {
 		return nil
 	}
 	if _, err := strconv.ParseUint(argv[0], 10, 64); err == nil && fs.Changed("summary") {
 		return stringLimitHint(argv[0])
-	}
-	if argv[0] == "record" {
-		return errors.New("sysreel has no trace record: keep a trace with --format=json -o FILE, or put -- before a command of that name")
 	}
 	return nil
 }
@@ -116,7 +109,11 @@ var optionalValues = map[string][]string{"pf": faultKinds, "color": colorChoices
 // it leaves the command and its arguments alone.
 func joinOptionalValues(flags *pflag.FlagSet, args []string) []string {
 	args = slices.Clone(args)
-	for i := 0; i < len(args) && args[i] != "--" && len(args[i]) > 1 && args[i][0] == '-'; i++ {
+	first := 0
+	if len(args) > 0 && args[0] == "record" {
+		first = 1
+	}
+	for i := first; i < len(args) && args[i] != "--" && len(args[i]) > 1 && args[i][0] == '-'; i++ {
 		var last *pflag.Flag // the one that may take the next word
 		if name, long := strings.CutPrefix(args[i], "--"); long {
 			last = flags.Lookup(name)

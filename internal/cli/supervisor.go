@@ -52,8 +52,14 @@ func newSupervisor(t *tracer) *supervisor {
 }
 
 // catchInterrupt is for a script's background job, which starts with SIGINT
-// ignored, and which the script still means to end with it.
-func (s *supervisor) catchInterrupt() { signal.Notify(s.signals, unix.SIGINT) }
+// ignored, and which the script still means to end with it. A flight
+// recorder needs SIGUSR1 likewise.
+func (s *supervisor) catchInterrupt() {
+	signal.Notify(s.signals, unix.SIGINT)
+	if s.flight != nil {
+		signal.Notify(s.signals, unix.SIGUSR1)
+	}
+}
 
 // watch returns when the trace is written and the command has ended or been let go.
 func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (status int, result outcome) {
@@ -124,6 +130,9 @@ func giveUp(status int) {
 // only a further Ctrl-C can ask for: the reader may never take it.
 func (s *supervisor) handle(sig syscall.Signal) bool {
 	switch {
+	case sig == unix.SIGUSR1 && s.flight != nil:
+		s.flight.ask()
+		return false
 	case s.running && (sig != unix.SIGINT || !s.interrupted || s.passing[sig]):
 		s.interrupted = s.interrupted || sig == unix.SIGINT
 		if !s.session.ReachedCommand(sig) {

@@ -23,7 +23,9 @@ type traceFlags struct {
 	summary summaryFlags
 	stack   stackFlags
 	format  formatFlags
+	flight  flightFlags
 
+	input          string
 	rings, backlog size
 	strict         bool
 
@@ -40,11 +42,19 @@ func traceCommand() *cobra.Command {
   sudo sysreel trace -e openat,read --format=json -o out.jsonl -- make
   sudo sysreel trace --name 'nginx*' --errno ENOENT,EACCES
   sudo sysreel trace --digest=files,exec,net -- make
-  sudo sysreel trace -a -s --summary-mode=process --timeout 10s`,
+  sudo sysreel trace -a -s --summary-mode=process --timeout 10s
+  sudo sysreel trace record -o build.reel -- make
+  sysreel trace -i build.reel --failure`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, argv []string) error {
 			if err := checkHabits(f.set, argv); err != nil {
 				return err
+			}
+			if f.flight.any() {
+				return errors.New("--keep and --trigger belong to sysreel trace record")
+			}
+			if f.set.Changed("input") {
+				return f.replay(argv)
 			}
 			if len(argv) == 0 && !f.target.any() {
 				cmd.PrintErrln(cmd.UsageString())
@@ -58,6 +68,7 @@ func traceCommand() *cobra.Command {
 		},
 	}
 	f.register(cmd.Flags())
+	cmd.AddCommand(traceRecordCommand())
 	return cmd
 }
 
@@ -66,12 +77,14 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	fs.SetInterspersed(false)
 	fs.SortFlags = false
 
+	fs.StringVarP(&f.input, "input", "i", "", "show the trace in `FILE`, or - for stdin, as trace record or perf trace record wrote it")
 	f.target.register(fs)
 	f.events.register(fs)
 	f.filter.register(fs)
 	f.summary.register(fs)
 	f.stack.register(fs)
 	f.format.register(fs)
+	f.flight.register(fs)
 
 	f.rings = size{bare: uint64(os.Getpagesize())}
 	f.backlog = size{bare: 1, bytes: 1 << 30, text: "1G"}

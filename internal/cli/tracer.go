@@ -37,6 +37,7 @@ type tracer struct {
 	maxFrames int
 	timeout   time.Duration
 	backlog   int64
+	flight    *flightRecorder // or nil
 
 	session *capture.Session
 	decoder *decode.Decoder
@@ -107,7 +108,7 @@ func (t *tracer) openSources() error {
 		Mappings:  t.capture.Stacks != capture.Stacks{},
 		OnMapping: t.files.Pin,
 		Note:      t.tell,
-		Cgroups:   t.summary != nil && t.summary.Grouping == event.ByCgroup,
+		Cgroups:   t.byCgroup(),
 		RingBytes: t.capture.RingBytes,
 	}, &t.capture.Targets, t.decoder.Tracepoints(decode.TracepointOptions{}))
 	if err == nil {
@@ -168,6 +169,11 @@ func (t *tracer) print(queue *backlog.Queue, streamed <-chan error) outcome {
 	return outcome{totals, err}
 }
 
+// byCgroup reports whether events carry their cgroups.
+func (t *tracer) byCgroup() bool {
+	return t.capture.Summary != nil && t.capture.Summary.By == event.ByCgroup
+}
+
 func (t *tracer) feed(resolver *symbol.Resolver) *feed {
 	c := &t.capture
 	from := &feed{
@@ -178,7 +184,7 @@ func (t *tracer) feed(resolver *symbol.Resolver) *feed {
 		oneThread:    !c.Inherit && len(c.Processes) == 0 && len(c.Threads) == 1,
 		noSyscalls:   !t.sources.syscalls,
 	}
-	if c.Summary != nil && c.Summary.By == event.ByCgroup {
+	if t.byCgroup() {
 		from.cgroupPath = target.CgroupNamer()
 	}
 	return from

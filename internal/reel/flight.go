@@ -55,8 +55,10 @@ func (f *Flight) Dump(w io.Writer) (events uint64, err error) {
 		from = f.chunks[0].from
 	}
 	out := &Writer{w: w}
+	info := f.info
+	info.Filtered = info.Filtered || from.Events > 0
 	var start []byte
-	start, out.err = f.packer.appendStart(nil, &f.info, from)
+	start, out.err = f.packer.appendStart(nil, &info, from)
 	out.write(start)
 
 	// What is added around the chunks must leave no trace in the recording.

@@ -25,6 +25,8 @@ type Info struct {
 	Stacks      bool `json:"stacks"`
 	Cgroups     bool `json:"cgroups"`
 	Runtimes    bool `json:"runtimes"`
+	// Filtered says that calls of the targets were left out.
+	Filtered bool `json:"filtered"`
 	// OneThread says that a single thread was the target.
 	OneThread bool `json:"one_thread"`
 }

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+	"sysreel/internal/perfconfig"
+	"sysreel/internal/plan"
+	"sysreel/internal/reel"
+	"sysreel/internal/sieve"
+)
+
+// recording is an open file of events, of any kind.
+type recording struct {
+	reel.Info
+	// feed lacks its decoder.
+	feed
+	play func(event.Sink) (event.Totals, error)
+	// offset returns how many bytes have been played, and flaws what was wrong with them.
+	offset func() int64
+	flaws  func() []string
+}
+
+func openReel(file *os.File) (*recording, error) {
+	r, err := reel.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	return &recording{
+		Info: r.Info, play: r.Play, offset: r.Offset, flaws: func() []string { return r.Flaws },
+		feed: feed{
+			kernelSymbol: r.KernelSymbol, cgroupPath: r.CgroupPath, tallies: r.Tallies, stop: r.Stop,
+			oneThread: r.OneThread, noSyscalls: !r.Syscalls, filtered: r.Filtered,
+		},
+	}, nil
+}
+
+// liveFlags are those that a file cannot answer.
+var liveFlags = []string{"uid", "container", "unit", "no-inherit", "user", "probe", "exec", "probe-scope", "mmap-pages", "backlog"}
+
+// replay is trace -i. It joins the stages:
+//
+//	file -> choice -> view
+func (f *traceFlags) replay(argv []string) error {
+	if len(argv) > 0 {
+		return fmt.Errorf("-i shows a file, and cannot run %q as well", argv[0])
+	}
+	for _, name := range liveFlags {
+		if f.set.Changed(name) {
+			return fmt.Errorf("--%s needs a live trace: give it to sysreel trace record", name)
+		}
+	}
+	config, err := perfconfig.Load(say)
+	if err != nil {
+		return err
+	}
+	v, err := f.view(&config)
+	if err != nil {
+		return err
+	}
+	file := os.Stdin
+	if f.input != "-" {
+		if file, err = os.Open(f.input); err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+	}
+	r, err := openReel(file)
+	if err == nil {
+		err = f.fit(&v, r)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.input, err)
+	}
+	r.decoder = decode.New(v.decode)
+	choice, err := f.choice(&v, r)
+	if err != nil {
+		return err
+	}
+	return v.play(file, r, choice)
+}
+
+// fit makes a view decode as the recording was captured, and refuses to show what
+// that lacks.
+func (f *traceFlags) fit(v *view, r *recording) (err error) {
+	_, frames, err := f.stack.parse()
+	lacks := func(what, flag string) error {
+		return fmt.Errorf("the recording has no %s: trace record needs %s for that", what, flag)
+	}
+	limitGiven := f.set.Changed("string-limit")
+	switch {
+	case err != nil:
+		return err
+	case limitGiven && v.decode.StringLimit > r.StringLimit:
+		return lacks(fmt.Sprintf("more than %d bytes of a buffer", r.StringLimit), "--string-limit")
+	case v.decode.Env && !r.Environment:
+		return lacks("environments", "--env")
+	case frames > 0 && !r.Stacks:
+		return lacks("stacks", "-k or --call-graph")
+	case v.summary != nil && v.summary.Runtimes && !r.Runtimes:
+		return lacks("CPU times", "--sched")
+	case !r.Cgroups && (len(f.target.cgroups) > 0 || v.summary != nil && v.summary.Grouping == event.ByCgroup):
+		return errors.New("the recording has no cgroups: only trace record without --sched keeps them")
+	}
+	if !limitGiven && r.StringLimit != defaultStringLimit {
+		v.decode.StringLimit = min(max(r.StringLimit, 0), plan.MaxCopy)
+	}
+	if !f.set.Changed("env") {
+		v.decode.Env = r.Environment
+	}
+	v.decode.Kernel = &r.Header.ABI
+	if v.decode.Types, err = decode.ImportTypes(r.Types); err != nil {
+		return fmt.Errorf("read the kernel's types: %w", err)
+	}
+	return nil
+}
+
+func (v *view) play(file *os.File, r *recording, choice sieve.Choice) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if old, err := os.Stat(v.output); err == nil && isFile(v.output) && os.SameFile(old, info) {
+		return fmt.Errorf("-o %s is the file that -i reads", v.output)
+	}
+	if v.to, err = openDestination(v.output); err != nil {
+		return err
+	}
+	sink := sieve.Choose(v.sink(&r.feed), choice)
+	// Lines on a terminal, or in a pager, show the progress themselves.
+	if standardStreams[""].isTerminal() && (!v.showsLines() || !v.to.isTerminal() && !v.to.isPipe()) {
+		sink = newProgress(sink, os.Stderr, r.offset, info.Size())
+	}
+	totals, err := r.play(sink)
+	if err = cmp.Or(err, v.to.Close()); err != nil && !errors.Is(err, unix.EPIPE) {
+		say(err.Error())
+	}
+	if err == nil && !v.to.isStderr() {
+		for _, flaw := range r.flaws() {
+			say(flaw)
+		}
+	}
+	return v.conclude(0, outcome{totals, err})
+}
