@@ -42,7 +42,7 @@ func TestTabInEachShell(t *testing.T) {
 			keyboard := p.onTerminal()
 			p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = p.cmd.ExtraFiles[0], p.cmd.ExtraFiles[0], p.cmd.ExtraFiles[0]
 			screen := p.create("screen")
-			go screen.ReadFrom(keyboard)
+			go func() { _, _ = screen.ReadFrom(keyboard) }() // until the shell ends
 			p.start()
 			enter := func(line, file string) {
 				_, err := keyboard.WriteString(line + "\r")
