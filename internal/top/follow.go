@@ -1,0 +1,128 @@
+package top
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"sysreel/internal/event"
+)
+
+const (
+	followEvery = 100 * time.Millisecond
+	// sideways is how many columns one key scrolls.
+	sideways = 20
+)
+
+// A Trace is that of one process, which is being followed.
+type Trace interface {
+	// Loss says what has been lost so far.
+	Loss() event.Totals
+	// Done is closed when the process has ended or the trace has failed, which Close then says.
+	Done() <-chan struct{}
+	Close() error
+}
+
+// A Follower starts to write the calls of a process as lines that are safe for a terminal.
+type Follower func(pid int, w io.Writer) (Trace, error)
+
+// following is the screen that shows one process's calls.
+type following struct {
+	process *process
+	tail    *tail
+	trace   Trace // nil until it has started, and once it has ended
+	state   string
+	loss    event.Totals
+
+	all, lines []string // lines are those that pass the filter
+	written    int
+	filter     string
+	// back is how far the screen is scrolled from the end, and left from the margin.
+	back, left int
+	paused     bool
+}
+
+type (
+	followStarted struct {
+		of    *following
+		trace Trace
+		err   error
+	}
+	followTick struct{ of *following }
+)
+
+func (f *following) start(follow Follower) tea.Cmd {
+	pid := int(f.process.pid)
+	return func() tea.Msg {
+		trace, err := follow(pid, f.tail)
+		return followStarted{f, trace, err}
+	}
+}
+
+func (f *following) tick() tea.Cmd {
+	return tea.Tick(followEvery, func(time.Time) tea.Msg { return followTick{f} })
+}
+
+func (f *following) refresh() {
+	if f.trace != nil {
+		select {
+		case <-f.trace.Done():
+			if f.state = "the process has ended"; f.trace.Close() != nil {
+				f.state = escape(f.trace.Close().Error())
+			}
+			f.loss, f.trace = f.trace.Loss(), nil
+		default:
+			f.loss = f.trace.Loss()
+		}
+	}
+	if f.paused || f.back > 0 {
+		return
+	}
+	if lines, written := f.tail.copy(f.written); lines != nil {
+		f.all, f.written = lines, written
+		f.applyFilter()
+	}
+}
+
+func (f *following) applyFilter() {
+	f.lines, f.back = f.all, 0
+	if words := parseFilter(f.filter); len(words) > 0 {
+		f.lines = slices.DeleteFunc(slices.Clone(f.all), func(line string) bool { return !words.passes(line) })
+	}
+}
+
+func (f *following) press(key string, page int) {
+	switch key {
+	case "left", "h":
+		f.left = max(0, f.left-sideways)
+	case "right", "l":
+		f.left = min(maxLineBytes, f.left+sideways)
+	case "space":
+		f.paused, f.back = !f.paused && f.back == 0, 0
+	default:
+		f.back = max(0, min(f.back-movement(key, page), len(f.lines)-page))
+	}
+}
+
+func (f *following) title() string {
+	title := fmt.Sprintf("following %s/%d: %d lines", escape(f.process.comm), f.process.pid, f.written)
+	if f.paused || f.back > 0 {
+		title += ", paused"
+	}
+	if f.state != "" {
+		title += ", " + f.state
+	}
+	return title
+}
+
+func (f *following) body(width, height int) (body []string) {
+	end := len(f.lines) - f.back
+	for _, line := range f.lines[max(0, end-height):end] {
+		body = append(body, ansi.Cut(line, f.left, f.left+width))
+	}
+	return body
+}

@@ -1,0 +1,208 @@
+// Package top is a live terminal view of the calls that the kernel counts.
+package top
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"sysreel/internal/abi"
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
+)
+
+const (
+	// maxEnded is how many processes keep their own rows after they have ended.
+	maxEnded = 1024
+	// foldedName is that of the row which takes the others.
+	foldedName = "(older, ended)"
+)
+
+// Kernel is where a meter gets its counts.
+type Kernel struct {
+	// Read passes on what has been counted since the last time, and forgets the
+	// processes that have ended.
+	Read func(add func(*event.Tally), ended map[uint32]bool) error
+	// Exists reports whether there is a process with that id.
+	Exists func(pid uint32) bool
+}
+
+// process has the counts of one process.
+type process struct {
+	pid   uint32
+	comm  string
+	named uint64 // when comm was read
+	ended bool
+	calls map[string]*account
+}
+
+// account has the counts of one syscall.
+type account struct{ recent, total stats }
+
+func (p *process) account(name string) *account {
+	a := p.calls[name]
+	if a == nil {
+		a = &account{}
+		p.calls[name] = a
+	}
+	return a
+}
+
+// Meter keeps counts by process and syscall, for the last interval and in all.
+// As a sink it takes the few calls that the kernel sends instead of counting:
+// those that began before the trace, and those that found its map full.
+type Meter struct {
+	event.Ignore
+	kernel Kernel
+
+	// mu guards what the sink touches.
+	mu      sync.Mutex
+	decoder *decode.Decoder
+	sent    map[uint32]*process // since the last reading, in recent
+	loss    event.Totals
+	note    string
+
+	living      map[uint32]*process
+	ended       []*process // oldest first
+	folded      *process   // or nil
+	start, last time.Time
+	interval    time.Duration // between the last two readings
+}
+
+// NewMeter starts the clock. d only names the calls.
+func NewMeter(k Kernel, d *decode.Decoder, start time.Time) *Meter {
+	return &Meter{kernel: k, decoder: d, sent: map[uint32]*process{}, living: map[uint32]*process{}, start: start, last: start}
+}
+
+func processIn(all map[uint32]*process, pid uint32) *process {
+	p := all[pid]
+	if p == nil {
+		p = &process{pid: pid, calls: map[string]*account{}}
+		all[pid] = p
+	}
+	return p
+}
+
+func (m *Meter) Finish(c *event.Call) {
+	if c.Outcome != event.Returned {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	p := processIn(m.sent, c.PID)
+	if p.comm == "" || c.TID == c.PID {
+		p.comm = string(c.Name())
+	}
+	p.account(m.nameOf(c)).recent.addCall(c)
+}
+
+func (m *Meter) Loss(l *event.Loss) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.loss.Lost += l.Events
+	m.loss.MaybeMissed = m.loss.MaybeMissed || l.MaybeMissed
+}
+
+func (m *Meter) Note(n *event.Note) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.note = n.Text
+}
+
+func (m *Meter) remarks() (loss event.Totals, note string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.loss, m.note
+}
+
+func (m *Meter) nameOf(c *event.Call) string {
+	switch name := m.decoder.Name(c); {
+	case c.Uring:
+		return name + " [io_uring]"
+	case c.ABI != abi.Native:
+		return name + " [" + c.ABI.String() + "]"
+	default:
+		return name
+	}
+}
+
+// read ends an interval.
+func (m *Meter) read(now time.Time) error {
+	m.foldEnded()
+	for _, p := range m.processes() {
+		for _, a := range p.calls {
+			a.recent = stats{}
+		}
+	}
+	ended := map[uint32]bool{}
+	for pid := range m.living {
+		if !m.kernel.Exists(pid) {
+			ended[pid] = true
+		}
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for pid, from := range m.sent {
+		p := processIn(m.living, pid)
+		if p.comm == "" {
+			p.comm = from.comm
+		}
+		for name, a := range from.calls {
+			p.account(name).recent.merge(&a.recent)
+		}
+	}
+	clear(m.sent)
+	if err := m.kernel.Read(m.add, ended); err != nil {
+		return err
+	}
+
+	for pid, p := range m.living {
+		for _, a := range p.calls {
+			a.total.merge(&a.recent)
+		}
+		if p.ended = ended[pid]; p.ended {
+			m.ended = append(m.ended, p)
+			delete(m.living, pid)
+		}
+	}
+	m.interval, m.last = now.Sub(m.last), now
+	return nil
+}
+
+func (m *Meter) add(t *event.Tally) {
+	p := processIn(m.living, t.PID)
+	if t.First >= p.named {
+		p.comm, p.named = string(t.Name()), t.First
+	}
+	call := event.Call{ABI: t.ABI, Nr: t.Nr, Args: [6]uint64{uint64(t.Sub)}}
+	p.account(m.nameOf(&call)).recent.addTally(t)
+}
+
+// foldEnded bounds the memory on a machine whose processes come and go.
+func (m *Meter) foldEnded() {
+	extra := len(m.ended) - maxEnded
+	if extra <= 0 {
+		return
+	}
+	if m.folded == nil {
+		m.folded = &process{comm: foldedName, ended: true, calls: map[string]*account{}}
+	}
+	for _, p := range m.ended[:extra] {
+		for name, a := range p.calls {
+			m.folded.account(name).total.merge(&a.total)
+		}
+	}
+	m.ended = slices.Delete(m.ended, 0, extra)
+}
+
+func (m *Meter) processes() []*process {
+	all := slices.Clone(m.ended)
+	for _, p := range m.living {
+		all = append(all, p)
+	}
+	if m.folded != nil {
+		all = append(all, m.folded)
+	}
+	return all
+}
