@@ -23,6 +23,8 @@ import (
 
 const (
 	shortestInterval = 50 * time.Millisecond
+	// interruptGrace is how long a command has to end after Ctrl-C.
+	interruptGrace = 5 * time.Second
 	// topRingBytes is small, since hardly a call is sent.
 	topRingBytes = 8 << 20
 )
@@ -147,14 +149,16 @@ func watchTop(s *liveSession, meter *top.Meter, view top.Options, command *targe
 	if command == nil {
 		return nil
 	}
-	// The terminal was raw, so it has sent no signal.
-	if interrupted {
-		command.Signal(unix.SIGINT)
+	// The terminal was raw, so this does what it would have done for Ctrl-C.
+	grace := daemonGrace
+	if interrupted && len(exited) == 0 {
+		grace = interruptGrace
+		_ = unix.Kill(0, unix.SIGINT)
 	}
 	select {
 	case err := <-exited:
 		return err
-	case <-time.After(daemonGrace):
+	case <-time.After(grace):
 		say("detached; the command runs on")
 		return nil
 	}

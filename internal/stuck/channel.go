@@ -71,6 +71,7 @@ func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait 
 	case seen == nil:
 		var isUnix bool
 		if peer, isUnix = unixPeer(t, w.Object); !isUnix {
+			w.Unknown = "it is neither TCP nor a unix socket that sock_diag shows"
 			return w
 		}
 	case seen.Socket.Family == unix.AF_UNIX:

@@ -43,7 +43,7 @@ func findDeadlocks(threads []*Thread) (found []Deadlock) {
 func doubt(cycle []*Thread) string {
 	for _, t := range cycle {
 		switch w := &t.Waits[0]; {
-		case w.Unknown != "" && w.Kind != PosixLock:
+		case w.Unknown != "":
 			return "a holder that was not found acts"
 		case w.Kind == UnixSocket || w.Kind == TCP:
 			return "one of the sockets has a timeout"

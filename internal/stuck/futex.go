@@ -67,15 +67,13 @@ func (q *inquiry) futex(t *Thread) Wait {
 			return q.mutex(t, object, int(m.owner), private)
 		}
 		// pthread_join waits for the kernel to clear the word that holds the thread's id.
-		if other := q.sibling(t, int(value)); other != nil && other != t && !private && m.lock == value && !m.isSmall() {
+		// The lowest ids are as likely the state of a lock.
+		if other := q.sibling(t, int(value)); other != nil && other != t && !private && m.lock == value && value > contended {
 			return Wait{Kind: Join, what: "the end of thread", Holders: [][]Party{{other.Party}}}
 		}
 	}
-	return Wait{Kind: Futex, Object: object, what: "a futex", Unknown: "it records no owner, as a condition variable or a runtime's own lock does not"}
+	return Wait{Kind: Futex, Object: object, what: "a futex", Unknown: "it records no owner, like a condition variable or a runtime's own lock"}
 }
-
-// isSmall reports whether the word is as likely a lock's state as a thread's id.
-func (m glibcMutex) isSmall() bool { return m.lock <= contended }
 
 func (q *inquiry) mutex(t *Thread, object string, owner int, private bool) Wait {
 	w := Wait{Kind: Mutex, Object: object, what: "the mutex at " + object, relation: "held by"}

@@ -60,9 +60,23 @@ func (r *Report) Text(color bool) []byte {
 		}
 	}
 	if len(r.Deadlocks) == 0 {
-		b = fmt.Appendf(b, "No deadlock found among %s.\n", count(len(r.Threads), "thread", "threads"))
+		b = fmt.Appendf(b, "No deadlock found among %s", count(len(r.Threads), "thread", "threads"))
+		if n := r.unknowns(); n > 0 {
+			b = fmt.Appendf(b, "; for %d, whom they wait for is unknown", n)
+		}
+		b = append(b, ".\n"...)
 	}
 	return b
+}
+
+// unknowns counts the sleeping threads that could be in a cycle which was not seen.
+func (r *Report) unknowns() (n int) {
+	for _, t := range r.Threads {
+		if t.status.asleep() && (t.Call == nil || slices.ContainsFunc(t.Waits, func(w Wait) bool { return w.Unknown != "" })) {
+			n++
+		}
+	}
+	return n
 }
 
 func escape(s string) string { return string(output.Names.AppendString(nil, s)) }
@@ -135,7 +149,7 @@ func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
 	}) {
 		b = append(b, " in the first; the arguments differ"...)
 	}
-	if t.Watching {
+	if len(t.Waits) > 1 {
 		b = append(b, "\n  waits for any of\n"...)
 		for _, w := range t.Waits {
 			b = fmt.Appendf(b, "    - %s\n", escape(w.sentence()))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -71,8 +72,9 @@ func (f *following) refresh() {
 	if f.trace != nil {
 		select {
 		case <-f.trace.Done():
-			if f.state = "the process has ended"; f.trace.Close() != nil {
-				f.state = escape(f.trace.Close().Error())
+			f.state = "the process has ended"
+			if err := f.trace.Close(); err != nil {
+				f.state = escape(err.Error())
 			}
 			f.loss, f.trace = f.trace.Loss(), nil
 		default:
@@ -122,7 +124,23 @@ func (f *following) title() string {
 func (f *following) body(width, height int) (body []string) {
 	end := len(f.lines) - f.back
 	for _, line := range f.lines[max(0, end-height):end] {
-		body = append(body, ansi.Cut(line, f.left, f.left+width))
+		if f.left > 0 {
+			body = append(body, ansi.Cut(line, f.left, f.left+width))
+		} else {
+			body = append(body, shorten(line, width))
+		}
 	}
 	return body
+}
+
+// shorten takes from the arguments of a call that is too long, so that its result stays in view.
+func shorten(line string, width int) string {
+	const mark = "…"
+	at := strings.LastIndex(line, ") = ")
+	// A call without a result may have such text in a string.
+	if at < 0 || strings.HasSuffix(line, " ...") || ansi.StringWidth(line) <= width {
+		return ansi.Truncate(line, width, mark)
+	}
+	result := ansi.Truncate(line[at:], width/3, mark)
+	return ansi.Truncate(line[:at], width-ansi.StringWidth(result), mark) + result
 }
