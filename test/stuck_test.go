@@ -179,6 +179,11 @@ func TestStuckText(t *testing.T) {
 		`waits for TCP 127.0.0.1:\d+->127.0.0.1:\d+, which has yet to be accepted by tcp-server/`)
 }
 
+func TestStuckShowsAStoppedHolder(t *testing.T) {
+	s := begin(t, needAnyKernel)
+	s.matches(s.jam("jams", "stopped"), `held by holder/\d+$`, `^holder/\d+ \(outside the tree\): stopped\n( {6}.*jams\)\n){2}`, `^No deadlock`)
+}
+
 func TestStuckKeepsHostileNamesText(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	text := s.jam("jams", "hostile")

@@ -5,15 +5,11 @@ import "fmt"
 // glanceWishes is how many processes one round of the iterator looks for.
 const glanceWishes = 4096
 
-// OpenGlance opens a session that traces nothing. All that its stream holds is
+// OpenGlance opens a session that attaches no hook. All that its stream holds is
 // what Glance finds.
 func OpenGlance(o Options) (*Session, error) {
-	o.Targets = Targets{Processes: make([]int, glanceWishes)}
-	s, err := Open(o)
-	if err == nil {
-		s.unhook()
-	}
-	return s, err
+	o.glance, o.Targets = true, Targets{Processes: make([]int, glanceWishes)}
+	return Open(o)
 }
 
 // Glance sends the call in which each thread of those processes sleeps, without

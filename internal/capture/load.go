@@ -52,6 +52,9 @@ func newLayout(o *Options) (layout, error) {
 		return layout{}, fmt.Errorf("count CPUs: %w", err)
 	}
 	l := layout{cpus: cpus, rings: min(int(ceilPowerOfTwo(uint64(cpus))), maxRings)}
+	if o.glance { // whose one writer should have all the room
+		l.rings = 1
+	}
 
 	page := uint64(os.Getpagesize())
 	total := max(ceilPowerOfTwo(o.RingBytes), page)
@@ -185,6 +188,10 @@ func (s *Session) loadProgram(p *ebpf.ProgramSpec, k *Kernel) (*ebpf.Program, er
 // choosePrograms drops those that are not needed: each costs time to verify.
 func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kernel) {
 	o := &s.opts
+	if o.glance {
+		maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return name != bpfProgAdopt })
+		return
+	}
 	uring := k.UringSubmit != "" && slices.ContainsFunc(plans.Uring[:], func(c plan.Call) bool { return c.Flags&plan.Selected != 0 })
 	spec.Programs[bpfProgOnSubmit].AttachTo = k.UringSubmit
 	for name, needed := range map[string]bool{

@@ -29,6 +29,9 @@ type Options struct {
 	// Announce adds Task records, by which the timeline knows whose samples to keep.
 	Announce bool
 	Probes   Probes
+
+	// glance loads the task iterator alone.
+	glance bool
 }
 
 // Targets say which threads to trace: those that are followed, while they are

@@ -18,6 +18,9 @@ import (
 const (
 	stringLimit = 64
 	stackBytes  = 32 << 10
+	// callBytes is ample for a call without its stack, and spareThreads for those outside the tree.
+	callBytes, spareThreads = 4 << 10, 200
+	maxRingBytes            = 256 << 20
 	// endOfRound is a note that follows the records of one glance.
 	endOfRound = "end of round"
 )
@@ -39,7 +42,8 @@ type round struct {
 	lost  uint64
 }
 
-func openCalls(o Options) (*callReader, error) {
+// openCalls makes room for about so many threads: they are read faster than they can be drained.
+func openCalls(o Options, threads int) (*callReader, error) {
 	all, err := decode.Select(nil)
 	if err != nil {
 		return nil, err
@@ -55,6 +59,7 @@ func openCalls(o Options) (*callReader, error) {
 			options.Stacks.KernelFrames = o.MaxFrames
 		}
 	}
+	options.RingBytes = uint64(min((threads+spareThreads)*(options.Stacks.UserBytes+callBytes), maxRingBytes))
 	session, err := capture.OpenGlance(options)
 	if err != nil {
 		return nil, err

@@ -39,16 +39,21 @@ func Examine(o Options) (*Report, error) {
 	if err := checkProc(); err != nil {
 		return nil, err
 	}
-	calls, err := openCalls(o)
+	family := newFamily()
+	pids, threads := family.trees(o.PIDs), 0
+	for _, pid := range pids {
+		threads += number(field(procFile("%d/status", pid), "Threads"))
+	}
+	calls, err := openCalls(o, threads)
 	if err != nil {
 		return nil, err
 	}
 	defer calls.close()
 	q := &inquiry{
 		Report: &Report{decoder: calls.decoder, native: abi.Native},
-		family: newFamily(), calls: calls, byProcess: map[int][]*Thread{},
+		family: family, calls: calls, byProcess: map[int][]*Thread{},
 	}
-	if err := q.look(q.family.trees(o.PIDs), true); err != nil {
+	if err := q.look(pids, true); err != nil {
 		return nil, err
 	}
 	for _, pid := range o.PIDs {

@@ -54,8 +54,8 @@ func (q *inquiry) futex(t *Thread) Wait {
 	object := fmt.Sprintf("%#x", addr)
 
 	var b [20]byte
-	whole := readMemory(t.TID, addr, b[:])
-	if !whole && !readMemory(t.TID, addr, b[:4]) {
+	n := readMemory(t.TID, addr, b[:])
+	if n == 0 {
 		return Wait{Kind: Futex, Object: object, what: "a futex", Unknown: "its memory could not be read"}
 	}
 	m := parseMutex(b[:], t.Call.ABI != q.native)
@@ -63,7 +63,7 @@ func (q *inquiry) futex(t *Thread) Wait {
 	case futexLockPI, futexLockPI2:
 		return q.mutex(t, object, int(m.lock&futexOwner), private)
 	case futexWait, futexWaitBitset:
-		if whole && m.isHeld(value, private) {
+		if n == len(b) && m.isHeld(value, private) {
 			return q.mutex(t, object, int(m.owner), private)
 		}
 		// pthread_join waits for the kernel to clear the word that holds the thread's id.

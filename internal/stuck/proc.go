@@ -162,10 +162,14 @@ func idSeenBy(t *Thread, pid int, key string) int {
 	return 0
 }
 
-// readMemory fills b from a thread's memory, which that thread does not notice.
-func readMemory(tid int, addr uint64, b []byte) bool {
+// readMemory fills b from a thread's memory, which that thread does not notice,
+// up to the first page that is not mapped. It returns how far that is.
+func readMemory(tid int, addr uint64, b []byte) int {
 	local := unix.Iovec{Base: &b[0]}
 	local.SetLen(len(b))
 	n, err := unix.ProcessVMReadv(tid, []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(addr), Len: len(b)}}, 0)
-	return err == nil && n == len(b)
+	if err != nil {
+		return 0
+	}
+	return n
 }

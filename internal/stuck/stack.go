@@ -1,6 +1,9 @@
 package stuck
 
 import (
+	"math"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,7 +34,7 @@ func newUnwinder(maxFrames int) *unwinder {
 func (u *unwinder) add(threads []*Thread) {
 	var batch []*Thread
 	for _, t := range threads {
-		if t.Call != nil && u.maxFrames > 0 {
+		if u.maxFrames > 0 && t.status.state != 'R' && !t.status.ended() {
 			batch = append(batch, t)
 		}
 	}
@@ -54,14 +57,41 @@ func (u *unwinder) run() {
 					resolver.Map(&m)
 				}
 			}
-			stack := t.Call.Stack
+			var stack event.Stack
+			if t.Call != nil {
+				stack = t.Call.Stack
+			} else {
+				stack = stackOutsideCall(t)
+			}
 			stack.MaxFrames = u.maxFrames
 			resolver.Resolve(uint32(t.PID), &stack)
+			// Without the frame pointer, the end of a stack cannot be told from a break in it.
+			stack.Cut = stack.Cut || t.Call == nil && len(stack.Frames) > 0
 			if !u.deliver(t, &stack) {
 				return
 			}
 		}
 	}
+}
+
+// stackOutsideCall is for a thread that is stopped, or sleeps in a page fault. Of
+// its registers /proc has two, which is enough for code that needs no frame pointer.
+func stackOutsideCall(t *Thread) (s event.Stack) {
+	words := strings.Fields(procFile("%d/task/%d/syscall", t.PID, t.TID))
+	if len(words) < 3 {
+		return s
+	}
+	s.SP, _ = strconv.ParseUint(words[len(words)-2], 0, 64)
+	s.PC, _ = strconv.ParseUint(words[len(words)-1], 0, 64)
+	// A low stack may be that of 32-bit code, which would be unwound wrongly.
+	if s.SP > math.MaxUint32 {
+		s.Memory = make([]byte, stackBytes)
+		s.Memory = s.Memory[:readMemory(t.TID, s.SP, s.Memory)]
+	}
+	if statusOf(t.PID, t.TID) != t.status {
+		return event.Stack{}
+	}
+	return s
 }
 
 func (u *unwinder) deliver(t *Thread, s *event.Stack) bool {

@@ -9,8 +9,11 @@ import (
 	"sysreel/internal/output/text"
 )
 
-// maxNamed is how many parties a line of text names.
-const maxNamed = 8
+const (
+	// maxNamed is how many parties a line of text names.
+	maxNamed    = 8
+	frameIndent = "      "
+)
 
 // groups returns the threads that are in the same state: in the same call from
 // the same place, for the same thing. Other arguments may differ.
@@ -138,9 +141,9 @@ func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
 	t := group[0]
 	if t.Call == nil {
 		if t.status.asleep() {
-			b = append(b, "  in no known syscall, so its stack and whom it waits for are unknown\n"...)
+			b = append(b, "  in no known syscall, so whom it waits for is unknown\n"...)
 		}
-		return b
+		return text.AppendStack(b, &t.Stack, frameIndent)
 	}
 	call := text.AppendPending(nil, r.decoder, r.native, t.Call)
 	b = append(append(b, "  "...), call...)
@@ -160,7 +163,7 @@ func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
 	} else {
 		b = fmt.Appendf(b, "\n  waits for %s\n", escape(t.Waits[0].sentence()))
 	}
-	return text.AppendStack(b, &t.Stack, "      ")
+	return text.AppendStack(b, &t.Stack, frameIndent)
 }
 
 // sentence goes after "waits for". It is not escaped.

@@ -350,6 +350,17 @@ SCENARIO(inheriting)
 	examine(spawn(share_mutex(PTHREAD_PRIO_INHERIT, PTHREAD_MUTEX_STALLED)), 2);
 }
 
+/* The holder of a lock has been stopped, as by Ctrl-Z. */
+SCENARIO(stopped)
+{
+	prepare();
+	pid_t holder = spawn(OK(flock(file("a"), LOCK_EX)); name("holder"); raise(SIGSTOP));
+
+	OK(waitpid(holder, NULL, WUNTRACED));
+	examine(spawn(int fd = file("a"); last("waiter"); flock(fd, LOCK_EX)), 1);
+	CHECK(proc_has(holder, "status", "State:\tT"));
+}
+
 /* A process locks one file twice, under names that try to write to the terminal. */
 SCENARIO(hostile)
 {
