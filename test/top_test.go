@@ -18,7 +18,7 @@ type pane struct {
 // inTmux runs sysreel top, and then says how it ended and whether the terminal is as it was.
 func (s *scene) inTmux(args string) *pane {
 	s.Helper()
-	dir, err := os.MkdirTemp("", "tmux") //nolint:usetesting // a socket's path has to be short
+	dir, err := os.MkdirTemp("", "tmux") // a socket's path has to be short
 	s.must(err)
 	p := &pane{s, dir + "/socket"}
 	s.Cleanup(func() {
@@ -99,6 +99,13 @@ func TestTopFollowsAProcess(t *testing.T) {
 	target.signal(syscall.SIGKILL)
 	p.shows(`the process has ended`).shows(`killed by SIGKILL`)
 	p.press("q").shows(`all targets have ended`).press("q").shows(`\Astatus 0\nrestored\n`)
+}
+
+// The kernel's counts of these are read and freed while others come.
+func TestTopCountsEveryBriefProcess(t *testing.T) {
+	p := begin(t, needHost).inTmux("--by syscall -e getppid -- sh -c 'for i in $(seq 150); do load storm 2 10; done'")
+	// Once more by the shell itself.
+	p.shows(`all targets have ended\n.*\ngetppid +3001 `).press("q").shows(`\Astatus 0\n`)
 }
 
 func TestTopPassesCtrlCOn(t *testing.T) {

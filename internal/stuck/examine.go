@@ -3,7 +3,9 @@ package stuck
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"sysreel/internal/abi"
@@ -73,9 +75,7 @@ func Examine(o Options) (*Report, error) {
 
 	// A thread that has not run since before its call was read was in that call,
 	// and held what it holds, at every moment of the search.
-	for _, t := range q.Threads {
-		t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status
-	}
+	sideBySide(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status })
 	q.Deadlocks = findDeadlocks(q.Threads)
 	if late := stacks.finish(q.deadline); late > 0 {
 		q.note("%s not unwound in time; allow more with --timeout", count(late, "stack was", "stacks were"))
@@ -90,18 +90,22 @@ func (q *inquiry) note(format string, args ...any) {
 // look adds the threads of processes, with their calls.
 func (q *inquiry) look(pids []int, related bool) error {
 	pids = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
-	first := len(q.Threads)
+	var listed []*Thread
 	for _, pid := range pids {
 		q.byProcess[pid] = nil
 		for _, tid := range threadsOf(pid) {
-			t := &Thread{Party: Party{pid, tid, commOf(pid, tid)}, Related: related, status: statusOf(pid, tid)}
-			if t.State = stateNames[t.status.state]; t.State == "" {
-				continue
-			}
-			if t.status.asleep() {
-				t.Channel = channelOf(pid, tid)
-			}
-			q.Threads, q.byProcess[pid] = append(q.Threads, t), append(q.byProcess[pid], t)
+			listed = append(listed, &Thread{Party: Party{PID: pid, TID: tid}, Related: related})
+		}
+	}
+	sideBySide(listed, func(t *Thread) {
+		t.status = statusOf(t.PID, t.TID)
+		if t.Comm, t.State = commOf(t.PID, t.TID), stateNames[t.status.state]; t.status.asleep() {
+			t.Channel = channelOf(t.PID, t.TID)
+		}
+	})
+	for _, t := range listed {
+		if t.State != "" {
+			q.Threads, q.byProcess[t.PID] = append(q.Threads, t), append(q.byProcess[t.PID], t)
 		}
 	}
 	found, err := q.calls.read(pids)
@@ -111,7 +115,7 @@ func (q *inquiry) look(pids []int, related bool) error {
 	if found.lost > 0 {
 		q.note("%s lost to a full ring; --max-stack 0 needs less room", count(int(found.lost), "call was", "calls were"))
 	}
-	for _, t := range q.Threads[first:] {
+	for _, t := range listed {
 		if c := found.calls[t.TID]; c != nil && t.status.asleep() {
 			t.Call, t.name = c, q.decoder.Name(c)
 		}
@@ -162,6 +166,20 @@ func (q *inquiry) unseenHolders(threads []*Thread) (pids []int) {
 	}
 	slices.Sort(pids)
 	return slices.Compact(pids)
+}
+
+// sideBySide shares threads out among the CPUs: reading /proc is most of the work for a large process.
+func sideBySide(threads []*Thread, read func(*Thread)) {
+	const fewest = 64
+	var group sync.WaitGroup
+	for share := range slices.Chunk(threads, max(fewest, len(threads)/runtime.GOMAXPROCS(0)+1)) {
+		group.Go(func() {
+			for _, t := range share {
+				read(t)
+			}
+		})
+	}
+	group.Wait()
 }
 
 func count(n int, one, many string) string {
