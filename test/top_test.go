@@ -123,7 +123,7 @@ func TestTopWatchesTheWholeSystem(t *testing.T) {
 	go func() { _, _ = screen.ReadFrom(user) }()
 	top.until("a row", func() bool {
 		text := read(screen.Name())
-		return strings.Contains(text, "busy") && strings.Contains(text, "ENOENT")
+		return strings.Contains(text, "busy") && strings.Contains(text, "chdir")
 	})
 	_, err := user.WriteString("q")
 	s.must(err)
