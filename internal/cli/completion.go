@@ -42,15 +42,19 @@ func completionCommand() *cobra.Command {
 // below it. The scripts ask for that at each Tab.
 func offerCompletions(c *cobra.Command) {
 	events := completeList(func() []string { return slices.Concat(syscallNames(), eventNames()) })
-	if c.CommandPath() == "sysreel record" {
-		events = completeList(eventNames)
-	}
 	byFlag := map[string]cobra.CompletionFunc{
 		"event": events, "expr": events, "switch-on": events, "switch-off": events,
 		"errno": completeList(errnoNames), "pid": completeList(processNames),
 	}
-	if c.Name() == "list" {
+	switch c.CommandPath() {
+	case "sysreel list":
 		c.ValidArgsFunction = events
+	case "sysreel stuck":
+		c.ValidArgsFunction = byFlag["pid"]
+	case "sysreel record":
+		byFlag["event"] = completeList(eventNames)
+	case "sysreel report", "sysreel script":
+		clear(byFlag) // Theirs are a file's, not this machine's.
 	}
 	c.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		complete := byFlag[f.Name]
