@@ -8,12 +8,14 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sysreel
 # The test programs are static C, built by clang for each ABI.
 libc = $(if $(filter $(ARCH),$1),libc6-dev libgcc-12-dev,libc6-dev-$1-cross libgcc-12-dev-$1-cross)
 CC_PACKAGES := clang-19 lld-19
-TEST_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386)) linux-perf strace git python3 curl \
-	chromium tmux systemtap-sdt-dev gcc g++ make mandoc bash-completion zsh fish \
-	$(if $(shell command -v node),,nodejs) $(if $(shell command -v rustc),,rustc)
+PROGRAM_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386))
+unless_found = $(if $(shell command -v $1),,$2)
+TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace git python3 curl \
+	gcc g++ make binutils dwz libc6-dbg systemtap-sdt-dev chromium tmux mandoc bash-completion zsh fish \
+	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
-BENCH_PACKAGES := linux-perf strace bpftrace nginx wrk redis-server redis-tools
+BENCH_PACKAGES := linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
 
 # Built into the cache, which keeps their dependencies out of go.mod.
 LINT_VERSION := v2.15.0
@@ -71,7 +73,7 @@ bench:
 # make stress [RUN=TestStressThreads]
 # `make test` runs the same cases at a small size.
 stress:
-	@scripts/need $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(ARCH)),$(call libc,i386))
+	@scripts/need $(PROGRAM_PACKAGES)
 	SYSREEL_STRESS=full go test -count=1 -timeout 25m -v -run '$(or $(value RUN),^TestStress)' ./test
 
 # make dist [ARCHES=amd64]
