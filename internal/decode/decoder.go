@@ -26,6 +26,8 @@ type Options struct {
 	Types *btf.Spec
 	// Kernel is the traced kernel's own ABI, or nil if that is this machine's.
 	Kernel *abi.ID
+	// NoMemory says that calls come without snapshots. Nothing is unreadable then: pointers are shown as such.
+	NoMemory bool
 }
 
 func (o *Options) kernel() abi.ID {
@@ -63,6 +65,7 @@ type Decoder struct {
 	tables tables
 
 	w    value.Writer
+	bare pointersOnly
 	call *event.Call
 	abi  abi.ID
 	part Part
@@ -119,6 +122,9 @@ func (d *Decoder) plain(c *event.Call) *shape {
 // begin makes c the call being shown and finds the shape of its arguments. The
 // name is "" if the call has no row.
 func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, f frame) {
+	if d.opts.NoMemory && w != nil {
+		d.bare.Writer, w = w, &d.bare
+	}
 	d.w, d.call, d.part, d.mem = w, c, part, &c.In
 	var s *shape
 	d.abi, s = d.tables.shapeOf(c)

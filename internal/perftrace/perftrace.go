@@ -12,7 +12,6 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
-	"sysreel/internal/output"
 	"sysreel/internal/perfdata"
 	"sysreel/internal/samples"
 	"sysreel/internal/symbol"
@@ -228,7 +227,7 @@ func frameOf(f symbol.Frame) event.Frame {
 }
 
 func (p *player) note(text string) {
-	p.sink.Note(&event.Note{Time: p.now, Text: string(output.Names.AppendString(nil, text))})
+	p.sink.Note(&event.Note{Time: p.now, Text: text})
 }
 
 // lose ends every pending call, since the exit that follows may be another's.
