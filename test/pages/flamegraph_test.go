@@ -1,0 +1,119 @@
+package pages
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/google/go-cmp/cmp"
+
+	"sysreel/internal/perfdata/perfdatatest"
+	"sysreel/internal/report"
+	"sysreel/internal/samples"
+	"sysreel/internal/symbol"
+	"sysreel/test/internal/browser"
+)
+
+const hostileFrame = `<img src=x onerror=pwned=1><!--<script>`
+
+// writeFlameGraph names its frames after files that are not there.
+func writeFlameGraph(t *testing.T) string {
+	const main, parse, walk, write, hostile = 0x1001, 0x2001, 0x3001, 0x4001, 0x5001
+	b := &perfdatatest.Builder{PID: 7, TID: 7}
+	clock := b.Clock()
+	b.Exec("</script>demo")
+	for i, name := range []string{"main", "parse", "walk", "write", hostileFrame} {
+		b.Map(uint64(i+1)<<12, 1<<12, "/"+name)
+	}
+	b.Sample(clock, 30e6, walk, walk, parse, main)
+	b.Sample(clock, 20e6, parse, main)
+	b.Sample(clock, 10e6, walk, main)
+	b.Sample(clock, 15e6, write, main)
+	b.Sample(clock, 25e6, hostile, main)
+
+	dir := t.TempDir()
+	f, err := samples.New(bytes.NewReader(b.File()), "test.data", symbol.Sources{Root: dir})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	p, err := report.Build(f, report.Options{Keys: []report.Key{report.Comm}, Grain: report.Names, MaxFrames: samples.MaxFrames})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var page bytes.Buffer
+	if err := p.WriteFlameGraph(&page); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(dir, "flame.html")
+	if err := os.WriteFile(path, page.Bytes(), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestFlameGraph(t *testing.T) {
+	p := browser.Open(t, writeFlameGraph(t))
+	type box struct {
+		Name             string
+		X, Y, Left, Size float64 // its middle in pixels; its start and width in percent
+		Match            bool
+	}
+	boxes := func() []box {
+		return browser.Eval[[]box](p, `[...document.querySelectorAll(".frame")].map(e => {
+			const r = e.getBoundingClientRect(), all = e.parentNode.getBoundingClientRect();
+			return {Name: e.textContent, X: r.x + r.width / 2, Y: r.y + r.height / 2,
+				Left: 100 * (r.x - all.x) / all.width, Size: 100 * r.width / all.width, Match: e.matches(".match")};
+		})`)
+	}
+	shows := func(when string, want ...string) {
+		t.Helper()
+		var got []string
+		for _, b := range boxes() {
+			got = append(got, fmt.Sprint(b.Name, " ", math.Round(b.Left), "+", math.Round(b.Size), map[bool]string{true: " match"}[b.Match]))
+		}
+		if diff := cmp.Diff(append([]string{"all 0+100", "</script>demo 0+100", "[main] 0+100"}, want...), got); diff != "" {
+			t.Errorf("%s: %s", when, diff)
+		}
+	}
+	says := func(id, want string) {
+		t.Helper()
+		if got := browser.Eval[string](p, fmt.Sprintf("document.getElementById(%q).textContent", id)); !strings.Contains(got, want) {
+			t.Errorf("#%s says %q, want %q", id, got, want)
+		}
+	}
+	whole := []string{"[" + hostileFrame + "] 0+25", "[parse] 25+50", "[walk] 25+30", "[walk] 25+30", "[walk] 75+10", "[write] 85+15"}
+	shows("at first", whole...)
+	says("title", "cpu-clock: 5 samples, 100 ms")
+	says("notes", hostileFrame+" is not here")
+	if browser.Eval[bool](p, `"pwned" in window || document.images.length > 0`) {
+		t.Error("a name was taken for HTML")
+	}
+
+	parse := boxes()[4]
+	p.Do(chromedp.MouseClickXY(parse.X, parse.Y))
+	shows("zoomed", "[parse] 0+100", "[walk] 0+60", "[walk] 0+60")
+	says("details", "[parse] (parse): 50.00%, 20.00% in itself; 2 samples, 50 ms")
+
+	// Unlike a keyboard, chromedp types the slash although the page has taken the key.
+	p.Do(chromedp.KeyEvent("/" + kb.Backspace + "wa.k"))
+	shows("searched", "[parse] 0+100", "[walk] 0+60 match", "[walk] 0+60 match")
+	says("matched", "40.00%") // recursion counts once
+	p.Screenshot("flamegraph")
+	p.Do(chromedp.KeyEvent("("))
+	says("matched", "No match")
+
+	p.Do(chromedp.Click(chromedp.CSS("#reset")))
+	shows("reset", whole...)
+	p.Do(chromedp.MouseClickXY(parse.X, parse.Y), chromedp.KeyEvent(kb.Escape))
+	shows("after Esc", whole...)
+	if text := browser.Eval[string](p, `document.getElementById("search").value`); text != "" {
+		t.Errorf("Esc left %q", text)
+	}
+}
