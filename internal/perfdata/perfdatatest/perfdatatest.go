@@ -138,7 +138,7 @@ func (b *Builder) Round() { b.Records = append(b.Records, Record(perfdata.Record
 // frame that is never ended, in records that hold up to size bytes of it.
 func (b *Builder) Compress(kind uint32, size int) {
 	var stream bytes.Buffer
-	w, err := zstd.NewWriter(&stream, zstd.WithEncoderConcurrency(1))
+	w, err := zstd.NewWriter(&stream, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<14))
 	for piece := range slices.Chunk(b.Records, 3*size) {
 		if err == nil {
 			_, err = w.Write(piece)
