@@ -39,7 +39,8 @@ func (b *bench) reportFigure() error {
 	for _, c := range []struct{ name, file, ours, perfs string }{
 		{"without stacks", flat, "", ""},
 		{"with callers", stacks, "", "--no-children"},
-		{"with callers and children", stacks, "--children", ""},
+		// perf takes most of a minute to draw the call graphs as well.
+		{"with children", stacks, "--children -g none", "-g none"},
 	} {
 		ours := append([]string{b.sysreel, "report", "-i", c.file}, strings.Fields(c.ours)...)
 		perfs := append([]string{"perf", "report", "--stdio", "-i", c.file}, strings.Fields(c.perfs)...)
@@ -59,7 +60,7 @@ func (b *bench) recordForReport(file string, flags ...string) error {
 	const margin = 1.15
 	seconds := math.Ceil(margin * float64(b.scaled(reportSamples)) * reportPeriod.Seconds())
 	_, _, err = b.runForReport(slices.Concat(
-		[]string{"perf", "record", "-q", "-N", "-e", "cpu-clock", "-c", fmt.Sprint(reportPeriod.Nanoseconds()), "-o", file}, flags,
+		[]string{"perf", "record", "-q", "-N", "-m", "1024", "-e", "cpu-clock", "-c", fmt.Sprint(reportPeriod.Nanoseconds()), "-o", file}, flags,
 		[]string{"--", "sh", "-c", fmt.Sprintf(`ulimit -t %.0f; "$0" -figures decode -repeats 100000; true`, seconds), self}))
 	return err
 }
