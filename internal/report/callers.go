@@ -65,8 +65,7 @@ func (c callers) split(stacks []stack) (branches []branch) {
 
 func (c callers) draw(indent string, branches []branch) {
 	for i := range branches {
-		b := branches[i]
-		branches[i].stacks = nil // for the collector: stacks can be deep
+		b := &branches[i]
 		joint, rail := "|", "|"
 		if i == len(branches)-1 {
 			joint, rail = "`", " "
@@ -75,6 +74,7 @@ func (c callers) draw(indent string, branches []branch) {
 		fmt.Fprintf(c.out, "%s%s-%s%s- %s\n", indent, joint, strings.Repeat("-", max(6-len(share), 0)), share, c.caller(b.place))
 		inner := indent + rail + strings.Repeat(" ", max(len(share), 6)+3)
 		next := c.split(b.stacks)
+		b.stacks = nil // or each level of a deep stack would keep its copy
 		// What branches off unseen starts no new column while it is little.
 		for len(next) == 1 && (next[0].weight == b.weight || !c.matters(cost{weight: b.weight - next[0].weight})) {
 			fmt.Fprintf(c.out, "%s%s\n", inner, c.caller(next[0].place))

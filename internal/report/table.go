@@ -109,32 +109,22 @@ func (p *Profile) rows(t *tree, o TableOptions) (rows []*row) {
 		rowOf[i] = r
 		r.self.add(n.self)
 	}
-	// charge visits each row that a stack counts for, with the innermost frame that is the row's.
-	charge := func(pass int32, visit func(*row, stack)) {
-		for i, n := range p.nodes {
-			if rowOf[i] == nil || n.self.samples == 0 {
-				continue
-			}
-			for at := int32(i); rowOf[at] != nil && (o.Children || at == int32(i)); at = p.nodes[at].parent {
-				if r := rowOf[at]; r.visit != pass*int32(i) {
-					r.visit = pass * int32(i)
-					visit(r, stack{at, n.self})
-				}
+	// A stack counts once for each of its rows, at the innermost frame that is the row's.
+	charged := make([]cost, len(p.nodes))
+	for i, n := range p.nodes {
+		leaf := int32(i)
+		for at := leaf; n.self.samples > 0 && rowOf[at] != nil && (o.Children || at == leaf); at = p.nodes[at].parent {
+			if r := rowOf[at]; r.visit != leaf {
+				r.visit = leaf
+				charged[at].add(n.self)
 			}
 		}
 	}
-	charge(1, func(r *row, s stack) { r.total.add(s.cost) })
-	if o.Callers {
-		charge(-1, func(r *row, s stack) {
-			if r.total.share(t.total) < o.CallerLimit {
-				return
-			}
-			if last := len(r.stacks) - 1; last >= 0 && r.stacks[last].node == s.node {
-				r.stacks[last].add(s.cost)
-			} else {
-				r.stacks = append(r.stacks, s)
-			}
-		})
+	for i, c := range charged {
+		if r := rowOf[i]; c.samples > 0 {
+			r.total.add(c)
+			r.stacks = append(r.stacks, stack{int32(i), c})
+		}
 	}
 	return rows
 }

@@ -1,6 +1,7 @@
 package symbol
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -22,6 +23,7 @@ type recordedKernel struct {
 	// anchor is a symbol that was at address. Each boot moves the kernel.
 	anchor  string
 	address uint64
+	end     uint64
 
 	read    bool
 	symbols kallsyms.Table
@@ -38,7 +40,7 @@ func (r *Recording) MapKernel(start, size, offset uint64, id Identity) error {
 		}
 		return r.Map(KernelPID, start, size, start, id)
 	}
-	if r.kernel.anchor, r.kernel.address = anchor, offset; id.BuildID != "" {
+	if r.kernel.anchor, r.kernel.address, r.kernel.end = anchor, offset, start+size; id.BuildID != "" {
 		r.origin.KernelID = []byte(id.BuildID)
 	}
 	return nil
@@ -101,7 +103,7 @@ func (r *Recording) readKernel() (problem string) {
 		return ""
 	}
 	same := r.sameKernel()
-	// A cut file does not tell its kernel. One that lies at the very same address is taken for it.
+	// A cut file does not tell its kernel. One that starts and ends at the very same addresses is taken for it.
 	untold := len(r.origin.KernelID) == 0 && r.origin.OSRelease == ""
 	if (same || untold) && r.kernel.adopt(readText("/proc/kallsyms"), same) ||
 		r.kernel.adopt(readText(r.cached(r.origin.KernelID, "kallsyms")), true) {
@@ -110,6 +112,8 @@ func (r *Recording) readKernel() (problem string) {
 	switch {
 	case r.kernel.address == 0:
 		return "has no address in the recording"
+	case untold:
+		return "is not described in the recording: use --kallsyms with a copy of its /proc/kallsyms"
 	case same:
 		return "hides its addresses from this user: use sudo, or --kallsyms with a copy of /proc/kallsyms"
 	}
@@ -131,15 +135,19 @@ func readText(path string) string {
 	return text.String()
 }
 
-// adopt takes the symbols of a list, if the anchor is in it.
-func (k *recordedKernel) adopt(text string, mayMove bool) bool {
+// adopt takes the symbols of a list, if the anchor is in it. Unless the list is
+// known to be of the recorded build, the kernel must lie just where it did.
+func (k *recordedKernel) adopt(text string, known bool) bool {
 	const digits, kind = 16, len(" T")
 	at := strings.Index(text, " "+k.anchor+"\n") - kind
 	if at < digits || k.address == 0 {
 		return false
 	}
 	address, err := strconv.ParseUint(text[at-digits:at], 16, 64)
-	if err != nil || address == 0 || address != k.address && !mayMove {
+	if err != nil || address == 0 {
+		return false
+	}
+	if !known && (address != k.address || !strings.Contains(text, fmt.Sprintf("\n%016x T _etext\n", k.end))) {
 		return false
 	}
 	k.symbols, k.slide = kallsyms.Parse(text), address-k.address
