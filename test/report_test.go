@@ -79,9 +79,9 @@ func TestReportAgreesWithPerf(t *testing.T) {
 	s.buildBurn("-DSEED=1", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
 	s.perfSays("record -q -N -e cpu-clock -g ./burn")
 
-	s.agrees("report -n", "report --stdio -n --no-children -g none", burnRows)
-	s.agrees("report --children", "report --stdio -g none", burnRows)
-	s.agrees("report --sort comm,dso", "report --stdio --no-children -g none --sort comm,dso", `^ +[\d.]+% +burn +(burn|libc\S+) *$`)
+	s.agrees("report -n", "report --stdio --no-inline -n --no-children -g none", burnRows)
+	s.agrees("report --children", "report --stdio --no-inline -g none", burnRows)
+	s.agrees("report --sort comm,dso", "report --stdio --no-inline --no-children -g none --sort comm,dso", `^ +[\d.]+% +burn +(burn|libc\S+) *$`)
 	s.agrees("report --stats", "report --stats", `^ +(SAMPLE|MMAP2|FORK|EXIT|COMM) events: +\d+`)
 	s.agrees("script -G", "script -G", `^.* (spin|descend)\+0x.*$`)
 	s.matches(s.reported("report"), `\[\.\] spin\n.*%- descend\n( \S* +descend\n|[ |]+descend\n){3}[ |]+work\n`, `\[k\] \w*syscall`)
@@ -110,7 +110,7 @@ func TestReportUnwindsCompressedStacks(t *testing.T) {
 	s := begin(t, needHost)
 	s.buildBurn("-DSEED=1", "-fomit-frame-pointer")
 	s.perfSays("record -q -N -z -e cpu-clock -F 1000 --call-graph dwarf,4096 ./burn")
-	s.agrees("report -n", "report --stdio -n --no-children -g none --max-stack 1", burnRows)
+	s.agrees("report -n", "report --stdio --no-inline -n --no-children -g none --max-stack 1", burnRows)
 	stacks := s.foldedWeights(s.reported("report --format=folded"), `.*;spin$`)
 	whole := regexp.MustCompile(`^burn;(_start;.*;main|[^;]+;[^;]+);work;((descend;){4})?spin$`)
 	for stack := range stacks {

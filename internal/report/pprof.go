@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"io"
+	"strings"
 
 	"sysreel/internal/symbol"
 )
@@ -54,19 +55,31 @@ func (p *Profile) WritePprof(w io.Writer) error {
 	}
 	pw.text("")
 	pw.header()
-	// pprof takes the first mapping for the program, which the outermost frames are in.
-	for _, kernel := range []bool{false, true} {
-		for i := 1; i < len(p.places); i++ {
-			if p.places[i].kernel == kernel {
-				pw.location(i)
-			}
-		}
+	pw.mapping(p.program())
+	for i := 1; i < len(p.places); i++ {
+		pw.location(i)
 	}
 	for i := range p.trees {
 		pw.samples(i)
 	}
 	pw.flush()
 	return pw.out.Close()
+}
+
+// program returns the busiest binary that is no library, or nil. pprof takes the first mapping for that.
+func (p *Profile) program() (busiest *symbol.Binary) {
+	counts := map[*symbol.Binary]uint64{}
+	for _, n := range p.nodes {
+		if !n.isFrame() {
+			continue
+		}
+		if pl := &p.places[n.label]; !pl.kernel && strings.HasPrefix(pl.object, "/") && !strings.Contains(pl.objectName(), ".so") {
+			if counts[pl.binary] += 1 + n.self.samples; counts[pl.binary] > counts[busiest] {
+				busiest = pl.binary
+			}
+		}
+	}
+	return busiest
 }
 
 // emit adds a field to the profile. A message may have its fields in any order.

@@ -114,7 +114,7 @@ type Frame struct {
 // NewRecording returns a Recording without mappings. It must be closed.
 func NewRecording(o Origin, s Sources) *Recording {
 	r := &Recording{origin: o, sources: s, binaries: map[Identity]*Binary{}, codes: map[codeKey]*Code{}, epoch: 1}
-	r.spaces.byPID = map[uint32]*space{}
+	r.spaces.byPID, r.kernel.image.Path = map[uint32]*space{}, kernelName
 	switch o.Arch {
 	case "x86_64":
 		r.native, r.compat = unwind.AMD64, unwind.I386

@@ -104,7 +104,7 @@ func (r *Recording) search(b *Binary) (contents io.ReaderAt, problem string) {
 		if sameID(id, object.BuildID(own)) || len(id) == 0 && r.sameKernel() {
 			return own, ""
 		}
-		paths, problem = []string{r.cached(id, "vdso")}, "is not this machine's"
+		paths, problem = []string{r.cached(id, "vdso")}, "is not known to be this machine's"
 	} else {
 		name := strings.TrimSuffix(b.Path, " (deleted)")
 		paths, problem = append([]string{filepath.Join(r.sources.Root, name)}, paths...), "is not here, or cannot be read"

@@ -50,7 +50,6 @@ func (r *Recording) kernelBinary(addr uint64) *Binary {
 	if g := r.spaces.byPID[KernelPID].find(addr); g != nil {
 		return g.binary
 	}
-	r.kernel.image.Path = kernelName
 	return &r.kernel.image
 }
 
@@ -68,7 +67,6 @@ func (r *Recording) nameKernel(c *Code) {
 	if !k.read {
 		k.read = true
 		if problem := r.readKernel(); problem != "" {
-			k.image.Path = kernelName
 			r.giveUp(&k.image, problem)
 		}
 	}
@@ -90,6 +88,11 @@ func (r *Recording) sameKernel() bool {
 		notes, _ := os.ReadFile("/sys/kernel/notes")
 		return sameID(r.origin.KernelID, object.BuildIDIn(notes))
 	}
+	if r.origin.OSRelease == "" {
+		// A cut file does not tell. A kernel that starts and ends at the very same addresses is taken for its own.
+		text, k := readText("/proc/kallsyms"), &r.kernel
+		return k.address != 0 && k.anchorIn(text) == k.address && strings.Contains(text, fmt.Sprintf("\n%016x T _etext\n", k.end))
+	}
 	var u unix.Utsname
 	return unix.Uname(&u) == nil && r.origin.OSRelease == unix.ByteSliceToString(u.Release[:])
 }
@@ -97,22 +100,19 @@ func (r *Recording) sameKernel() bool {
 // readKernel returns why there are no symbols, or "".
 func (r *Recording) readKernel() (problem string) {
 	if r.sources.Kallsyms != "" {
-		if !r.kernel.adopt(readText(r.sources.Kallsyms), true) {
+		if !r.kernel.adopt(readText(r.sources.Kallsyms)) {
 			return "is not what --kallsyms describes, or that has no addresses"
 		}
 		return ""
 	}
 	same := r.sameKernel()
-	// A cut file does not tell its kernel. One that starts and ends at the very same addresses is taken for it.
-	untold := len(r.origin.KernelID) == 0 && r.origin.OSRelease == ""
-	if (same || untold) && r.kernel.adopt(readText("/proc/kallsyms"), same) ||
-		r.kernel.adopt(readText(r.cached(r.origin.KernelID, "kallsyms")), true) {
+	if same && r.kernel.adopt(readText("/proc/kallsyms")) || r.kernel.adopt(readText(r.cached(r.origin.KernelID, "kallsyms"))) {
 		return ""
 	}
 	switch {
 	case r.kernel.address == 0:
 		return "has no address in the recording"
-	case untold:
+	case len(r.origin.KernelID) == 0 && r.origin.OSRelease == "":
 		return "is not described in the recording: use --kallsyms with a copy of its /proc/kallsyms"
 	case same:
 		return "hides its addresses from this user: use sudo, or --kallsyms with a copy of /proc/kallsyms"
@@ -135,19 +135,21 @@ func readText(path string) string {
 	return text.String()
 }
 
-// adopt takes the symbols of a list, if the anchor is in it. Unless the list is
-// known to be of the recorded build, the kernel must lie just where it did.
-func (k *recordedKernel) adopt(text string, known bool) bool {
+// anchorIn returns the address that a list gives the anchor, or 0.
+func (k *recordedKernel) anchorIn(text string) uint64 {
 	const digits, kind = 16, len(" T")
 	at := strings.Index(text, " "+k.anchor+"\n") - kind
-	if at < digits || k.address == 0 {
-		return false
+	if at < digits {
+		return 0
 	}
-	address, err := strconv.ParseUint(text[at-digits:at], 16, 64)
-	if err != nil || address == 0 {
-		return false
-	}
-	if !known && (address != k.address || !strings.Contains(text, fmt.Sprintf("\n%016x T _etext\n", k.end))) {
+	address, _ := strconv.ParseUint(text[at-digits:at], 16, 64)
+	return address
+}
+
+// adopt takes the symbols of a list, if both that and the recording have the anchor.
+func (k *recordedKernel) adopt(text string) bool {
+	address := k.anchorIn(text)
+	if address == 0 || k.address == 0 {
 		return false
 	}
 	k.symbols, k.slide = kallsyms.Parse(text), address-k.address
