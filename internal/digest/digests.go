@@ -53,6 +53,9 @@ func (k Kinds) Syscalls() string {
 	return strings.Join(groups, ",")
 }
 
+// A Speller spells a finished call with its arguments, and its result.
+type Speller func(*event.Call) (text, result string)
+
 // Request says which digests to make.
 type Request struct {
 	Kinds Kinds
@@ -61,7 +64,7 @@ type Request struct {
 	// Filtered says that calls which the digests read may not be selected.
 	Filtered bool
 	// Spell, if not nil, asks for an overview too, and spells its calls.
-	Spell func(*event.Call) string
+	Spell Speller
 }
 
 // Digests is a sink that folds a trace for the format behind it. Of the events,

@@ -26,7 +26,7 @@ type failureKey struct {
 
 // overview folds calls by time, by duration and by error.
 type overview struct {
-	spell  func(*event.Call) string
+	spell  Speller
 	slices [maxSlices]event.Slice
 	width  uint64
 
@@ -35,7 +35,7 @@ type overview struct {
 	otherFailures uint64
 }
 
-func newOverview(spell func(*event.Call) string) *overview {
+func newOverview(spell Speller) *overview {
 	return &overview{spell: spell, width: firstWidth, slowest: map[string][]event.Example{}, failures: map[failureKey]*event.Failure{}}
 }
 
@@ -84,7 +84,8 @@ func (c *call) elapsed() uint64 { return max(c.Exit, c.Entry) - c.Entry }
 
 func (o *overview) example(c *call) event.Example {
 	_, known := c.Duration()
-	return event.Example{Task: c.Task, Name: c.name, Text: o.spell(c.Call), Time: c.Entry, Duration: c.elapsed(), AtLeast: !known}
+	text, result := o.spell(c.Call)
+	return event.Example{Task: c.Task, Name: c.name, Text: text, Result: result, Time: c.Entry, Duration: c.elapsed(), AtLeast: !known}
 }
 
 func (o *overview) time(c *call) {

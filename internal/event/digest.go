@@ -181,7 +181,8 @@ type Slice struct {
 // Example is one call, spelt out.
 type Example struct {
 	Task
-	Name, Text     string
+	Name           string
+	Text, Result   string
 	Time, Duration uint64
 	// AtLeast says that the call began before the trace or outlasted it.
 	AtLeast bool

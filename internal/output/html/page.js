@@ -220,8 +220,8 @@ function processes() {
     toggle.disabled = !p.descendants;
     toggle.ariaLabel = "Fold or unfold its descendants";
     toggle.onclick = event => { event.stopPropagation(); p.closed = !p.closed; draw(); };
-    // Closed, a row names the program without its directory, and the last command alone.
-    const [, program, rest] = p.commands.at(-1).match(/^(?:\/[^ ]*\/)?([^ ]*)(.*)$/s);
+    // Until it is clicked, a row has the last command alone, without its directory and its search.
+    const [, program, rest] = p.commands.at(-1).match(/^(?:\/[^ ]*\/)?([^ ]*)(.*?)(?: {2}\(\S+ at try \d+\))?$/s);
     const gist = el("span.gist", el(p.failed ? "b.bad" : "b", marked(program)), p.closed ? ` +${count(p.descendants)}` : null, el("span.dim", marked(rest)));
     const whole = p.commands.map((command, i) => el("span.detail", i ? "then " : null, marked(command)));
     return styled(el("div.twig", toggle, el("span", gist, whole)), { "--depth": Math.min(p.depth, 16) });
@@ -257,12 +257,13 @@ function slowest() {
   table({
     id: "slowest", title: "Slowest calls", about: `The ${data.slowestEach} longest of each syscall. “>” marks a call whose start or return was not seen.`,
     control: noWaits, empty: "None.",
-    pick: () => data.slowest.filter(call => query ? has(call.task + "\n" + call.text) : !noWaits.input.checked || !waits.test(call.name)),
+    pick: () => data.slowest.filter(call => query ? has([call.task, call.text, call.result].join("\n")) : !noWaits.input.checked || !waits.test(call.name)),
     columns: [
       numberColumn("Duration", "110px", call => call.took, (ns, call) => (call.atLeast ? "> " : "") + span(ns), metered),
       numberColumn("At", "100px", call => call.at, moment),
       textColumn("Thread", "170px", call => call.task),
       textColumn("Call", "", call => call.text),
+      textColumn("Result", "160px", call => call.result, { bad: call => call.result.startsWith("-1 ") }),
     ],
   });
 }
@@ -399,7 +400,7 @@ function header() {
     tile("activity", span(data.length), "traced"),
     tile("latency", count(data.events), data.slices.some(s => s.events.at(-1)) ? "calls and events" : "calls"),
     tile("failures", count(sum(data.slices, s => s.failed)), "failed calls"),
-    tile("processes", count(all), all === 1 ? "process" : "processes" + (allFailed ? `, ${count(allFailed)} failed` : "")),
+    tile("processes", [count(all), allFailed ? el("small.bad", `${count(allFailed)} failed`) : null], all === 1 ? "process" : "processes"),
     tile("files", rows(data.files, data.otherFiles), "files"),
     tile("missing", rows(data.missing, data.otherMisses), "never found"),
     tile("peers", rows(data.peers, data.otherPeers), "peers"),
@@ -420,7 +421,8 @@ function header() {
   // A failure that its ancestors passed on comes first: it is the likeliest cause.
   const passedOn = p => !p || p.failed && passedOn(p.parent);
   findings("processes", failed.filter(p => !p.failedBelow).sort((a, b) => passedOn(b) - passedOn(a)), p => [ending(p), p.commands.at(-1)]);
-  findings("peers", data.peers.filter(p => p.failed), p => ["No connection", `${p.protocol} ${p.name}: ${p.outcome}`]);
+  // glibc tries the socket of nscd in every process that looks up a name.
+  findings("peers", data.peers.filter(p => p.failed && !p.name.endsWith("/nscd/socket")), p => ["No connection", `${p.protocol} ${p.name}: ${p.outcome}`]);
   for (const note of data.notes) remark("note", "Note", note);
 }
 

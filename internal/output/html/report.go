@@ -78,7 +78,7 @@ func (p *page) since(t uint64) uint64 { return max(t, p.digest.Start) - p.digest
 
 func (p *page) example(e *event.Example) object {
 	return object{
-		"name": e.Name, "text": clip(e.Text), "at": p.since(e.Time), "took": e.Duration, "atLeast": e.AtLeast,
+		"name": e.Name, "text": clip(e.Text), "result": clip(e.Result), "at": p.since(e.Time), "took": e.Duration, "atLeast": e.AtLeast,
 		"task": fmt.Sprintf("%s/%d", visible(string(e.Task.Name())), e.TID),
 	}
 }

@@ -7,15 +7,16 @@ import (
 	"sysreel/internal/output"
 )
 
-// CallSpeller returns a function that spells a finished call with its result, as
-// its line would, but without time, task and padding.
-func CallSpeller(d *decode.Decoder, native func() abi.ID) func(*event.Call) string {
+// CallSpeller returns a function that spells a finished call and its result as its
+// line would. native gives the kernel's own ABI, once the trace has begun.
+func CallSpeller(d *decode.Decoder, native func() abi.ID) func(*event.Call) (text, result string) {
 	l := &layout{decoder: d}
 	l.writer, l.styled = &l.values, styled{writer: &l.values, options: &l.options}
 	var b []byte
-	return func(c *event.Call) string {
+	return func(c *event.Call) (text, result string) {
 		l.native = native()
-		b = l.appendResult(append(l.appendCall(b[:0], c, output.Whole), " = "...), c)
-		return string(b)
+		b = l.appendCall(b[:0], c, output.Whole)
+		text = string(b)
+		return text, string(l.appendResult(b[:0], c))
 	}
 }
