@@ -157,7 +157,7 @@ function activity() {
   const colour = i => `var(--topic${i})`, key = (background, text) => el("span", styled(el("i"), { background }), text);
   const legend = topics.flatMap((topic, i) => data.slices.some(s => s.events[i]) ? [key(colour(i), topic)] : []);
   legend.push(key("var(--bad)", "failed"));
-  if (data.loss) legend.push(key("var(--warn)", "lost"));
+  if (data.loss) legend.push(key("var(--lost)", "lost"));
 
   const peak = most(data.slices, s => sum(s.events)), worst = most(data.slices, s => s.failed);
   const resting = `The tallest bar is ${counted(peak, "event")}. Failures hang below, on a scale of their own, up to ${count(worst)}.`;
@@ -350,7 +350,7 @@ function peers() {
 
 // Bin n has the durations of n bits, so all rows share one logarithmic axis.
 function latency() {
-  const high = Math.max(most(data.syscalls, s => s.bins.length), 12);
+  const high = Math.max(most(data.syscalls, s => s.bins.length), 22);
   const low = Math.min(8, ...data.syscalls.map(s => s.bins.findIndex(Boolean)).filter(n => n >= 0));
   const scale = () => el("div.axis", [1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11].flatMap((ns, i) => {
     const share = (Math.log2(ns) + 1 - low) / (high - low);
@@ -395,15 +395,16 @@ function header() {
 
   const failed = data.processes.filter(p => p.failed), allFailed = failed.length + data.otherFailed;
   const rows = (list, folded) => count(list.length) + (folded ? "+" : "");
+  const failedCalls = sum(data.slices, s => s.failed), plural = (n, word) => n === 1 ? word : word + "s";
   const tile = (id, value, what, bad) => Object.assign(link(id, el("b", value), what), { className: bad ? "bad" : "" });
   $("tiles").append(
     tile("activity", span(data.length), "traced"),
-    tile("latency", count(data.events), data.slices.some(s => s.events.at(-1)) ? "calls and events" : "calls"),
-    tile("failures", count(sum(data.slices, s => s.failed)), "failed calls"),
+    tile("latency", count(data.events), data.slices.some(s => s.events.at(-1)) ? "calls and events" : plural(data.events, "call")),
+    tile("failures", count(failedCalls), plural(failedCalls, "failed call")),
     tile("processes", [count(all), allFailed ? el("small.bad", `${count(allFailed)} failed`) : null], all === 1 ? "process" : "processes"),
-    tile("files", rows(data.files, data.otherFiles), "files"),
+    tile("files", rows(data.files, data.otherFiles), plural(data.files.length, "file")),
     tile("missing", rows(data.missing, data.otherMisses), "never found"),
-    tile("peers", rows(data.peers, data.otherPeers), "peers"),
+    tile("peers", rows(data.peers, data.otherPeers), plural(data.peers.length, "peer")),
     tile("activity", data.loss && !data.lost ? "?" : count(data.lost), "events lost", data.loss),
   );
 
