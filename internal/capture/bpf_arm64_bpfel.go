@@ -155,6 +155,7 @@ type bpfThread struct {
 	Tid            uint32
 	Switches       uint32
 	Interrupted    uint32
+	Child          uint32
 	Stashed        uint32
 	Argc           uint32
 	Envc           uint32
@@ -167,7 +168,7 @@ type bpfThread struct {
 	ExecPathKept   bool
 	Launching      bool
 	WholeProcess   bool
-	_              [7]byte
+	_              [3]byte
 }
 
 type bpfWish struct {

@@ -43,7 +43,7 @@ type processes struct {
 	// byPID has the last process with each id. One without a row goes at its exit.
 	byPID map[uint32]*process
 	last  *process
-	// forks makes no rows: the result of a fork in another PID namespace is no id of ours.
+	// forks makes no rows, since a child may not be traced.
 	forks              recent[uint32, fork]
 	other, otherFailed uint64
 }
@@ -107,7 +107,7 @@ func (ps *processes) add(c *call) {
 	case c.action == execs:
 		ps.exec(p, c)
 	case c.Ret > 0 && !c.decoder.ForksThread(c.Call):
-		ps.fork(uint32(c.Ret), fork{p, c.Entry})
+		ps.fork(cmp.Or(c.Child, uint32(c.Ret)), fork{p, c.Entry})
 	}
 }
 

@@ -47,6 +47,9 @@ type Call struct {
 	In, Out Snapshot
 	// Cgroup is the id of the thread's cgroup, if the summary is by those.
 	Cgroup uint64
+	// Child is the thread that a fork or clone made, or 0 if that is not followed.
+	// Ret has its id in the caller's PID namespace, which may not be ours.
+	Child uint32
 	// Stack is the thread's at the entry, if stacks were asked for.
 	Stack Stack
 

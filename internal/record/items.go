@@ -22,6 +22,7 @@ const (
 	itemKernelFrames
 	itemUserFrames
 	itemUserStack
+	itemChild
 	itemValue
 )
 
@@ -63,7 +64,7 @@ func (s *Builder) Reset() {
 	if c.Stack.PC != 0 {
 		c.Stack = event.Stack{Kernel: c.Stack.Kernel[:0], User: c.Stack.User[:0], Frames: c.Stack.Frames[:0]}
 	}
-	c.Cgroup, s.Held, s.names = 0, false, s.names[:0]
+	c.Cgroup, c.Child, s.Held, s.names = 0, 0, false, s.names[:0]
 }
 
 // Add takes the items of an entry or, if exit is set, of an exit. The
@@ -114,6 +115,8 @@ func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
 		s.Call.Entry, s.Held = key, true
 	case itemCgroup:
 		s.Call.Cgroup = key
+	case itemChild:
+		s.Call.Child = uint32(key)
 	case itemKernelFrames:
 		stack.Kernel = appendWords(stack.Kernel[:0], data)
 	case itemUserFrames, itemUserStack:

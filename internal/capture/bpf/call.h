@@ -153,6 +153,9 @@ __noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
 	put_exit(e, &p, r.task, t, ret);
 	r.s->len = sizeof(*e);
 
+	if (t->child && plan->flags & PLAN_FORKS && ret > 0)
+		add_fact(r.s, ITEM_CHILD, t->child);
+	t->child = 0;
 	if (t->retry && execed)
 		reread_exec(&r, t, plan->entry);
 	else if (t->retry)
@@ -170,7 +173,7 @@ static __always_inline void close_call(struct pen *p, struct task_struct *task, 
 {
 	struct exit e;
 
-	if (holding || t->retry || exit_plan(plan_of(t->call.abi, t->call.nr), ret)) {
+	if (holding || t->retry || t->child || exit_plan(plan_of(t->call.abi, t->call.nr), ret)) {
 		close_with_items(t, p->cpu, p->time, ret);
 		return;
 	}

@@ -53,6 +53,10 @@ int on_fork(u64 *ctx)
 	if (old && old->phase != PHASE_ADOPTED)
 		dismiss(c, child);
 	if (follows(&t, c, child, ctx[1] & CLONE_THREAD) && identify(&t, c, child)) {
+		struct thread *parent = thread_of(bpf_get_current_task_btf());
+
+		if (parent)
+			parent->child = t.tid;
 		first_judgement(&t, child);
 		if (enlist(c, child, &t))
 			announce(&p, child, &t, 0, NULL);

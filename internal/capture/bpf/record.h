@@ -102,6 +102,7 @@ enum item_kind {
 	ITEM_KERNEL_FRAMES,
 	ITEM_USER_FRAMES, /* a struct user_regs, then return addresses */
 	ITEM_USER_STACK,  /* a struct user_regs, then the stack */
+	ITEM_CHILD,	  /* the key is the id of the thread that a fork made */
 
 	ITEM_VALUE, /* of a probe: the key itself, or the bytes at it */
 };

@@ -28,6 +28,7 @@ struct thread {
 	u32 switches; /* of context, at the entry */
 	/* The number, plus one, of the call that restart_syscall would resume. */
 	u32 interrupted;
+	u32 child;   /* the id of the last thread that it made, in our namespace */
 	u32 stashed; /* the length of a held entry's record */
 	u32 argc, envc; /* of the last execve; argc is 0 if the kernel rewrote argv */
 	bool in_scope, excluded;
