@@ -21,20 +21,29 @@ func (p *process) digests(status int) *trace {
 }
 
 func TestDigests(t *testing.T) {
-	check := func(s *scene, program string) {
-		p := s.json("--digest=files,exec,net", program, "all")
-		rows := p.digests(0).has(3, "type=process").has(0, "type=missing name=unwanted").has(1, "type=digest filtered=false")
+	check := func(s *scene, p, digester *process) {
+		rows := digester.digests(0).has(5, "type=process").has(0, "type=missing name=unwanted").has(1, "type=digest filtered=false")
 		expected := 0
 		for _, line := range lines(p.stdout()) {
 			rows.has(1, strings.TrimPrefix(line, "expect "))
 			expected++
 		}
-		if expected < 11 {
+		if expected < 12 {
 			s.Errorf("only %d rows were expected", expected)
 		}
 	}
-	t.Run("native", func(t *testing.T) { check(begin(t), "digests") })
-	t.Run("i386", func(t *testing.T) { check(begin(t, needAMD64, needAnyKernel), "digests-i386") })
+	live := func(s *scene, program string) {
+		p := s.json("--digest=files,exec,net", program, "all")
+		check(s, p, p)
+	}
+	t.Run("native", func(t *testing.T) { live(begin(t), "digests") })
+	t.Run("i386", func(t *testing.T) { live(begin(t, needAMD64, needAnyKernel), "digests-i386") })
+	t.Run("replayed", func(t *testing.T) {
+		s := begin(t, needAnyKernel)
+		check(s, s.text("record", "-o", "reel", "digests", "all").exits(0), s.json("-i", "reel", "--digest=all"))
+		s.text("-i", "reel", "--format=html", "-o", "page.html").exits(0)
+		s.matches(read(s.path("page.html")), `"name":"nowhere"`)
+	})
 }
 
 // The calls of Python's start are the oracle for the names that it never found.
@@ -110,6 +119,15 @@ func TestDigestOfCurl(t *testing.T) {
 	rows.has(1, fmt.Sprintf("type=peer address=%q connections=1 connected=0 unknown=0 connect_errnos.ECONNREFUSED=1", refusing))
 }
 
+func TestDigestOfARunningProcess(t *testing.T) {
+	s := begin(t, needAnyKernel)
+	target := s.target("digests", "running")
+	p := s.json("--digest=exec,net", "-p", target.id()).attached()
+	target.step()
+	p.digests(0).has(1, "type=process started=false ended=true code=0 comm=digests !commands.0 pid="+target.id()).
+		has(1, "type=peer").has(1, "type=peer already_open=1 connected=0 sent_bytes=3 address=\""+target.says("server")+"\"")
+}
+
 func TestDigestKeepsHostileTextOnItsLine(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	text := s.text("--digest=all", "digests", "hostile").exits(0).stderr()
@@ -124,7 +142,7 @@ func TestDigestKeepsHostileTextOnItsLine(t *testing.T) {
 func TestDigestSaysWhatItLacks(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	text := s.text("--digest=all", "--max-summary=1", "-e", "!close", "-s", "digests", "all").exits(0).stderr()
-	s.matches(text, `Summary of events`, `\(2 more processes, folded; 1 of them failed\)`,
+	s.matches(text, `Summary of events`, `\(4 more processes, folded; 2 of them failed\)`,
 		`\(all other files, folded\)`, `\(all other peers, folded\)`, `sysreel: the digests cover only the selected calls`)
 }
 
@@ -134,7 +152,7 @@ func TestPageHasTheDigests(t *testing.T) {
 	s.text("--format=html", "-o", "page.html", "digests", "all").exits(0)
 	_, data, _ := strings.Cut(read(s.path("page.html")), `id="data">`)
 	data, _, _ = strings.Cut(data, "</script>")
-	s.parse(data + "\n").has(1, `lost=0 caveat="" processes.2.exit=SIGKILL processes.2.depth=1 !processes.3`)
+	s.parse(data + "\n").has(1, `lost=0 caveat="" processes.2.exit=SIGKILL processes.2.depth=1 processes.4.depth=2 !processes.5`)
 	s.matches(data, `"name":"nowhere"`, `2 connected, 1 ECONNREFUSED`, `"text":"sendfile\(`)
 }
 

@@ -107,6 +107,16 @@ static void use_processes(void)
 	expect("type=process pid=%d depth=1 signal=SIGKILL commands.0.tries=3 commands.0.errno=ENOENT !commands.1", child);
 }
 
+/* In there, fork returns ids that mean nothing outside. */
+static void use_namespace(void)
+{
+	OK(unshare(CLONE_NEWPID));
+	pid_t child = spawn(OK(waitpid(spawn(_exit(7)), NULL, 0)));
+
+	reap(child);
+	expect("type=process parent=%d depth=2 started=true code=7", child);
+}
+
 SCENARIO(leave) {}
 
 SCENARIO(all)
@@ -114,12 +124,18 @@ SCENARIO(all)
 	use_files();
 	use_sockets();
 	use_processes();
+	use_namespace();
 }
 
-SCENARIO(nested)
+SCENARIO(running)
 {
-	OK(unshare(CLONE_NEWPID));
-	reap(spawn(reap(spawn(reap(spawn())))));
+	OK(listen(reserve(SOCK_STREAM), 1));
+	int fd = dial(0);
+
+	say("server 127.0.0.1:%d", ntohs(address.sin_port));
+	say("ready");
+	await();
+	OK(write(fd, "abc", 3));
 }
 
 SCENARIO(hostile)
