@@ -28,7 +28,7 @@ func TestDigests(t *testing.T) {
 			rows.has(1, strings.TrimPrefix(line, "expect "))
 			expected++
 		}
-		if expected < 12 {
+		if expected < 13 {
 			s.Errorf("only %d rows were expected", expected)
 		}
 	}

@@ -89,7 +89,7 @@ func (v *view) countsOnly() bool { return !v.showsLines() && !v.folds() && !v.si
 
 // sink returns the first stage. The destination must be open.
 func (v *view) sink(from *feed) event.Sink {
-	v.digests.Filtered = v.digests.Filtered || from.filtered
+	v.digests.Filtered = v.digests.Filtered || from.filtered || from.noSyscalls
 	sink := v.newSink(v.to, from, v.digests)
 	if format, ok := sink.(event.DigestSink); ok && v.digests.Kinds != 0 {
 		sink = digest.New(format, from.decoder, v.digests)

@@ -80,17 +80,19 @@ func (d *Decoder) Address(c *event.Call) []byte {
 }
 
 // MessageBytes adds up the lengths of the messages that a sendmmsg or recvmmsg
-// moved, as far as they were captured.
-func (d *Decoder) MessageBytes(c *event.Call) (n uint64) {
+// moved, and counts those that were not captured.
+func (d *Decoder) MessageBytes(c *event.Call) (n, unmeasured uint64) {
 	d.begin(nil, c, All)
 	if !d.succeeded() {
-		return 0
+		return 0, 0
 	}
+	unmeasured = uint64(c.Ret)
 	unit, length := sentMessage.size(d.abi), sentHeader.size(d.abi)
 	for b := bytesAt(&c.Out, d.get("mmsg"), int(min(c.Ret, 1024))*unit); len(b) >= unit; b = b[unit:] {
 		n += uint64(le.Uint32(b[length:]))
+		unmeasured--
 	}
-	return n
+	return n, unmeasured
 }
 
 // UnixName spells the path of a unix socket's address; an abstract one starts with @.

@@ -93,6 +93,7 @@ type call struct {
 	// fd is what a call that moves nothing acts on; source and sink are the ends of one that does.
 	fd, source, sink *event.FD
 	moved            uint64
+	unmeasured       uint64 // messages that moved lacks
 }
 
 func (c *call) read(d *decode.Decoder, finished *event.Call) {
@@ -101,7 +102,7 @@ func (c *call) read(d *decode.Decoder, finished *event.Call) {
 	}
 	c.Call, c.decoder, c.errno = finished, d, finished.Errno()
 	c.took, _ = finished.Duration()
-	c.paths, c.fd, c.source, c.sink, c.moved = c.paths[:0], nil, nil, nil, 0
+	c.paths, c.fd, c.source, c.sink, c.moved, c.unmeasured = c.paths[:0], nil, nil, nil, 0, 0
 
 	switch c.action {
 	case moves:
@@ -131,7 +132,7 @@ func (c *call) readTransfer() {
 		}
 	}
 	if c.moved = uint64(c.Ret); c.batched {
-		c.moved = c.decoder.MessageBytes(c.Call)
+		c.moved, c.unmeasured = c.decoder.MessageBytes(c.Call)
 	}
 }
 

@@ -44,7 +44,9 @@ func (n *names) find(path []byte) {
 		return
 	}
 	if _, sought := n.sought[row]; sought || row.Found == "" {
-		row.Found = string(path)
+		if row.Found = string(path); sought {
+			n.room.text += len(path)
+		}
 		delete(n.sought, row)
 	}
 }

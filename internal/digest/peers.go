@@ -66,7 +66,7 @@ type peerKey struct {
 	remote, listener endpoint
 }
 
-// service is a port at which clients were seen to be served.
+// service is a local port.
 type service struct{ protocol, port uint16 }
 
 // peers folds the calls on sockets by their other end.
@@ -76,7 +76,8 @@ type peers struct {
 	other event.Peer
 	// sockets is by inode. A close leaves it alone, since the socket may live on
 	// under another descriptor.
-	sockets  recent[uint64, *connection]
+	sockets recent[uint64, *connection]
+	// services has the ports that were bound, as true once a client came.
 	services map[service]bool
 	// woken is when a poll, select or epoll last found something ready.
 	woken uint64
@@ -120,7 +121,7 @@ func (ps *peers) add(c *call) {
 		ps.connect(c)
 	case c.action == binds:
 		if port := parseAddress(c.decoder.Address(c.Call)).inet.Port(); port != 0 && c.succeeded() {
-			ps.serve(c.fd, port)
+			ps.serve(c.fd, port, false)
 		}
 	default:
 		if conn, ok := ps.sockets.get(c.fd.Inode); ok {
@@ -129,17 +130,25 @@ func (ps *peers) add(c *call) {
 	}
 }
 
-func (ps *peers) serve(fd *event.FD, port uint16) {
+func (ps *peers) serve(fd *event.FD, port uint16, certain bool) {
 	if len(ps.services) < maxRows {
-		ps.services[service{fd.Socket.Protocol, port}] = true
+		ps.services[service{fd.Socket.Protocol, port}] = certain
 	}
 }
 
-// listenerOf returns the local end of a socket that is known to be a server's.
-func (ps *peers) listenerOf(fd *event.FD) endpoint {
-	if local, _ := endsOf(fd); local.name != "" || ps.services[service{fd.Socket.Protocol, fd.Socket.LocalPort}] {
+// listenerOf returns the local end of a socket that is known to be a server's. A
+// client may bind too, but then it speaks first.
+func (ps *peers) listenerOf(fd *event.FD, receiving bool) endpoint {
+	local, _ := endsOf(fd)
+	if local.name != "" && (receiving || fd.Socket.Type != unix.SOCK_DGRAM) {
 		return local
 	}
+	port := service{fd.Socket.Protocol, fd.Socket.LocalPort}
+	if certain, bound := ps.services[port]; certain || bound && receiving {
+		ps.services[port] = true
+		return local
+	}
+	delete(ps.services, port)
 	return endpoint{}
 }
 
@@ -150,7 +159,7 @@ func (ps *peers) accept(c *call) {
 		return
 	}
 	if port := fd.Socket.LocalPort; port != 0 {
-		ps.serve(fd, port)
+		ps.serve(fd, port, true)
 	}
 	local, remote := endsOf(fd)
 	row := ps.row(fd, remote, local)
@@ -206,13 +215,13 @@ func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
 	var row *event.Peer
 	switch {
 	case named.known() && (!known || named != remote && named.String() != conn.peer.Address):
-		row = ps.row(fd, named, ps.listenerOf(fd))
+		row = ps.row(fd, named, ps.listenerOf(fd, fd == c.source))
 		charge(&row.Usage, c, c.failure())
 	case known:
 		row = conn.peer
 		conn.move(c)
 	case remote.known() || fd.Socket.PeerInode != 0:
-		row = ps.row(fd, remote, ps.listenerOf(fd))
+		row = ps.row(fd, remote, ps.listenerOf(fd, fd == c.source))
 		row.Earlier++
 		conn = &connection{peer: row, last: c.Entry}
 		ps.sockets.put(fd.Inode, conn)
@@ -220,11 +229,12 @@ func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
 	case c.moved == 0 && c.failure() == 0:
 		return // it waited for nobody in particular
 	default:
-		row = ps.row(fd, endpoint{}, ps.listenerOf(fd))
+		row = ps.row(fd, endpoint{}, ps.listenerOf(fd, fd == c.source))
 		charge(&row.Usage, c, c.failure())
 	}
 	row.In += in
 	row.Out += out
+	row.Unmeasured += c.unmeasured
 }
 
 func (ps *peers) table(most int) *event.Peers {
@@ -241,6 +251,7 @@ func (ps *peers) table(most int) *event.Peers {
 	for _, p := range rest {
 		o := &t.Other
 		o.Connected, o.Unknown, o.Earlier, o.Span = o.Connected+p.Connected, o.Unknown+p.Unknown, o.Earlier+p.Earlier, o.Span+p.Span
+		o.Unmeasured += p.Unmeasured
 		for _, e := range p.Failed {
 			o.Failed = addErrno(o.Failed, e.Errno, e.Count)
 		}

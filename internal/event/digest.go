@@ -127,6 +127,8 @@ type Peer struct {
 	Unknown, Earlier uint64
 	// Span adds up the time from the first to the last call of each connection.
 	Span uint64
+	// Unmeasured counts the messages of long batches whose bytes In and Out lack.
+	Unmeasured uint64
 	Usage
 }
 

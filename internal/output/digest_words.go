@@ -122,5 +122,8 @@ func Outcome(p *event.Peer) string {
 	if len(p.Errors) > 0 {
 		text += "; then " + Errnos(p.Errors)
 	}
+	if p.Unmeasured > 0 {
+		text += fmt.Sprintf("; the bytes of %d messages are not counted", p.Unmeasured)
+	}
 	return text
 }

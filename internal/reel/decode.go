@@ -100,7 +100,7 @@ func (d *definitions) readEntry(f *fields, c *event.Call) {
 	c.UserData = f.uint()
 	d.readSnapshot(f, &c.In)
 	d.readStack(f, &c.Stack)
-	c.Outcome, c.Ret, c.Exit = event.Pending, 0, 0
+	c.Outcome, c.Ret, c.Exit, c.Child = event.Pending, 0, 0, 0
 	c.Out.Regions, c.Out.FDs = c.Out.Regions[:0], c.Out.FDs[:0]
 }
 
@@ -110,6 +110,7 @@ func (d *definitions) readResult(f *fields, c *event.Call) event.Outcome {
 	f.bad = f.bad || outcome == event.Pending
 	c.Ret = f.int()
 	d.readSnapshot(f, &c.Out)
+	c.Child = f.uint32()
 	return outcome
 }
 

@@ -182,7 +182,8 @@ func (e *encoder) appendEntry(b []byte, c *event.Call) []byte {
 }
 
 func (e *encoder) appendResult(b []byte, c *event.Call) []byte {
-	return e.appendSnapshot(appendInt(appendUint(b, uint64(c.Outcome)), c.Ret), &c.Out)
+	b = e.appendSnapshot(appendInt(appendUint(b, uint64(c.Outcome)), c.Ret), &c.Out)
+	return appendUint(b, uint64(c.Child))
 }
 
 // enter adds the start of a call. Here and below, age is how many calls have

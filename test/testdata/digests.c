@@ -78,6 +78,16 @@ static void use_sockets(void)
 	CHECK(recvfrom(server, bytes, sizeof(bytes), 0, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }) == 3);
 	expect("type=peer protocol=UDP address=\"127.0.0.1:%d\" received_bytes=3", ntohs(address.sin_port));
 
+	static struct mmsghdr batch[130];
+	int pair[2];
+
+	for (int i = 0; i < 130; i++)
+		batch[i].msg_hdr = (struct msghdr){ .msg_iov = message.msg_hdr.msg_iov, .msg_iovlen = 1 };
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	int sent = OK(sendmmsg(pair[0], batch, 130, MSG_DONTWAIT));
+
+	expect("type=peer protocol=UNIX !address already_open=1 sent_bytes=384 unmeasured_messages=%d", sent - 128);
+
 	struct sockaddr_un name = { AF_UNIX, "absent" };
 
 	CHECK(connect(OK(socket(AF_UNIX, SOCK_STREAM, 0)), (struct sockaddr *)&name, sizeof(name)) == -1);

@@ -103,6 +103,7 @@ func (s *sink) peers(t *event.Peers) {
 func appendPeer(b []byte, p *event.Peer) []byte {
 	b = fmt.Appendf(b, `,"connections":%d,"connected":%d`, p.Connections(), p.Connected)
 	b = fmt.Appendf(appendErrnos(b, `,"connect_errnos":{`, p.Failed), `,"unknown":%d,"already_open":%d`, p.Unknown, p.Earlier)
+	b = appendUnlessZero(b, `,"unmeasured_messages":`, p.Unmeasured)
 	return appendUsage(fmt.Appendf(b, `,"sent_bytes":%d,"received_bytes":%d,"span_ns":%d`, p.Out, p.In, p.Span), &p.Usage)
 }
 

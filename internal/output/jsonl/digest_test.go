@@ -12,7 +12,7 @@ func TestDigestFitsTheSchema(t *testing.T) {
 	const odd = "a\x1b\n\xff"
 	errnos := []event.ErrnoCount{{Errno: 13, Count: 2}, {Errno: 4000, Count: 1}}
 	file := event.UsedFile{Path: odd, Cut: true, Usage: event.Usage{Calls: 3, Errors: errnos}}
-	peer := event.Peer{Protocol: "UNIX", Address: odd, Listener: odd, Failed: errnos, Usage: file.Usage}
+	peer := event.Peer{Protocol: "UNIX", Address: odd, Listener: odd, Failed: errnos, Unmeasured: 1, Usage: file.Usage}
 	name := event.SoughtName{Name: odd, Misses: 9, Comm: odd, Tried: []string{odd, "/b"}, More: true}
 	found := name
 	found.Found = odd
