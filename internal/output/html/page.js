@@ -354,7 +354,7 @@ function latency() {
   const low = Math.min(8, ...data.syscalls.map(s => s.bins.findIndex(Boolean)).filter(n => n >= 0));
   const scale = () => el("div.axis", [1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11].flatMap((ns, i) => {
     const share = (Math.log2(ns) + 1 - low) / (high - low);
-    return share < 0.9 && (high - low < 28 || i % 3 === 0) ? [styled(el("span", span(ns)), { left: percent(share) })] : [];
+    return share < 0.9 && (high - low < 18 || i % 3 === 0) ? [styled(el("span", span(ns)), { left: percent(share) })] : [];
   }));
   const histogram = s => el("div.bins", Array.from({ length: high - low }, (_, i) => {
     const n = low + i, calls = s.bins[n] ?? 0;
