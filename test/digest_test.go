@@ -152,7 +152,7 @@ func TestPageHasTheDigests(t *testing.T) {
 	s.text("--format=html", "-o", "page.html", "digests", "all").exits(0)
 	_, data, _ := strings.Cut(read(s.path("page.html")), `id="data">`)
 	data, _, _ = strings.Cut(data, "</script>")
-	s.parse(data + "\n").has(1, `lost=0 caveat="" processes.2.exit=SIGKILL processes.2.depth=1 processes.4.depth=2 !processes.5`)
+	s.parse(data+"\n").has(1, `lost=0 caveat="" processes.2.exit=SIGKILL processes.2.depth=1 processes.4.depth=2 !processes.5`)
 	s.matches(data, `"name":"nowhere"`, `2 connected, 1 ECONNREFUSED`, `"text":"sendfile\(`)
 }
 
