@@ -71,6 +71,12 @@ func (e *Event) SetFilter(filter string) error {
 	return e.ioctl(unix.PERF_EVENT_IOC_SET_FILTER, unsafe.Pointer(text))
 }
 
+// SetProgram has a BPF program decide on each sample of this event and its
+// inherited copies. The event must not be a tracepoint's.
+func (e *Event) SetProgram(fd int) error {
+	return unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_SET_BPF, fd)
+}
+
 // WriteTo sends the event's records to a ring of the same CPU.
 func (e *Event) WriteTo(r *Ring) error {
 	return unix.IoctlSetInt(e.fd, unix.PERF_EVENT_IOC_SET_OUTPUT, r.owner.fd)

@@ -52,7 +52,7 @@ func explain(err error, attr *unix.PerfEventAttr) error {
 	case errno == unix.EINVAL && attr.Bits&unix.PerfBitFreq != 0 && attr.Sample > maxRate():
 		why = fmt.Sprintf("kernel.perf_event_max_sample_rate is %d", maxRate())
 	case hardware && (errno == unix.ENOENT || errno == unix.ENODEV || errno == unix.EOPNOTSUPP || errno == unix.EINVAL):
-		return errors.New("this machine has no such counter, or cannot sample it; cpu-clock works everywhere")
+		return ErrNoCounter
 	default:
 		return err
 	}

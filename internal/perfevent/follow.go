@@ -25,7 +25,7 @@ const (
 )
 
 // add opens an event of s that writes to ch, with more bits, and starts it
-// unless those leave that to an exec.
+// unless it is held or those leave that to an exec.
 func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	if ch.ring == nil || s.silenced {
 		return nil
@@ -36,6 +36,9 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	if bits == unix.PerfBitInherit && (!r.opts.Inherit || s.noInherit) {
 		attr.Bits |= bitInheritThread
 	}
+	if s.held {
+		attr.Bits &^= unix.PerfBitEnableOnExec
+	}
 	e, err := OpenEvent(attr, w)
 	if err != nil {
 		return fmt.Errorf("open %s on CPU %d: %w", s.Event, w.CPU, explain(err, &attr))
@@ -43,14 +46,17 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	ch.events = append(ch.events, writer{e, s})
 
 	id, err := e.ID()
-	r.byID[id] = s
+	r.byID[id], s.ids = s, append(s.ids, id)
 	if err == nil && s.Filter != "" {
 		err = e.SetFilter(s.Filter)
+	}
+	if err == nil && s.program != nil {
+		err = e.SetProgram(s.program.FD())
 	}
 	if err == nil {
 		err = e.WriteTo(ch.ring)
 	}
-	if err == nil && bits&unix.PerfBitEnableOnExec == 0 {
+	if err == nil && !s.held && bits&unix.PerfBitEnableOnExec == 0 {
 		err = e.Enable()
 	}
 	if err != nil {
@@ -110,31 +116,42 @@ func (r *Reader) FollowThreads(targets func() []int) error {
 		if !r.affords(len(threads)) {
 			break
 		}
-		for _, tid := range threads {
-			if err := r.follow(tid, 0); err != nil && !errors.Is(err, unix.ESRCH) {
-				return fmt.Errorf("thread %d: %w", tid, err)
-			}
-		}
-		// Nothing tells which of its parent's events a thread has inherited that
-		// was born meanwhile. Left alone it may be missed, and followed, doubled.
-		awaitForks(threads)
-		slices.Sort(threads)
-		if !slices.ContainsFunc(targets(), func(tid int) bool {
-			_, known := slices.BinarySearch(threads, tid)
-			return !known
-		}) {
+		if complete, err := r.followEach(threads, targets); err != nil {
+			return err
+		} else if complete {
 			r.describe(threads)
 			return nil
 		}
-		r.mu.Lock()
-		for ch := range r.channels {
-			ch.close(all)
-		}
-		r.mu.Unlock()
+		r.unfollow()
 	}
 	err := r.followCPUs(Where{Task: AllTasks})
 	r.describe(targets())
 	return err
+}
+
+// followEach follows threads, and reports whether targets has no others by then.
+func (r *Reader) followEach(threads []int, targets func() []int) (complete bool, err error) {
+	for _, tid := range threads {
+		if err := r.follow(tid, 0); err != nil && !errors.Is(err, unix.ESRCH) {
+			return false, fmt.Errorf("thread %d: %w", tid, err)
+		}
+	}
+	// Nothing tells which of its parent's events a thread has inherited that
+	// was born meanwhile. Left alone it may be missed, and followed, doubled.
+	awaitForks(threads)
+	slices.Sort(threads)
+	return !slices.ContainsFunc(targets(), func(tid int) bool {
+		_, known := slices.BinarySearch(threads, tid)
+		return !known
+	}), nil
+}
+
+func (r *Reader) unfollow() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for ch := range r.channels {
+		ch.close(all)
+	}
 }
 
 func (r *Reader) affords(threads int) bool {
@@ -175,21 +192,21 @@ func awaitForks(threads []int) {
 // is not "" and the kernel can tell them apart.
 func (r *Reader) FollowAll(cgroup string) error {
 	w := Where{Task: AllTasks}
-	if r.cgroup = openCgroup(cgroup); r.cgroup != nil {
-		w = Where{Task: int(r.cgroup.Fd()), Cgroup: true}
+	if dir := openCgroup(cgroup); dir != nil {
+		r.cgroups, w = []*os.File{dir}, Where{Task: int(dir.Fd()), Cgroup: true}
 	}
 	err := r.followCPUs(w)
 	r.describe(idsIn("/proc"))
 	return err
 }
 
-func (r *Reader) followCPUs(w Where) error {
+func (r *Reader) followCPUs(where ...Where) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.stopped {
 		return nil
 	}
-	r.wide = &w
+	r.wide = where
 	for _, c := range r.cpus {
 		// The CPU is offline.
 		if err := r.watch(c); err != nil && !errors.Is(err, unix.ENODEV) {
@@ -215,10 +232,12 @@ func (r *Reader) watch(c *cpu) (err error) {
 			return err
 		}
 	}
-	w.Task, w.Cgroup = r.wide.Task, r.wide.Cgroup
-	for _, s := range r.sources {
-		if err := r.add(&c.samples, s, w, 0); err != nil {
-			return err
+	for _, w := range r.wide {
+		w.CPU = c.id
+		for _, s := range r.sources {
+			if err := r.add(&c.samples, s, w, 0); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
+	"sysreel/internal/filter"
 )
 
 // Options say what a Reader reads. Which tasks it follows is said later, by one
@@ -63,11 +64,11 @@ type Reader struct {
 	ringSize int
 	byID     map[uint64]*source
 	// wide is where CPU-wide events for samples are opened, once there are any.
-	wide      *Where
-	cgroup    *os.File
-	nextCheck time.Time // of the CPUs
-	from      uint64    // the time before which samples are not wanted
-	command   uint32    // its process, if a source is for that alone
+	wide      []Where
+	cgroups   []*os.File // to which those events are confined
+	nextCheck time.Time  // of the CPUs
+	from      uint64     // the time before which samples are not wanted
+	command   uint32     // its process, if a source is for that alone
 	stopped   bool
 	told      map[string]bool
 	// out holds records that are not yet written, and spare those that were last.
@@ -83,6 +84,12 @@ type source struct {
 	trial    *Event
 	silenced bool
 	echoes   bool // see echo
+
+	// The rest serves a Recorder.
+	program *filter.Program // or nil
+	held    bool            // its events are not enabled as they are opened
+	ids     []uint64
+	lost    uint64 // as counted by its events that are closed
 }
 
 type cpu struct {
@@ -277,6 +284,7 @@ func (ch *channel) close(match func(writer) bool) {
 		_ = w.Disable() // fails only for a bad descriptor, as does Counts
 		counts, _ := w.Counts()
 		ch.closed += counts.Lost
+		w.source.lost += counts.Lost
 		w.Close()
 		return true
 	})
@@ -316,8 +324,8 @@ func (r *Reader) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closeCPUs()
-	if r.cgroup != nil {
-		_ = r.cgroup.Close()
+	for _, dir := range r.cgroups {
+		_ = dir.Close()
 	}
 	var closing sync.WaitGroup
 	turns := make(chan struct{}, 64) // each takes a thread

@@ -8,3 +8,6 @@ const userRegisters = 1<<5 | 1<<6 | 1<<7 | 1<<8
 func (c *cursor) registers(s *record.SampleBody) {
 	s.LR, s.FP, s.SP, s.PC = c.word(), c.word(), c.word(), c.word()
 }
+
+// allRegisters is what perf's unwinders want: all but ds, es, fs and gs.
+const allRegisters = 0xff0fff

@@ -51,6 +51,7 @@ type Spec struct {
 	label             string
 	kind              event.SourceKind
 	limit             int
+	config1, config2  uint64
 	period, frequency uint64
 	bits              uint64 // of the modifiers
 	noInherit         bool
@@ -66,8 +67,8 @@ func Faults(kind event.SourceKind, stacks Stacks) Spec {
 }
 
 // Parse reads an event as perf takes it: NAME, NAME:MODIFIERS or
-// NAME/TERMS/MODIFIERS. A name that is no counter's is taken for a tracepoint's.
-// The terms override stacks.
+// NAME/TERMS/MODIFIERS. A name that is neither a counter's nor a PMU's is taken
+// for a tracepoint's. The terms override stacks.
 func Parse(text string, stacks Stacks) (Spec, error) {
 	s := Spec{Type: unix.PERF_TYPE_TRACEPOINT, Stacks: stacks}
 	name, rest, hasTerms := strings.Cut(text, "/")
@@ -83,16 +84,46 @@ func Parse(text string, stacks Stacks) (Spec, error) {
 	s.Event = strings.Join(parts[:named], ":")
 
 	err := s.modify(strings.Join(parts[named:], "") + strings.TrimPrefix(modifiers, ":"))
-	for term := range strings.SplitSeq(terms, ",") {
-		if err == nil && term != "" {
-			err = s.setTerm(term)
-		}
+	if err == nil {
+		err = s.setTerms(terms, hasTerms)
 	}
 	if err != nil {
 		return s, fmt.Errorf("event %q: %w", text, err)
 	}
 	return s, nil
 }
+
+// setTerms also finds the PMU that s may name, which takes its own terms first.
+func (s *Spec) setTerms(text string, given bool) (err error) {
+	var terms []string
+	for term := range strings.SplitSeq(text, ",") {
+		if term = strings.TrimSpace(term); term != "" {
+			terms = append(terms, term)
+		}
+	}
+	var p pmu
+	if s.Tracepoint() && !strings.Contains(s.Event, ":") {
+		if p, err = pmuNamed(s.Event); err != nil {
+			return err
+		}
+	}
+	if p != "" && given {
+		s.Event, s.kind = s.Event+"/"+text+"/", event.Counter
+		if terms, err = p.configure(s, terms); err != nil {
+			return err
+		}
+	}
+	for _, term := range terms {
+		if err := s.setTerm(term); errors.Is(err, errUnknownTerm) && p != "" {
+			return fmt.Errorf("%w, or one of the PMU's: %s", err, p.offers())
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var errUnknownTerm = errors.New("unknown term")
 
 func (s *Spec) modify(modifiers string) error {
 	const all = unix.PerfBitExcludeUser | unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv
@@ -118,7 +149,7 @@ func (s *Spec) modify(modifiers string) error {
 }
 
 func (s *Spec) setTerm(term string) (err error) {
-	key, text, _ := strings.Cut(strings.TrimSpace(term), "=")
+	key, text, _ := strings.Cut(term, "=")
 	number := func(least, most uint64) uint64 {
 		n, bad := strconv.ParseUint(text, 0, 64)
 		if bad != nil || n < least || n > most {
@@ -156,7 +187,7 @@ func (s *Spec) setTerm(term string) (err error) {
 	case "overwrite":
 		return errors.New("overwrite would drop samples without counting them")
 	default:
-		return fmt.Errorf("unknown term %q: want nr, max-stack, call-graph, stack-size, name, period, freq, time, inherit or no-inherit", key)
+		return fmt.Errorf("%w %q: want nr, max-stack, call-graph, stack-size, name, period, freq, time, inherit or no-inherit", errUnknownTerm, key)
 	}
 	return err
 }
@@ -183,7 +214,7 @@ func maxStack() int { return min(setting("max_stack", 127), 1<<16-1) }
 const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_STREAM_ID
 
 func (s *Spec) attr() unix.PerfEventAttr {
-	a := unix.PerfEventAttr{Type: s.Type, Config: s.Config, Bits: s.bits | unix.PerfBitSampleIDAll, Sample_type: identity}
+	a := unix.PerfEventAttr{Type: s.Type, Config: s.Config, Ext1: s.config1, Ext2: s.config2, Bits: s.bits | unix.PerfBitSampleIDAll, Sample_type: identity}
 	switch {
 	case s.Tracepoint():
 		a.Sample_type |= unix.PERF_SAMPLE_RAW

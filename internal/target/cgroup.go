@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -95,20 +96,23 @@ func (c *Cgroups) walk(visit func(Cgroup) (found bool)) {
 	})
 }
 
+// CgroupPaths names each cgroup, by its id, as /proc/PID/cgroup does.
+func CgroupPaths() map[uint64]string {
+	paths := map[uint64]string{}
+	if c, err := OpenCgroups(); err == nil {
+		c.walk(func(g Cgroup) bool {
+			paths[g.ID] = path.Join(c.root, strings.TrimPrefix(g.Dir, c.mount))
+			return false
+		})
+	}
+	return paths
+}
+
 // CgroupNamer returns a function that names a cgroup as /proc/PID/cgroup does,
 // if that exists now or when the function is first called, and else returns "".
 func CgroupNamer() func(id uint64) string {
-	paths := map[uint64]string{}
-	look := func() {
-		if c, err := OpenCgroups(); err == nil {
-			c.walk(func(g Cgroup) bool {
-				paths[g.ID] = path.Join(c.root, strings.TrimPrefix(g.Dir, c.mount))
-				return false
-			})
-		}
-	}
-	look()
-	lookAgain := sync.OnceFunc(look)
+	paths := CgroupPaths()
+	lookAgain := sync.OnceFunc(func() { maps.Copy(paths, CgroupPaths()) })
 	return func(id uint64) string {
 		lookAgain()
 		return paths[id]
