@@ -64,7 +64,7 @@ func recordCommand() *cobra.Command {
 				cmd.PrintErrln(cmd.UsageString())
 				return errors.New("nothing to record: give a command or -p PID, or -a for the whole system")
 			}
-			r, err := f.recording(argv)
+			r, err := f.sampler(argv)
 			if err != nil {
 				return err
 			}
@@ -129,9 +129,9 @@ func (f *recordFlags) addFilter(text string) error {
 	return nil
 }
 
-// recording checks every value, so that nothing starts if one is bad.
-func (f *recordFlags) recording(argv []string) (*recording, error) {
-	r := &recording{output: f.output, delay: f.delay.Duration, timeout: f.timeout.Duration, quiet: f.quiet, strict: f.strict}
+// sampler checks every value, so that nothing starts if one is bad.
+func (f *recordFlags) sampler(argv []string) (*sampler, error) {
+	r := &sampler{output: f.output, delay: f.delay.Duration, timeout: f.timeout.Duration, quiet: f.quiet, strict: f.strict}
 	r.about.Command, r.about.BuildIDs = os.Args, !f.noBuildIDs
 	var stacks perfevent.Stacks
 	for _, step := range []func() error{
@@ -149,7 +149,7 @@ func (f *recordFlags) recording(argv []string) (*recording, error) {
 	return r, nil
 }
 
-func (f *recordFlags) chooseTargets(r *recording, argv []string) (err error) {
+func (f *recordFlags) chooseTargets(r *sampler, argv []string) (err error) {
 	if len(f.target.names) > 0 {
 		return errors.New(`--name is for trace; here use -p "$(pgrep -d, NAME)"`)
 	}
@@ -208,7 +208,7 @@ func parseSynthesis(list string) (s perfevent.Synthesis, err error) {
 	return s, nil
 }
 
-func (f *recordFlags) setOptions(r *recording) (err error) {
+func (f *recordFlags) setOptions(r *sampler) (err error) {
 	o := &r.options
 	o.CPUs, o.Inherit, o.Held = r.targets.CPUs, r.targets.Inherit, r.delay > 0
 	if o.RingBytes = f.rings.bytes; f.rings.text != "" && (o.RingBytes == 0 || o.RingBytes > capture.MaxRingBytes) {

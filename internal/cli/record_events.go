@@ -24,7 +24,7 @@ const (
 	fallbackEvent = "cpu-clock"
 )
 
-func (f *recordFlags) chooseEvents(r *recording, stacks perfevent.Stacks) error {
+func (f *recordFlags) chooseEvents(r *sampler, stacks perfevent.Stacks) error {
 	var catalog tracepointCatalog
 	defer catalog.close()
 	var scope *filter.Expr

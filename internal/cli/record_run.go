@@ -23,8 +23,8 @@ import (
 // target is seen.
 const drainEvery = 100 * time.Millisecond
 
-// recording is one run of record.
-type recording struct {
+// sampler is one run of record.
+type sampler struct {
 	targets   capture.Targets
 	cgroups   []string        // directories
 	command   *target.Command // or nil
@@ -42,7 +42,7 @@ type recording struct {
 	file     *perfdata.Writer
 }
 
-func (r *recording) run() error {
+func (r *sampler) run() error {
 	ending, err := newRecordEnding(r.command)
 	if err != nil {
 		return err
@@ -72,13 +72,13 @@ func (r *recording) run() error {
 	return nil
 }
 
-func (r *recording) tell(text string) {
+func (r *sampler) tell(text string) {
 	if !r.quiet {
 		say(text)
 	}
 }
 
-func (r *recording) open() (err error) {
+func (r *sampler) open() (err error) {
 	if r.about.PossibleCPUs, err = ebpf.PossibleCPU(); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (r *recording) open() (err error) {
 }
 
 // begin opens the events, then the file, and then starts the command.
-func (r *recording) begin() (err error) {
+func (r *sampler) begin() (err error) {
 	var running []int
 	switch t := &r.targets; {
 	case !t.Attaches():
@@ -129,7 +129,7 @@ func (r *recording) begin() (err error) {
 	return nil
 }
 
-func (r *recording) createFile(running []int) (err error) {
+func (r *sampler) createFile(running []int) (err error) {
 	if r.to, err = openDestination(r.output); err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (r *recording) createFile(running []int) (err error) {
 }
 
 // sample returns when the recording is to end.
-func (r *recording) sample(ending *recordEnding) error {
+func (r *sampler) sample(ending *recordEnding) error {
 	start, started := time.Now().Add(r.delay), r.delay == 0
 	for r.file.Err() == nil && !ending.stopped.Load() {
 		pause := drainEvery
@@ -168,7 +168,7 @@ func (r *recording) sample(ending *recordEnding) error {
 }
 
 // finish completes the file, and says what it holds.
-func (r *recording) finish() (complete bool, err error) {
+func (r *sampler) finish() (complete bool, err error) {
 	r.recorder.Stop()
 	r.recorder.Drain(r.file)
 	counts, gaps, err := r.recorder.Counts()

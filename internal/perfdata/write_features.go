@@ -22,11 +22,6 @@ type About struct {
 	HeaderPage, HeaderEvent, PrintkFormats string
 }
 
-// FeatureCounts is sysreel's own, which perf passes over: a u32 count of events,
-// the u32 size of an entry, and then a [Tally] for each. perf's record for
-// filtered samples is not written, since older versions take those for lost.
-const FeatureCounts Feature = 255
-
 const (
 	// attrSize is that of Linux 6.1. perf refuses a larger one than it knows.
 	attrSize = unix.PERF_ATTR_SIZE_VER7

@@ -243,14 +243,14 @@ func (r *Reader) watch(c *cpu) (err error) {
 	return nil
 }
 
-func (c *cpu) watched() bool {
-	if c.pulse == nil {
-		return false
-	}
+func (c *cpu) watched() bool { return c.pulse != nil && c.pulse.running() }
+
+// running is false for a CPU-wide event once its CPU has been offline.
+func (e *Event) running() bool {
 	// The clock of an event may be as coarse as a tick.
-	first, _ := c.pulse.Counts()
+	first, _ := e.Counts()
 	for end := time.Now().Add(20 * time.Millisecond); time.Now().Before(end); {
-		if next, _ := c.pulse.Counts(); next.Enabled != first.Enabled {
+		if next, _ := e.Counts(); next.Enabled != first.Enabled {
 			return true
 		}
 	}

@@ -54,6 +54,7 @@ type Recorder struct {
 	events []*recorded // by the index of their source
 	opts   RecorderOptions
 	owners *owners // or nil
+	setID  setIDWatch
 	self   uint32
 	polls  []unix.PollFd
 	closed chan struct{}
@@ -77,7 +78,7 @@ var ErrNoCounter = errors.New("this machine has no such counter, or cannot sampl
 // NewRecorder checks that the kernel takes every event, loads the filters and
 // makes the rings.
 func NewRecorder(o RecorderOptions) (*Recorder, error) {
-	rec := &Recorder{opts: o, self: uint32(os.Getpid()), closed: make(chan struct{}), reader: &Reader{
+	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{}), reader: &Reader{
 		opts: Options{CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note},
 		byID: map[uint64]*source{}, told: map[string]bool{}, mappings: true,
 	}}

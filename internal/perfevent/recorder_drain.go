@@ -43,6 +43,11 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	r := rec.reader
 	if !r.stopped && time.Now().After(r.nextCheck) {
 		r.checkCPUs()
+		if rec.owners != nil {
+			if err := rec.owners.cover(r); err != nil {
+				r.tell(err.Error())
+			}
+		}
 	}
 	// That is where a Reader would have marked the gap of a CPU that came online.
 	rec.gaps, r.out = rec.gaps || len(r.out) > 0, nil
@@ -54,10 +59,12 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	}
 	for _, c := range r.cpus {
 		c.side.each(func(record Record) {
-			if record.Type() != unix.PERF_RECORD_LOST {
-				w.Add(record)
-			} else {
+			if record.Type() == unix.PERF_RECORD_LOST {
 				r.tell(sideBandLost)
+				return
+			}
+			if w.Add(record); r.wide == nil {
+				rec.setID.note(record, rec.events[0].trailerSize())
 			}
 		})
 		log := rec.owners.begin(c.id)
@@ -70,6 +77,13 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	}
 	if r.side.lost > 0 {
 		r.tell(sideBandLost)
+	}
+	for _, remark := range rec.setID.judge(r.stopped) {
+		// A mapping that was lost looks the same.
+		if !r.told[sideBandLost] {
+			r.tell(remark)
+			rec.gaps = true
+		}
 	}
 	w.EndRound()
 }

@@ -1,8 +1,8 @@
 package perfevent
 
 import (
+	"errors"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -40,17 +40,26 @@ func watchOwners(kernel *filter.Kernel, r *Reader) (*owners, error) {
 		return nil, explainBPF(err)
 	}
 	o := &owners{watch, map[int]*ownerLog{}}
-	online, err := cpuList("online")
-	for _, id := range slices.DeleteFunc(online, func(id int) bool { return !r.samplesOn(id) }) {
-		if err = o.add(id); err != nil {
-			break
-		}
-	}
-	if err != nil {
+	if err := o.cover(r); err != nil {
 		o.close()
 		return nil, err
 	}
 	return o, nil
+}
+
+// cover opens a log for each CPU that is online and has none that works.
+func (o *owners) cover(r *Reader) error {
+	online, err := cpuList("online")
+	for _, id := range online {
+		if l := o.logs[id]; l != nil && !l.event.running() {
+			l.close()
+			delete(o.logs, id)
+		}
+		if o.logs[id] == nil && r.samplesOn(id) {
+			err = errors.Join(err, o.add(id))
+		}
+	}
+	return err
 }
 
 func (o *owners) add(cpu int) error {
@@ -141,7 +150,11 @@ func (l *ownerLog) end(settled uint64) {
 func (o *owners) close() {
 	o.watch.Close()
 	for _, l := range o.logs {
-		l.event.Close()
-		l.ring.Close()
+		l.close()
 	}
+}
+
+func (l *ownerLog) close() {
+	l.event.Close()
+	l.ring.Close()
 }
