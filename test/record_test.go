@@ -10,77 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"sysreel/internal/perfdata"
 )
-
-// inArena picks the faults that the program sampled makes on purpose.
-const inArena = "addr>=0x30000000&&addr<0x38000000"
-
-func (s *scene) record(args ...string) *process {
-	s.Helper()
-	return s.command(append([]string{"sysreel", "record"}, args...)...)
-}
-
-func (p *process) recording() *process {
-	p.Helper()
-	return p.start().logs("^sysreel: attached to ")
-}
-
-// tally returns the counts of record's closing line.
-func (p *process) tally() (t perfdata.Tally) {
-	p.Helper()
-	line := regexp.MustCompile(`(\d+) samples? kept, (\d+) filtered, (\d+) lost`).FindStringSubmatch(p.stderr())
-	if line == nil {
-		p.Fatal("no closing line")
-	}
-	_, err := fmt.Sscan(strings.Join(line[1:], " "), &t.Kept, &t.Filtered, &t.Lost)
-	p.must(err)
-	return t
-}
-
-// samplesOnly is a perfdata.Handler.
-type samplesOnly func(*perfdata.Sample)
-
-func (f samplesOnly) Sample(s *perfdata.Sample) error { f(s); return nil }
-func (samplesOnly) Mmap(*perfdata.Mmap) error         { return nil }
-func (samplesOnly) Task(*perfdata.Task) error         { return nil }
-func (samplesOnly) Cgroup(uint64, string) error       { return nil }
-func (samplesOnly) Lost(_, _ uint64) error            { return nil }
-
-// recorded checks how many samples of each event perf.data has, and that it
-// agrees with the closing line.
-func (p *process) recorded(want ...uint64) *perfdata.Reader {
-	p.Helper()
-	f, err := os.Open(p.path("perf.data"))
-	p.must(err)
-	defer f.Close()
-	r, err := perfdata.NewReader(f)
-	p.must(err)
-	got, inFile := make([]uint64, len(r.Events)), perfdata.Tally{}
-	p.must(r.Read(samplesOnly(func(s *perfdata.Sample) { got[s.Event.Index]++; inFile.Kept++ })))
-	inFile.Filtered, inFile.Lost = r.Totals.Filtered, r.Totals.Lost
-	if len(want) > 0 && !slices.Equal(got, want) || inFile != p.tally() || r.Totals.Cut {
-		p.Errorf("the file has %v samples, want %v; it counts %+v, the closing line %+v; cut: %v", got, want, inFile, p.tally(), r.Totals.Cut)
-	}
-	return r
-}
-
-// perfReader prepares one of perf's, which would take a pipe for its input.
-func (s *scene) perfReader(args ...string) *process {
-	s.Helper()
-	return s.command(append([]string{"perf"}, args...)...).withMounts(`exec "$@" </dev/null`)
-}
-
-// perfReads runs one, which must have no complaint.
-func (s *scene) perfReads(args ...string) string {
-	s.Helper()
-	perf := s.perfReader(args...).exits(0)
-	if perf.stderr() != "" {
-		s.Errorf("perf %q: %s", args, perf.stderr())
-	}
-	return perf.stdout()
-}
 
 func TestRecordFilters(t *testing.T) {
 	s := begin(t)
@@ -88,8 +18,8 @@ func TestRecordFilters(t *testing.T) {
 	id, page := target.id(), os.Getpagesize()
 	sysreel := s.record("-p", id,
 		// On Linux 6.1 the kernel applies the first term of each, and the reader the rest.
-		"-e", "page-faults", "--filter", "tid=="+id+",ip>0x1000,ip<0x30000000,period==1,"+inArena,
-		"-e", "minor-faults", "--filter", fmt.Sprintf("uid==0, addr==0x30000000 || (addr&%d && %s)", page, inArena), "--filter", "cpu<4096",
+		"-e", "page-faults", "--filter", "tid=="+id+",ip>0x1000,ip<0x60000000,period==1,"+inArena,
+		"-e", "minor-faults", "--filter", fmt.Sprintf("uid==0, addr==0x60000000 || (addr&%d && %s)", page, inArena), "--filter", "cpu<4096",
 		"-e", "faults", "--filter", "pid != "+id+" || gid > 0",
 		"-e", "faults/period=10/", "--filter", "period == 10, time > 0, id > 0, code_pgsz > 0, mem_op == na, weight2 == 0, "+inArena,
 		"-e", asksParent, "--filter", "pid == "+id+", comm == sampled",
@@ -112,7 +42,7 @@ func TestRecordFilters(t *testing.T) {
 func TestRecordFiltersByUserInTheKernel(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	// The rings would not hold the rest.
-	s.record("-m", "1", "-e", "faults", "--filter", "addr == 0x30000000", "sampled", "work", "5000").exits(0).recorded(1)
+	s.record("-m", "1", "-e", "faults", "--filter", "addr == 0x60000000", "sampled", "work", "5000").exits(0).recorded(1)
 	s.record("-e", "faults", "--filter", "uid==1002,"+inArena, "-e", "faults", "--filter", "gid==77,"+inArena, "sampled", "users").exits(0).recorded(300, 20)
 }
 
@@ -143,7 +73,7 @@ func TestRecordsDoNotDisturbEachOther(t *testing.T) {
 	sysreel := s.command(append([]string{"perf", "record", "-qBN", "--no-bpf-event", "-o", "other", "-c1", "-d", "-e", "faults," + asksParent, "--"}, inner...)...)
 	sysreel.withMounts(mountTracefs+`exec "$@"`).exits(0).recorded(0, 0)
 	seen := s.perfReads("script", "-i", "other", "--comms", "sampled", "-F", "comm,event,addr")
-	if faults, calls := len(regexp.MustCompile(`faults: +30\w{6}\b`).FindAllString(seen, -1)), strings.Count(seen, asksParent); faults != 200 || calls != 200 {
+	if faults, calls := len(regexp.MustCompile(`faults: +60\w{6}\b`).FindAllString(seen, -1)), strings.Count(seen, asksParent); faults != 200 || calls != 200 {
 		t.Errorf("perf has %d faults and %d calls, want 200 of each", faults, calls)
 	}
 }
@@ -178,11 +108,23 @@ func TestRecordKeepsItsOrder(t *testing.T) {
 	}
 }
 
+// withSymbols builds sampled as most programs are: movable, and with shared libraries.
+func (s *scene) withSymbols() string {
+	s.Helper()
+	source, err := filepath.Abs("testdata/sampled.c")
+	s.must(err)
+	s.command("clang-19", "-O1", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer", "-fno-optimize-sibling-calls", "-D_GNU_SOURCE", "-o", "sampled", source).exits(0)
+	return "./sampled"
+}
+
 func TestPerfReadsStacks(t *testing.T) {
 	s := begin(t, needHost)
-	sysreel := s.record("--call-graph", "dwarf", "-F", "500", "sampled", "spin", "100").exits(0)
-	s.matches(s.perfReads("script", "-F", "ip,sym"), ` inner\n.* outer\n.* scenario_spin\n.* main$`)
-	s.matches(s.perfReads("report", "--stats"), fmt.Sprintf(`^ +SAMPLE events: +%d\b`, sysreel.tally().Kept))
+	program := s.withSymbols()
+	for method, outermost := range map[string]string{"fp": "main", "dwarf": "_start"} {
+		sysreel := s.record("--call-graph", method, "-F", "500", program, "spin", "50").exits(0)
+		s.matches(s.perfReads("script", "-F", "ip,sym", "--no-inline"), ` inner\n.* outer\n.* scenario_spin\n(.+\n)*.* `+outermost+`$`)
+		s.matches(s.perfReads("report", "--stats"), fmt.Sprintf(`^ +SAMPLE events: +%d\b`, sysreel.tally().Kept))
+	}
 
 	s.record("-g", "-e", generated, "--filter", "sig == SIGUSR2", "events", "signals").exits(0).recorded(1)
 	s.matches(s.perfReads("script"), `^events .* `+generated+`: sig=12 errno=0 .*comm=events`, `send_signal\w*\+0x\w+ \(\[kernel.kallsyms\]\)`)
@@ -195,7 +137,7 @@ func TestPerfReadsStacks(t *testing.T) {
 
 func TestPerfReadsRunningProcesses(t *testing.T) {
 	s := begin(t, needHost)
-	target := s.target("sampled", "held_spin", "100")
+	target := s.target(s.withSymbols(), "held_spin", "100")
 	sysreel := s.record("-e", "cpu-clock:u", "--sample-cpu", "--all-cgroups", "-p", target.id()).recording()
 	target.step().exits(0)
 	sysreel.exits(0).recorded()
@@ -303,40 +245,4 @@ func TestRecordRefuses(t *testing.T) {
 	if left, _ := filepath.Glob(s.path("*")); len(left) != 1 || read(left[0]) != "old" {
 		t.Errorf("the directory has %q", left)
 	}
-}
-
-func TestRecordOfAUser(t *testing.T) {
-	s := beginWide(t)
-	old := s.command("sampled", "steps", "4000")
-	old.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 1002, Gid: 5}
-	old.start().says("ready")
-	sysreel := s.record("--strict", "-u", "1002", "-e", asksParent, "-e", "faults", "--filter", inArena,
-		"-e", asksParent, "--filter", "gid == 0", "-e", "faults", "--filter", inArena+", gid == 0 || addr == 0x30000000").recording()
-	old.step()
-	s.command("sampled", "users").exits(0)
-	old.says("done1")
-	sysreel.signal(syscall.SIGINT).exits(0).recorded(4300, 4300, 300, 301)
-}
-
-func TestRecordOfCgroups(t *testing.T) {
-	s := beginWide(t)
-	// Until a controller is enabled, the kernel keeps perf_event at the root too.
-	s.must(os.WriteFile("/sys/fs/cgroup/cgroup.subtree_control", []byte("+pids"), 0))
-	script := "sampled work 1000; " + s.cgroup("one") + "sampled work 1; " + s.cgroup("one/deep") + "sampled work 20; " + s.cgroup("two") + "sampled work 300"
-	s.record("-G", "one,two,one/deep", "-e", asksParent, "-e", asksParent, "--filter", "cgroup == /one/deep",
-		"-e", "faults", "--filter", "cgroup != two, "+inArena, "sh", "-ec", script).exits(0).recorded(321, 20, 21)
-}
-
-func TestRecordOnANewCPU(t *testing.T) {
-	s := beginWide(t)
-	setOnline := func(state string) {
-		s.must(os.WriteFile("/sys/devices/system/cpu/cpu2/online", []byte(state), 0))
-	}
-	target := s.target("load", "pinned", "2", "50")
-	sysreel := s.record("-C", "2", "-u", "0", "-e", asksParent).recording()
-	t.Cleanup(func() { setOnline("0") })
-	setOnline("1")
-	sysreel.logs("CPU 2 has come online")
-	target.step().exits(0)
-	sysreel.signal(syscall.SIGINT).exits(0).logs("more samples may be missing").recorded(50)
 }

@@ -5,8 +5,8 @@
 
 #define KEEP __attribute__((noinline))
 
-/* Where touch maps its pages, which no other mapping comes near. */
-#define ARENA 0x30000000UL
+/* Where touch maps its pages, above any heap and below all else. */
+#define ARENA 0x60000000UL
 
 static volatile unsigned long sink;
 
