@@ -14,7 +14,7 @@ import (
 )
 
 // samplingSteps take about a second.
-const samplingSteps = 400e6
+const samplingSteps = 300e6
 
 // samplingFigure measures how much sampling at 10 kHz with stacks slows a busy target.
 func (b *bench) samplingFigure() error {
@@ -56,14 +56,18 @@ func (b *bench) compareSamplers(method string) error {
 
 	slowdown := func(t *tool) float64 { return 100 * (all[t].perCall()/all[untraced].perCall() - 1) }
 	title := fmt.Sprintf("Sampling at 10 kHz, `--call-graph %s`", method)
-	table := b.report.table(title, "Tool", "Wall, s", "Target's slowdown, %", "Tool's CPU, ms", "Samples")
+	table := b.report.table(title, "Tool", "Wall, s", "Target's slowdown, %", "Tool's CPU, ms", "Samples", "Lost")
 	for _, t := range rivals {
 		if s := all[t]; t == untraced {
-			table.add(t.name, show("%.3f", s.wall()/1e9), "", "", "")
+			table.add(t.name, show("%.3f", s.wall()/1e9), "", "", "", "")
 		} else {
+			var lost string
+			if t == sysreel {
+				lost = show("%.0f", s.median(func(one sample) float64 { return float64(one.lost) })) + s.voided()
+			}
 			table.add(t.name, show("%.3f", s.wall()/1e9), show("%.1f", slowdown(t)),
 				show("%.0f", s.median(func(one sample) float64 { return one.cpu / 1e6 })),
-				show("%.0f", s.median(func(one sample) float64 { return float64(one.lines) }))+s.voided())
+				show("%.0f", s.median(func(one sample) float64 { return float64(one.lines) })), lost)
 		}
 	}
 	b.report.judge(title+": the target's slowdown", "no more than under `perf record`",
@@ -71,8 +75,9 @@ func (b *bench) compareSamplers(method string) error {
 	return nil
 }
 
-// closingLine matches sysreel's and perf's.
-var closingLine = regexp.MustCompile(`(\d+) samples(?: kept, \d+ filtered, (\d+) lost(.*may be missing)?|\))`)
+// closingLine matches sysreel's and perf's. Under either tool the kernel may count
+// a few samples as lost while the rings have room; only other gaps void a run.
+var closingLine = regexp.MustCompile(`(\d+) samples(?: kept, \d+ filtered, (\d+) lost(.*rings were full|.*may be missing)?|\))`)
 
 // sampleUnder runs the target under a command. The result's lines are samples.
 func (b *bench) sampleUnder(prefix []string, n int) (s sample, err error) {
@@ -92,7 +97,8 @@ func (b *bench) sampleUnder(prefix []string, n int) (s sample, err error) {
 	}
 	if m := closingLine.FindStringSubmatch(stderr.String()); m != nil {
 		s.lines, _ = strconv.Atoi(m[1]) // digits
-		s.void = m[2] != "" && m[2] != "0" || m[3] != ""
+		s.lost, _ = strconv.Atoi(m[2])  // perf does not tell
+		s.void = m[3] != ""
 	} else if err == nil && prefix != nil {
 		err = errors.New("it took no samples")
 	}

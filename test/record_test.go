@@ -151,7 +151,7 @@ func TestRecordCountsWhatIsLost(t *testing.T) {
 	target := s.target("sampled", "steps", fmt.Sprint(calls))
 	sysreel := s.record("--strict", "-m", "2", "-e", asksParent, "-e", "faults", "--filter", inArena, "-p", target.id()).recording()
 	sysreel.suspendedDuring(func() { target.step().says("done1") })
-	for _, e := range sysreel.signal(syscall.SIGTERM).exits(125).recorded().Events {
+	for _, e := range sysreel.signal(syscall.SIGTERM).exits(125).logs("the rings were full").recorded().Events {
 		if e.Lost == 0 || e.Samples+e.Lost != calls {
 			t.Errorf("%s: %d kept and %d lost, want %d together", e.Name, e.Samples, e.Lost, calls)
 		}

@@ -183,8 +183,8 @@ func (r *sampler) finish() (complete bool, err error) {
 	}
 	parts := []string{fmt.Sprintf("%s kept, %d filtered, %d lost; wrote %.3f MB to %s",
 		countOf(sum.Kept, "sample"), sum.Filtered, sum.Lost, float64(r.file.Size())/1e6, r.to.name)}
-	if sum.Lost > 0 && err == nil {
-		parts = append(parts, "to lose none, give a greater -m or sample less often")
+	if sum.Lost > 0 && err == nil && r.recorder.Crowded() {
+		parts = append(parts, "the rings were full: give a greater -m or sample less often")
 	}
 	if gaps {
 		parts = append(parts, "more samples may be missing")

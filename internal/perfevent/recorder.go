@@ -59,7 +59,8 @@ type Recorder struct {
 	polls  []unix.PollFd
 	closed chan struct{}
 	// gaps says that samples are missing which nobody has counted.
-	gaps bool
+	gaps    bool
+	crowded bool
 }
 
 type recorded struct {

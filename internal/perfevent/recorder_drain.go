@@ -56,6 +56,7 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for a bad clock
 	for ch := range r.channels {
 		ch.ring.Begin()
+		rec.crowded = rec.crowded || ch.ring.crowded()
 	}
 	for _, c := range r.cpus {
 		c.side.each(func(record Record) {
@@ -121,6 +122,8 @@ func (rec *Recorder) wants(c *cpu, log *ownerLog, record Record) bool {
 			rec.events[s.index].missed += le.Uint64(record[headerSize:])
 			return false
 		}
+	case unix.PERF_RECORD_LOST:
+		rec.crowded = true
 	case unix.PERF_RECORD_THROTTLE:
 		rec.gaps = true
 		r.tell("the kernel throttles the samples: give a lower -F or a greater -c, or raise kernel.perf_event_max_sample_rate")
@@ -160,6 +163,10 @@ func (e *recorded) passes(log *ownerLog, sample Record) bool {
 	}
 	return holds
 }
+
+// Crowded reports whether a ring has been full or nearly so. The kernel counts
+// samples as lost for other causes too.
+func (rec *Recorder) Crowded() bool { return rec.crowded }
 
 // Counts returns, for each of Sources, the samples that Drain has not handed on.
 // gaps says that more are missing, of which there is no count.

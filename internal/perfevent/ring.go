@@ -3,6 +3,7 @@ package perfevent
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"sync/atomic"
 	"unsafe"
@@ -63,6 +64,9 @@ func (r *Ring) FD() int { return r.owner.fd }
 
 // Begin makes Next go on to what the ring holds now, and no further.
 func (r *Ring) Begin() { r.end = atomic.LoadUint64(&r.control.Data_head) }
+
+// crowded reports whether, at Begin, the ring may have had no room for a record.
+func (r *Ring) crowded() bool { return r.end-r.pos+math.MaxUint16 > uint64(len(r.data)) }
 
 // Next returns a record, valid until the next call or Release, or nil at the end.
 func (r *Ring) Next() Record {
