@@ -128,6 +128,8 @@ func TestPerfReadsStacks(t *testing.T) {
 
 	s.record("-g", "-e", generated, "--filter", "sig == SIGUSR2", "events", "signals").exits(0).recorded(1)
 	s.matches(s.perfReads("script"), `^events .* `+generated+`: sig=12 errno=0 .*comm=events`, `send_signal\w*\+0x\w+ \(\[kernel.kallsyms\]\)`)
+	s.perfReads("inject", "-i", "perf.data", "-o", "copy")
+	s.matches(s.perfReads("script", "-i", "copy"), `sig=12`)
 	s.matches(s.perfReads("buildid-list"), `^\w{8,} +\[kernel.kallsyms\]$`)
 	if info, err := os.Stat(s.path("perf.data")); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("perf.data is not private: %v, %v", info, err)
@@ -230,6 +232,7 @@ func TestRecordRefuses(t *testing.T) {
 		"-e faults --filter cgroup==/absent": "column 9: ",
 		"-e " + generated + " --filter sg>1": `unknown term "sg"; there are .* sig,`,
 		"-e cpu-clok":                        `did you mean "cpu-clock"`,
+		"-e absent/event=1/":                 `has no PMU "absent"`,
 		"-e openat":                          "names syscalls",
 		"-e {cs,faults}":                     "groups of events",
 		"-F 10 -c 10":                        "give one",

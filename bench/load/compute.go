@@ -2,9 +2,11 @@ package main
 
 func init() { loads["compute"] = compute }
 
+var computed uint64
+
 // compute keeps a CPU busy under a stack of some twenty frames.
 func compute(n int) error {
-	descend(16, n)
+	computed = descend(16, n)
 	return nil
 }
 

@@ -63,6 +63,7 @@ func TestErrorsPointAtTheirColumn(t *testing.T) {
 		"pid ‸&& tid":                  "want ==",
 		"pid ‸~ 1":                     "want ==",
 		"pid == ‸":                     "want a value",
+		"flags & ‸A|, pid == 1":        "want a value",
 		"pid == ‸-1":                   "unsigned",
 		"pid == 1 ‸tid == 2":           "want a comma",
 		"pid == 1‸)":                   "has no (",

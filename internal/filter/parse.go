@@ -217,8 +217,11 @@ func (p *parser) operand(t *term) string {
 	}
 	for {
 		word := p.span(func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune(`,()&|=<>"'`, r) })
+		if word == "" {
+			return ""
+		}
 		// A tracepoint's flags may be joined: O_CREAT | O_EXCL.
-		if end := p.at; t != nil || word == "" || p.sees("||") || !p.take("|") {
+		if end := p.at; t != nil || p.sees("||") || !p.take("|") {
 			return p.text[start:end]
 		}
 		p.skipSpace()

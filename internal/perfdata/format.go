@@ -76,10 +76,6 @@ const (
 	// FeatureClockData is a u32 version (1), a u32 clock id, and one moment in
 	// u64 nanoseconds: by the wall clock, then by the clock of the samples.
 	FeatureClockData Feature = 29
-	// FeatureCounts is sysreel's own, and perf skips it. It is a u32 count of
-	// events and the u32 size of an entry, which may grow; then for each event
-	// the u64 numbers of samples that were kept, filtered and lost.
-	FeatureCounts Feature = 255
 )
 
 // A FeatureSet has a bit for each [Feature].
@@ -124,6 +120,11 @@ const (
 	// KernelMapName is the file name of the kernel's PERF_RECORD_MMAP, whose
 	// pid is -1 and whose offset is the address of the symbol _text.
 	KernelMapName = KernelName + "_text"
+	// countsMagic follows the times of FeatureSampleTime in sysreel's files, where
+	// perf does not look; a feature that it does not know would crash perf inject.
+	// Then come a u32 count of events and the u32 size of an entry, which may grow,
+	// and for each event the u64 numbers of samples that were kept, filtered and lost.
+	countsMagic = "SYSREEL1"
 	// tracingMagic opens FeatureTracingData.
 	tracingMagic = "\x17\x08\x44tracing"
 )

@@ -37,7 +37,7 @@ var featureReaders = [256]func(*Reader, *cursor.Cursor){
 	FeatureArch:        func(r *Reader, c *cursor.Cursor) { r.Arch = readString(c) },
 	FeatureCmdline:     (*Reader).readCommand,
 	FeatureEventDesc:   (*Reader).readEventNames,
-	FeatureCounts:      (*Reader).readCounts,
+	FeatureSampleTime:  (*Reader).readCounts,
 	FeatureClockData: func(r *Reader, c *cursor.Cursor) {
 		c.Bytes(8)
 		r.UnixZero, r.WallClock = int64(c.Uint(8)-c.Uint(8)), true
@@ -93,6 +93,9 @@ func (r *Reader) readEventNames(c *cursor.Cursor) {
 
 // readCounts leaves the count of kept samples to the samples.
 func (r *Reader) readCounts(c *cursor.Cursor) {
+	if c.Bytes(16); !c.More() || string(c.Bytes(uint64(len(countsMagic)))) != countsMagic {
+		return
+	}
 	count, size := c.Uint(4), c.Uint(4)
 	for _, e := range r.Events[:min(count, uint64(len(r.Events)))] {
 		entry := cursor.At(c.Bytes(size), 8)

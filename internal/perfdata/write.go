@@ -229,8 +229,7 @@ func (w *Writer) writeEnding(records []byte, sources []Source, counts []Tally, f
 	at := w.end()
 	w.header.Data.Size += uint64(len(records))
 	tail := &stretch{offset: w.end() + tableRoom}
-	w.features[FeatureCounts] = tail.add(pack(nil, uint32(len(counts)), uint32(tallySize), counts))
-	w.features[FeatureSampleTime] = tail.add(pack(nil, w.first, w.last))
+	w.features[FeatureSampleTime] = tail.add(pack(nil, w.first, w.last, []byte(countsMagic), uint32(len(counts)), uint32(tallySize), counts))
 	if full && countIDs(sources) != w.ids {
 		w.addSources(tail, sources)
 	}

@@ -25,7 +25,7 @@ type About struct {
 const (
 	// attrSize is that of Linux 6.1. perf refuses a larger one than it knows.
 	attrSize = unix.PERF_ATTR_SIZE_VER7
-	// tallySize is that of an entry of FeatureCounts.
+	// tallySize is that of an entry after countsMagic.
 	tallySize = 24
 )
 

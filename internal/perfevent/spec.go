@@ -116,6 +116,8 @@ func (s *Spec) setTerms(text string, given bool) (err error) {
 	for _, term := range terms {
 		if err := s.setTerm(term); errors.Is(err, errUnknownTerm) && p != "" {
 			return fmt.Errorf("%w, or one of the PMU's: %s", err, p.offers())
+		} else if errors.Is(err, errUnknownTerm) && s.Tracepoint() && !strings.Contains(s.Event, ":") {
+			return fmt.Errorf("%w; and %s has no PMU %q", err, pmuRoot, s.Event)
 		} else if err != nil {
 			return err
 		}
