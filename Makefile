@@ -73,7 +73,7 @@ bench:
 # make stress [RUN=TestStressThreads]
 # `make test` runs the same cases at a small size.
 stress:
-	@scripts/need $(PROGRAM_PACKAGES)
+	@scripts/need $(PROGRAM_PACKAGES) gcc
 	SYSREEL_STRESS=full go test -count=1 -timeout 25m -v -run '$(or $(value RUN),^TestStress)' ./test
 
 # make dist [ARCHES=amd64]

@@ -16,6 +16,8 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
+
+	"sysreel/test/internal/build"
 )
 
 // killedCommands are the ways of running sysreel that hold something in the
@@ -24,6 +26,9 @@ var killedCommands = []string{
 	"trace -o /dev/null -e getppid,lseek",
 	"trace -o /dev/null -e lseek,sched:sched_process_exit -k",
 	"trace -o /dev/null -s",
+	"trace -o /dev/null -x ./stress --probe number",
+	"trace record -o out.reel --keep 1M",
+	"record -o perf.data -g",
 }
 
 // bpfObjects open one by its id, for each kind that fdinfo tells of.
@@ -88,7 +93,10 @@ func TestStressKill(t *testing.T) {
 	const calls = 100
 	s, random := beginStress(t), rand.New(rand.NewPCG(1, 2))
 	s.must(os.Mkdir(s.path("tmp"), 0o700))
-	server := s.command("stress", "server", fmt.Sprint(calls)).start()
+	// A build of its own, with symbols, so that no other test is probed.
+	_, err := build.Output(exec.Command("gcc", "-D_GNU_SOURCE", "-pthread", "-o", s.path("stress"), "testdata/stress.c"))
+	s.must(err)
+	server := s.command("./stress", "server", fmt.Sprint(calls)).start()
 	server.says("ready")
 
 	// A tracer that lives through it all, and whose start gives the scale of time.

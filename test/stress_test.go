@@ -17,6 +17,12 @@ import (
 // fullStress is set by `make stress`.
 var fullStress = os.Getenv("SYSREEL_STRESS") == "full"
 
+func init() {
+	if fullStress {
+		patience *= 5
+	}
+}
+
 // sized picks a count: for every run of the tests, or for `make stress`.
 func sized(short, full int) int {
 	if fullStress {

@@ -91,6 +91,12 @@ static void *serve(void *socket)
 	}
 }
 
+/* A place for probes. */
+static __attribute__((noinline)) void number(long count)
+{
+	syscall(SYS_lseek, -1, count, SEEK_SET);
+}
+
 /* Numbers every 64th request with an lseek, whose offsets count up. */
 static void *ask(void *socket)
 {
@@ -98,21 +104,27 @@ static void *ask(void *socket)
 		CHECK(write((long)socket, &request, sizeof(request)) == sizeof(request));
 		CHECK(read((long)socket, &reply, sizeof(reply)) == sizeof(reply) && reply == request);
 		if (request % 64 == 0)
-			syscall(SYS_lseek, -1, request / 64, SEEK_SET);
+			number(request / 64);
 	}
 }
 
-/* server CALLS: serves itself flat out, and at each step calls getppid so often. Ends with its input. */
+/*
+ * server CALLS: serves itself flat out. At each step it waits until no breakpoint
+ * is in number(), and calls getppid so often. Ends with its input.
+ */
 SCENARIO(server)
 {
+	const volatile char *code = (const volatile char *)number;
+	char byte, first = *code;
 	int pair[2];
-	char byte;
 
 	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
 	start_thread(serve, (void *)(long)pair[0]);
 	start_thread(ask, (void *)(long)pair[1]);
 	say("ready");
 	for (int step = 1; OK(read(0, &byte, 1)); step++) {
+		while (*code != first)
+			sched_yield();
 		repeat(atol(args[0]));
 		say("step %d", step);
 	}
