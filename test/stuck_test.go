@@ -34,6 +34,7 @@ type stuckThread struct {
 	Waits   []struct {
 		Kind, Peer, Unknown string
 		Holders             []stuckParty
+		Omitted             int `json:"holders_omitted"`
 	}
 }
 
@@ -139,6 +140,15 @@ func TestStuckFollowsACycleOutOfTheTree(t *testing.T) {
 	d.deadlocks("asked stranger")
 	if d.named("asked")[0].Outside || !d.named("stranger")[0].Outside {
 		t.Errorf("only the stranger is outside: %+v", d.Threads)
+	}
+}
+
+func TestStuckNamesSomeOfACrowdAndCountsThemAll(t *testing.T) {
+	d := begin(t, needHost).diagnose("jams", "crowd")
+	d.waits(map[string]string{"writer": "pipe parent", "parent": "child" + strings.Repeat(" writer", 64)})
+	d.deadlocks("parent" + strings.Repeat(" writer", 70))
+	if omitted := d.named("parent")[0].Waits[0].Omitted; omitted != 6 {
+		t.Errorf("%d holders are omitted, want 6", omitted)
 	}
 }
 

@@ -46,7 +46,7 @@ func stuckCommand() *cobra.Command {
 	fs.Lookup("color").NoOptDefVal = "always"
 	fs.IntVar(&f.maxStack, "max-stack", 32, "show at most `N` frames of each stack; 0 for none")
 	fs.BoolVar(&f.kernel, "kernel-syscall-graph", false, "add the kernel's frames to the stacks")
-	fs.Var(&f.timeout, "timeout", "give up looking for holders and naming frames after this long (default 700ms)")
+	fs.Var(&f.timeout, "timeout", "stop looking for holders and naming frames this long after the start (default 700ms)")
 	return cmd
 }
 

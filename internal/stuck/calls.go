@@ -17,9 +17,11 @@ import (
 
 const (
 	stringLimit = 64
-	stackBytes  = 32 << 10
-	// callBytes is ample for a call without its stack, and spareThreads for those outside the tree.
-	callBytes, spareThreads = 4 << 10, 200
+	// Each thread's stack is copied up to stackBytes, or to its share of allStackBytes if
+	// that is less: copying is what takes the time with thousands of them.
+	stackBytes, leastStackBytes, allStackBytes = 32 << 10, 8 << 10, 16 << 20
+	// callBytes is ample for the mean call without its stack, and spareThreads for those outside the tree.
+	callBytes, spareThreads = 2 << 10, 200
 	maxRingBytes            = 256 << 20
 	// endOfRound is a note that follows the records of one glance.
 	endOfRound = "end of round"
@@ -54,7 +56,7 @@ func openCalls(o Options, threads int) (*callReader, error) {
 		return decode.Plans(abi.Native, all, decoding)
 	}}
 	if o.MaxFrames > 0 {
-		options.Stacks.UserBytes = stackBytes
+		options.Stacks.UserBytes = min(stackBytes, max(leastStackBytes, allStackBytes/max(threads, 1)&^(leastStackBytes-1)))
 		if o.KernelFrames {
 			options.Stacks.KernelFrames = o.MaxFrames
 		}

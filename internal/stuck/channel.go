@@ -33,12 +33,12 @@ func (q *inquiry) channel(t *Thread, d descriptor, seen *event.FD, dir direction
 	case link == "":
 		return unknown(fmt.Sprintf("descriptor %d is closed, or may not be read", d.fd))
 	case strings.HasPrefix(link, "pipe:"):
-		return q.pipe(w, d, q.files.named(link), dir)
+		return q.pipe(w, d, dir, func() []descriptor { return q.files.named(link) })
 	case strings.HasPrefix(link, "socket:"):
 		return q.socket(t, w, seen, dir)
 	case strings.HasPrefix(link, "/"):
 		if st, ok := d.stat(); ok && st.Mode&unix.S_IFMT == unix.S_IFIFO {
-			return q.pipe(w, d, q.files.sameFile(d), dir)
+			return q.pipe(w, d, dir, func() []descriptor { return q.files.sameFile(d) })
 		}
 	}
 	if dir != watching {
@@ -47,16 +47,33 @@ func (q *inquiry) channel(t *Thread, d descriptor, seen *event.FD, dir direction
 	return w
 }
 
-func (q *inquiry) pipe(w Wait, own descriptor, all []descriptor, dir direction) Wait {
-	wantsWriter := dir == reading
+// An end is one of a pipe's two, or a socket.
+type end struct {
+	pipe   fileID
+	writes bool
+	socket uint64
+}
+
+// pipe calls all for the descriptors of both ends.
+func (q *inquiry) pipe(w Wait, own descriptor, dir direction, all func() []descriptor) Wait {
+	other := end{pipe: own.file(), writes: dir == reading}
+	if other.pipe == (fileID{}) {
+		return unknown("its descriptor has been closed")
+	}
 	if dir == watching {
-		wantsWriter, _ = own.access()
+		other.writes, _ = own.access()
 	}
 	w.Kind, w.relation = Pipe, otherEnd
-	return q.heldBy(w, owners(slices.DeleteFunc(slices.Clone(all), func(d descriptor) bool {
-		reads, writes := d.access()
-		return wantsWriter && !writes || !wantsWriter && !reads
-	})))
+	return q.heldBy(w, remembered(q.files.ends, other, func() []Party {
+		return q.files.owners(slices.DeleteFunc(slices.Clone(all()), func(d descriptor) bool {
+			reads, writes := d.access()
+			return other.writes && !writes || !other.writes && !reads
+		}))
+	}))
+}
+
+func (o *openFiles) socketOwners(inode uint64) []Party {
+	return remembered(o.ends, end{socket: inode}, func() []Party { return o.owners(o.named(socketLink(inode))) })
 }
 
 func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait {
@@ -97,7 +114,7 @@ func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait 
 		w.Unknown = "it is not connected, or its connection has not been accepted"
 		return w
 	}
-	return q.heldBy(w, owners(q.files.named(socketLink(peer))))
+	return q.heldBy(w, q.files.socketOwners(peer))
 }
 
 func socketLink(inode uint64) string { return fmt.Sprintf("socket:[%d]", inode) }

@@ -20,7 +20,8 @@ type Options struct {
 	// MaxFrames bounds each stack; with 0 there are none.
 	MaxFrames    int
 	KernelFrames bool
-	// Patience is how long the search for holders and the naming of frames may take.
+	// Patience is when the search for holders and the naming of frames end. They get
+	// at least a third of it, however long it took to read the calls.
 	Patience time.Duration
 }
 
@@ -32,12 +33,18 @@ type inquiry struct {
 	deadline time.Time
 
 	byProcess map[int][]*Thread
+	living    map[innerID]*Thread
+	offspring map[int][]child
 	files     *openFiles
 	tables    map[string]tcpTable // by network namespace
 }
 
+// innerID is a process, and one of its threads by the id that it has in there.
+type innerID struct{ pid, inner int }
+
 // Examine looks at processes, at their descendants, and at whoever those wait for.
 func Examine(o Options) (*Report, error) {
+	start := time.Now()
 	if err := checkProc(); err != nil {
 		return nil, err
 	}
@@ -53,7 +60,7 @@ func Examine(o Options) (*Report, error) {
 	defer calls.close()
 	q := &inquiry{
 		Report: &Report{decoder: calls.decoder, native: abi.Native},
-		family: family, calls: calls, byProcess: map[int][]*Thread{},
+		family: family, calls: calls, byProcess: map[int][]*Thread{}, living: map[innerID]*Thread{},
 	}
 	if err := q.look(pids, true); err != nil {
 		return nil, err
@@ -64,7 +71,7 @@ func Examine(o Options) (*Report, error) {
 		}
 	}
 
-	q.deadline = time.Now().Add(o.Patience)
+	q.deadline = time.Now().Add(max(o.Patience-time.Since(start), o.Patience/3))
 	stacks := newUnwinder(o.MaxFrames)
 	stacks.add(q.Threads)
 	related := len(q.Threads)
@@ -106,6 +113,9 @@ func (q *inquiry) look(pids []int, related bool) error {
 	for _, t := range listed {
 		if t.State != "" {
 			q.Threads, q.byProcess[t.PID] = append(q.Threads, t), append(q.byProcess[t.PID], t)
+		}
+		if !t.status.ended() {
+			q.living[innerID{t.PID, t.status.inner}] = t
 		}
 	}
 	found, err := q.calls.read(pids)

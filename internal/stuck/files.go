@@ -48,6 +48,17 @@ func (d descriptor) stat() (st unix.Statx_t, ok bool) {
 	return st, err == nil
 }
 
+// fileID is the same for all names of a file. It is zero if that could not be read.
+type fileID struct {
+	major, minor uint32
+	inode        uint64
+}
+
+func (d descriptor) file() fileID {
+	st, _ := d.stat()
+	return fileID{st.Dev_major, st.Dev_minor, st.Ino}
+}
+
 // openFiles finds who has something open. It reads the descriptors of all
 // processes, at most once and only when it is asked.
 type openFiles struct {
@@ -57,13 +68,30 @@ type openFiles struct {
 	// unsorted have a path, and are yet to go into byInode.
 	unsorted []descriptor
 	byInode  map[string][]descriptor
+	// Thousands may wait for one thing, so what was found of it is kept.
+	ends  map[end][]Party
+	locks map[fileID][]heldLock
+	comms map[int]Party
 
 	late   bool
 	denied int // processes
 }
 
 func newOpenFiles(deadline time.Time) *openFiles {
-	return &openFiles{deadline: deadline, byLink: map[string][]descriptor{}, byInode: map[string][]descriptor{}}
+	return &openFiles{
+		deadline: deadline, byLink: map[string][]descriptor{}, byInode: map[string][]descriptor{},
+		ends: map[end][]Party{}, locks: map[fileID][]heldLock{}, comms: map[int]Party{},
+	}
+}
+
+// remembered returns what find gave for a key the first time.
+func remembered[K comparable, V any](known map[K]V, key K, find func() V) V {
+	v, ok := known[key]
+	if !ok {
+		v = find()
+		known[key] = v
+	}
+	return v
 }
 
 func (o *openFiles) inTime() bool {
@@ -115,6 +143,8 @@ func (o *openFiles) forget(threads []*Thread) {
 	if !o.listed || !o.inTime() {
 		return
 	}
+	clear(o.ends)
+	clear(o.locks)
 	stale := map[int]bool{}
 	for _, t := range threads {
 		stale[t.PID] = true
@@ -147,12 +177,12 @@ func (o *openFiles) sameFile(d descriptor) (same []descriptor) {
 		}
 	}
 	o.unsorted = nil
-	want, ok := d.stat()
-	if !ok {
+	want := d.file()
+	if want == (fileID{}) {
 		return nil
 	}
 	for _, other := range o.byInode[field(d.info(), "ino")] {
-		if st, ok := other.stat(); ok && st.Ino == want.Ino && st.Dev_major == want.Dev_major && st.Dev_minor == want.Dev_minor {
+		if other.file() == want {
 			same = append(same, other)
 		}
 	}
@@ -171,14 +201,14 @@ func (o *openFiles) gap() string {
 }
 
 // owners returns the processes of some descriptors, each once.
-func owners(descriptors []descriptor) (parties []Party) {
+func (o *openFiles) owners(descriptors []descriptor) (parties []Party) {
 	var pids []int
 	for _, d := range descriptors {
 		pids = append(pids, d.pid)
 	}
 	slices.Sort(pids)
 	for _, pid := range slices.Compact(pids) {
-		parties = append(parties, process(pid))
+		parties = append(parties, remembered(o.comms, pid, func() Party { return process(pid) }))
 	}
 	return parties
 }

@@ -3,7 +3,6 @@ package stuck
 import (
 	"fmt"
 	"os"
-	"slices"
 )
 
 // From linux/futex.h.
@@ -90,13 +89,7 @@ func (q *inquiry) mutex(t *Thread, object string, owner int, private bool) Wait 
 }
 
 // sibling finds a living thread of t's process by the id that t knows it by.
-func (q *inquiry) sibling(t *Thread, inner int) *Thread {
-	threads := q.byProcess[t.PID]
-	if i := slices.IndexFunc(threads, func(o *Thread) bool { return o.status.inner == inner && !o.status.ended() }); i >= 0 {
-		return threads[i]
-	}
-	return nil
-}
+func (q *inquiry) sibling(t *Thread, inner int) *Thread { return q.living[innerID{t.PID, inner}] }
 
 // neighbour finds a thread of another process in t's PID namespace.
 func (q *inquiry) neighbour(t *Thread, inner int) (Party, bool) {

@@ -1,11 +1,15 @@
 package stuck
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
 	"sysreel/internal/output/jsonl"
 )
+
+// maxHolders keeps the report from growing with the square of the processes that share a pipe.
+const maxHolders = 64
 
 // docs/stuck.md describes these. Keys may be added, but none may change or go.
 type (
@@ -37,6 +41,7 @@ type (
 		Object  foreign     `json:"object,omitempty"`
 		Peer    string      `json:"peer,omitempty"`
 		Holders []jsonParty `json:"holders"`
+		Omitted int         `json:"holders_omitted,omitempty"`
 		Unknown string      `json:"unknown,omitempty"`
 	}
 	jsonDeadlock struct {
@@ -88,13 +93,24 @@ func (r *Report) threadJSON(t *Thread, group int) jsonThread {
 		j.Stack = jsonl.AppendFrames(nil, t.Stack.Frames)
 	}
 	for _, w := range t.Waits {
-		holders := []jsonParty{}
-		for _, p := range slices.Concat(w.Holders...) {
-			if !slices.Contains(holders, p.json()) {
-				holders = append(holders, p.json())
-			}
-		}
-		j.Waits = append(j.Waits, jsonWait{w.Kind, foreign(w.Object), w.Peer, holders, w.Unknown})
+		j.Waits = append(j.Waits, w.json())
+	}
+	return j
+}
+
+func (w *Wait) json() jsonWait {
+	j := jsonWait{Kind: w.Kind, Object: foreign(w.Object), Peer: w.Peer, Holders: []jsonParty{}, Unknown: w.Unknown}
+	var all []Party
+	if len(w.Holders) == 1 {
+		all = w.Holders[0]
+	} else {
+		all = slices.Concat(w.Holders...)
+		slices.SortFunc(all, func(a, b Party) int { return cmp.Compare(a.PID, b.PID) })
+		all = slices.Compact(all)
+	}
+	j.Omitted = max(0, len(all)-maxHolders)
+	for _, p := range all[:len(all)-j.Omitted] {
+		j.Holders = append(j.Holders, p.json())
 	}
 	return j
 }

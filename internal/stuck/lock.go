@@ -101,23 +101,45 @@ func wantedLock(t *Thread, command uint32) (l fileLock, ok bool) {
 	return l, true
 }
 
-// lockWait finds the holders through their descriptors. /proc/locks would not
+// A heldLock is one that a descriptor carries.
+type heldLock struct {
+	fileLock
+	identity string
+	by       descriptor
+}
+
+// locksOn finds the locks on a file through its descriptors. /proc/locks would not
 // do: it names the process that took a flock, which has often handed it on and
 // ended, as flock(1) does in a script.
+func (o *openFiles) locksOn(own descriptor) []heldLock {
+	return remembered(o.locks, own.file(), func() (locks []heldLock) {
+		for _, d := range o.sameFile(own) {
+			for line := range strings.Lines(d.info()) {
+				if l, identity, ok := parseLock(line); ok {
+					locks = append(locks, heldLock{l, identity, d})
+				}
+			}
+		}
+		return locks
+	})
+}
+
 func (q *inquiry) lockWait(t *Thread, kind Kind, noun string, want fileLock) Wait {
+	// Each takes a syscall, so once time is up only a few are looked at.
+	const few = 8
 	own := t.descriptor(int(int32(t.Call.Args[0])))
 	byLock := map[string][]descriptor{}
-	for _, d := range q.files.sameFile(own) {
-		for line := range strings.Lines(d.info()) {
-			held, identity, ok := parseLock(line)
-			if ok && held.conflicts(want) && !sameOwner(own, want, d, held) {
-				byLock[identity] = append(byLock[identity], d)
-			}
+	for i, held := range q.files.locksOn(own) {
+		if i >= few && !q.files.inTime() {
+			break
+		}
+		if held.conflicts(want) && !sameOwner(own, want, held.by, held.fileLock) {
+			byLock[held.identity] = append(byLock[held.identity], held.by)
 		}
 	}
 	var holders [][]Party
 	for _, identity := range slices.Sorted(maps.Keys(byLock)) {
-		if parties := owners(byLock[identity]); !slices.ContainsFunc(holders, func(p []Party) bool { return slices.Equal(p, parties) }) {
+		if parties := q.files.owners(byLock[identity]); !slices.ContainsFunc(holders, func(p []Party) bool { return slices.Equal(p, parties) }) {
 			holders = append(holders, parties)
 		}
 	}

@@ -78,8 +78,8 @@ func number(text string) int {
 // status is part of /proc/PID/task/TID/status. Its state is 0 if the thread is gone.
 type status struct {
 	state byte
-	// inner is the thread's id in its own PID namespace.
-	inner int
+	// inner is the thread's id in its own PID namespace, which is at that depth; ours is at 1.
+	inner, depth int
 	// switches rises whenever the thread leaves a CPU.
 	switches int
 }
@@ -91,7 +91,7 @@ func statusOf(pid, tid int) (s status) {
 	}
 	s.inner = tid
 	if ids := strings.Fields(field(text, "NSpid")); len(ids) > 0 {
-		s.inner = number(ids[len(ids)-1])
+		s.inner, s.depth = number(ids[len(ids)-1]), len(ids)
 	}
 	s.switches = number(field(text, "voluntary_ctxt_switches")) + number(field(text, "nonvoluntary_ctxt_switches"))
 	return s
@@ -164,16 +164,6 @@ func (f family) trees(roots []int) (pids []int) {
 	}
 	walk(roots)
 	return pids
-}
-
-// idSeenBy returns the id of a process, or with key "NSpgid" that of its group,
-// in the PID namespace of t. That is its own or one above.
-func idSeenBy(t *Thread, pid int, key string) int {
-	depth := len(strings.Fields(field(procFile("%d/task/%d/status", t.PID, t.TID), "NSpid")))
-	if ids := strings.Fields(field(procFile("%d/status", pid), key)); depth > 0 && len(ids) >= depth {
-		return number(ids[depth-1])
-	}
-	return 0
 }
 
 // readMemory fills b from a thread's memory, which that thread does not notice,

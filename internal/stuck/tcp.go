@@ -109,7 +109,7 @@ func (q *inquiry) tcp(w Wait, table tcpTable, s tcpSocket, dir direction) Wait {
 		}
 		return w
 	case other.inode != 0:
-		return q.heldBy(w, owners(q.files.named(socketLink(other.inode))))
+		return q.heldBy(w, q.files.socketOwners(other.inode))
 	}
 	var acceptors []descriptor
 	for _, l := range table.listeners {
@@ -121,5 +121,5 @@ func (q *inquiry) tcp(w Wait, table tcpTable, s tcpSocket, dir direction) Wait {
 	if other.state != established {
 		acceptors, w.relation = nil, otherEnd
 	}
-	return q.heldBy(w, owners(acceptors))
+	return q.heldBy(w, q.files.owners(acceptors))
 }

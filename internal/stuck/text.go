@@ -22,7 +22,13 @@ func (r *Report) groups() (groups [][]*Thread) {
 	for _, t := range r.Threads {
 		key := fmt.Appendln(nil, t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted)
 		for _, w := range t.Waits {
-			key = fmt.Appendln(key, w.what, w.Holders, w.Unknown)
+			key = fmt.Appendln(key, w.what, w.Unknown)
+			for _, parties := range w.Holders {
+				for _, p := range parties { // thousands, for each of thousands of threads
+					key = le.AppendUint32(le.AppendUint32(key, uint32(p.PID)), uint32(p.TID))
+				}
+				key = append(key, '\n')
+			}
 		}
 		key = text.AppendStack(key, &t.Stack, "")
 		i, ok := index[string(key)]
@@ -65,7 +71,7 @@ func (r *Report) Text(color bool) []byte {
 	if len(r.Deadlocks) == 0 {
 		b = fmt.Appendf(b, "No deadlock found among %s", count(len(r.Threads), "thread", "threads"))
 		if n := r.unknowns(); n > 0 {
-			b = fmt.Appendf(b, "; for %d, whom they wait for is unknown", n)
+			b = fmt.Appendf(b, "; for %d, whom they wait for is not fully known", n)
 		}
 		b = append(b, ".\n"...)
 	}

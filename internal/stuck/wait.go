@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"sysreel/internal/event"
 )
 
@@ -17,6 +15,7 @@ const maxWatched = 8
 var le = binary.LittleEndian
 
 func (q *inquiry) findWaits(threads []*Thread) {
+	q.offspring = map[int][]child{}
 	for _, t := range threads {
 		if t.Call != nil {
 			t.Waits = q.waitsOf(t)
@@ -51,7 +50,7 @@ func (q *inquiry) waitOf(t *Thread, name string) Wait {
 	case "futex":
 		return q.futex(t)
 	case "wait4", "waitpid", "waitid":
-		return q.child(t)
+		return q.reaping(t)
 	case "vfork", "clone", "clone3":
 		return q.vforked(t)
 	case "read", "readv", "preadv2", "recv", "recvfrom", "recvmsg", "recvmmsg":
@@ -117,61 +116,4 @@ func (q *inquiry) transfer(t *Thread, dir direction) Wait {
 		return unknown("its descriptor has been closed")
 	}
 	return q.channel(t, t.descriptor(int(fd.Number)), fd, dir)
-}
-
-// child is for wait4 and waitid.
-func (q *inquiry) child(t *Thread) Wait {
-	// As wait4 takes it: a process, the negative of a group, 0 for one's own group, -1 for any.
-	id := int(int32(t.Call.Args[0]))
-	key := "NSpid"
-	if t.name == "waitid" {
-		switch kind, named := id, int(int32(t.Call.Args[1])); kind {
-		case unix.P_ALL:
-			id = -1
-		case unix.P_PID:
-			id = named
-		case unix.P_PGID:
-			id, key = named, "NSpgid"
-		default:
-			pid := number(field(t.descriptor(named).info(), "Pid"))
-			return childWait(slices.DeleteFunc(q.children(t), func(p Party) bool { return p.PID != pid }))
-		}
-	} else if id < -1 || id == 0 {
-		id, key = -id, "NSpgid"
-	}
-	if id == 0 {
-		id = idSeenBy(t, t.PID, key)
-	}
-	return childWait(slices.DeleteFunc(q.children(t), func(p Party) bool { return id != -1 && idSeenBy(t, p.PID, key) != id }))
-}
-
-func (q *inquiry) children(t *Thread) (children []Party) {
-	for _, pid := range q.family.children(t.PID) {
-		children = append(children, process(pid))
-	}
-	return children
-}
-
-func childWait(children []Party) Wait {
-	switch len(children) {
-	case 0:
-		return Wait{Kind: Child, what: "a child", Unknown: "it has no such child now, and may be tracing another process"}
-	case 1:
-		return Wait{Kind: Child, what: "its child", Holders: [][]Party{children}}
-	}
-	return Wait{Kind: Child, what: "any of its children", Holders: [][]Party{children}}
-}
-
-// vforked is for a parent that is held up until its child execs or exits. That
-// child is the one that shares its memory.
-func (q *inquiry) vforked(t *Thread) Wait {
-	const kcmpVM = 1
-	children := slices.DeleteFunc(q.children(t), func(p Party) bool {
-		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(t.TID), uintptr(p.PID), kcmpVM, 0, 0, 0)
-		return errno != 0 || order != 0
-	})
-	if len(children) != 1 {
-		return unknown("no one child is known to share its memory")
-	}
-	return Wait{Kind: Child, what: "the exec or exit of its child", Holders: [][]Party{children}}
 }

@@ -138,6 +138,15 @@ static void flood(int fd)
 		OK(write(fd, block, sizeof(block)));
 }
 
+/* Each write is more than a pipe holds, so it never ends. */
+static void fill(int fd)
+{
+	static char block[1 << 21];
+
+	last("writer");
+	OK(write(fd, block, sizeof(block)));
+}
+
 /* The parent waits before it reads, and the child has more to say than a pipe holds. */
 static void full_pipe(void)
 {
@@ -239,6 +248,21 @@ SCENARIO(all)
 		spawn(unix_pair());
 		spawn(tcp());
 		idle("root")), 19);
+}
+
+/* The parent waits for any child, and more of them than a report names all write to it. */
+SCENARIO(crowd)
+{
+	prepare();
+	examine(spawn(
+		int ends[2];
+
+		OK(pipe(ends));
+		for (int i = 0; i < 70; i++)
+			spawn(close(ends[0]); fill(ends[1]));
+		close(ends[1]);
+		last("parent");
+		wait(NULL)), 71);
 }
 
 /* The other half of the cycle is no descendant. */

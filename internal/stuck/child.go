@@ -1,0 +1,95 @@
+package stuck
+
+import (
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// A child has its ids in each PID namespace, from ours down to its own.
+type child struct {
+	Party
+	pids, groups []string
+}
+
+func childOf(pid int) child {
+	text := procFile("%d/status", pid)
+	return child{process(pid), strings.Fields(field(text, "NSpid")), strings.Fields(field(text, "NSpgid"))}
+}
+
+// idSeenBy picks the id that counts in the PID namespace of t.
+func idSeenBy(t *Thread, ids []string) int {
+	if depth := t.status.depth; depth > 0 && len(ids) >= depth {
+		return number(ids[depth-1])
+	}
+	return 0
+}
+
+// children returns those of t's process that match.
+func (q *inquiry) children(t *Thread, match func(*child) bool) (matching []Party) {
+	all := remembered(q.offspring, t.PID, func() (all []child) {
+		for _, pid := range q.family.children(t.PID) {
+			all = append(all, childOf(pid))
+		}
+		return all
+	})
+	for i := range all {
+		if match(&all[i]) {
+			matching = append(matching, all[i].Party)
+		}
+	}
+	return matching
+}
+
+// reaping is for wait4 and waitid.
+func (q *inquiry) reaping(t *Thread) Wait {
+	kind, id := int(int32(t.Call.Args[0])), int(int32(t.Call.Args[1]))
+	if t.name != "waitid" {
+		switch id = kind; {
+		case id == -1:
+			kind = unix.P_ALL
+		case id > 0:
+			kind = unix.P_PID
+		default:
+			kind, id = unix.P_PGID, -id
+		}
+	}
+	switch {
+	case kind == unix.P_PIDFD:
+		id = number(field(t.descriptor(id).info(), "Pid"))
+	case kind == unix.P_PGID && id == 0:
+		id = idSeenBy(t, childOf(t.PID).groups)
+	}
+	children := q.children(t, func(c *child) bool {
+		switch kind {
+		case unix.P_PID:
+			return idSeenBy(t, c.pids) == id
+		case unix.P_PGID:
+			return idSeenBy(t, c.groups) == id
+		case unix.P_PIDFD:
+			return c.PID == id
+		}
+		return true
+	})
+	switch len(children) {
+	case 0:
+		return Wait{Kind: Child, what: "a child", Unknown: "it has no such child now, and may be tracing another process"}
+	case 1:
+		return Wait{Kind: Child, what: "its child", Holders: [][]Party{children}}
+	}
+	return Wait{Kind: Child, what: "any of its children", Holders: [][]Party{children}}
+}
+
+// vforked is for a parent that is held up until its child execs or exits. That
+// child is the one that shares its memory.
+func (q *inquiry) vforked(t *Thread) Wait {
+	const kcmpVM = 1
+	children := q.children(t, func(c *child) bool {
+		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(t.TID), uintptr(c.PID), kcmpVM, 0, 0, 0)
+		return errno == 0 && order == 0
+	})
+	if len(children) != 1 {
+		return unknown("no one child is known to share its memory")
+	}
+	return Wait{Kind: Child, what: "the exec or exit of its child", Holders: [][]Party{children}}
+}
