@@ -53,14 +53,20 @@ func TestDigestOfPython(t *testing.T) {
 	libraries := "LD_LIBRARY_PATH=" + s.dir
 	calls := s.json(append([]string{"-e", "%file"}, python...)...).withEnv(libraries).exits(1).trace()
 	missed, found := map[string]int{}, map[string]bool{}
+	notOpened := ""
 	for _, o := range calls.all("type=syscall") {
-		path := o.text("args.filename") + o.text("args.path")
-		switch name, errno := filepath.Base(path), o.text("errno"); {
+		path, errno, opens := o.text("args.filename")+o.text("args.path"), o.text("errno"), o.text("name") == "openat"
+		before := notOpened
+		switch notOpened = ""; {
 		case path == "":
-		case errno == "ENOENT" || errno == "ENOTDIR":
-			missed[name]++
+		case errno != "ENOENT" && errno != "ENOTDIR":
+			found[filepath.Base(path)] = true
+		case !opens && before != "" && filepath.Clean(path) == filepath.Dir(before):
+			missed[filepath.Base(before)]++
 		default:
-			found[name] = true
+			if missed[filepath.Base(path)]++; opens {
+				notOpened = path
+			}
 		}
 	}
 
@@ -76,6 +82,7 @@ func TestDigestOfPython(t *testing.T) {
 	}
 	rows.has(never, "type=missing").has(1, "type=missing name=settings.ini tried.0="+s.path("settings.ini"))
 	rows.has(1, "type=searched name=libc.so.6 tried~"+s.path("libc.so.6")).has(0, "type=process")
+	rows.has(0, "type=missing tried~/glibc-hwcaps/")
 }
 
 func TestDigestOfParallelMake(t *testing.T) {
@@ -117,6 +124,15 @@ func TestDigestOfCurl(t *testing.T) {
 	rows.has(1, fmt.Sprintf("type=peer address=%q connections=1 connected=1 !connect_errnos !errnos sent_bytes=%d received_bytes=%d",
 		server.Listener.Addr(), request, header+1000))
 	rows.has(1, fmt.Sprintf("type=peer address=%q connections=1 connected=0 unknown=0 connect_errnos.ECONNREFUSED=1", refusing))
+}
+
+func TestDigestOfUring(t *testing.T) {
+	s := begin(t, needAnyKernel)
+	p := s.json("--digest=files,net", "uring", "digested")
+	rows := p.digests(0).has(3, "type=peer")
+	for _, line := range lines(p.stdout()) {
+		rows.has(1, strings.TrimPrefix(line, "expect "))
+	}
 }
 
 func TestDigestOfARunningProcess(t *testing.T) {

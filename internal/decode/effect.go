@@ -17,13 +17,26 @@ func (d *Decoder) Operand(c *event.Call, name string) (v uint64, ok bool) {
 
 // Descriptor returns what the argument of that name referred to, or nil.
 func (d *Decoder) Descriptor(c *event.Call, name string) *event.FD {
-	if len(c.In.FDs) == 0 {
+	if len(c.In.FDs) == 0 || isRegistered(c, name) {
 		return nil
 	}
 	if n, ok := d.Operand(c, name); ok {
 		return c.In.FD(int32(n))
 	}
 	return nil
+}
+
+// UsesRegisteredFile reports whether an io_uring operation names a file by its
+// index in the ring, which tells nothing of the file.
+func (d *Decoder) UsesRegisteredFile(c *event.Call) bool {
+	return isRegistered(c, "fd") || c.Uring && d.Name(c) == "splice" && isRegistered(c, "fd_in")
+}
+
+func isRegistered(c *event.Call, operand string) bool {
+	if operand == "fd_in" {
+		return c.Uring && c.Args[event.UringOpFlags]&spliceFixedIn != 0
+	}
+	return c.Uring && c.Args[event.UringFlags]&sqeFixedFile != 0
 }
 
 // Argv returns the arguments that an execve was given, or nil if none were read.

@@ -146,10 +146,11 @@ func (c *call) result() *event.FD {
 	return c.Out.FD(int32(c.Ret))
 }
 
-// interrupted reports whether a signal ended the call.
+// interrupted reports whether a signal ended the call, or the program cancelled it.
 func (c *call) interrupted() bool {
 	const firstRestart, lastRestart = 512, 516
-	return c.errno == int(unix.EINTR) || c.errno >= firstRestart && c.errno <= lastRestart
+	return c.errno == int(unix.EINTR) || c.errno >= firstRestart && c.errno <= lastRestart ||
+		c.Uring && c.errno == int(unix.ECANCELED)
 }
 
 // failure returns the call's error, unless that only says to try again or answers a question.

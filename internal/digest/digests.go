@@ -77,6 +77,7 @@ type Digests struct {
 	started    bool
 	start, end uint64
 	call       call
+	registered uint64
 
 	files     *files
 	processes *processes
@@ -133,6 +134,9 @@ func (s *Digests) Finish(finished *event.Call) {
 	at := s.since(max(finished.Exit, finished.Entry))
 	c := &s.call
 	c.read(s.decoder, finished)
+	if (s.files != nil || s.peers != nil) && s.decoder.UsesRegisteredFile(finished) {
+		s.registered++
+	}
 	if s.files != nil {
 		s.files.add(c)
 	}
@@ -171,7 +175,7 @@ func (s *Digests) Loss(l *event.Loss) {
 
 func (s *Digests) End(t *event.Totals) error {
 	d := &event.Digest{
-		Start: s.start, End: s.end,
+		Start: s.start, End: s.end, Registered: s.registered,
 		Filtered: s.request.Filtered, Lossy: t.Lost > 0 || t.LostNotices > 0 || t.MaybeMissed,
 	}
 	if s.files != nil {

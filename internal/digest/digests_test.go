@@ -53,8 +53,10 @@ func (p *player) run(c *event.Call, ret int64) {
 
 func fails(errno unix.Errno) int64 { return -int64(errno) }
 
-func (p *player) open(path string, ret int64) {
-	c := p.call("openat", 1<<32-100, pathAt)
+func (p *player) open(path string, ret int64) { p.onPath("openat", path, ret) }
+
+func (p *player) onPath(name, path string, ret int64) {
+	c := p.call(name, 1<<32-100, pathAt)
 	c.In.Regions = []event.Region{{Addr: pathAt, Form: event.String, Data: []byte(path)}}
 	c.In.FDs = []event.FD{{Number: -100, Name: []byte("/cwd")}}
 	if ret >= 0 {
@@ -122,6 +124,21 @@ func TestMissingNamesAndSearches(t *testing.T) {
 	})
 }
 
+func TestTheLoadersLookAtADirectoryIsPartOfItsSearch(t *testing.T) {
+	files := play(t, 0, func(p *player) {
+		p.open("/a/tls/lib.so", fails(unix.ENOENT))
+		p.onPath("newfstatat", "/a/tls", fails(unix.ENOENT))
+		p.onPath("newfstatat", "/a", fails(unix.ENOENT))
+		p.open("/b/lib.so", fails(unix.ENOENT))
+		p.open("/c/lib.so", 3)
+		p.onPath("newfstatat", "/b", fails(unix.ENOENT))
+	}).Files
+	same(t, files.Searched, []event.SoughtName{{Name: "lib.so", Misses: 3, Comm: "prog", Tried: []string{"/a/tls/lib.so", "/b/lib.so"}, Found: "/c/lib.so"}})
+	same(t, files.Missing, []event.SoughtName{
+		{Name: "b", Misses: 1, Comm: "prog", Tried: []string{"/b"}}, {Name: "a", Misses: 1, Comm: "prog", Tried: []string{"/a"}},
+	})
+}
+
 func TestOutcomeOfANonBlockingConnect(t *testing.T) {
 	poll := func(p *player, ready int64) { p.run(p.onSocket(1, "poll"), ready) }
 	for name, c := range map[string]struct {
@@ -131,6 +148,7 @@ func TestOutcomeOfANonBlockingConnect(t *testing.T) {
 		"nothing":         {func(*player) {}, "0 [] 1"},
 		"ready, no error": {func(p *player) { poll(p, 1); p.socketError(0) }, "1 [] 0"},
 		"asked too soon":  {func(p *player) { p.socketError(0) }, "0 [] 1"},
+		"another's poll":  {func(p *player) { p.pid++; poll(p, 1); p.pid--; p.socketError(0) }, "0 [] 1"},
 		"gave up":         {func(p *player) { poll(p, 1); poll(p, 0); p.socketError(0) }, "0 [] 1"},
 		"refused":         {func(p *player) { poll(p, 1); p.socketError(unix.ECONNREFUSED); p.socketError(0) }, "0 [{111 1}] 0"},
 		"again":           {func(p *player) { p.connect(1, fails(unix.EALREADY)); p.connect(1, fails(unix.EISCONN)) }, "1 [] 0"},

@@ -19,7 +19,7 @@ type files struct {
 }
 
 func newFiles() *files {
-	return &files{rows: map[string]*event.UsedFile{}, names: names{rows: map[string]*event.SoughtName{}}}
+	return &files{rows: map[string]*event.UsedFile{}, names: names{rows: map[string]*name{}}}
 }
 
 func (f *files) row(path []byte, cut bool) *event.UsedFile {
@@ -55,10 +55,10 @@ func (f *files) add(c *call) {
 		row := f.row(fd.Name, fd.Cut)
 		row.Opens++
 		charge(&row.Usage, c, 0)
-		f.names.find(fd.Name)
+		f.names.find(fd.Name, c)
 		if len(c.paths) > 0 {
 			f.path = appendPath(f.path[:0], c.paths[0])
-			f.names.find(f.path)
+			f.names.find(f.path, c)
 		}
 	case len(c.paths) > 0:
 		f.addByPath(c)
@@ -79,12 +79,12 @@ func (f *files) addByPath(c *call) {
 	if c.errno == int(unix.ENOENT) || c.errno == int(unix.ENOTDIR) {
 		// Removing what is not there is no search for it.
 		if c.action == opens || c.action == looksUp || c.action == execs {
-			f.names.miss(f.path, c.Name())
+			f.names.miss(f.path, c)
 			return
 		}
 	}
 	if c.succeeded() || c.saysNoLink() || c.errno == int(unix.EEXIST) {
-		f.names.find(f.path)
+		f.names.find(f.path, c)
 	}
 	row := f.row(f.path, false)
 	charge(&row.Usage, c, c.failure())

@@ -79,8 +79,22 @@ type peers struct {
 	sockets recent[uint64, *connection]
 	// services has the ports that were bound, as true once a client came.
 	services map[service]bool
-	// woken is when a poll, select or epoll last found something ready.
-	woken uint64
+	// woken is when a poll, select or epoll of each process last found something ready.
+	woken recent[uint32, uint64]
+	// admitted has what io_uring accepted, of which only the number is known until it is used.
+	admitted recent[descriptor, admission]
+}
+
+type descriptor struct {
+	pid    uint32
+	number int32
+}
+
+// An admission is a connection that counts for an unnamed client so far.
+type admission struct {
+	row      *event.Peer
+	listener endpoint
+	time     uint64
 }
 
 func newPeers() *peers {
@@ -108,6 +122,11 @@ func (ps *peers) row(fd *event.FD, remote, listener endpoint) *event.Peer {
 }
 
 func (ps *peers) add(c *call) {
+	for _, fd := range [...]*event.FD{c.fd, c.source, c.sink} {
+		if is(fd, event.Socket) {
+			ps.identify(fd, c.PID)
+		}
+	}
 	switch {
 	case c.action == moves:
 		ps.move(c.source, c, c.moved, 0)
@@ -125,7 +144,8 @@ func (ps *peers) add(c *call) {
 		}
 	default:
 		if conn, ok := ps.sockets.get(c.fd.Inode); ok {
-			conn.ask(c, ps.woken)
+			woken, _ := ps.woken.get(c.PID)
+			conn.ask(c, woken)
 		}
 	}
 }
@@ -154,10 +174,21 @@ func (ps *peers) listenerOf(fd *event.FD, receiving bool) endpoint {
 
 // accept charges nobody with the time that it waited for a client.
 func (ps *peers) accept(c *call) {
-	fd := c.result()
-	if !is(fd, event.Socket) {
-		return
+	if fd := c.result(); is(fd, event.Socket) {
+		ps.sockets.put(fd.Inode, &connection{peer: ps.admit(fd), last: c.Exit})
+	} else if c.Uring && c.succeeded() && is(c.fd, event.Socket) {
+		listener, _ := endsOf(c.fd)
+		row := ps.row(c.fd, endpoint{}, listener)
+		row.Connected++
+		row.Calls++
+		if slot, _ := c.decoder.Operand(c.Call, "file_index"); slot == 0 {
+			ps.admitted.put(descriptor{c.PID, int32(c.Ret)}, admission{row, listener, c.Exit})
+		}
 	}
+}
+
+// admit counts a socket that was accepted.
+func (ps *peers) admit(fd *event.FD) *event.Peer {
 	if port := fd.Socket.LocalPort; port != 0 {
 		ps.serve(fd, port, true)
 	}
@@ -165,7 +196,25 @@ func (ps *peers) accept(c *call) {
 	row := ps.row(fd, remote, local)
 	row.Connected++
 	row.Calls++
-	ps.sockets.put(fd.Inode, &connection{peer: row, last: c.Exit})
+	return row
+}
+
+// identify moves an admission to the row of its client, at the socket's first use.
+func (ps *peers) identify(fd *event.FD, pid uint32) {
+	key := descriptor{pid, fd.Number}
+	a, ok := ps.admitted.get(key)
+	if !ok {
+		return
+	}
+	ps.admitted.remove(key)
+	// The number may have gone to another socket unseen.
+	local, _ := endsOf(fd)
+	if _, known := ps.sockets.get(fd.Inode); known || local.inet.Port() != a.listener.inet.Port() || local.name != a.listener.name {
+		return
+	}
+	a.row.Connected--
+	a.row.Calls--
+	ps.sockets.put(fd.Inode, &connection{peer: ps.admit(fd), last: a.time})
 }
 
 func (ps *peers) connect(c *call) {
@@ -189,7 +238,7 @@ func (ps *peers) poll(c *call) {
 		return
 	}
 	if c.Ret > 0 {
-		ps.woken = c.Exit
+		ps.woken.put(c.PID, c.Exit)
 		return
 	}
 	for i := range c.In.FDs {
@@ -240,7 +289,9 @@ func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
 func (ps *peers) table(most int) *event.Peers {
 	t := &event.Peers{Other: ps.other}
 	for _, row := range ps.rows {
-		t.Rows = append(t.Rows, *row)
+		if row.Calls > 0 { // not so if all its admissions were identified
+			t.Rows = append(t.Rows, *row)
+		}
 	}
 	slices.SortFunc(t.Rows, func(a, b event.Peer) int {
 		return cmp.Or(cmp.Compare(event.SumErrnos(b.Failed), event.SumErrnos(a.Failed)), cmp.Compare(b.In+b.Out, a.In+a.Out),

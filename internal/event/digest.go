@@ -15,6 +15,9 @@ type Digest struct {
 	// Filtered says that some calls were not selected, and Lossy that some were
 	// or may have been lost. Either way the digest is of the others alone.
 	Filtered, Lossy bool
+	// Registered counts the io_uring operations on registered files, which have no
+	// path or peer and so are in no row.
+	Registered uint64
 
 	Files     *Files
 	Processes *Processes
@@ -33,8 +36,8 @@ type Usage struct {
 // Files says which files were used, and which were looked for in vain.
 type Files struct {
 	Used []UsedFile // by time, the greatest first
-	// Missing has the names that were found nowhere, and Searched those that were
-	// missed in some places and found in another. Both are by misses, the most first.
+	// Missing has the names that were found nowhere, the last missed first. Searched
+	// has those that were missed in some places and found in another, the most missed first.
 	Missing, Searched []SoughtName
 
 	// Other sums up the files that have no row, if it has any calls.

@@ -29,13 +29,17 @@ func (l *Lines) Digest(d *event.Digest) {
 // Caveat says why the digests may not be the whole story, or returns "".
 func Caveat(d *event.Digest) string {
 	const effect = ": counts may be too low, and a name that seems missing may have been found"
+	var reasons []string
 	switch {
 	case d.Lossy:
-		return "the digests lack what was lost" + effect
+		reasons = append(reasons, "the digests lack what was lost"+effect)
 	case d.Filtered:
-		return "the digests cover only the selected calls" + effect
+		reasons = append(reasons, "the digests cover only the selected calls"+effect)
 	}
-	return ""
+	if d.Registered > 0 {
+		reasons = append(reasons, fmt.Sprintf("io_uring operations on registered files have no path or peer: %d left out", d.Registered))
+	}
+	return strings.Join(reasons, "; ")
 }
 
 type tableWriter struct{ lines *Lines }
@@ -90,8 +94,9 @@ func (w tableWriter) files(t *event.Files) {
 	if len(t.Searched) > 0 {
 		w.line("\nMissed at first or elsewhere, but found: %s\n", rows(len(t.Searched), t.OtherMisses > 0))
 		w.line(sought, "MISSES", "BY", "FOUND AS")
-		for _, n := range t.Searched {
-			w.line(sought, n.Misses, Visible(n.Comm), Visible(n.Found))
+		for i := range t.Searched {
+			n := &t.Searched[i]
+			w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-44s missed in %s", Visible(n.Found), places(n)))
 		}
 	}
 	w.line("\nNever found: %s", rows(len(t.Missing), t.OtherMisses > 0))
@@ -100,14 +105,14 @@ func (w tableWriter) files(t *event.Files) {
 	}
 	for i := range t.Missing {
 		n := &t.Missing[i]
-		w.line(sought, n.Misses, Visible(n.Comm), places(n))
+		w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-28s in %s", Visible(n.Name), places(n)))
 	}
 	if t.OtherMisses > 0 {
 		w.line(sought, t.OtherMisses, "", "(all other names, found or not, folded)")
 	}
 }
 
-// places spells a name with the first directories in which it was missed.
+// places spells the first directories in which a name was missed.
 func places(n *event.SoughtName) string {
 	const most = 3
 	var dirs []string
@@ -117,7 +122,7 @@ func places(n *event.SoughtName) string {
 	if n.More || len(n.Tried) > most {
 		dirs = append(dirs, "...")
 	}
-	return fmt.Sprintf("%-28s in %s", Visible(n.Name), strings.Join(dirs, " "))
+	return strings.Join(dirs, " ")
 }
 
 func (w tableWriter) peers(t *event.Peers) {

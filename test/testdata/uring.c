@@ -1,6 +1,7 @@
 /* io_uring, through its bare syscalls. */
 #include "test.h"
 
+#include <arpa/inet.h>
 #include <linux/io_uring.h>
 #include <poll.h>
 
@@ -127,6 +128,62 @@ SCENARIO(worker)
 	setup(0);
 	CHECK(RUN(WRITE, .flags = IOSQE_ASYNC, .fd = fd, .addr = (uintptr_t)"data", .len = 4) == 4);
 	expect("type=io_uring name=write args.fd=%d ret=4 tid=%d", fd, getpid());
+}
+
+#define AT(pointer) .addr = (uintptr_t)(pointer)
+
+/* Two clients of three speak. The port is the kernel's choice, so no bind gives it away. */
+static void serve(void)
+{
+	struct sockaddr_in at = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int server = OK(socket(AF_INET, SOCK_STREAM, 0));
+	char bytes[8];
+
+	OK(bind(server, (struct sockaddr *)&at, sizeof(at)));
+	OK(getsockname(server, (struct sockaddr *)&at, &(socklen_t){ sizeof(at) }));
+	CHECK(RUN(CONNECT, .fd = OK(socket(AF_INET, SOCK_STREAM, 0)), AT(&at), .off = sizeof(at)) == -ECONNREFUSED);
+	OK(listen(server, 4));
+	for (int i = 0; i < 3; i++) {
+		int client = OK(socket(AF_INET, SOCK_STREAM, 0));
+
+		OK(RUN(CONNECT, .fd = client, AT(&at), .off = sizeof(at)));
+		int served = OK(RUN(ACCEPT, .fd = server));
+		if (i == 2)
+			break;
+		CHECK(RUN(SEND, .fd = client, AT("hello"), .len = 5) == 5);
+		CHECK(RUN(RECV, .fd = served, AT(bytes), .len = 5, .msg_flags = MSG_PEEK | MSG_WAITALL) == 5);
+		CHECK(RUN(RECV, .fd = served, AT(bytes), .len = 5) == 5);
+	}
+	int port = ntohs(at.sin_port);
+	expect("type=peer address=\"127.0.0.1:%d\" connections=4 connected=3 connect_errnos.ECONNREFUSED=1 sent_bytes=10", port);
+	expect("type=peer address=\"127.0.0.1\" listener=\"127.0.0.1:%d\" connections=2 connected=2 received_bytes=10", port);
+	expect("type=peer !address listener=\"127.0.0.1:%d\" connections=1 connected=1", port);
+}
+
+/* Its expectations are rows of digests. */
+SCENARIO(digested)
+{
+	char bytes[77];
+	int ends[2], table[16];
+
+	setup(0);
+	close(create("file", "contents"));
+	int fd = OK(RUN(OPENAT, .fd = AT_FDCWD, AT("file"), .open_flags = O_RDWR));
+	CHECK(RUN(READ, .fd = fd, AT(bytes), .len = sizeof(bytes)) == 8);
+	CHECK(RUN(WRITEV, .fd = fd, AT(&((struct iovec){ "abc", 3 })), .len = 1) == 3);
+	CHECK(RUN(OPENAT, .fd = AT_FDCWD, AT("missing")) == -ENOENT);
+	expect("type=missing name=missing misses=1 tried.0=%s/missing", cwd());
+
+	/* The pipe's index among the registered files is the file's descriptor. */
+	OK(pipe(ends));
+	for (int i = 0; i < 16; i++)
+		table[i] = ends[1];
+	OK(syscall(SYS_io_uring_register, ring, IORING_REGISTER_FILES, table, 16));
+	CHECK(RUN(SPLICE, .flags = IOSQE_FIXED_FILE, .fd = fd, .off = -1, .splice_fd_in = fd, .len = 2) == 2);
+	CHECK(RUN(WRITE, .flags = IOSQE_FIXED_FILE, .fd = fd, AT("x"), .len = 1, .off = -1) == 1);
+	expect("type=file path=%s/file opens=2 read_bytes=10 written_bytes=11", cwd());
+	expect("type=digest on_registered_files=2");
+	serve();
 }
 
 /* nops COUNT */

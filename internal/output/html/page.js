@@ -317,7 +317,7 @@ function names() {
     textColumn("First by", "150px", n => n.by),
   ];
   table({
-    id: "missing", title: "Never found", about: "Names that were looked for, and that no call found in any directory.",
+    id: "missing", title: "Never found", about: "Names that were looked for, and that no call found in any directory. The last to be missed comes first.",
     rows: data.missing, words, empty: "None.",
     note: data.otherMisses && `${counted(data.otherMisses, "miss", "misses")} of other names, found or not, folded away.`,
     columns: [...columns, { title: "Tried", kind: "text", show: n =>

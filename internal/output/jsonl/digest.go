@@ -18,7 +18,8 @@ func (s *sink) Digest(d *event.Digest) {
 	if d.Peers != nil {
 		s.peers(d.Peers)
 	}
-	s.end(fmt.Appendf(s.begin(`{"type":"digest"`, d.Start), `,"duration_ns":%d,"filtered":%t,"lossy":%t`, d.End-d.Start, d.Filtered, d.Lossy))
+	b := fmt.Appendf(s.begin(`{"type":"digest"`, d.Start), `,"duration_ns":%d,"filtered":%t,"lossy":%t`, d.End-d.Start, d.Filtered, d.Lossy)
+	s.end(appendUnlessZero(b, `,"on_registered_files":`, d.Registered))
 }
 
 func (s *sink) row(opening string) []byte { return append(s.out.Bytes(), opening...) }
