@@ -297,3 +297,24 @@ func parseArg(text string) (ArgSpec, error) {
 	}
 	return a, nil
 }
+
+// parseRange reads "NAME[@FILE][:N[+COUNT|-M]]". NAME, a function or a file, is returned as the Function.
+func parseRange(text string) (p Point, from, to int, err error) {
+	const endless = 1 << 30
+	head, span, found := cutAny(text, ":")
+	name, file, _ := cutAny(head, "@")
+	p = Point{Text: text, Function: unquote(name), File: strings.TrimSuffix(unquote(file), "*")}
+	start, end, mark := cutAny(span, "+-")
+	if to = endless; found != 0 {
+		from, err = strconv.Atoi(start)
+	}
+	if mark != 0 && err == nil {
+		if to, err = strconv.Atoi(end); mark == '+' {
+			to += from - 1
+		}
+	}
+	if err != nil || p.Function == "" || from > to || to > endless {
+		return p, 0, 0, errors.New("expected FUNCTION[@FILE] or FILE, and then :N, :N-M or :N+COUNT")
+	}
+	return p, from, to, nil
+}

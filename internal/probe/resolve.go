@@ -1,10 +1,9 @@
 package probe
 
 import (
-	"debug/elf"
+	"cmp"
 	"fmt"
-	"path/filepath"
-	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -19,81 +18,153 @@ type Options struct {
 	NoInlines bool
 	// MaxSites is the most that one definition may have, or 0 for no limit.
 	MaxSites int
+	// SourceDir is where to look for source files that are not where they were compiled.
+	SourceDir string
 	// Note, if it is not nil, is told what the user should know and is no error.
 	Note func(text string)
+}
+
+func (o *Options) note(format string, args ...any) {
+	if o.Note != nil {
+		o.Note(Printable(fmt.Sprintf(format, args...)))
+	}
+}
+
+// admit refuses more sites than were allowed.
+func (o *Options) admit(sites int) error {
+	const most = 1 << 17
+	switch {
+	case o.MaxSites > 0 && sites > o.MaxSites:
+		return fmt.Errorf("it has %d sites, and --max-probes allows %d", sites, o.MaxSites)
+	case sites > most:
+		return fmt.Errorf("it has more than %d sites", most)
+	}
+	return nil
 }
 
 // Target is a program or the kernel. It is not safe for concurrent use.
 type Target interface {
 	// Resolve returns at least one site, or an error. Sites do not depend on the Target staying open.
 	Resolve(d Definition, o Options) ([]Site, error)
+	// Functions returns the names of the functions, sorted.
+	Functions(demangle bool) ([]string, error)
+	// Variables returns what can be fetched at each site of a point, with globals if they are asked for.
+	Variables(p Point, globals bool, o Options) ([]Scope, error)
 	Close() error
 }
 
-// Binary is an executable or a shared library.
-type Binary struct {
-	// Path opens the file from our own mount namespace.
-	Path string
-	// Shared says that it is a library.
-	Shared bool
-	file   *elf.File
+// Scope is what can be fetched at one site.
+type Scope struct {
+	// Where is such as "parse+12".
+	Where     string
+	Variables []Variable
 }
 
-// Open opens a binary by its path, or else by the short name of a library or a
-// command. If pid is not 0, names mean what they do to that process.
-func Open(name string, pid int) (*Binary, error) {
-	path, _ := filepath.Abs(name)
-	f, err := elf.Open(path)
-	if err != nil {
+// Variable is a name in the source.
+type Variable struct {
+	Name, Type string
+	// Absent is as for an Arg.
+	Absent string
+}
+
+// A failure is an error about a point. Names from a file may be in it.
+type failure struct {
+	point string
+	cause error
+}
+
+func (f failure) Error() string { return Printable(fmt.Sprintf("probe %s: %v", f.point, f.cause)) }
+func (f failure) Unwrap() error { return f.cause }
+
+// finish checks the sites of a definition as a whole, and names them.
+func finish(sites []Site, d *Definition, group string, o *Options) ([]Site, error) {
+	if err := checkArgs(sites, d, o); err != nil {
 		return nil, err
 	}
-	return &Binary{Path: path, file: f, Shared: strings.Contains(name, ".so")}, nil
-}
-
-// OpenProcess opens the executable that a process runs.
-func OpenProcess(pid int) (*Binary, error) { return Open(fmt.Sprintf("/proc/%d/exe", pid), 0) }
-
-// OpenKernel opens the running kernel.
-func OpenKernel() (Target, error) { return nil, fmt.Errorf("kernel functions cannot be probed") }
-
-// Close releases the file.
-func (b *Binary) Close() error { return b.file.Close() }
-
-// Resolve implements Target.
-func (b *Binary) Resolve(d Definition, _ Options) ([]Site, error) {
-	symbols, _ := b.file.Symbols()
-	offsets, result := []int{112, 104, 96, 88, 72, 64}, 80
-	if runtime.GOARCH == "arm64" {
-		offsets, result = []int{0, 8, 16, 24, 32, 40}, 0
-	}
-	var sites []Site
-	for _, sym := range symbols {
-		if ok, _ := filepath.Match(d.Point.Function, sym.Name); !ok || elf.ST_TYPE(sym.Info) != elf.STT_FUNC || sym.Section == 0 {
-			continue
+	// One name stands for one function with one list of arguments.
+	names, taken := map[string]string{}, map[string]int{}
+	for i := range sites {
+		s := &sites[i]
+		if s.Group == "" || d.Group != "" {
+			s.Group = cmp.Or(d.Group, group)
 		}
-		section := b.file.Sections[sym.Section]
-		s := Site{Group: "probe_" + filepath.Base(b.Path), Event: sym.Name, Point: d.Point.Text, Path: b.Path, Offset: sym.Value - section.Addr + section.Offset}
-		if d.Point.Return {
-			s.Return, s.Entry, s.Event = true, s.Offset, s.Event+"__return"
+		base, key := d.Event, signature(s, o.Typed)
+		if base == "" {
+			base, key = eventName(s.function, &d.Point), s.function+" "+key
 		}
-		for _, a := range d.Args {
-			arg := Arg{Name: a.Variable, Type: &Type{Size: 8}, Pieces: []Piece{{Size: 8, Base: FromRegister}}}
-			if n, _ := strconv.Atoi(strings.TrimPrefix(a.Variable, "arg")); n >= 1 && n <= 6 {
-				arg.Pieces[0].Register.Offset = offsets[n-1]
-			} else if a.Raw == "$retval" {
-				arg.Name, arg.Pieces[0].Register.Offset = "retval", result
-			} else {
-				return nil, fmt.Errorf("cannot fetch %s", a.Text)
+		key = s.Group + " " + key
+		for names[key] == "" {
+			n := taken[s.Group+base]
+			if name := Numbered(base, n); n == 0 || taken[s.Group+name] == 0 {
+				names[key], taken[s.Group+name] = name, 1
 			}
-			if a.Type == "string" {
-				arg.Type.Kind = String
-			}
-			s.Args = append(s.Args, arg)
+			taken[s.Group+base] = n + 1
 		}
-		sites = append(sites, s)
-	}
-	if sites == nil {
-		return nil, fmt.Errorf("no function %s in %s", d.Point.Function, b.Path)
+		s.Event = names[key]
 	}
 	return sites, nil
+}
+
+func signature(s *Site, typed bool) string {
+	var b strings.Builder
+	for i := range s.Args {
+		if b.WriteString(" " + s.Args[i].Name); !typed {
+			b.WriteString(":" + s.Args[i].kernelType())
+		}
+	}
+	return b.String()
+}
+
+// checkArgs refuses an argument that no site has. The kernel's events cannot
+// say that a value is absent, so for them it drops those that only some lack.
+func checkArgs(sites []Site, d *Definition, o *Options) error {
+	type tally struct {
+		present, absent int
+		why             error
+	}
+	var order []string
+	tallies := map[string]*tally{}
+	for i := range sites {
+		for _, a := range sites[i].Args {
+			t := tallies[a.Name]
+			if t == nil {
+				t = new(tally)
+				tallies[a.Name], order = t, append(order, a.Name)
+			}
+			switch {
+			case a.Absent == "" || o.Typed && a.mistake == nil:
+				t.present++
+			case a.mistake == nil:
+				t.absent, t.why = t.absent+1, fmt.Errorf("%s is %s there; sysreel probe -V shows what is available", a.Name, a.Absent)
+			case t.why == nil:
+				t.why = a.mistake
+				fallthrough
+			default:
+				t.absent++
+			}
+		}
+		if !o.Typed {
+			sites[i].Args = slices.DeleteFunc(sites[i].Args, func(a Arg) bool { return a.Absent != "" })
+		}
+	}
+	wildcard := slices.ContainsFunc(d.Args, func(a ArgSpec) bool { return a.Variable == "$params" || a.Variable == "$vars" })
+	for _, name := range order {
+		named := !wildcard && len(d.Args) > 0 || slices.ContainsFunc(d.Args, func(a ArgSpec) bool { return a.name() == name })
+		switch t := tallies[name]; {
+		case t.present == 0 && named:
+			return t.why
+		case t.absent > 0 && !o.Typed:
+			o.note("%s: %s cannot be fetched at %d of %d sites, whose events lack it", d.Point.Text, name, t.absent, t.absent+t.present)
+		}
+	}
+	return nil
+}
+
+// Numbered returns the nth name to try for an event: the name itself, and then with a suffix.
+func Numbered(event string, n int) string {
+	if n == 0 {
+		return event
+	}
+	suffix := "_" + strconv.Itoa(n)
+	return event[:min(len(event), maxEventName-len(suffix))] + suffix
 }

@@ -19,6 +19,9 @@ type Site struct {
 	Offset uint64
 	// Semaphore is the file offset of a USDT probe's reference counter, or 0.
 	Semaphore uint64
+	// SemaphoreShadowed says that the kernel sets the wrong copy of the semaphore in a process that
+	// loads the file after the probe is attached: that in the RELRO segment, as lld lays files out.
+	SemaphoreShadowed bool
 
 	// Return says that a hit is the return of a function. Offset is then the
 	// function's first instruction, for a uretprobe or kretprobe, unless Go is set.
@@ -32,8 +35,13 @@ type Site struct {
 	// Goroutine is, if Go is set, the register that holds the running g. In
 	// it, the top of the goroutine's stack is at offset 8.
 	Goroutine Register
+	// Throws says that the function is C++ or Rust. An exception or a panic
+	// cannot unwind through a frame that has a uretprobe.
+	Throws bool
 
 	Args []Arg
+
+	function string // by the name that Event was made from
 }
 
 // Name returns the event's full name.
@@ -49,10 +57,16 @@ type Arg struct {
 	// Absent, if it is not "", says why there are no Pieces, as in "optimised out".
 	Absent string
 
-	// raw is the kernel fetch argument that this was written as, with its type.
+	// raw is the kernel fetch argument that this was written as, if it was.
 	raw string
+	// mistake is why the definition makes no sense at this site, where the Arg is then Absent.
+	mistake error
+	// unnamed says that the definition left naming it to the kernel.
+	unnamed bool
 	// cast is the kernel's name for Type, if the definition gave one.
 	cast string
+	// user says that a kernel function points to user memory with it.
+	user bool
 }
 
 // A Piece says where some bytes of a value are:

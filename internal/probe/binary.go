@@ -1,0 +1,227 @@
+package probe
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"path"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+
+	"sysreel/internal/probe/code"
+	"sysreel/internal/probe/debuginfo"
+	"sysreel/internal/symbol/object"
+	"sysreel/internal/symbol/pclntab"
+	"sysreel/internal/symbol/unwind"
+)
+
+// Binary is an executable or a shared library.
+type Binary struct {
+	// Path opens the file from our own mount namespace.
+	Path string
+	// Shared says that it is a library.
+	Shared bool
+
+	name   string // its path within root
+	root   root
+	arch   *arch
+	file   *image
+	mapped []*image
+
+	// Each part is read when it is first needed.
+	described func() *image // the file that has the DWARF, else one with a symbol table, else file
+	dwarf     func() *debuginfo.Data
+	golang    func() *pclntab.Table
+	symbols   func() []symbol
+	byAddress func() []*symbol
+	frames    [2]func() *unwind.Table
+	lastRows  unitRows
+}
+
+// openBinary opens a file of r, or if ours is set one that our /proc shows of it.
+func openBinary(r root, name string, ours bool) (*Binary, error) {
+	from := r
+	if ours {
+		from = ""
+	}
+	f, err := from.open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	m, err := mapImage(f)
+	if err != nil {
+		return nil, err
+	}
+	b, err := newBinary(m)
+	if err != nil {
+		_ = m.close()
+		return nil, fmt.Errorf("%s %w", name, err)
+	}
+	b.root, b.mapped = r, []*image{m}
+	b.name, b.Path = r.pathsOf(f, string(from)+name)
+	return b, nil
+}
+
+func newBinary(m *image) (*Binary, error) {
+	b := &Binary{arch: archOf(m.Machine), file: m}
+	switch {
+	case m.Class != elf.ELFCLASS64:
+		return nil, errors.New("is a 32-bit program, which cannot be probed")
+	case b.arch == nil:
+		return nil, fmt.Errorf("is for %v, not amd64 or arm64", m.Machine)
+	case m.Type != elf.ET_EXEC && m.Type != elf.ET_DYN:
+		return nil, errors.New("is neither an executable nor a shared library")
+	}
+	// Some libraries can be run, and some executables have no interpreter.
+	dynamic := m.dynamic()
+	interpreted := slices.ContainsFunc(m.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+	_, named := dynamic[elf.DT_SONAME]
+	b.Shared = m.Type == elf.ET_DYN && elf.DynFlag1(dynamic[elf.DT_FLAGS_1])&elf.DF_1_PIE == 0 && (named || !interpreted)
+
+	b.described, b.dwarf, b.golang = lazy(b.findDebugFile), lazy(b.readDWARF), lazy(m.GoTable)
+	b.symbols, b.byAddress = lazy(b.readSymbols), lazy(b.sortSymbols)
+	b.frames[0] = lazy(func() *unwind.Table { return m.EHFrame(b.arch.unwind) })
+	b.frames[1] = lazy(func() *unwind.Table { return unwind.DebugFrame(b.arch.unwind, b.described().debugSection("frame")) })
+	return b, nil
+}
+
+func lazy[T any](load func() T) func() T { return sync.OnceValue(load) }
+
+// Close releases the file.
+func (b *Binary) Close() (err error) {
+	for _, m := range b.mapped {
+		err = errors.Join(err, m.close())
+	}
+	b.mapped = nil
+	return err
+}
+
+// guarded runs what reads the mapped files, which faults if one is cut short meanwhile.
+func (b *Binary) guarded(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		r := recover()
+		if _, fault := r.(interface{ Addr() uintptr }); fault {
+			err = fmt.Errorf("%s changed while it was read", b.name)
+		} else if r != nil {
+			panic(r)
+		}
+	}()
+	return read()
+}
+
+// openBeside maps a file that serves b, if it is the right one. A container's may be on the host.
+func (b *Binary) openBeside(name string, right func(*image) bool) *image {
+	for _, r := range slices.Compact([]root{b.root, ""}) {
+		f, err := r.open(name)
+		if err != nil {
+			continue
+		}
+		m, err := mapImage(f)
+		if _ = f.Close(); err != nil {
+			continue
+		}
+		if b.mapped = append(b.mapped, m); right(m) {
+			return m
+		}
+	}
+	return nil
+}
+
+func hasDWARF(m *image) bool {
+	return m.Section(".debug_info") != nil || m.Section(".zdebug_info") != nil
+}
+
+func (b *Binary) findDebugFile() *image {
+	best := b.file
+	for name := range b.file.DebugPaths(b.name) {
+		if hasDWARF(best) {
+			break
+		}
+		m := b.openBeside(name, func(m *image) bool { return b.file.DescribedBy(m.File, bytes.NewReader(m.data)) })
+		if m != nil && (hasDWARF(m) || m.SectionByType(elf.SHT_SYMTAB) != nil) {
+			best = m
+		}
+	}
+	return best
+}
+
+func (b *Binary) readDWARF() *debuginfo.Data {
+	m := b.described()
+	return debuginfo.New(m.debugSection, func() *debuginfo.Data {
+		link, id, _ := bytes.Cut(m.contents(m.Section(".gnu_debugaltlink")), []byte{0})
+		if len(id) < 2 {
+			return nil
+		}
+		for _, name := range []string{string(link), path.Join(path.Dir(b.name), string(link)), object.BuildIDPath(id)} {
+			if shared := b.openBeside(name, func(m *image) bool { return bytes.Equal(m.BuildID(), id) }); shared != nil {
+				return debuginfo.New(shared.debugSection, func() *debuginfo.Data { return nil })
+			}
+		}
+		return nil
+	})
+}
+
+// undescribed says why there is no DWARF for something, and how to get it.
+func (b *Binary) undescribed() string {
+	name := path.Base(b.name)
+	switch m := b.described(); {
+	case b.dwarf() == nil && hasDWARF(m):
+		return "the debug information of " + name + " is damaged"
+	case b.dwarf() != nil && b.dwarf().Split():
+		return name + " was built with -gsplit-dwarf, whose .dwo files are not read; build it without"
+	case b.dwarf() != nil:
+		return "the debug information of " + name + " does not cover that code; compile it with -g"
+	case b.golang() != nil:
+		return name + " has no debug information; build it without -ldflags=-w or -s"
+	}
+	text := name + " has no debug information; build it with -g, or install its debug package"
+	if id := b.file.BuildID(); len(id) > 1 {
+		text += " (" + object.BuildIDPath(id) + ")"
+	}
+	return text
+}
+
+// decode returns the instructions of a function.
+func (b *Binary) decode(s *symbol) ([]code.Instruction, error) {
+	const maxFunction = 4 << 20
+	offset, ok := b.file.offset(s.addr, elf.PF_X)
+	text := b.file.at(offset, s.size)
+	if !ok || len(text) == 0 || len(text) > maxFunction {
+		return nil, errors.New("its size is not known")
+	}
+	return code.Decode(b.arch.machine, text, s.addr)
+}
+
+// Functions implements Target.
+func (b *Binary) Functions(demangle bool) (names []string, err error) {
+	err = b.guarded(func() error {
+		names = b.functionNames(demangle)
+		return nil
+	})
+	return names, err
+}
+
+func (b *Binary) functionNames(demangle bool) (names []string) {
+	// Any number of symbols can share the tails of one long name.
+	budget := 16<<20 + 4*len(b.described().data) + 4*len(b.file.data)
+	for _, s := range b.symbols() {
+		name := string(s.name)
+		if demangle && !s.isGo {
+			base, clone := splitClone(name)
+			name = object.Demangled(base) + clone
+		}
+		if budget -= len(name); budget < 0 {
+			break
+		}
+		if s.isFunction() && !strings.HasSuffix(name, ".cold") {
+			names = append(names, Printable(name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,135 @@
+package probe
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/symbol/object"
+)
+
+// An image is a mapped ELF file, of which only the pages that are needed get read.
+type image struct {
+	object.File
+	data []byte
+	// debug holds the DWARF sections that were asked for; allowance is how much more may be decompressed.
+	debug     map[string][]byte
+	allowance uint64
+}
+
+func mapImage(f *os.File) (*image, error) {
+	st, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	data, err := unix.Mmap(int(f.Fd()), 0, int(st.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, fmt.Errorf("map %s: %w", f.Name(), err)
+	}
+	m, err := newImage(data)
+	if err != nil {
+		_ = unix.Munmap(data)
+		return nil, fmt.Errorf("read %s: %w", f.Name(), err)
+	}
+	return m, nil
+}
+
+func newImage(data []byte) (*image, error) {
+	// DWARF shrinks to a quarter or so. What claims far more is a bomb.
+	const slack, ratio, most = 16 << 20, 24, 4 << 30
+	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
+		return nil, errors.New("not an ELF file")
+	}
+	f, err := object.OpenFile(bytes.NewReader(data))
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("the ELF file is truncated")
+	} else if err != nil {
+		return nil, err
+	}
+	return &image{File: f, data: data, debug: map[string][]byte{}, allowance: min(slack+ratio*uint64(len(data)), most)}, nil
+}
+
+func (m *image) close() error { return unix.Munmap(m.data) }
+
+// at returns the bytes at an offset into the file, or nil if not all are there.
+func (m *image) at(offset, size uint64) []byte {
+	if offset > uint64(len(m.data)) || size > uint64(len(m.data))-offset {
+		return nil
+	}
+	return m.data[offset : offset+size]
+}
+
+// contents returns the bytes of an uncompressed section, which may be nil, or nil.
+func (m *image) contents(s *elf.Section) []byte {
+	if s == nil || s.Type == elf.SHT_NOBITS || s.Flags&elf.SHF_COMPRESSED != 0 {
+		return nil
+	}
+	return m.at(s.Offset, s.FileSize)
+}
+
+// linked returns the bytes of the section that s, which may be nil, refers to.
+func (m *image) linked(s *elf.Section) []byte {
+	if s == nil || int(s.Link) >= len(m.Sections) {
+		return nil
+	}
+	return m.contents(m.Sections[s.Link])
+}
+
+// debugSection returns the bytes of a section such as ".debug_line" for "line", or nil.
+func (m *image) debugSection(name string) []byte {
+	data, ok := m.debug[name]
+	if ok {
+		return data
+	}
+	s := m.Section(".debug_" + name)
+	if data = m.contents(s); s == nil {
+		s = m.Section(".zdebug_" + name)
+	}
+	if data == nil && s != nil && s.Type != elf.SHT_NOBITS {
+		if r := s.Open(); s.Size <= m.allowance { // Open sets the size of a .zdebug section
+			m.allowance -= s.Size
+			data = make([]byte, s.Size)
+			if _, err := io.ReadFull(r, data); err != nil {
+				data = nil
+			}
+		}
+	}
+	m.debug[name] = data
+	return data
+}
+
+// offset returns where in the file an address is, if its segment has all of flags.
+func (m *image) offset(addr uint64, flags elf.ProgFlag) (uint64, bool) {
+	for _, p := range m.Progs {
+		if offset := addr - p.Vaddr + p.Off; object.Loads(p, addr) && p.Flags&flags == flags && offset < uint64(len(m.data)) {
+			return offset, true
+		}
+	}
+	return 0, false
+}
+
+// address returns where an offset into the file is loaded.
+func (m *image) address(offset uint64) (uint64, bool) {
+	for _, p := range m.Progs {
+		if p.Type == elf.PT_LOAD && offset-p.Off < p.Filesz {
+			return offset - p.Off + p.Vaddr, true
+		}
+	}
+	return 0, false
+}
+
+// isCode reports whether addr is an instruction's. An executable segment may hold constants too, which a trap would change.
+func (m *image) isCode(addr uint64) bool {
+	_, ok := m.offset(addr, elf.PF_X)
+	for _, s := range m.Sections {
+		if s.Flags&elf.SHF_EXECINSTR != 0 && addr-s.Addr < s.Size {
+			return ok
+		}
+	}
+	return ok && len(m.Sections) == 0
+}

@@ -1,0 +1,274 @@
+package probe
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/cilium/ebpf/btf"
+)
+
+// Kernel is the running kernel with its modules. Parameters come from BTF.
+type Kernel struct {
+	arch     *arch
+	kallsyms string
+	// types returns those of a module, or for "" of the kernel proper.
+	types func(module string) (*btf.Spec, error)
+}
+
+// OpenKernel opens the running kernel.
+func OpenKernel() (Target, error) {
+	text, err := os.ReadFile("/proc/kallsyms")
+	if err != nil {
+		return nil, err
+	}
+	cache := btf.NewCache()
+	return &Kernel{nativeArch(), string(text), func(module string) (*btf.Spec, error) {
+		if module == "" {
+			return cache.Kernel()
+		}
+		return cache.Module(module)
+	}}, nil
+}
+
+// Close implements Target.
+func (*Kernel) Close() error { return nil }
+
+type kernelSymbol struct {
+	address, name, module string
+	isFunction            bool
+}
+
+func (k *Kernel) symbols(yield func(kernelSymbol) bool) {
+	for line := range strings.Lines(k.kallsyms) {
+		address, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		kind, rest, _ := strings.Cut(rest, " ")
+		name, module, _ := strings.Cut(rest, "\t")
+		s := kernelSymbol{address, name, strings.Trim(module, "[]"), strings.Contains("tTwW", kind)}
+		// Neither the padding before a function nor generated code can be probed.
+		if s.module == "bpf" || strings.HasPrefix(s.module, "__builtin__") || strings.HasPrefix(name, "__pfx_") || strings.HasPrefix(name, "__cfi_") {
+			continue
+		}
+		if !yield(s) {
+			return
+		}
+	}
+}
+
+// Functions implements Target.
+func (k *Kernel) Functions(bool) (names []string, _ error) {
+	for s := range k.symbols {
+		if s.isFunction && !strings.Contains(s.name, ".cold") {
+			names = append(names, s.name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// A kernelFunction is a symbol that a point matched.
+type kernelFunction struct {
+	kernelSymbol
+	plain, clone string
+}
+
+func (k *Kernel) functions(p *Point, o *Options) (found []kernelFunction, err error) {
+	if p.Function == "" || p.USDT || p.File != "" || p.Line != 0 || p.Pattern != "" {
+		return nil, errors.New("a point in the kernel is FUNCTION, FUNCTION+OFFSET or FUNCTION%return; for a program, give -x")
+	}
+	pat, count := newPattern(p.Function), map[string]int{}
+	for s := range k.symbols {
+		if !s.isFunction || !strings.Contains(s.name, string(pat.word)) {
+			continue
+		}
+		if name, clone := pat.find([]byte(s.name), false); name != "" {
+			if count[s.module+":"+s.name]++; count[s.module+":"+s.name] == 1 {
+				found = append(found, kernelFunction{s, name, clone})
+			}
+		}
+	}
+	if found == nil {
+		names, _ := k.Functions(false)
+		return nil, fmt.Errorf("the kernel has no function %s, or has inlined it (for a program, give -x)%s", p.Function, suggest(p.Function, names))
+	}
+	// A kprobe by name would take one of them, and miss the calls of the others.
+	found = slices.DeleteFunc(found, func(f kernelFunction) bool {
+		n := count[f.module+":"+f.name]
+		if n > 1 {
+			if err = fmt.Errorf("the kernel has %d functions called %s", n, f.name); pat.glob != "" {
+				o.note("%v, which are left out", err)
+			}
+		}
+		return n > 1
+	})
+	if len(found) == 0 {
+		return nil, err
+	}
+	return found, o.admit(len(found))
+}
+
+// Resolve implements Target.
+func (k *Kernel) Resolve(d Definition, o Options) (sites []Site, err error) {
+	functions, err := k.functions(&d.Point, &o)
+	for i := 0; i < len(functions) && err == nil; i++ {
+		f := &functions[i]
+		s := Site{Symbol: f.name, Point: pointText(f.plain, &d.Point), Offset: d.Point.Offset, Return: d.Point.Return, function: f.plain}
+		if f.module != "" {
+			s.Symbol = f.module + ":" + f.name
+		}
+		if len(d.Args) > 0 || o.Typed {
+			s.Args, err = k.frame(f, &d.Point).args(&d, &o)
+		}
+		sites = append(sites, s)
+	}
+	if err == nil {
+		sites, err = finish(sites, &d, "probe", &o)
+	}
+	if err != nil {
+		return nil, failure{d.Point.Text, err}
+	}
+	return sites, nil
+}
+
+// Variables implements Target.
+func (k *Kernel) Variables(p Point, _ bool, o Options) (scopes []Scope, _ error) {
+	functions, err := k.functions(&p, &o)
+	for _, function := range functions {
+		if f := k.frame(&function, &p); f.undescribed == nil {
+			scopes = append(scopes, f.scope(fmt.Sprint(function.name, "+", p.Offset), false))
+		} else {
+			err = cmp.Or(err, errors.New(f.undescribed()))
+		}
+	}
+	if scopes == nil {
+		return nil, failure{p.Text, err}
+	}
+	return scopes, nil
+}
+
+func (k *Kernel) frame(function *kernelFunction, p *Point) *frame {
+	f := &frame{arch: k.arch, registers: k.arch.params, symbol: k.address, isKernel: true, isReturn: p.Return}
+	proto, err := k.prototype(function)
+	switch {
+	case p.Offset != 0:
+		f.noRegisters, err = "only known at the function's start", errors.New("BTF describes only the start of a function")
+	case function.clone != "" && !strings.HasPrefix(function.clone, ".llvm"):
+		f.noRegisters, err = "not known in a copy whose parameters the compiler changed", fmt.Errorf("the compiler changed the parameters of %s", function.name)
+	}
+	switch {
+	case err != nil:
+		if f.undescribed = err.Error; p.Return {
+			f.results = k.arch.returned(untyped)
+		}
+	case p.Return:
+		f.results = k.arch.returned(btfType(proto.Return))
+	default:
+		for _, param := range proto.Params {
+			if t := btfType(param.Type); t != nil { // void stands for the dots
+				f.params = append(f.params, variable{name: param.Name, typ: t})
+			}
+		}
+		k.arch.assign(f.params, btfType(proto.Return))
+	}
+	return f
+}
+
+func (k *Kernel) prototype(function *kernelFunction) (*btf.FuncProto, error) {
+	spec, err := k.types(function.module)
+	if err != nil {
+		return nil, fmt.Errorf("read the kernel's BTF: %w", err)
+	}
+	var described *btf.Func
+	if spec.TypeByName(function.plain, &described) == nil {
+		if proto, ok := described.Type.(*btf.FuncProto); ok {
+			return proto, nil
+		}
+	}
+	return nil, fmt.Errorf("the kernel's BTF does not describe %s", function.plain)
+}
+
+func (k *Kernel) address(name string) (Piece, bool) {
+	for s := range k.symbols {
+		if s.name == name {
+			address, _ := strconv.ParseUint(s.address, 16, 64)
+			return Piece{Offset: int64(address)}, address != 0
+		}
+	}
+	return Piece{}, false
+}
+
+func btfType(declared btf.Type) *sourceType {
+	size, _ := btf.Sizeof(declared)
+	t := &sourceType{kind: Opaque, name: btfName(declared), size: size}
+	members := func(all []btf.Member) func() []member {
+		return func() (members []member) {
+			for _, m := range all {
+				members = append(members, member{m.Name, btfType(m.Type), int(m.Offset), int(m.BitfieldSize)})
+			}
+			return members
+		}
+	}
+	switch actual := btf.UnderlyingType(declared).(type) {
+	case *btf.Void:
+		return nil
+	case *btf.Int:
+		switch t.signed = actual.Encoding&btf.Signed != 0; {
+		case !isWidth(size):
+		case actual.Name == "char":
+			t.kind = Char
+		case actual.Encoding&btf.Bool != 0:
+			t.kind = Bool
+		case t.signed:
+			t.kind = Signed
+		default:
+			t.kind = Unsigned
+		}
+	case *btf.Enum:
+		if t.kind = Unsigned; actual.Signed {
+			t.kind = Signed
+		}
+		t.enumerators = func() (all []Enumerator) {
+			for _, v := range actual.Values {
+				all = append(all, Enumerator{v.Name, t.normal(v.Value)})
+			}
+			return all
+		}
+	case *btf.Pointer:
+		t.kind, t.elem = Pointer, func() *sourceType { return btfType(actual.Target) }
+	case *btf.Array:
+		t.kind, t.length, t.elem = Array, int(actual.Nelems), func() *sourceType { return btfType(actual.Type) }
+	case *btf.Struct:
+		t.kind, t.members = Struct, members(actual.Members)
+	case *btf.Union:
+		t.kind, t.members, t.union = Struct, members(actual.Members), true
+	}
+	return t
+}
+
+func btfName(t btf.Type) string {
+	switch t := t.(type) {
+	case *btf.Void:
+		return "void"
+	case *btf.Pointer:
+		return btfName(t.Target) + "*"
+	case *btf.Array:
+		return fmt.Sprintf("%s[%d]", btfName(t.Type), t.Nelems)
+	case *btf.Const:
+		return "const " + btfName(t.Type)
+	case *btf.Volatile, *btf.Restrict, *btf.TypeTag:
+		return btfName(btf.QualifiedType(t))
+	case *btf.Struct:
+		return "struct " + t.Name
+	case *btf.Union:
+		return "union " + t.Name
+	case *btf.Enum:
+		return "enum " + t.Name
+	case *btf.FuncProto:
+		return btfName(t.Return) + "()"
+	}
+	return t.TypeName()
+}
