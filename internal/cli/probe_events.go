@@ -36,7 +36,8 @@ func (p *prober) resolve(definitions []string, taken func(group, event string) b
 		}
 		byName := map[string]*dynamicEvent{}
 		for _, s := range sites {
-			if strings.ContainsFunc(s.Path, func(r rune) bool { return r <= ' ' || r == '#' || r > '~' && strings.Contains(string(r), "\xa0") }) {
+			// To the kernel, the byte a0 is a space too.
+			if strings.ContainsFunc(s.Path, func(r rune) bool { return r <= ' ' || r == '#' }) || strings.Contains(s.Path, "\xa0") {
 				return nil, fmt.Errorf("the kernel's events cannot have the path %q, which it would cut at the space or #; use sysreel trace --probe", s.Path)
 			}
 			e := byName[s.Name()]

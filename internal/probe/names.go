@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sysreel/internal/decode"
+	"sysreel/internal/spelling"
 	"sysreel/internal/symbol/object"
 )
 
@@ -177,7 +177,7 @@ func suggest(word string, candidates []string) string {
 		}
 	}
 	if qualified == nil {
-		if text := decode.Suggest(word, similar); text != "" {
+		if text := spelling.Suggest(word, similar); text != "" {
 			return text
 		}
 		qualified = holding
