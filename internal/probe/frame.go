@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bytes"
 	"debug/dwarf"
 	"debug/elf"
 	"slices"
@@ -102,19 +103,19 @@ func isConventional(function debuginfo.Entry) bool {
 
 // settle deals with the variables that a function's first instruction does not yet find where DWARF says.
 func (b *Binary) settle(f *frame, at *place, d *Definition, o *Options) *frame {
-	if !f.needs(d, o, notStored) {
+	if !f.needs(d, o, notStored) && !f.needs(d, o, computed) {
 		return f
 	}
 	// The prologue may reuse registers, and a loop that starts where it ends would hit once each turn.
 	end := b.prologueEnd(at.scope)
-	canMove := end > at.addr && !b.isOptimised(at.scope) && !f.usesRegisters(d) && !b.isJumpedTo(at.symbol, end)
+	canMove := end > at.addr && !isOptimised(at.scope) && !f.usesRegisters(d) && !b.isJumpedTo(at.symbol, end)
 	if isConventional(at.scope) && f.noRegisters == "" && (o.Typed || !canMove) {
 		passed := slices.Clone(f.params)
 		b.arch.assign(passed, readType(at.scope.Type(), 0))
 		external := at.scope.Inherited(dwarf.AttrExternal).Present()
 		for i, v := range passed {
-			// An optimiser passes what it likes to a function that no other file can call.
-			if f.params[i].absent == notStored && (v.absent == "" || !canMove) && (external || !b.isOptimised(at.scope)) {
+			// An optimiser passes what it likes to a function that no other file can call, and for a parameter that it optimised out.
+			if was := f.params[i].absent; (was == notStored || was == computed) && (v.absent == "" || !canMove) && (external || !isOptimised(at.scope)) {
 				f.params[i] = v
 			}
 		}
@@ -129,12 +130,23 @@ func (b *Binary) settle(f *frame, at *place, d *Definition, o *Options) *frame {
 }
 
 // isOptimised reports whether a function's variables may be anywhere but in their slots after its prologue.
-func (b *Binary) isOptimised(function debuginfo.Entry) bool {
-	if isGCC(function.Unit) {
-		return b.rowsOf(function.Unit).exact
+func isOptimised(function debuginfo.Entry) bool {
+	if bytes.HasPrefix(function.Unit.Root().Value(dwarf.AttrProducer).Text(), []byte("GNU ")) {
+		return isOptimisedByGCC(function.Unit)
 	}
+	// LLVM describes calls only when it optimises. For Rust it never does, but then it has location lists.
 	const attrGNUAllCallSites = 0x2117
-	return function.Value(dwarf.AttrCallAllCalls).Present() || function.Value(attrGNUAllCallSites).Present()
+	return languageOf(function) == languageRust && hasListedParameter(function) ||
+		function.Value(dwarf.AttrCallAllCalls).Present() || function.Value(attrGNUAllCallSites).Present()
+}
+
+func hasListedParameter(function debuginfo.Entry) bool {
+	for e := range function.Children() {
+		if location := e.Value(dwarf.AttrLocation); isParameter(e) && location.Present() && location.Block == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *Binary) isJumpedTo(function *symbol, addr uint64) bool {

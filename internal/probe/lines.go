@@ -30,21 +30,24 @@ type unitRows struct {
 func (b *Binary) rowsOf(u *debuginfo.Unit) *unitRows {
 	const maxRows = 4 << 20
 	if b.lastRows.unit != u {
-		r := unitRows{unit: u, rows: b.lastRows.rows[:0]}
+		r := unitRows{unit: u, rows: b.lastRows.rows[:0], exact: isOptimisedByGCC(u)}
 		for row := range u.Lines().Rows() {
-			if r.exact = r.exact || !row.Statement; (row.Statement || row.PrologueEnd) && len(r.rows) < maxRows {
+			if (row.Statement || row.PrologueEnd) && len(r.rows) < maxRows {
 				r.rows = append(r.rows, row)
 			}
 		}
-		r.exact = r.exact && isGCC(u)
 		slices.SortStableFunc(r.rows, func(a, b lines.Row) int { return cmp.Compare(a.Addr, b.Addr) })
 		b.lastRows = r
 	}
 	return &b.lastRows
 }
 
-func isGCC(u *debuginfo.Unit) bool {
-	return bytes.HasPrefix(u.Root().Value(dwarf.AttrProducer).Text(), []byte("GNU "))
+func isOptimisedByGCC(u *debuginfo.Unit) bool {
+	producer := u.Root().Value(dwarf.AttrProducer).Text()
+	if i := bytes.LastIndex(producer, []byte(" -O")); i >= 0 && !bytes.HasPrefix(producer[i:], []byte(" -O0")) || u.ListsLocations() {
+		return bytes.HasPrefix(producer, []byte("GNU "))
+	}
+	return false
 }
 
 // within returns the rows of a range.

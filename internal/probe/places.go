@@ -36,6 +36,10 @@ func (p *place) isGo() bool    { return p.symbol != nil && p.symbol.isGo }
 
 // places returns the instructions that a point stands for: at least one, or an error.
 func (b *Binary) places(p *Point, o *Options) ([]place, error) {
+	// By the grammar, main.serve:3 is a line of a file.
+	if p.Function == "" && p.File != "" && b.golang() != nil && !slices.Contains([]string{".go", ".s", ".S", ".c", ".h", ".cc", ".cpp"}, path.Ext(p.File)) {
+		p.Function, p.File = p.File, ""
+	}
 	switch {
 	case p.Address != 0:
 		return b.addressPlace(p.Address, o)

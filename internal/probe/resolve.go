@@ -135,7 +135,7 @@ func checkArgs(sites []Site, d *Definition, o *Options) error {
 			case a.Absent == "" || o.Typed && a.mistake == nil:
 				t.present++
 			case a.mistake == nil:
-				t.absent, t.why = t.absent+1, fmt.Errorf("%s is %s there; sysreel probe -V shows what is available", a.Name, a.Absent)
+				t.absent, t.why = t.absent+1, fmt.Errorf("%s is %s; sysreel probe -V shows what can be fetched", a.Name, a.Absent)
 			case t.why == nil:
 				t.why = a.mistake
 				fallthrough

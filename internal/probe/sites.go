@@ -56,6 +56,9 @@ func (b *Binary) sites(d *Definition, o *Options) (sites []Site, err error) {
 	if len(skipped) > maxNotes {
 		o.note("%d more functions are left out", len(skipped)-maxNotes)
 	}
+	if !o.Typed && slices.ContainsFunc(sites, func(s Site) bool { return s.Return && s.Throws }) {
+		o.note("while %s is traced, an exception or a panic that unwinds through it aborts the program", d.Point.Text)
+	}
 	if o.Typed && len(d.Args) == 0 && !d.Point.Return && b.dwarf() == nil {
 		o.note("parameters are not shown: %s. Without, try '%s arg1 arg2:string'", b.undescribed(), d.Point.Text)
 	}

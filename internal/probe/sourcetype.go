@@ -83,7 +83,7 @@ func (m *member) container() (offset, size, shift int) {
 const (
 	maxValue    = 512 // bytes
 	maxElements = 32
-	maxNesting  = 3
+	maxNesting  = 4
 )
 
 // A describer makes the Type of one argument.
@@ -117,7 +117,7 @@ func (d *describer) describe(t *sourceType, depth int) *Type {
 		switch {
 		case elem != nil && elem.kind == Char && t.size > 0:
 			out.Kind = Chars
-		case elem != nil && nests && t.length > 0 && t.length <= maxElements && elem.size*t.length == t.size:
+		case elem != nil && (nests || elem.members == nil && elem.elem == nil) && t.length > 0 && t.length <= maxElements && elem.size*t.length == t.size:
 			out.Len, out.Elem = t.length, d.describe(elem, depth+1)
 		default:
 			out.Kind = Opaque

@@ -28,6 +28,8 @@ type table struct {
 	sparse map[uint64]*abbrev
 	// inlines says that there are inlined copies; foreign, that they may be of other units' functions.
 	inlines, foreign bool
+	// lists says that some variable has a list of locations.
+	lists bool
 }
 
 func (t *table) find(code uint64) *abbrev {
@@ -76,6 +78,7 @@ func (d *Data) tableAt(offset uint64, offsetSize int) *table {
 			if a.tag == dwarf.TagInlinedSubroutine && f.attr == dwarf.AttrAbstractOrigin {
 				t.inlines, t.foreign = true, t.foreign || !f.form.local()
 			}
+			t.lists = t.lists || f.attr == dwarf.AttrLocation && (f.form == formSecOffset || f.form == formLoclistx)
 			a.fields = append(a.fields, f)
 		}
 		fields = fields[:len(fields)+len(a.fields)]

@@ -128,6 +128,9 @@ func (u *Unit) Root() Entry {
 // Language returns the DW_LANG code of a unit that an Entry is in.
 func (u *Unit) Language() uint64 { return u.language }
 
+// ListsLocations reports whether some variable of a unit that an Entry is in moves about.
+func (u *Unit) ListsLocations() bool { return u.table.lists }
+
 // entryAt returns the entry at an offset into the section.
 func (d *Data) entryAt(offset uint64) Entry {
 	if d == nil {
