@@ -50,6 +50,7 @@ var figures = []*figure{
 	{"memory", (*bench).memory},
 	{"decode", (*bench).decode},
 	{"probes", (*bench).probesFigure},
+	{"resolve", (*bench).resolveFigure},
 	{"sampling", (*bench).samplingFigure},
 	{"report", (*bench).reportFigure},
 	{"reel", (*bench).reelFigure},

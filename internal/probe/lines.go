@@ -356,8 +356,8 @@ func (b *Binary) Describe(offset uint64, isReturn bool) (point string) {
 		if s == nil {
 			return nil
 		}
-		point = s.display()
 		function := b.dwarf().FunctionAt(addr)
+		point = sourceName(s, function)
 		file, declared := function.Declared()
 		var rows []lines.Row
 		if file != "" && addr != s.addr {

@@ -74,9 +74,17 @@ func (b *Binary) addressPlace(addr uint64, o *Options) ([]place, error) {
 	}
 	at := place{addr: addr, name: fmt.Sprintf("abs_%x", addr), symbol: b.symbolAt(addr), scope: b.dwarf().FunctionAt(addr), start: true}
 	if at.symbol != nil {
-		at.name, at.start = at.symbol.display(), addr == at.symbol.addr
+		at.name, at.start = sourceName(at.symbol, at.scope), addr == at.symbol.addr
 	}
 	return []place{at}, b.checkBoundary(&at, o)
+}
+
+// sourceName picks among a function's aliases the one that it was written with, unless that is an internal one.
+func sourceName(s *symbol, function debuginfo.Entry) string {
+	if name := function.Name(); languageOf(function) == languageC && name != "" && name[0] != '_' {
+		return name
+	}
+	return s.display()
 }
 
 // checkBoundary refuses a place inside an instruction, which a trap would turn into another.

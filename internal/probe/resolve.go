@@ -121,6 +121,7 @@ func checkArgs(sites []Site, d *Definition, o *Options) error {
 	type tally struct {
 		present, absent int
 		why             error
+		signedBits      bool
 	}
 	var order []string
 	tallies := map[string]*tally{}
@@ -134,6 +135,7 @@ func checkArgs(sites []Site, d *Definition, o *Options) error {
 			switch {
 			case a.Absent == "" || o.Typed && a.mistake == nil:
 				t.present++
+				t.signedBits = t.signedBits || a.Type.Kind == Signed && a.Type.Bits != 0
 			case a.mistake == nil:
 				t.absent, t.why = t.absent+1, fmt.Errorf("%s is %s; sysreel probe -V shows what can be fetched", a.Name, a.Absent)
 			case t.why == nil:
@@ -155,6 +157,8 @@ func checkArgs(sites []Site, d *Definition, o *Options) error {
 			return t.why
 		case t.absent > 0 && !o.Typed:
 			o.note("%s: %s cannot be fetched at %d of %d sites, whose events lack it", d.Point.Text, name, t.absent, t.absent+t.present)
+		case t.signedBits && !o.Typed:
+			o.note("%s: %s is signed, but the kernel's events show part of a word as unsigned", d.Point.Text, name)
 		}
 	}
 	return nil
