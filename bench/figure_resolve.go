@@ -73,7 +73,7 @@ int main(int argc, char **argv) { return wanted(argv[0], argc) + argc; }`} {
 	if err != nil {
 		return "", 0, err
 	}
-	units := slices.Repeat([]string{at("unit.o")}, want/each+1)
+	units := slices.Repeat([]string{at("unit.o")}, (want+want/100)/each+1)
 	if _, err := b.printed(slices.Concat([]string{"gcc", "-o", at("large")}, units, []string{at("last.o")})...); err != nil {
 		return "", 0, err
 	}
