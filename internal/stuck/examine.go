@@ -2,6 +2,7 @@ package stuck
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -137,7 +138,7 @@ func (q *inquiry) look(pids []int, related bool) error {
 // holders: a cycle need not stay within a tree.
 func (q *inquiry) followWaits() error {
 	related, room := len(q.Threads), maxOutsiders
-	q.files, q.tables = newOpenFiles(q.deadline), map[string]tcpTable{}
+	q.files, q.tables = newOpenFiles(q.deadline, slices.Sorted(maps.Keys(q.byProcess))), map[string]tcpTable{}
 	for done := 0; done < len(q.Threads); {
 		fresh := q.Threads[done:]
 		done = len(q.Threads)

@@ -63,8 +63,10 @@ func (d descriptor) file() fileID {
 // processes, at most once and only when it is asked.
 type openFiles struct {
 	deadline time.Time
-	listed   bool
-	byLink   map[string][]descriptor // pipes and sockets
+	// first are searched before the others, for which there may be no time.
+	first  []int
+	listed bool
+	byLink map[string][]descriptor
 	// unsorted have a path, and are yet to go into byInode.
 	unsorted []descriptor
 	byInode  map[string][]descriptor
@@ -77,9 +79,9 @@ type openFiles struct {
 	denied int // processes
 }
 
-func newOpenFiles(deadline time.Time) *openFiles {
+func newOpenFiles(deadline time.Time, first []int) *openFiles {
 	return &openFiles{
-		deadline: deadline, byLink: map[string][]descriptor{}, byInode: map[string][]descriptor{},
+		deadline: deadline, first: first, byLink: map[string][]descriptor{}, byInode: map[string][]descriptor{},
 		ends: map[end][]Party{}, locks: map[fileID][]heldLock{}, comms: map[int]Party{},
 	}
 }
@@ -105,8 +107,10 @@ func (o *openFiles) list() {
 	}
 	o.listed = true
 	pids, _ := numbersIn("/proc")
-	for _, pid := range pids {
-		if o.inTime() {
+	seen := map[int]bool{}
+	for _, pid := range slices.Concat(o.first, pids) {
+		if !seen[pid] && o.inTime() {
+			seen[pid] = true
 			o.listProcess(pid)
 		}
 	}
@@ -129,7 +133,8 @@ func (o *openFiles) listProcess(pid int) {
 		}
 		if strings.HasPrefix(link, "/") {
 			o.unsorted = append(o.unsorted, d)
-		} else if err == nil {
+		}
+		if err == nil {
 			o.byLink[link] = append(o.byLink[link], d)
 		}
 	}
@@ -181,7 +186,11 @@ func (o *openFiles) sameFile(d descriptor) (same []descriptor) {
 	if want == (fileID{}) {
 		return nil
 	}
-	for _, other := range o.byInode[field(d.info(), "ino")] {
+	candidates := o.byInode[field(d.info(), "ino")]
+	if o.late { // not all have been sorted, but most use the same name
+		candidates = o.byLink[d.link()]
+	}
+	for _, other := range candidates {
 		if other.file() == want {
 			same = append(same, other)
 		}
