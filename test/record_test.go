@@ -20,22 +20,32 @@ func TestRecordFilters(t *testing.T) {
 		// On Linux 6.1 the kernel applies the first term of each, and the reader the rest.
 		"-e", "page-faults", "--filter", "tid=="+id+",ip>0x1000,ip<0x60000000,period==1,"+inArena,
 		"-e", "minor-faults", "--filter", fmt.Sprintf("uid==0, addr==0x60000000 || (addr&%d && %s)", page, inArena), "--filter", "cpu<4096",
-		"-e", "faults", "--filter", "pid != "+id+" || gid > 0",
-		"-e", "faults/period=10/", "--filter", "period == 10, time > 0, id > 0, code_pgsz > 0, mem_op == na, weight2 == 0, "+inArena,
 		"-e", asksParent, "--filter", "pid == "+id+", comm == sampled",
 		"-e", asksParent, "--filter", "tid != "+id,
 	).recording()
 	target.step().says("done1")
-	events := sysreel.signal(syscall.SIGINT).exits(0).recorded().Events
-	for i, want := range []uint64{100, 51, 0, 10, 100, 0} {
-		// Each CPU counts towards a period by itself.
-		if got := events[i].Samples; got != want && (i != 3 || got == 0 || got > want+4) {
-			t.Errorf("event %d has %d samples, want %d", i, got, want)
-		}
+	events := sysreel.signal(syscall.SIGINT).exits(0).recorded(100, 51, 100, 0).Events
+	if events[1].Filtered < 49 || events[3].Filtered != 100 {
+		t.Errorf("filtered are %d of 100 faults and %d of 100 calls", events[1].Filtered, events[3].Filtered)
 	}
-	all := events[0].Samples + events[0].Filtered
-	if events[1].Samples+events[1].Filtered > all || events[1].Filtered < 49 || events[2].Filtered != all || events[5].Filtered != 100 {
-		t.Errorf("of %d faults, filtered are %d and %d; of 100 calls, %d", all, events[1].Filtered, events[2].Filtered, events[5].Filtered)
+
+	events = s.record("-e", "faults", "--filter", "pid == 1 || gid > 0",
+		"-e", "minor-faults/period=10/", "--filter", "period == 10, time > 0, id > 0, code_pgsz > 0, mem_op == na, weight2 == 0, "+inArena,
+		"sampled", "work", "100").exits(0).recorded().Events
+	// Each CPU counts towards a period by itself.
+	if events[0].Samples != 0 || events[0].Filtered < 100 || events[1].Samples == 0 || events[1].Samples > 20 {
+		t.Errorf("got %+v and %+v", events[0], events[1])
+	}
+}
+
+// Some kernels give the samples of both the id of one.
+func TestRecordOfOneCounterTwice(t *testing.T) {
+	s := begin(t)
+	sysreel := s.record("-e", "faults", "--filter", inArena, "-e", "faults", "--filter", "addr == 0x60000000", "sampled", "work", "5")
+	if sysreel.status() == 0 {
+		sysreel.recorded(5, 1)
+	} else {
+		sysreel.exits(125).logs("faults is there twice")
 	}
 }
 
@@ -43,7 +53,7 @@ func TestRecordFiltersByUserInTheKernel(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	// The rings would not hold the rest.
 	s.record("-m", "1", "-e", "faults", "--filter", "addr == 0x60000000", "sampled", "work", "5000").exits(0).recorded(1)
-	s.record("-e", "faults", "--filter", "uid==1002,"+inArena, "-e", "faults", "--filter", "gid==77,"+inArena, "sampled", "users").exits(0).recorded(300, 20)
+	s.record("-e", "faults", "--filter", "uid==1002,"+inArena, "-e", "minor-faults", "--filter", "gid==77,"+inArena, "sampled", "users").exits(0).recorded(300, 20)
 }
 
 func TestRecordInAPIDNamespace(t *testing.T) {

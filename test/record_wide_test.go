@@ -12,7 +12,7 @@ func TestRecordOfAUser(t *testing.T) {
 	old.cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 1002, Gid: 5}
 	old.start().says("ready")
 	sysreel := s.record("--strict", "-u", "1002", "-e", asksParent, "-e", "faults", "--filter", inArena,
-		"-e", asksParent, "--filter", "gid == 0", "-e", "faults", "--filter", inArena+", gid == 0 || addr == 0x60000000").recording()
+		"-e", asksParent, "--filter", "gid == 0", "-e", "minor-faults", "--filter", inArena+", gid == 0 || addr == 0x60000000").recording()
 	old.step()
 	s.command("sampled", "users").exits(0)
 	old.says("done1")

@@ -122,7 +122,7 @@ func (rec *Recorder) addEvents() error {
 		r.tell(fmt.Sprintf("left out an event: %v", err))
 	}
 	r.side = rec.sideBand()
-	return nil
+	return rec.checkTwins()
 }
 
 // try opens the trial of an event. Who may not sample the kernel gets the rest.

@@ -116,7 +116,11 @@ func (rec *Recorder) wants(c *cpu, log *ownerLog, record Record) bool {
 	switch record.Type() {
 	case unix.PERF_RECORD_SAMPLE:
 		s := r.byID[le.Uint64(record[sampleID:])]
-		return s != nil && rec.ofTarget(c, rec.events[s.index], record) && rec.events[s.index].passes(log, record)
+		if s == nil {
+			rec.countStray()
+			return false
+		}
+		return rec.ofTarget(c, rec.events[s.index], record) && rec.events[s.index].passes(log, record)
 	case unix.PERF_RECORD_LOST_SAMPLES: // by the hardware
 		if s := r.byID[le.Uint64(record[len(record)-8:])]; s != nil {
 			rec.events[s.index].missed += le.Uint64(record[headerSize:])
