@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -190,4 +191,17 @@ func TestReplayOfPerfTraceRecord(t *testing.T) {
 		t.Errorf("beside perf: %s\n%s", diff, read(s.path("ours")))
 	}
 	s.matches(read(s.path("ours")), `chdir\(filename: 0x[0-9a-f]+\) += -1 ENOENT`, `exit_group\(.*= \?`)
+}
+
+// Each instruction set has its own order of registers in a sample.
+func TestReportUnwindsOurRecordings(t *testing.T) {
+	s := begin(t)
+	programs := []string{"stacks"}
+	if runtime.GOARCH == "amd64" && !inGuest {
+		programs = append(programs, "stacks-i386")
+	}
+	for _, program := range programs {
+		s.reported("record -q -e page-faults:u -c 1 --call-graph dwarf " + program + " fault")
+		s.matches(s.reported("report --format=folded"), `^`+program+`;_start;.*;main;scenario_fault;touch 1$`)
+	}
 }
