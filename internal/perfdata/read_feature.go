@@ -40,7 +40,8 @@ var featureReaders = [256]func(*Reader, *cursor.Cursor){
 	FeatureSampleTime:  (*Reader).readCounts,
 	FeatureClockData: func(r *Reader, c *cursor.Cursor) {
 		c.Bytes(8)
-		r.UnixZero, r.WallClock = int64(c.Uint(8)-c.Uint(8)), true
+		wall, own := c.Uint(8), c.Uint(8)
+		r.UnixZero, r.WallClock = int64(wall-own), true
 	},
 }
 
