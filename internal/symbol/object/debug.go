@@ -1,12 +1,9 @@
 package object
 
 import (
-	"bytes"
 	"debug/elf"
-	"fmt"
 	"hash/crc32"
 	"io"
-	"path"
 
 	"sysreel/internal/symbol/cursor"
 	"sysreel/internal/symbol/lines"
@@ -64,25 +61,14 @@ func (d *debugInfo) add(m *image, arch *unwind.Arch) {
 // addDebugFile looks where gdb does, for a file with the same build id or with
 // the checksum that .gnu_debuglink gives.
 func (o *Object) addDebugFile() {
-	var names []string
-	id := o.image.buildID()
-	if len(id) > 1 {
-		names = append(names, fmt.Sprintf("%s/.build-id/%x/%x.debug", debugDir, id[:1], id[1:]))
-	}
-	link := cursor.Cursor{Data: o.image.contents(o.image.Section(".gnu_debuglink"))}
-	base := string(link.CString())
-	link.Bytes(uint64(-link.Pos & 3))
-	sum := uint32(link.Uint(4))
-	if dir := path.Dir(o.source.Path()); !link.Bad && base == path.Base(base) {
-		names = append(names, path.Join(dir, base), path.Join(dir, ".debug", base), path.Join(debugDir, dir, base))
-	}
-	for _, name := range names {
+	own := File{o.image}
+	for name := range own.DebugPaths(o.source.Path()) {
 		for r := range o.source.Others(name) {
 			m, err := openImage(r)
 			if err != nil || m.Section(".symtab") == nil && m.Section(".debug_line") == nil {
 				continue
 			}
-			if id != nil && bytes.Equal(id, m.buildID()) || id == nil && hasChecksum(r, sum) {
+			if own.DescribedBy(File{m}, r) {
 				o.info.add(m, o.Arch)
 				return
 			}

@@ -48,11 +48,7 @@ func Open(s Source) (*Object, error) {
 		return nil, fmt.Errorf("read %s: %w", s.Path(), err)
 	}
 	o := &Object{Arch: unwind.ArchOf(m.Machine, m.Class), source: s, image: m, names: map[uint64]string{}}
-	for _, name := range []string{".go.module", ".noptrdata"} {
-		if o.golang == nil {
-			o.golang = pclntab.Find(m.relocated(m.Section(name)), wordSize(m.Class), m.memory)
-		}
-	}
+	o.golang = File{m}.GoTable()
 	if o.Arch != nil {
 		o.frames = m.ehFrame(o.Arch)
 	}
