@@ -19,6 +19,8 @@ type player struct {
 	totals event.Totals
 
 	ended, stopped bool
+	// skipped says that a chunk began later than the one before it ended.
+	skipped bool
 
 	definitions
 	symbols  map[uint64]symbol // of the chunk
@@ -208,7 +210,7 @@ func (p *player) moveTo(to position, f *fields) {
 	for _, c := range p.takePending() {
 		p.sink.Discard(&c.Call)
 	}
-	p.at = to
+	p.at, p.skipped = to, true
 	l := event.Loss{Time: p.now, Events: gap.Events + gap.Lost, Notices: gap.Notices + gap.LostNotices, MaybeMissed: gap.Misses > 0}
 	if l.Events > 0 || l.Notices > 0 || l.MaybeMissed {
 		p.lose(&l)

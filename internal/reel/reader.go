@@ -113,6 +113,8 @@ func (r *Reader) Play(sink event.Sink) (event.Totals, error) {
 			r.flaw("the chunk at byte %d of the file is damaged, and was skipped", c.offset)
 		case err != nil:
 			return p.totals, err
+		case p.skipped && len(r.Flaws) == 0:
+			r.flaw("before byte %d the file lacks a chunk, or has events that only a newer sysreel can show", c.offset)
 		}
 	}
 	if p.ended && r.scanner.fill(1) {

@@ -1,0 +1,60 @@
+package reel
+
+import (
+	"bytes"
+	"io"
+	"testing"
+
+	"sysreel/internal/decode"
+	"sysreel/internal/digest"
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+	"sysreel/internal/output/jsonl"
+	"sysreel/internal/output/strace"
+	"sysreel/internal/output/text"
+)
+
+// playToAll fails if a file makes the reader break its contract, or any format panic.
+func playToAll(t *testing.T, file []byte) {
+	d := decode.New(decode.Options{StringLimit: 128, Env: true})
+	samples := output.Samples{Tracepoints: d.Tracepoints(decode.TracepointOptions{})}
+	lines := text.New(io.Discard, d, text.Options{Samples: samples})
+	for _, sink := range []event.Sink{
+		&transcript{t: t},
+		digest.NewSummary(lines, d, digest.Options{Lines: true, Histograms: true, Errnos: true}),
+		jsonl.New(io.Discard, d, jsonl.Options{Tracepoints: samples.Tracepoints}),
+		strace.New(io.Discard, d, strace.Options{Samples: samples}),
+	} {
+		r, err := Open(bytes.NewReader(file))
+		if err != nil {
+			return
+		}
+		if _, err := r.Play(sink); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func FuzzFile(f *testing.F) {
+	f.Add(record(f, 300, tour))
+	f.Fuzz(playToAll)
+}
+
+// FuzzPayloads gets behind the checksums, as a file made with ill will does.
+func FuzzPayloads(f *testing.F) {
+	for _, limit := range []int{chunkSize, 600} {
+		s, err := newScanner(bytes.NewReader(record(f, limit, tour)))
+		var payloads [][]byte
+		for err == nil {
+			var c chunk
+			c, err = s.next()
+			payloads = append(payloads, bytes.Clone(c.payload))
+		}
+		f.Add(payloads[0], payloads[2], payloads[3])
+	}
+	p := newPacker()
+	f.Fuzz(func(t *testing.T, info, first, second []byte) {
+		file := p.pack(le.AppendUint32([]byte(magic), Version), chunkInfo, info)
+		playToAll(t, p.pack(p.pack(file, chunkEvents, first), chunkEvents, second))
+	})
+}
