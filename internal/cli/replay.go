@@ -11,6 +11,8 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/perfconfig"
+	"sysreel/internal/perfdata"
+	"sysreel/internal/perftrace"
 	"sysreel/internal/plan"
 	"sysreel/internal/reel"
 	"sysreel/internal/sieve"
@@ -22,15 +24,30 @@ type recording struct {
 	// feed lacks its decoder.
 	feed
 	play func(event.Sink) (event.Totals, error)
-	// offset returns how many bytes have been played, and flaws what was wrong with them.
+	// offset returns how many bytes have been played, and flaws what was wrong with
+	// them. perf.data has neither.
 	offset func() int64
 	flaws  func() []string
+	// perf is nil for a reel.
+	perf *perftrace.Trace
 }
 
-func openReel(file *os.File) (*recording, error) {
+// openRecording tells the kind of a file by its start. A pipe must hold a reel.
+func openRecording(file *os.File, name string) (*recording, error) {
+	var head [8]byte
+	if _, err := file.ReadAt(head[:], 0); err == nil && perfdata.Is(head[:]) {
+		t, err := perftrace.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		return &recording{
+			Info: reel.Info{Header: t.Header, Syscalls: t.HasSyscalls(), StringLimit: defaultStringLimit}, play: t.Play, perf: t,
+			feed: feed{kernelSymbol: t.KernelSymbol, noSyscalls: !t.HasSyscalls()},
+		}, nil
+	}
 	r, err := reel.Open(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return &recording{
 		Info: r.Info, play: r.Play, offset: r.Offset, flaws: func() []string { return r.Flaws },
@@ -71,11 +88,16 @@ func (f *traceFlags) replay(argv []string) error {
 		}
 		defer func() { _ = file.Close() }()
 	}
-	r, err := openReel(file)
-	if err == nil {
-		err = f.fit(&v, r)
-	}
+	r, err := openRecording(file, f.input)
 	if err != nil {
+		return err
+	}
+	fit := f.fit
+	if r.perf != nil {
+		defer r.perf.Close()
+		fit = f.fitPerf
+	}
+	if err := fit(&v, r); err != nil {
 		return fmt.Errorf("%s: %w", f.input, err)
 	}
 	r.decoder = decode.New(v.decode)
@@ -121,6 +143,25 @@ func (f *traceFlags) fit(v *view, r *recording) (err error) {
 	return nil
 }
 
+// fitPerf is fit for perf.data, which has only the registers of a call.
+func (f *traceFlags) fitPerf(v *view, r *recording) error {
+	for _, name := range []string{"path", "digest", "env", "sched", "cgroup"} {
+		if f.set.Changed(name) {
+			return fmt.Errorf("perf.data lacks what --%s needs; sysreel trace record keeps it", name)
+		}
+	}
+	switch clock := f.format.clock.text; {
+	case v.page:
+		return errors.New("perf.data lacks the paths that --format=html needs; sysreel trace record keeps them")
+	case v.summary != nil && v.summary.Grouping == event.ByCgroup:
+		return errors.New("perf.data lacks the cgroups of calls; sysreel trace record keeps them")
+	case !r.perf.WallClock && (clock == "wall" || clock == "unix"):
+		return fmt.Errorf("--clock=%s: perf keeps the time of day only under -k CLOCK_MONOTONIC", clock)
+	}
+	v.decode.Kernel, v.decode.NoMemory = &r.Header.ABI, true
+	return nil
+}
+
 func (v *view) play(file *os.File, r *recording, choice sieve.Choice) error {
 	info, err := file.Stat()
 	if err != nil {
@@ -141,7 +182,7 @@ func (v *view) play(file *os.File, r *recording, choice sieve.Choice) error {
 	if err = cmp.Or(err, v.to.Close()); err != nil && !errors.Is(err, unix.EPIPE) {
 		say(err.Error())
 	}
-	if err == nil && !v.to.isStderr() {
+	if err == nil && !v.to.isStderr() && r.flaws != nil {
 		for _, flaw := range r.flaws() {
 			say(flaw)
 		}

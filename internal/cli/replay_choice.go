@@ -36,6 +36,12 @@ func (f *traceFlags) choice(v *view, r *recording) (c sieve.Choice, err error) {
 	if err != nil {
 		return c, err
 	}
+	if chosen := c.Sample; filter.MinDuration > 0 {
+		c.Sample = func(s *event.Sample) bool {
+			ns, _ := s.Duration()
+			return (s.Source.Kind != event.ProbeReturn || ns >= uint64(filter.MinDuration)) && (chosen == nil || chosen(s))
+		}
+	}
 	_, frames, err := f.stack.parse()
 	if err != nil {
 		return c, err

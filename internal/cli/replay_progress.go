@@ -19,11 +19,12 @@ const (
 type progress struct {
 	event.Sink
 	terminal io.Writer
-	offset   func() int64
-	size     int64 // 0 for a pipe
+	offset   func() int64 // or nil
+	size     int64        // 0 for a pipe
 
 	start, next time.Time
 	shown       bool
+	first       uint64 // the time at which the trace begins
 }
 
 func newProgress(next event.Sink, terminal io.Writer, offset func() int64, size int64) *progress {
@@ -38,8 +39,9 @@ func (p *progress) wipe() {
 	}
 }
 
-func (p *progress) Loss(l *event.Loss) { p.wipe(); p.Sink.Loss(l) }
-func (p *progress) Note(n *event.Note) { p.wipe(); p.Sink.Note(n) }
+func (p *progress) Begin(h *event.Header) { p.first = h.Start; p.Sink.Begin(h) }
+func (p *progress) Loss(l *event.Loss)    { p.wipe(); p.Sink.Loss(l) }
+func (p *progress) Note(n *event.Note)    { p.wipe(); p.Sink.Note(n) }
 
 func (p *progress) End(t *event.Totals) error {
 	p.wipe()
@@ -51,14 +53,17 @@ func (p *progress) Advance(now uint64) error {
 		p.wipe()
 		return err
 	}
-	if now := time.Now(); now.After(p.next) {
-		p.next, p.shown = now.Add(progressEvery), true
-		_, _ = fmt.Fprintf(p.terminal, "\rsysreel: %s\x1b[K", p.describe(now.Sub(p.start)))
+	if wall := time.Now(); wall.After(p.next) {
+		p.next, p.shown = wall.Add(progressEvery), true
+		_, _ = fmt.Fprintf(p.terminal, "\rsysreel: %s\x1b[K", p.describe(wall.Sub(p.start), time.Duration(now-p.first)))
 	}
 	return nil
 }
 
-func (p *progress) describe(taken time.Duration) string {
+func (p *progress) describe(taken, played time.Duration) string {
+	if p.offset == nil {
+		return fmt.Sprintf("read %v of the trace", played.Round(time.Millisecond))
+	}
 	done := p.offset()
 	if done <= 0 || done > p.size {
 		return fmt.Sprintf("read %.1f MB", float64(done)/1e6)
