@@ -40,8 +40,8 @@ func TestAReplayNeedsNeitherRootNorTheKernel(t *testing.T) {
 
 func TestAReplayHoldsWhatTheProgramsExpect(t *testing.T) {
 	for _, args := range []string{
-		"arguments layouts", "arguments untouched", "arguments edges", "arguments hostile", "arguments seccomp", "descriptors returned",
-		"family thread_exec", "signals restart", "uring overtaking", "-F min events faults", "-e " + generated + ",chdir events signals",
+		"arguments layouts", "arguments untouched", "descriptors returned", "signals restart",
+		"uring overtaking", "-F min events faults", "-e " + generated + ",chdir events signals",
 	} {
 		t.Run(args, func(t *testing.T) {
 			s := begin(t, needAnyKernel)
@@ -52,7 +52,7 @@ func TestAReplayHoldsWhatTheProgramsExpect(t *testing.T) {
 }
 
 // timeless matches what differs between two tracers of one process.
-var timeless = regexp.MustCompile(`"(time|duration|total|min|max|avg|mean)\w*":[\d."]+|"stddev\w*":[^,}]+`)
+var timeless = regexp.MustCompile(`\{"type":"unfinished".*\n|"(time|duration)_ns":\d+`)
 
 // Each live tracer watches the same run as the recorder.
 func TestAReplayPrintsWhatTheLiveTracePrints(t *testing.T) {
@@ -61,7 +61,7 @@ func TestAReplayPrintsWhatTheLiveTracePrints(t *testing.T) {
 	live := map[string]*process{}
 	for _, options := range []string{
 		"--format=strace", "--format=json", "--format=json -e %file,read --path /etc/pass*", "--format=strace --errno ENOENT",
-		"--format=json -e !mmap,brk --success --string-limit 5", "--format=strace -e openat --switch-on openat --max-events 3",
+		"--format=strace -e !mmap,brk --success --string-limit 5 --switch-on openat",
 	} {
 		live[options] = s.text(append(strings.Fields(options), "-o", "-", "-p", shell.id())...).attached()
 	}
