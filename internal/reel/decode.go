@@ -59,11 +59,13 @@ func readFrame(f *fields) event.Frame {
 func (d *definitions) readSnapshot(f *fields, s *event.Snapshot) {
 	s.Regions, s.FDs = s.Regions[:0], s.FDs[:0]
 	for range f.count() {
-		addr, form, flags := f.uint(), event.Form(f.upTo(uint64(event.Strings))), f.uint()
-		s.Regions = append(s.Regions, event.Region{
-			Addr: addr, Form: form, Cut: flags&1 != 0, Fault: flags&2 != 0, Uncounted: flags&4 != 0,
-			Count: f.uint32(), Data: f.bytes(),
-		})
+		var n [5]uint64
+		f.uints(n[:])
+		addr, form, flags, count, size := n[0], n[1], n[2], n[3], n[4]
+		s.Regions = append(s.Regions, event.Region{})
+		r := &s.Regions[len(s.Regions)-1]
+		r.Addr, r.Form, r.Count, r.Data = addr, event.Form(f.within(form, uint64(event.Strings))), uint32(count), f.take(size)
+		r.Cut, r.Fault, r.Uncounted = flags&1 != 0, flags&2 != 0, flags&4 != 0
 	}
 	for range f.count() {
 		s.FDs = append(s.FDs, *refer(f, d.descriptors))
@@ -89,14 +91,14 @@ func (d *definitions) readStack(f *fields, s *event.Stack) {
 
 // readEntry makes c a pending call, but leaves its time and its mark.
 func (d *definitions) readEntry(f *fields, c *event.Call) {
-	t := refer(f, d.threads)
-	c.Task, c.Cgroup, c.CPU = t.Task, t.cgroup, f.uint16()
-	c.ABI, c.Origin = abi.ID(min(f.uint(), uint64(abi.Foreign))), event.Origin(f.upTo(uint64(event.Unseen)))
-	c.Uring, c.Nr = f.uint()&1 != 0, int32(f.int())
+	var n [7]uint64
+	f.uints(n[:])
+	t, cpu, id, origin, flags, nr, args := lookUp(f, d.threads, n[0]), n[1], n[2], n[3], n[4], n[5], n[6]
+	c.Task, c.Cgroup, c.CPU = t.Task, t.cgroup, uint16(cpu)
+	c.ABI, c.Origin = abi.ID(min(id, uint64(abi.Foreign))), event.Origin(f.within(origin, uint64(event.Unseen)))
+	c.Uring, c.Nr = flags&1 != 0, int32(signed(nr))
 	clear(c.Args[:])
-	for i := range f.upTo(uint64(len(c.Args))) {
-		c.Args[i] = f.uint()
-	}
+	f.uints(c.Args[:f.within(args, uint64(len(c.Args)))])
 	c.UserData = f.uint()
 	d.readSnapshot(f, &c.In)
 	d.readStack(f, &c.Stack)

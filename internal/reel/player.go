@@ -71,15 +71,15 @@ func (p *player) play(payload []byte) error {
 	defer p.leaveChunk()
 	records := fields{b: payload}
 	times := fields{b: records.bytes()}
-	if records.bad || len(records.b) == 0 || kind(records.b[0]) != kindPosition {
+	if records.bad || !records.more() || kind(payload[records.at]) != kindPosition {
 		return errMalformed
 	}
 	var time uint64
 	var f fields
-	for len(records.b) > 0 && !p.stopped && !p.ended {
-		k := kind(records.b[0])
-		records.b = records.b[1:]
-		f.b = records.bytes()
+	for records.more() && !p.stopped && !p.ended {
+		k := kind(payload[records.at])
+		records.at++
+		f.b, f.at = records.bytes(), 0
 		if time += uint64(times.int()); records.bad || times.bad {
 			return errMalformed
 		}

@@ -86,35 +86,49 @@ func bit(n int, set bool) uint64 {
 // writers can add some.
 type fields struct {
 	b   []byte
+	at  int
 	bad bool
 }
 
+func (f *fields) more() bool { return f.at < len(f.b) }
+
 func (f *fields) uint() uint64 {
-	if b := f.b; len(b) > 0 && b[0] < 0x80 {
-		f.b = b[1:]
-		return uint64(b[0])
+	if at := f.at; at < len(f.b) && f.b[at] < 0x80 {
+		f.at++
+		return uint64(f.b[at])
 	}
-	return f.longUint()
+	var n [1]uint64
+	f.uints(n[:])
+	return n[0]
 }
 
-func (f *fields) longUint() uint64 {
-	n, size := binary.Uvarint(f.b)
-	if size <= 0 {
-		f.bad, f.b = f.bad || len(f.b) > 0, nil
-		return 0
+// uints reads as many numbers as into has room for, much faster than one by one.
+func (f *fields) uints(into []uint64) {
+	b, at := f.b, f.at
+	for i := range into {
+		var n uint64
+		for shift := uint(0); ; shift += 7 {
+			if uint(at) >= uint(len(b)) || shift > 63 {
+				f.bad = f.bad || shift > 0
+				break
+			}
+			c := b[at]
+			at++
+			if n |= uint64(c&0x7f) << (shift & 63); c < 0x80 {
+				break
+			}
+		}
+		into[i] = n
 	}
-	f.b = f.b[size:]
-	return n
+	f.at = at
 }
 
-func (f *fields) int() int64 {
-	n := f.uint()
-	return int64(n>>1) ^ -int64(n&1)
-}
+func (f *fields) int() int64 { return signed(f.uint()) }
 
-// upTo reads a number that may be at most limit.
-func (f *fields) upTo(limit uint64) uint64 {
-	n := f.uint()
+func signed(n uint64) int64 { return int64(n>>1) ^ -int64(n&1) }
+
+// within returns a number that may be at most limit.
+func (f *fields) within(n, limit uint64) uint64 {
 	if n > limit {
 		f.bad = true
 		return 0
@@ -122,26 +136,28 @@ func (f *fields) upTo(limit uint64) uint64 {
 	return n
 }
 
-func (f *fields) uint16() uint16 { return uint16(f.upTo(math.MaxUint16)) }
-func (f *fields) uint32() uint32 { return uint32(f.upTo(math.MaxUint32)) }
+func (f *fields) upTo(limit uint64) uint64 { return f.within(f.uint(), limit) }
+func (f *fields) uint16() uint16           { return uint16(f.upTo(math.MaxUint16)) }
+func (f *fields) uint32() uint32           { return uint32(f.upTo(math.MaxUint32)) }
 
 // count reads the length of a list, whose items take at least a byte each.
-func (f *fields) count() int { return int(f.upTo(min(uint64(len(f.b)), math.MaxUint16))) }
-
-func (f *fields) bytes() []byte {
+func (f *fields) count() int {
 	n := f.uint()
-	if n > uint64(len(f.b)) {
-		f.bad = true
-		return nil
-	}
-	b := f.b[:n:n]
-	f.b = f.b[n:]
-	return b
+	return int(f.within(n, uint64(min(len(f.b)-f.at, math.MaxUint16))))
+}
+
+func (f *fields) bytes() []byte { return f.take(f.uint()) }
+
+func (f *fields) take(n uint64) []byte {
+	start := f.at
+	f.at += int(f.within(n, uint64(len(f.b)-start)))
+	return f.b[start:f.at:f.at]
 }
 
 // refer reads the number of one of a chunk's definitions.
-func refer[T any](f *fields, table []T) *T {
-	n := f.uint()
+func refer[T any](f *fields, table []T) *T { return lookUp(f, table, f.uint()) }
+
+func lookUp[T any](f *fields, table []T, n uint64) *T {
 	if n >= uint64(len(table)) {
 		f.bad = true
 		return new(T)
