@@ -36,7 +36,7 @@ func ExportTypes(spec *btf.Spec, sources []event.Source) ([]byte, error) {
 			}
 		}
 	}
-	b, err := btf.NewBuilder(e.types, &btf.BuilderOptions{Deduplicate: true})
+	b, err := btf.NewBuilder(e.types, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,7 @@ package reel
 
 import (
 	"bytes"
-	"io"
+	"encoding/json"
 	"testing"
 
 	"sysreel/internal/decode"
@@ -14,16 +14,18 @@ import (
 	"sysreel/internal/output/text"
 )
 
-// playToAll fails if a file makes the reader break its contract, or any format panic.
+// playToAll fails if a file makes the reader break its contract, or makes a format
+// panic, send a terminal an escape, or write what is not JSON.
 func playToAll(t *testing.T, file []byte) {
 	d := decode.New(decode.Options{StringLimit: 128, Env: true})
 	samples := output.Samples{Tracepoints: d.Tracepoints(decode.TracepointOptions{})}
-	lines := text.New(io.Discard, d, text.Options{Samples: samples})
+	var plain, objects bytes.Buffer
+	lines := text.New(&plain, d, text.Options{Samples: samples})
 	for _, sink := range []event.Sink{
 		&transcript{t: t},
 		digest.NewSummary(lines, d, digest.Options{Lines: true, Histograms: true, Errnos: true}),
-		jsonl.New(io.Discard, d, jsonl.Options{Tracepoints: samples.Tracepoints}),
-		strace.New(io.Discard, d, strace.Options{Samples: samples}),
+		jsonl.New(&objects, d, jsonl.Options{Tracepoints: samples.Tracepoints}),
+		strace.New(&plain, d, strace.Options{Samples: samples}),
 	} {
 		r, err := Open(bytes.NewReader(file))
 		if err != nil {
@@ -31,6 +33,14 @@ func playToAll(t *testing.T, file []byte) {
 		}
 		if _, err := r.Play(sink); err != nil {
 			t.Fatal(err)
+		}
+	}
+	if bytes.Contains(plain.Bytes(), []byte{0x1b}) {
+		t.Errorf("an escape in %q", &plain)
+	}
+	for line := range bytes.Lines(objects.Bytes()) {
+		if !json.Valid(line) {
+			t.Errorf("not JSON: %q", line)
 		}
 	}
 }
@@ -51,6 +61,12 @@ func FuzzPayloads(f *testing.F) {
 			payloads = append(payloads, bytes.Clone(c.payload))
 		}
 		f.Add(payloads[0], payloads[2], payloads[3])
+		for _, word := range []string{"tick", "majf", "cycl", "pars"} {
+			f.Add(bytes.ReplaceAll(payloads[0], []byte(word), []byte(`\u001b\"`)), payloads[2], payloads[3])
+		}
+		for _, word := range []string{"tick", "main", "/bin", "app."} {
+			f.Add(payloads[0], bytes.ReplaceAll(payloads[2], []byte(word), []byte("\x1b\"\\\xff")), payloads[3])
+		}
 	}
 	p := newPacker()
 	f.Fuzz(func(t *testing.T, info, first, second []byte) {
