@@ -277,3 +277,14 @@ func TestBadRecordingsAndReplays(t *testing.T) {
 		t.Error("the recording has changed")
 	}
 }
+
+// The file was recorded in the arm64 guest, and stands for those that users have.
+func TestARecordingOfArm64IsReplayed(t *testing.T) {
+	s := begin(t, needHost)
+	file, err := filepath.Abs("../internal/reel/testdata/v1-arm64.reel")
+	s.must(err)
+	s.matches(s.text("-i", file).exits(0).stderr(),
+		`^ +351\.725 \( 0\.483 ms\): arguments/127 openat\(dfd: CWD, filename: "missing", flags: RDONLY\) += -1 ENOENT`,
+		`syscalls:sys_enter_openat\(dfd: CWD, filename: 0x201c0a, flags: WRONLY\|CREAT\|CLOEXEC, mode: 0640\)`,
+		`write\(fd: 3<\S+/file>, buf: "one\\ntwo", count: 7\) = 7\n +\[0x\w+\] \(/opt/bin/arguments\)`)
+}
