@@ -97,8 +97,9 @@ func TestAReplayPicksThreads(t *testing.T) {
 
 func TestAReplayHasStacksEventsAndProbesWithoutTheProgram(t *testing.T) {
 	s := begin(t, needHost)
-	s.must(os.WriteFile(s.path("app"), []byte(read(filepath.Join(binDir, "hits"))), 0o755))
-	s.reel("-k", "--sched", "--probe", "main", "-e", "kmem:kmalloc,exit_group", "./app", "twelve").exits(0)
+	s.must(os.WriteFile(s.path("app.c"), []byte("#include <unistd.h>\nint main(void) { _exit(0); }\n"), 0o644))
+	s.command("gcc", "-g", "-o", "app", "app.c").exits(0)
+	s.reel("-k", "--sched", "--probe", "main", "-e", "kmem:kmalloc,exit_group", "./app").exits(0)
 	s.must(os.Remove(s.path("app")))
 	show := func(args ...string) string { return s.text(append([]string{"-i", "x"}, args...)...).exits(0).stderr() }
 
