@@ -98,13 +98,13 @@ func TestAReplayPicksThreads(t *testing.T) {
 func TestAReplayHasStacksEventsAndProbesWithoutTheProgram(t *testing.T) {
 	s := begin(t, needHost)
 	s.must(os.WriteFile(s.path("app.c"), []byte("#include <unistd.h>\nint main(void) { _exit(0); }\n"), 0o644))
-	s.command("gcc", "-g", "-o", "app", "app.c").exits(0)
+	s.command("clang-19", "-g", "-o", "app", "app.c").exits(0)
 	s.reel("-k", "--sched", "--probe", "main", "-e", "kmem:kmalloc,exit_group", "./app").exits(0)
 	s.must(os.Remove(s.path("app")))
 	show := func(args ...string) string { return s.text(append([]string{"-i", "x"}, args...)...).exits(0).stderr() }
 
 	s.matches(show("-e", "exit_group"), `^ +main\+0x\w+ \(.*/app\)`)
-	s.matches(show("-e", "main", "--call-graph=none"), `\A.*main\(.*\n\z`)
+	s.matches(show("-e", "*:main", "--call-graph=none"), `\A.*main\(.*\n\z`)
 	s.matches(show("-e", "kmem:*", "--max-stack=1", "--max-events=1"), `\A.*kmem:kmalloc\(call_site: \w[\w.]+\+0x.*\n.*kallsyms.*\n +\.\.\.\n\z`)
 	s.matches(show("-s", "--sched"), `^ app \(\d+\), .* msec`)
 

@@ -200,22 +200,11 @@ func (r *recordedSamples) add(wanted func(*event.Source) bool) (added []*event.S
 
 // addList takes the events of one -e, and returns what it says of syscalls.
 func (r *recordedSamples) addList(list eventList) (syscalls string, err error) {
-	// A probe's name need not look like an event's.
+	syscalls, patterns, err := list.separate()
+	if err != nil {
+		return "", err
+	}
 	var added []*event.Source
-	rest := list
-	if items := splitList(list.text); !strings.HasPrefix(list.text, "!") {
-		rest.text = strings.Join(slices.DeleteFunc(items, func(item string) bool {
-			same := r.add(func(s *event.Source) bool { return s.Name == item })
-			added = append(added, same...)
-			return same != nil
-		}), ",")
-	}
-	var patterns []string
-	if rest.text != "" || added == nil {
-		if syscalls, patterns, err = rest.separate(); err != nil {
-			return "", err
-		}
-	}
 	for _, pattern := range patterns {
 		matches := r.add(func(s *event.Source) bool { ok, _ := path.Match(pattern, s.Name); return ok })
 		if matches == nil {
