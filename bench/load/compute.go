@@ -1,12 +1,12 @@
 package main
 
-func init() { loads["compute"] = compute }
+import "runtime"
 
-var computed uint64
+func init() { loads["compute"] = compute }
 
 // compute keeps a CPU busy under a stack of some twenty frames.
 func compute(n int) error {
-	computed = descend(16, n)
+	runtime.KeepAlive(descend(16, n))
 	return nil
 }
 
