@@ -1,0 +1,91 @@
+package test
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// A recipe is commands of docs/recipes.md, and what the last of them must answer.
+type recipe struct {
+	commands []string
+	answer   string
+}
+
+var recipes = []recipe{
+	{[]string{"sudo sysreel stuck 1234"}, `read\(fd: 0<pipe:`},
+	{[]string{"sudo sysreel trace -p 1234"}, `read\(fd: 0<pipe:(?s:.*)"settings.conf"`},
+	{[]string{"sudo sysreel trace --digest=files -- make"}, `settings\.conf`},
+	{[]string{"sudo sysreel trace --errno ENOENT,EACCES -- make"}, `"settings.conf".* ENOENT`},
+	{[]string{"sudo sysreel trace -s --histogram -p 1234"}, `p99(?s:.*)nanosleep +1 `},
+	{[]string{"sudo sysreel trace --duration 10 -k -p 1234"}, `nanosleep\(.*\n.*/patient`},
+	{[]string{"sudo sysreel record -g -p 1234", "sysreel report"}, `\d%.* patient `},
+	{[]string{"sudo sysreel trace --digest=net -p 1234"}, `127\.0\.0\.1:\d+`},
+	{[]string{"sudo sysreel trace --container 3f9a --digest=exec,files,net"}, `patient now`},
+	{[]string{"sudo sysreel trace --container 3f9a -e execve,connect"}, `execve\(.*"patient", "now"(?s:.*)connect\(`},
+	{[]string{
+		"sudo sysreel trace record --keep 64M --trigger ENOENT -o incident.reel -p 1234",
+		"sysreel trace -i incident.reel --format=html -o incident.html",
+	}, `settings\.conf`},
+}
+
+func TestEveryRecipeIsTested(t *testing.T) {
+	begin(t, needHost)
+	var documented, tested []string
+	for _, m := range regexp.MustCompile(`(?m)^    (.*)`).FindAllStringSubmatch(read("../docs/recipes.md"), -1) {
+		documented = append(documented, m[1])
+	}
+	for _, r := range recipes {
+		tested = append(tested, r.commands...)
+	}
+	if diff := cmp.Diff(documented, tested); diff != "" {
+		t.Errorf("-documented +tested:\n%s", diff)
+	}
+}
+
+func TestRecipes(t *testing.T) {
+	for _, r := range recipes {
+		t.Run(strings.TrimPrefix(r.commands[0], "sudo sysreel "), func(t *testing.T) {
+			var s *scene
+			if strings.Contains(r.commands[0], "--container") {
+				s = beginWide(t)
+			} else {
+				s = begin(t, needHost)
+			}
+			var last *process
+			for _, command := range r.commands {
+				last = s.cook(strings.Fields(strings.TrimPrefix(command, "sudo "))).exits(0)
+			}
+			s.matches(last.stdout()+last.stderr()+read(s.path("incident.html")), r.answer)
+		})
+	}
+}
+
+// cook starts a command of a recipe, with the patient for the target that it names.
+func (s *scene) cook(argv []string) *process {
+	s.Helper()
+	switch at := slices.Index(argv, "1234"); {
+	case at >= 0:
+		patient := s.target("patient", "later")
+		argv[at] = patient.id()
+		if argv[1] == "stuck" {
+			return s.command(argv...)
+		}
+		sysreel := s.command(argv...).attached()
+		patient.step().exits(0)
+		return sysreel
+	case slices.Contains(argv, "3f9a"):
+		enter := s.cgroup("docker/3f9a" + strings.Repeat("0", 60))
+		sysreel := s.command(argv...).attached()
+		s.command("sh", "-ec", enter+"exec patient now").exits(0)
+		return sysreel.signal(syscall.SIGINT)
+	case slices.Contains(argv, "make"):
+		s.must(os.WriteFile(s.path("Makefile"), []byte("all:\n\t@patient now\n"), 0o644))
+	}
+	return s.command(argv...)
+}
