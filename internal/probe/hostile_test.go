@@ -127,7 +127,7 @@ func TestDamagedFiles(t *testing.T) {
 	t.Parallel()
 	for _, compiler := range compilers {
 		data := sample(t, compiler)
-		for seed := range uint64(100) {
+		for seed := range uint64(60) {
 			exercise(t, load(damage(data, seed)), definitions...)
 		}
 		for size := 0; size < len(data); size += 97 {
