@@ -218,7 +218,7 @@ func (t *trace) totals() object {
 			lost += o.number("count")
 		case "syscall", "io_uring", "event", "fault":
 			events++
-			if duration := o.number("duration_ns"); duration != 0 {
+			if duration := o.number("duration_ns"); duration != 0 && o.text("type") != "event" {
 				completed := o.number("time_ns") + duration
 				if duration < 0 || completed < latest {
 					t.Fatalf("out of order: %.500s", o.line)

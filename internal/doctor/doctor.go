@@ -58,6 +58,12 @@ func Examine() (findings []Finding, canTrace bool) {
 			"the kernel has bpf_rdonly_cast",
 			"some speed in calls that take a descriptor; the names are the same",
 			"use Linux 6.2 or later, which has bpf_rdonly_cast"),
+		checkUprobes(tracing.Answer == OK),
+		checkFeature(kernel, "multi-uprobes", (*capture.Kernel).MultiUprobes,
+			"many probes are set and removed at once",
+			"time at the end of a trace with many probes; the hits are the same",
+			"use Linux 6.6 or later"),
+		checkKprobes(),
 		checkTracefs(),
 		checkParanoid(),
 	}, tracing.Answer == OK
