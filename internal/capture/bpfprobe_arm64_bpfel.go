@@ -70,6 +70,7 @@ const (
 	probeVarIdleIsTarget   = "idle_is_target"
 	probeVarInherit        = "inherit"
 	probeVarKernelFrames   = "kernel_frames"
+	probeVarMinDuration    = "min_duration"
 	probeVarNameAccept     = "name_accept"
 	probeVarNameStars      = "name_stars"
 	probeVarNameStart      = "name_start"
@@ -178,6 +179,7 @@ type probeVariableSpecs struct {
 	IdleIsTarget   *ebpf.VariableSpec `ebpf:"idle_is_target"`
 	Inherit        *ebpf.VariableSpec `ebpf:"inherit"`
 	KernelFrames   *ebpf.VariableSpec `ebpf:"kernel_frames"`
+	MinDuration    *ebpf.VariableSpec `ebpf:"min_duration"`
 	NameAccept     *ebpf.VariableSpec `ebpf:"name_accept"`
 	NameStars      *ebpf.VariableSpec `ebpf:"name_stars"`
 	NameStart      *ebpf.VariableSpec `ebpf:"name_start"`
@@ -286,6 +288,7 @@ type probeVariables struct {
 	IdleIsTarget   *ebpf.Variable `ebpf:"idle_is_target"`
 	Inherit        *ebpf.Variable `ebpf:"inherit"`
 	KernelFrames   *ebpf.Variable `ebpf:"kernel_frames"`
+	MinDuration    *ebpf.Variable `ebpf:"min_duration"`
 	NameAccept     *ebpf.Variable `ebpf:"name_accept"`
 	NameStars      *ebpf.Variable `ebpf:"name_stars"`
 	NameStart      *ebpf.Variable `ebpf:"name_start"`

@@ -45,3 +45,14 @@ func TestVerifierLogStaysOutOfTheMessage(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSeccompSeesUretprobes(t *testing.T) {
+	for release, want := range map[string]bool{
+		"6.1.0-40-cloud-amd64": false, "6.11.0-9-generic": true, "6.12.13": true, "6.12.43+deb12-cloud-amd64": false,
+		"6.13.2-arch1": true, "6.13.3": false, "7.11.0": false,
+	} {
+		if got := seccompSeesUretprobes(release); got != want {
+			t.Errorf("%s: got %t", release, got)
+		}
+	}
+}

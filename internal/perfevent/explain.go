@@ -45,6 +45,9 @@ func explain(err error, attr *unix.PerfEventAttr) error {
 		why = "the kernel does not let this tracepoint be sampled in this way, even by root"
 	case denied:
 		why = "a seccomp filter, a security module, lockdown or a user namespace keeps perf_event_open from us"
+	case errno == unix.EINTR && attr.Type == unix.PERF_TYPE_TRACEPOINT:
+		return errors.New("ftrace has this uprobe enabled, and the kernel lets only one of ftrace and perf events use it at a time: " +
+			"disable it there, or trace the same place with --probe")
 	case errno == unix.ENOSYS:
 		why = "the kernel was built without CONFIG_PERF_EVENTS, or a seccomp filter hides it"
 	case errno == unix.EMFILE:

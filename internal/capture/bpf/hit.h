@@ -39,6 +39,7 @@ struct {
 
 const volatile bool idle_is_target;
 const volatile bool with_cgroup;
+const volatile u64 min_duration; /* of the returns that are shown */
 
 #define GO_STACK_TOP 8 /* in a g */
 #define MAX_URETPROBE_DEPTH 64
@@ -185,7 +186,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	/* Even out of scope, or a later return would find the start of an earlier call. */
 	if (site->flags & (SITE_OPENS | SITE_CLOSES))
 		duration = time_call(site_index, pt_regs, pid, p.time);
-	if (shown) {
+	if (shown && (!(site->flags & SITE_CLOSES) || duration >= min_duration)) {
 		struct hit *h = (struct hit *)r.s->record;
 
 		put_header(&h->h, &p, RECORD_HIT, 0, tid, 0);
