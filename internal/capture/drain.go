@@ -54,6 +54,10 @@ func (d *drainer) run(gone func()) error {
 			return err
 		}
 		if d.allGone() {
+			// Our hook may have run before a perf event on the same tracepoint.
+			if len(d.currentOthers()) > 0 {
+				time.Sleep(othersDelay)
+			}
 			gone()
 		}
 		if err := d.waker.wait(pollEvery); err != nil {

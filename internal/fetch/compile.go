@@ -42,7 +42,15 @@ type compiler struct {
 
 // add adds steps, of which the last records at most size bytes.
 func (c *compiler) add(size int, steps []Step, last Step) {
-	c.Steps = append(append(c.Steps, steps...), last)
+	var from uint16
+	for _, s := range append(slices.Clip(steps), last) {
+		if s.From != 0 { // it only names a register, which the next step can do
+			from = s.From
+			continue
+		}
+		s.From, from = from, 0
+		c.Steps = append(c.Steps, s)
+	}
 	c.Size += itemSize + size
 	c.Largest = max(c.Largest, size)
 }
@@ -64,9 +72,9 @@ func (c *compiler) argument(a *probe.Arg) argument {
 		case p.Base == probe.FromComm:
 			c.add(size, nil, Step{Code: Comm})
 		case p.Memory:
-			c.add(size, base(p), Step{Value, uint32(size), uint64(p.Offset)})
+			c.add(size, base(p), Step{Code: Value, Size: uint32(size), Imm: uint64(p.Offset)})
 		default:
-			c.add(0, base(p), Step{Value, 0, uint64(p.Offset)})
+			c.add(0, base(p), Step{Code: Value, Imm: uint64(p.Offset)})
 		}
 	}
 	c.followed = 0
@@ -78,7 +86,7 @@ func (c *compiler) argument(a *probe.Arg) argument {
 func base(p *probe.Piece) []Step {
 	steps := []Step{{Code: Constant}}
 	if p.Base == probe.FromRegister {
-		steps[0] = Step{Code: Register, Size: uint32(p.Register.Offset)}
+		steps[0] = Step{Code: Add, From: uint16(p.Register.Offset/wordSize + 1)}
 	}
 	for _, offset := range p.Loads {
 		steps = append(steps, Step{Code: Load, Imm: uint64(offset)})
@@ -173,7 +181,7 @@ func (c *compiler) followPointer(t *shape, pointer []Step, at place, textLimit i
 // counted records up to most elements of a size.
 func (c *compiler) counted(pointer, length []Step, size, most int) {
 	c.followed++
-	c.add(size*most, slices.Concat(length, []Step{{Length, uint32(size), uint64(most)}}, pointer), Step{Code: Bytes})
+	c.add(size*most, slices.Concat(length, []Step{{Code: Length, Size: uint32(size), Imm: uint64(most)}}, pointer), Step{Code: Bytes})
 }
 
 var kinds = [...]kind{

@@ -5,12 +5,11 @@ package fetch
 
 // Code is what a step does. The kernel side has a value, a length, and a flag
 // which says that the value is not to be had. A step that records clears the flag.
-type Code uint32
+type Code uint16
 
 // The codes.
 const (
 	Constant Code = iota // value = Imm
-	Register             // value = the register at offset Size of pt_regs
 	Add                  // value += Imm
 	Load                 // value = the 8 bytes at value+Imm
 	Above                // the value is not to be had unless it exceeds Imm
@@ -25,6 +24,8 @@ const (
 // Step is laid out as the BPF side reads it.
 type Step struct {
 	Code Code
+	// From, if it is not 0, first makes the value the word From-1 of pt_regs.
+	From uint16
 	Size uint32
 	Imm  uint64
 }

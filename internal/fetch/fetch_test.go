@@ -55,11 +55,12 @@ func (m *machine) run(steps []fetch.Step) []byte {
 	var v, length uint64
 	var failed bool
 	for _, s := range steps {
+		if s.From != 0 {
+			v = m.registers[s.From-1]
+		}
 		switch size := uint64(s.Size); {
 		case s.Code == fetch.Constant:
 			v = s.Imm
-		case s.Code == fetch.Register:
-			v = m.registers[size/8]
 		case s.Code == fetch.Above:
 			failed = failed || v <= s.Imm
 		case s.Code == fetch.Length:

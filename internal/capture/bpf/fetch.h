@@ -4,7 +4,6 @@
 
 enum fetch_code {
 	FETCH_CONSTANT,
-	FETCH_REGISTER,
 	FETCH_ADD,
 	FETCH_LOAD,
 	FETCH_ABOVE,
@@ -16,7 +15,9 @@ enum fetch_code {
 };
 
 struct fetch {
-	u32 code, size;
+	u16 code;
+	u16 from; /* one more than the index of a register to start from, or 0 */
+	u32 size;
 	u64 imm;
 };
 
@@ -28,14 +29,20 @@ struct {
 } fetches SEC(".maps");
 
 /* What the scratch's registers hold. */
-enum { THE_VALUE, THE_LENGTH, THE_PT_REGS };
+enum { THE_VALUE, THE_LENGTH };
 
-static __always_inline u64 read_register(u64 pt_regs, u64 offset)
+#if defined(__TARGET_ARCH_x86)
+#define REGISTERS 21
+#else
+#define REGISTERS 33
+#endif
+
+/* The verifier lets a program read its context only at constant offsets. */
+static __always_inline void copy_registers(struct scratch *s, const struct pt_regs *ctx)
 {
-	u64 v = 0;
-
-	bpf_probe_read_kernel(&v, sizeof(v), (void *)pt_regs + offset);
-	return v;
+#pragma unroll
+	for (int i = 0; i < REGISTERS; i++)
+		s->pt_regs[i] = ((const volatile u64 *)ctx)[i];
 }
 
 /* doze lets the trace go on past this hit, which then reads the clock again. */
@@ -136,12 +143,11 @@ static __always_inline long fetch_step(struct run *r, bool kernel)
 
 	if (!f)
 		return 1;
+	if (f->from)
+		*v = s->pt_regs[(f->from - 1) & 63];
 	switch (f->code) {
 	case FETCH_CONSTANT:
 		*v = f->imm;
-		return 0;
-	case FETCH_REGISTER:
-		*v = read_register(s->regs[THE_PT_REGS], f->size);
 		return 0;
 	case FETCH_ADD:
 		*v += f->imm;

@@ -50,14 +50,21 @@ const volatile u64 min_duration; /* of the returns that are shown */
 #define POPPED_BY_RETURN 0
 #endif
 
-static __always_inline void find_frame(struct frame *f, const struct site *site, u64 pt_regs, u32 pid)
+static __always_inline u64 goroutine_at(struct pt_regs *ctx, const struct site *site)
 {
-	u64 sp = read_register(pt_regs, field_at(pt_regs, 0, sp)), top;
+	u64 g = 0;
+
+	if (site->flags & SITE_GO)
+		bpf_probe_read_kernel(&g, sizeof(g), (void *)address_of(ctx) + site->goroutine);
+	return g;
+}
+
+static __always_inline void find_frame(struct frame *f, const struct site *site, u64 sp, u64 g, u32 pid)
+{
+	u64 top;
 
 	*f = (struct frame){ bpf_get_current_task(), sp, pid, site->function };
 	if (site->flags & SITE_GO) {
-		u64 g = read_register(pt_regs, site->goroutine);
-
 		/* Assembly need not keep a g there. */
 		if (!bpf_probe_read_user(&top, sizeof(top), (void *)g + GO_STACK_TOP)) {
 			f->owner = g;
@@ -69,7 +76,7 @@ static __always_inline void find_frame(struct frame *f, const struct site *site,
 }
 
 /* time_call notes the start of a call, or returns the duration of one that ends, or 0. */
-__noinline u64 time_call(u32 site_index, u64 pt_regs, u32 pid, u64 now)
+__noinline u64 time_call(u32 site_index, u64 sp, u64 g, u32 pid, u64 now)
 {
 	struct site *site = bpf_map_lookup_elem(&sites, &site_index);
 	struct frame f;
@@ -77,7 +84,7 @@ __noinline u64 time_call(u32 site_index, u64 pt_regs, u32 pid, u64 now)
 
 	if (!site)
 		return 0;
-	find_frame(&f, site, pt_regs, pid);
+	find_frame(&f, site, sp, g, pid);
 	if (site->flags & SITE_OPENS) {
 		if (bpf_map_update_elem(&frames, &f, &now, BPF_ANY))
 			bpf_map_delete_elem(&frames, &f);
@@ -113,8 +120,7 @@ __noinline int copy_own_user_stack(u32 index)
 }
 
 /* fill_hit makes all of the record but its header and duration. */
-static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, u64 pt_regs, const struct site *site,
-				     u32 pid, bool kernel)
+static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, const struct site *site, u32 pid, bool kernel)
 {
 	struct scratch *s = r->s;
 	struct hit *h = (struct hit *)s->record;
@@ -126,7 +132,7 @@ static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, u64 pt_
 	s->len = sizeof(*h);
 	s->faulted = false;
 	s->pc = site->first_fetch;
-	s->regs[THE_PT_REGS] = pt_regs;
+	copy_registers(s, ctx);
 	bpf_loop(site->fetches, kernel ? kernel_fetch_step : user_fetch_step, r, 0);
 	h->stacks = s->len;
 	if (!user_frames && !stack_bytes)
@@ -146,7 +152,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = thread_of(task);
 	u32 cpu = bpf_get_smp_processor_id(), pid = 0, tid = 0, index, site_index;
-	u64 cookie = bpf_get_attach_cookie(ctx), pt_regs, duration = 0;
+	u64 cookie = bpf_get_attach_cookie(ctx), duration = 0;
 	bool target, shown = false;
 	struct slot *slot;
 	struct site *site;
@@ -166,8 +172,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	p = (struct pen){ bpf_map_lookup_elem(&cpus, &cpu), 0, cpu, WRITERS };
 	if (!site || !p.state)
 		return 0;
-	pt_regs = address_of(ctx);
-	index = claim_slot(cpu);
+	index = try_slot(cpu) ? cpu : claim_spare_slot();
 	slot = slot_at(index);
 	if (!stamp(&p, slot))
 		goto out;
@@ -177,7 +182,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 		if (!slot || !own_run(&r, index)) {
 			count_lost(&p, &p.state->lost);
 		} else {
-			fill_hit(&r, ctx, pt_regs, site, pid, kernel);
+			fill_hit(&r, ctx, site, pid, kernel);
 			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&p, slot))
 				goto out;
 			shown = true;
@@ -185,7 +190,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	}
 	/* Even out of scope, or a later return would find the start of an earlier call. */
 	if (site->flags & (SITE_OPENS | SITE_CLOSES))
-		duration = time_call(site_index, pt_regs, pid, p.time);
+		duration = time_call(site_index, ctx->sp, goroutine_at(ctx, site), pid, p.time);
 	if (shown && (!(site->flags & SITE_CLOSES) || duration >= min_duration)) {
 		struct hit *h = (struct hit *)r.s->record;
 

@@ -44,6 +44,8 @@ struct scratch {
 	u64 epoch;
 	u64 sent[NAME_SLOTS];
 
+	u64 pt_regs[64]; /* at a probe */
+
 	/* record_limit bytes and room for one more item of any size. */
 	u8 record[] __attribute__((aligned(8)));
 };

@@ -46,13 +46,11 @@ static long try_spare_slot(u32 i, u32 *found)
 	return 1;
 }
 
-/* claim_slot returns slot_count if all are taken. */
-__noinline u32 claim_slot(u32 cpu)
+/* claim_spare_slot returns slot_count if all are taken. */
+__noinline u32 claim_spare_slot(void)
 {
 	u32 found = slot_count;
 
-	if (try_slot(cpu))
-		return cpu;
 	bpf_loop(slot_count, try_spare_slot, &found, 0);
 	return found;
 }
@@ -72,7 +70,13 @@ static __always_inline bool stamp(struct pen *p, struct slot *slot)
 
 static __always_inline void release_slot(struct slot *slot)
 {
-	/* An exchange, so that whoever claims it next finds the scratch read. */
-	if (slot)
-		__sync_lock_test_and_set(&slot->writing, 0);
+	if (!slot)
+		return;
+	/* Whoever claims it next must find the scratch read. x86 keeps that order by itself. */
+#if defined(__TARGET_ARCH_x86)
+	barrier();
+	WRITE_ONCE(slot->writing, 0);
+#else
+	__sync_lock_test_and_set(&slot->writing, 0);
+#endif
 }
