@@ -189,7 +189,7 @@ func TestHitsInGo(t *testing.T) {
 	sysreel := s.json("--probe", "down=main.descend", "--probe", "up=main.descend%return", "--probe", "greet=main.greet", "./gohits")
 	trace := sysreel.finish()
 	s.matches(sysreel.stdout(), `\A2001000\n2001000\n\z`)
-	trace.has(2*2001, "name=probe_gohits:down").has(2*2001, "name=probe_gohits:up__return").has(0, "duration_ns=null")
+	trace.has(2*2001, "name=probe_gohits:down").has(2*2001, "name=probe_gohits:up").has(0, "duration_ns=null")
 	trace.has(1, `args={"name":"gopher","data":"bytes","words":["a","bc"],"numbers":[1,-2]}`)
 
 	// Each return leads back to the entry that has its argument.
@@ -199,7 +199,7 @@ func TestHitsInGo(t *testing.T) {
 		n := o.number("args.n")
 		entries[entry{o.number("time_ns"), n * (n + 1) / 2}] = true
 	}
-	for _, o := range trace.all("name=probe_gohits:up__return") {
+	for _, o := range trace.all("name=probe_gohits:up") {
 		if !entries[entry{o.number("time_ns") - o.number("duration_ns"), o.number("args.retval")}] {
 			t.Fatalf("no entry for %s", o.line)
 		}

@@ -53,6 +53,7 @@ SCENARIO(values)
 	OK(pwrite(fd, "untouched", 10, page - 4));
 	text = mmap(NULL, 2 * page, PROT_READ, MAP_PRIVATE, fd, 0);
 	CHECK(text != MAP_FAILED);
+	OK(unlink("text"));
 
 	mark("before");
 	USE(parse(text + page - 4, 0));
