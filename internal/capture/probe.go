@@ -21,6 +21,8 @@ type Site struct {
 	Plan fetch.Plan
 	// Source is its index among the probes of Header.Sources, which come last.
 	Source int
+	// AtRET says that a Return site is a RET instruction, as all of Go are.
+	AtRET bool
 	// PerProcess sets the trap in each target process, and not in all that run the file.
 	PerProcess bool
 	// Optional says that if the kernel refuses it, the trace goes on without.
@@ -37,6 +39,7 @@ const (
 	siteOpens
 	siteCloses
 	siteGo
+	siteByRET
 )
 
 // trap is a probe as the kernel sets it: a Site, or the entry that times one.
@@ -69,7 +72,7 @@ func (p *Probes) traps() (traps []*trap, steps []fetch.Step) {
 	}
 	for i := range p.Sites {
 		s := &p.Sites[i]
-		t := add(&trap{Site: s, offset: s.Offset, returns: s.Return && !s.Go, row: probeSite{
+		t := add(&trap{Site: s, offset: s.Offset, returns: s.Return && !s.AtRET, row: probeSite{
 			Source: uint32(s.Source), FirstFetch: uint32(len(steps)), Fetches: uint32(len(s.Plan.Steps)), Flags: siteShown,
 		}})
 		if steps = append(steps, s.Plan.Steps...); !s.Return {
@@ -77,7 +80,8 @@ func (p *Probes) traps() (traps []*trap, steps []fetch.Step) {
 		}
 	}
 	for _, t := range traps[:len(p.Sites)] {
-		if !t.Return {
+		// The two probes of a function that is only a RET would run in no set order.
+		if !t.Return || t.AtRET && t.Offset == t.Entry {
 			continue
 		}
 		c := call{place{t.Path, t.Symbol, t.Entry}, t.Name()}
@@ -98,6 +102,9 @@ func (p *Probes) traps() (traps []*trap, steps []fetch.Step) {
 func (t *trap) times(end uint16, function uint32, at *Site) {
 	t.row.Flags |= end
 	t.row.Function = function
+	if at.AtRET {
+		t.row.Flags |= siteByRET
+	}
 	if at.Go {
 		t.row.Flags |= siteGo
 		t.row.Goroutine = uint16(at.Goroutine.Offset)

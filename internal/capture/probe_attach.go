@@ -50,13 +50,39 @@ func (f *probedFile) close() {
 	_ = f.file.Close()
 }
 
+// writableCopies counts the writable mappings that a process has of an offset in
+// the file. The kernel raises a semaphore in the first, right or not.
+func (f *probedFile) writableCopies(pid int, offset uint64) (n int) {
+	var file unix.Stat_t
+	_ = unix.Fstat(int(f.file.Fd()), &file) // it is open
+	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+	for line := range strings.Lines(string(maps)) {
+		var start, end, from, inode uint64
+		var access, device string
+		// On some file systems, stat gives another device than this.
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x %s %d", &start, &end, &access, &from, &device, &inode); err == nil &&
+			inode == file.Ino && strings.Contains(access, "w") && offset-from < end-start {
+			n++
+		}
+	}
+	return n
+}
+
 // batch is traps that one multi-uprobe can set.
 type batch struct {
 	path                string // "" for the kernel
 	returns, perProcess bool
+	// shadowed is the offset of a semaphore, if those must wait until the file is loaded.
+	shadowed uint64
 }
 
-func (t *trap) batch() batch { return batch{t.Path, t.returns, t.PerProcess} }
+func (t *trap) batch() batch {
+	b := batch{path: t.Path, returns: t.returns, perProcess: t.PerProcess}
+	if t.PerProcess && t.SemaphoreShadowed {
+		b.shadowed = t.Semaphore
+	}
+	return b
+}
 
 // program names the one for a trap.
 func (p *prober) program(t *trap) string {

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -16,6 +17,9 @@ import (
 
 // watchEvery is how often a prober looks for new children.
 const watchEvery = 2 * time.Millisecond
+
+// retryEvery is how many of those pass between two tries of the traps that wait.
+const retryEvery = 10
 
 // prober keeps a session's traps set. The methods that a Session or its drainer
 // calls do nothing on a nil one.
@@ -36,12 +40,14 @@ type prober struct {
 	done    chan struct{}
 	helpers sync.WaitGroup
 	failed  atomic.Uint64 // how often a child could not be probed
+	late    atomic.Uint64 // 1 once a running process has had to wait for a trap
 
-	seen struct{ children, tooDeep, missed uint64 } // by the drainer
+	seen struct{ children, tooDeep, missed, late uint64 } // by the drainer
 }
 
 type probedProcess struct {
 	pidfd int
+	due   []batch
 	links []link.Link
 }
 
@@ -109,35 +115,41 @@ func (p *prober) leaveOut(t *trap, err error) error {
 	return nil
 }
 
-// ProbeProcess sets the traps that are per process in one more.
-func (s *Session) ProbeProcess(pid int) error { return s.prober.attachTo(pid) }
+// ProbeProcess sets the traps that are per process in one more. If some must wait
+// until it has loaded their file, it is not done, and can be called again.
+func (s *Session) ProbeProcess(pid int) (done bool, err error) { return s.prober.attachTo(pid) }
 
-func (p *prober) attachTo(pid int) error {
+// ProbeLater takes over a process for which ProbeProcess is not done.
+func (s *Session) ProbeLater() { s.prober.late.Store(1) }
+
+func (p *prober) attachTo(pid int) (done bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.detached || p.processes[pid] != nil {
-		return nil
+	if p.detached {
+		return true, nil
 	}
-	pidfd, err := unix.PidfdOpen(pid, 0)
-	if errors.Is(err, unix.ESRCH) {
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("open process %d: %w", pid, err)
-	}
-	process := &probedProcess{pidfd: pidfd}
-	p.processes[pid] = process
-	for _, b := range p.order {
-		if !b.perProcess {
-			continue
-		}
-		links, err := p.set(p.batches[b], pid, explainTrap)
-		if process.links = append(process.links, links...); err != nil && process.ended() {
-			return nil
+	process := p.processes[pid]
+	if process == nil {
+		pidfd, err := unix.PidfdOpen(pid, 0)
+		if errors.Is(err, unix.ESRCH) {
+			return true, nil
 		} else if err != nil {
-			return fmt.Errorf("process %d: %w", pid, err)
+			return true, fmt.Errorf("open process %d: %w", pid, err)
 		}
+		process = &probedProcess{pidfd: pidfd, due: slices.DeleteFunc(slices.Clone(p.order), func(b batch) bool { return !b.perProcess })}
+		p.processes[pid] = process
 	}
-	return nil
+	process.due = slices.DeleteFunc(process.due, func(b batch) bool {
+		if b.shadowed != 0 && p.files[b.path].writableCopies(pid, b.shadowed) != 1 {
+			return false
+		}
+		links, failure := p.set(p.batches[b], pid, explainTrap)
+		if process.links = append(process.links, links...); failure != nil && !process.ended() {
+			err = fmt.Errorf("process %d: %w", pid, failure)
+		}
+		return true
+	})
+	return len(process.due) == 0, err
 }
 
 func (p *probedProcess) ended() bool {
@@ -152,8 +164,9 @@ func (p *prober) attachToTargets() (err error) {
 	}
 	p.forgetEnded()
 	for _, pid := range p.session.Processes() {
-		if failure := p.attachTo(pid); failure != nil && err == nil {
-			err = failure
+		done, failure := p.attachTo(pid)
+		if err = cmp.Or(err, failure); !done {
+			p.late.Store(1)
 		}
 	}
 	return err
@@ -175,13 +188,13 @@ func (p *prober) forgetEnded() {
 func (p *prober) watchChildren() {
 	tick := time.NewTicker(watchEvery)
 	defer tick.Stop()
-	for children := uint64(0); ; {
+	for children, ticks := uint64(0), 0; ; ticks++ {
 		select {
 		case <-p.done:
 			return
 		case <-tick.C:
 		}
-		if n := load(&p.session.census.Children); n != children {
+		if n := load(&p.session.census.Children); n != children || p.late.Load() != 0 && ticks%retryEvery == 0 {
 			children = n
 			if err := p.attachToTargets(); err != nil && p.failed.Add(1) == 1 {
 				p.session.Note("some children are not probed: " + err.Error())
@@ -218,9 +231,21 @@ func (p *prober) review(note func(string)) (missed bool) {
 	rose(&p.seen.tooDeep, load(&p.session.census.TooDeep),
 		"the kernel lets return probes nest 64 deep in a thread; the returns of deeper calls are counted as lost")
 	missed = rose(&p.seen.children, load(&p.session.census.Children),
-		"with --probe-scope=process the first hits of a new child may be missing; --probe-scope=file sees them all")
+		p.whyChildrenMiss())
+	missed = rose(&p.seen.late, p.late.Load(), ShadowedNote) || missed
 	return rose(&p.seen.missed, p.missedByKprobes(),
 		"the kernel skipped a kprobe, in a target or elsewhere: it was hit inside another, or too many calls were under way") || missed
+}
+
+// ShadowedNote is for a probe whose site has SemaphoreShadowed.
+const ShadowedNote = "in a file laid out as lld does, the kernel can raise a USDT semaphore only once the file is loaded: " +
+	"the hits of a program that starts or loads it later may be missing; link it with -z separate-loadable-segments"
+
+func (p *prober) whyChildrenMiss() string {
+	if slices.ContainsFunc(p.order, func(b batch) bool { return b.shadowed != 0 }) {
+		return ShadowedNote
+	}
+	return "with --probe-scope=process the first hits of a new child may be missing; --probe-scope=file sees them all"
 }
 
 func (p *prober) missedByKprobes() (n uint64) {

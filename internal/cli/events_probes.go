@@ -91,7 +91,6 @@ type probeSet struct {
 	names   map[string]string // for each event, the definition that it came from
 	sources map[event.Source]int
 	said    map[string]bool
-	warned  bool // of seccomp
 }
 
 // resolveProbes needs the tracer's targets and command.
@@ -117,11 +116,11 @@ func (f *hitFlags) resolveProbes(t *tracer) error {
 			continue
 		}
 		if err := s.add(&r); err != nil {
-			return fmt.Errorf("--probe %q: %w", r.text, err)
+			return err
 		}
 	}
 	if t.command != nil && !t.capture.Named() && slices.ContainsFunc(t.capture.Probes.Sites, func(s capture.Site) bool { return s.PerProcess }) {
-		t.command.Hold(func(pid int) error { return t.session.ProbeProcess(pid) })
+		t.command.Hold(func(pid int) (bool, error) { return t.session.ProbeProcess(pid) }, func() { t.session.ProbeLater() })
 	}
 	return nil
 }
@@ -188,16 +187,47 @@ func (s *probeSet) add(r *probeRequest) error {
 	for i := range sites {
 		site := &sites[i]
 		s.rename(site, name+" "+r.text)
-		s.warn(site)
-		plan, err := fetch.Compile(site.Args, s.decode.StringLimit)
+		plan, err := fetch.Compile(site, s.decode.StringLimit)
 		if err != nil {
-			return err
+			return fmt.Errorf("probe %s: %w", site.Point, err)
 		}
-		s.capture.Probes.Sites = append(s.capture.Probes.Sites, capture.Site{
-			Site: site, Plan: plan, Source: s.source(site, plan.Layout), PerProcess: perProcess, Optional: optional,
+		if site.SemaphoreShadowed && s.capture.Wide {
+			s.note(capture.ShadowedNote)
+		}
+		s.place(b, capture.Site{
+			Site: site, Plan: plan, Source: s.source(site, plan.Layout), AtRET: site.Return && site.Go,
+			PerProcess: perProcess || site.SemaphoreShadowed && !s.capture.Wide, Optional: optional,
 		})
 	}
 	return nil
+}
+
+// place adds a site. It spares a function that exceptions may pass through the kernel's return probe, if it can.
+func (s *probeSet) place(b probe.Target, site capture.Site) {
+	sites := &s.capture.Probes.Sites
+	if file, ok := b.(*probe.Binary); ok && site.Return && site.Throws {
+		exits, err := file.Exits(site.Site)
+		for _, offset := range exits {
+			exit := *site.Site
+			exit.Offset, site.Site, site.AtRET = offset, &exit, true
+			*sites = append(*sites, site)
+		}
+		if err == nil {
+			return
+		}
+		s.warnOnce("exceptions", fmt.Sprintf("%s needs the kernel's return probe, since %v: "+
+			"an exception or a panic that unwinds through such a call aborts the program", site.Point, err))
+	}
+	s.warn(&site)
+	*sites = append(*sites, site)
+}
+
+// warnOnce is for what may harm the target, and so comes before anything starts.
+func (s *probeSet) warnOnce(topic, text string) {
+	if !s.said[topic] {
+		s.said[topic] = true
+		say(text)
+	}
 }
 
 // rename gives a site a suffix, as perf does, if another definition has its name.
@@ -209,16 +239,15 @@ func (s *probeSet) rename(site *probe.Site, definition string) {
 }
 
 // warn tells where the kernel's return probes fall short of our promises.
-func (s *probeSet) warn(site *probe.Site) {
+func (s *probeSet) warn(site *capture.Site) {
 	switch {
-	case !site.Return || site.Go:
+	case !site.Return || site.AtRET:
 	case site.Path == "":
 		if k, err := capture.Inspect(); err == nil && !k.CountsKprobeMisses() {
 			s.note("this kernel skips return probes when many calls are under way, and gives no count: returns may be missing")
 		}
-	case !s.warned && capture.SeccompSeesUretprobes():
-		s.warned = true
-		say("on this kernel a return probe makes a syscall that a seccomp filter may kill its process for; Linux 6.12.14, 6.13.3 and 6.14 mend that")
+	case capture.SeccompSeesUretprobes():
+		s.warnOnce("seccomp", "on this kernel a return probe makes a syscall that a seccomp filter may kill its process for; Linux 6.12.14, 6.13.3 and 6.14 mend that")
 	}
 }
 

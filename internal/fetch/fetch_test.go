@@ -156,7 +156,7 @@ var cases = []struct {
 func TestValues(t *testing.T) {
 	for _, c := range cases {
 		c.arg.Name = "v"
-		plan, err := fetch.Compile([]probe.Arg{c.arg}, 4)
+		plan, err := fetch.Compile(&probe.Site{Args: []probe.Arg{c.arg}}, 4)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -173,7 +173,7 @@ func TestValues(t *testing.T) {
 // A recording may hold any layout and any bytes.
 func FuzzShow(f *testing.F) {
 	for _, c := range cases {
-		plan, _ := fetch.Compile([]probe.Arg{c.arg}, 4)
+		plan, _ := fetch.Compile(&probe.Site{Args: []probe.Arg{c.arg}}, 4)
 		f.Add(plan.Layout, (&machine{registers: c.registers, memory: c.memory}).run(plan.Steps))
 	}
 	f.Fuzz(func(t *testing.T, layout string, raw []byte) { shown(t, layout, raw) })

@@ -45,7 +45,7 @@ type Command struct {
 	user *User
 	// process is made late for the same reason that Start avoids os/exec.
 	process func() *os.Process
-	held    func(pid int) error // see Hold
+	held    *hold // or nil
 }
 
 // NewCommand finds argv[0] in PATH. user is nil to run it as ourselves.

@@ -6,6 +6,7 @@
 #define SITE_OPENS 0x02	 /* a call starts here, whose return is probed */
 #define SITE_CLOSES 0x04 /* and here it returns */
 #define SITE_GO 0x08
+#define SITE_BY_RET 0x10 /* its return is probed at the RET instructions */
 
 struct site {
 	u32 source;
@@ -30,11 +31,15 @@ struct frame {
 	u32 pid, function;
 };
 
-/* When each call began. Those that never return, as after a longjmp, age out. */
+struct start {
+	u64 time, ip;
+};
+
+/* Calls that never return, as after a longjmp, age out. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__type(key, struct frame);
-	__type(value, u64);
+	__type(value, struct start);
 } frames SEC(".maps");
 
 const volatile bool idle_is_target;
@@ -46,56 +51,47 @@ const volatile u64 min_duration; /* of the returns that are shown */
 
 #if defined(__TARGET_ARCH_x86)
 #define POPPED_BY_RETURN 8
+#define IP ip
 #else
 #define POPPED_BY_RETURN 0
+#define IP pc
 #endif
 
-static __always_inline u64 goroutine_at(struct pt_regs *ctx, const struct site *site)
+static __always_inline void find_frame(struct frame *f, const struct site *site, struct pt_regs *ctx, u32 pid)
 {
-	u64 g = 0;
+	u64 g = 0, top;
 
-	if (site->flags & SITE_GO)
-		bpf_probe_read_kernel(&g, sizeof(g), (void *)address_of(ctx) + site->goroutine);
-	return g;
-}
-
-static __always_inline void find_frame(struct frame *f, const struct site *site, u64 sp, u64 g, u32 pid)
-{
-	u64 top;
-
-	*f = (struct frame){ bpf_get_current_task(), sp, pid, site->function };
+	*f = (struct frame){ bpf_get_current_task(), ctx->sp, pid, site->function };
 	if (site->flags & SITE_GO) {
-		/* Assembly need not keep a g there. */
+		bpf_probe_read_kernel(&g, sizeof(g), (void *)address_of(ctx) + site->goroutine);
 		if (!bpf_probe_read_user(&top, sizeof(top), (void *)g + GO_STACK_TOP)) {
 			f->owner = g;
-			f->place = top - sp;
+			f->place = top - f->place;
 		}
-	} else if (site->flags & SITE_CLOSES) {
+	} else if ((site->flags & (SITE_CLOSES | SITE_BY_RET)) == SITE_CLOSES) {
 		f->place -= POPPED_BY_RETURN;
 	}
 }
 
-/* time_call notes the start of a call, or returns the duration of one that ends, or 0. */
-__noinline u64 time_call(u32 site_index, u64 sp, u64 g, u32 pid, u64 now)
+/* The verifier checks these two once. */
+__noinline int open_frame(const struct frame *f, u64 time, u64 ip)
 {
-	struct site *site = bpf_map_lookup_elem(&sites, &site_index);
-	struct frame f;
-	u64 *since, duration;
+	struct start start = { time, ip };
 
-	if (!site)
-		return 0;
-	find_frame(&f, site, sp, g, pid);
-	if (site->flags & SITE_OPENS) {
-		if (bpf_map_update_elem(&frames, &f, &now, BPF_ANY))
-			bpf_map_delete_elem(&frames, &f);
-		return 0;
+	if (f && bpf_map_update_elem(&frames, f, &start, BPF_ANY))
+		bpf_map_delete_elem(&frames, f);
+	return 0;
+}
+
+__noinline int close_frame(const struct frame *f, struct start *start)
+{
+	struct start *found;
+
+	if (f && start && (found = bpf_map_lookup_elem(&frames, f))) {
+		*start = *found;
+		bpf_map_delete_elem(&frames, f);
 	}
-	since = bpf_map_lookup_elem(&frames, &f);
-	if (!since)
-		return 0;
-	duration = now - *since;
-	bpf_map_delete_elem(&frames, &f);
-	return duration ?: 1;
+	return 0;
 }
 
 /* The kernel omits a uretprobe that would nest too deeply, and tells only its log. */
@@ -152,8 +148,10 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = thread_of(task);
 	u32 cpu = bpf_get_smp_processor_id(), pid = 0, tid = 0, index, site_index;
-	u64 cookie = bpf_get_attach_cookie(ctx), duration = 0;
+	u64 cookie = bpf_get_attach_cookie(ctx);
 	bool target, shown = false;
+	struct start start = {};
+	struct frame frame = {};
 	struct slot *slot;
 	struct site *site;
 	struct pen p;
@@ -178,27 +176,34 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 		goto out;
 
 	target = t ? is_target(&p, task, t) : pen_selected(&p);
+	/* Even out of scope, or a later return would find the start of an earlier call. */
+	if (site->flags & (SITE_OPENS | SITE_CLOSES))
+		find_frame(&frame, site, ctx, pid);
+	if (site->flags & SITE_CLOSES) {
+		close_frame(&frame, &start);
+		target = target && (start.time ? p.time - start.time : 0) >= min_duration;
+	}
 	if (target && site->flags & SITE_SHOWN) {
 		if (!slot || !own_run(&r, index)) {
 			count_lost(&p, &p.state->lost);
 		} else {
+			r.s->pt_regs[ENTRY_IP] = start.ip;
 			fill_hit(&r, ctx, site, pid, kernel);
 			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&p, slot))
 				goto out;
 			shown = true;
 		}
 	}
-	/* Even out of scope, or a later return would find the start of an earlier call. */
-	if (site->flags & (SITE_OPENS | SITE_CLOSES))
-		duration = time_call(site_index, ctx->sp, goroutine_at(ctx, site), pid, p.time);
-	if (shown && (!(site->flags & SITE_CLOSES) || duration >= min_duration)) {
+	if (site->flags & SITE_OPENS)
+		open_frame(&frame, p.time, ctx->IP);
+	if (shown) {
 		struct hit *h = (struct hit *)r.s->record;
 
 		put_header(&h->h, &p, RECORD_HIT, 0, tid, 0);
-		h->duration = duration;
+		h->duration = start.time ? p.time - start.time ?: 1 : 0;
 		send_scratch(&p, r.s, OPENING);
 	}
-	if (!kernel && target && (site->flags & (SITE_OPENS | SITE_GO)) == SITE_OPENS)
+	if (!kernel && target && (site->flags & (SITE_OPENS | SITE_BY_RET)) == SITE_OPENS)
 		count_omitted_return(&p, (struct task_struct *)bpf_get_current_task());
 out:
 	release_slot(slot);
