@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -171,13 +172,81 @@ func TestHitsOfReturnsUnderSeccomp(t *testing.T) {
 	sysreel.finish().has(1, parseReturn+" args.retval=-5")
 }
 
+// buildHits makes a ./hits that is linked dynamically.
+func (s *scene) buildHits(flags ...string) {
+	s.Helper()
+	_, err := build.Output(exec.Command("clang-19", append(flags, "-O1", "-D_GNU_SOURCE", "-o", s.path("hits"), "testdata/hits.c")...))
+	s.must(err)
+}
+
+func TestHitsBehindASemaphore(t *testing.T) {
+	ticks := func(s *scene) {
+		s.json("--probe", "%hits:tick", "./hits", "ticks").finish().has(5, "name=sdt_hits:tick").has(1, "args.arg1=4")
+	}
+	t.Run("static", func(t *testing.T) { ticks(beginHits(t, needAnyKernel)) })
+	for _, linker := range []string{"bfd", "lld"} {
+		t.Run(linker, func(t *testing.T) {
+			s := begin(t, needHost)
+			s.buildHits("-fuse-ld=" + linker)
+			ticks(s)
+		})
+	}
+}
+
+func TestHitsByAddressInAStrippedFile(t *testing.T) {
+	for _, kind := range []string{"-pie", "-no-pie"} {
+		t.Run(kind, func(t *testing.T) {
+			s := begin(t, needHost)
+			s.buildHits(kind)
+			address := regexp.MustCompile(`(\w+) T nap\n`).FindStringSubmatch(s.command("nm", "hits").exits(0).stdout())[1]
+			s.command("strip", "hits").exits(0)
+			s.json("--probe", "0x"+address+" ms=arg1:s32", "./hits", "naps").finish().has(2, "type=event").inOrder("args.ms=0", "args.ms=60")
+		})
+	}
+}
+
+func TestHitsOfLongCallsWithAGlobal(t *testing.T) {
+	s := beginHits(t, needAnyKernel)
+	trace := s.json("--duration", "50", "--probe", "nap%return naps", "./hits", "naps").finish().has(1, "args.naps=2")
+	for _, o := range trace.all("type=event") {
+		if o.number("duration_ns") < 50e6 {
+			t.Errorf("too short: %s", o.line)
+		}
+	}
+}
+
+func TestHitsOfReturnsLetExceptionsPass(t *testing.T) {
+	for _, compiler := range []string{"g++", "clang++-19"} {
+		t.Run(compiler, func(t *testing.T) {
+			s := begin(t, needHost)
+			_, err := build.Output(exec.Command(compiler, "-O2", "-g", "-o", s.path("throws"), "testdata/throws.cc"))
+			s.must(err)
+			s.json("--probe", "risky%return $retval calls", "./throws").finish().has(2, "type=event").has(0, "duration_ns=null").
+				inOrder("args.retval=10 args.calls=1", "args.retval=30 args.calls=3")
+		})
+	}
+}
+
+func TestHitsWithBadFlags(t *testing.T) {
+	s := beginHits(t, needAnyKernel)
+	for want, args := range map[string][]string{
+		`did you mean "?parse`: {"--probe", "prase"},
+		`%bad is not %return`:  {"--probe", "parse%bad"},
+		`none follows`:         {"-x", "./hits"},
+		`want file or process`: {"--probe", "parse", "--probe-scope=thread"},
+		`--probe-scope is for`: {"--probe-scope=file"},
+		`no such file`:         {"-x", "./none", "--probe", "parse"},
+	} {
+		s.matches(s.text(append(args, "./hits", "twelve")...).exits(125).stderr(), `\Asysreel: .*`+want)
+	}
+}
+
 func TestHitsInALibrary(t *testing.T) {
 	s := begin(t, needHost)
 	libc, err := build.Output(exec.Command("clang-19", "-print-file-name=libc.so.6"))
 	s.must(err)
 	s.ownCopy(strings.TrimSpace(libc), "libc.so.6")
-	_, err = build.Output(exec.Command("clang-19", "-D_GNU_SOURCE", "-o", s.path("hits"), "testdata/hits.c", "-Wl,-rpath,"+s.dir))
-	s.must(err)
+	s.buildHits("-Wl,-rpath," + s.dir)
 	s.json("-x", "./libc.so.6", "--probe", "malloc size=arg1", "--probe", "malloc%return", "./hits", "allocate").finish().
 		has(1, "name=probe_libc:malloc args.size=123457").has(0, "duration_ns=null")
 }

@@ -116,7 +116,7 @@ func toNextProtect(pid int) (loading bool, signal uintptr) {
 		}
 		switch info.op {
 		case unix.PTRACE_SYSCALL_INFO_ENTRY:
-			name = abi.SyscallName(abi.Native, int32(info.nr))
+			name = abi.Native.Syscall(int32(info.nr))
 			if !slices.Contains(loaderCalls, name) || name == "read" && info.args[0] == uint64(unix.Stdin) {
 				return false, 0
 			}

@@ -155,6 +155,30 @@ SCENARIO(watched)
 	}
 }
 
+SCENARIO(ticks)
+{
+	for (long i = 0; i < 5; i++) {
+		if (hits_tick_semaphore)
+			tick(i);
+	}
+}
+
+int naps;
+
+PROBED void nap(int ms)
+{
+	naps++;
+	if (ms)
+		usleep(1000 * ms);
+	USE(ms);
+}
+
+SCENARIO(naps)
+{
+	nap(0);
+	nap(60);
+}
+
 SCENARIO(allocate)
 {
 	USE(malloc(123457));
