@@ -205,9 +205,12 @@ func TestHitsByAddressInAStrippedFile(t *testing.T) {
 	}
 }
 
-func TestHitsOfLongCallsWithAGlobal(t *testing.T) {
+func TestHitsOfLongCalls(t *testing.T) {
 	s := beginHits(t, needAnyKernel)
-	trace := s.json("--duration", "50", "--probe", "nap%return naps=@naps:s32", "./hits", "naps").finish().has(1, "args.naps=2")
+	trace := s.json("--duration", "50", "--probe", "nap%return", "./hits", "naps").finish()
+	if len(trace.all("type=event")) == 0 {
+		t.Error("the long call is hidden")
+	}
 	for _, o := range trace.all("type=event") {
 		if o.number("duration_ns") < 50e6 {
 			t.Errorf("too short: %s", o.line)
@@ -221,8 +224,8 @@ func TestHitsOfReturnsLetExceptionsPass(t *testing.T) {
 			s := begin(t, needHost)
 			_, err := build.Output(exec.Command(compiler, "-O2", "-g", "-o", s.path("throws"), "testdata/throws.cc"))
 			s.must(err)
-			s.json("--probe", "risky%return $retval calls=@calls:s32", "./throws").finish().has(2, "type=event").has(0, "duration_ns=null").
-				inOrder("args.retval=10 args.calls=1", "args.retval=30 args.calls=3")
+			s.json("--probe", "risky%return", "./throws").finish().has(2, "type=event").has(0, "duration_ns=null").
+				inOrder("args.retval=10", "args.retval=30")
 		})
 	}
 }

@@ -21,9 +21,6 @@ const (
 // a buffer to take; text gets more.
 func Compile(site *probe.Site, limit int) (Plan, error) {
 	c, args := compiler{limit: limit}, site.Args
-	if site.Return && !site.Go {
-		args = fromEntry(args)
-	}
 	layout := Layout{Args: make([]argument, len(args))}
 	for i := range args {
 		layout.Args[i] = c.argument(&args[i])
@@ -35,23 +32,6 @@ func Compile(site *probe.Site, limit int) (Plan, error) {
 	c.Layout = string(text)
 	_, err = ParseLayout(c.Layout)
 	return c.Plan, err
-}
-
-// entryIP is the word of pt_regs in which the kernel side puts, at a return, the address where the call began.
-var entryIP = probe.Register{Offset: 63 * wordSize}
-
-// fromEntry finds globals from the function's start, since at its return the instruction pointer is elsewhere.
-func fromEntry(args []probe.Arg) []probe.Arg {
-	args = slices.Clone(args)
-	for i := range args {
-		args[i].Pieces = slices.Clone(args[i].Pieces)
-		for j, p := range args[i].Pieces {
-			if (p.Register.Name == "ip" || p.Register.Name == "pc") && (p.Memory || len(p.Loads) > 0 || p.Offset != 0) {
-				args[i].Pieces[j].Register = entryIP
-			}
-		}
-	}
-	return args
 }
 
 type compiler struct {

@@ -163,11 +163,8 @@ SCENARIO(ticks)
 	}
 }
 
-int naps;
-
 PROBED void nap(int ms)
 {
-	naps++;
 	if (ms)
 		usleep(1000 * ms);
 	USE(ms);

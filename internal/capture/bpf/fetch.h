@@ -37,9 +37,6 @@ enum { THE_VALUE, THE_LENGTH };
 #define REGISTERS 33
 #endif
 
-/* At a return, this word of pt_regs is where the call began, or 0. */
-#define ENTRY_IP 63
-
 /* The verifier lets a program read its context only at constant offsets. */
 static __always_inline void copy_registers(struct scratch *s, const struct pt_regs *ctx)
 {
@@ -148,8 +145,6 @@ static __always_inline long fetch_step(struct run *r, bool kernel)
 		return 1;
 	if (f->from)
 		*v = s->pt_regs[(f->from - 1) & 63];
-	if (f->from == ENTRY_IP + 1 && !*v)
-		s->faulted = true;
 	switch (f->code) {
 	case FETCH_CONSTANT:
 		*v = f->imm;

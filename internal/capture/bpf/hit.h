@@ -31,15 +31,11 @@ struct frame {
 	u32 pid, function;
 };
 
-struct start {
-	u64 time, ip;
-};
-
-/* Calls that never return, as after a longjmp, age out. */
+/* When each call began. Those that never return, as after a longjmp, age out. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__type(key, struct frame);
-	__type(value, struct start);
+	__type(value, u64);
 } frames SEC(".maps");
 
 const volatile bool idle_is_target;
@@ -51,10 +47,8 @@ const volatile u64 min_duration; /* of the returns that are shown */
 
 #if defined(__TARGET_ARCH_x86)
 #define POPPED_BY_RETURN 8
-#define IP ip
 #else
 #define POPPED_BY_RETURN 0
-#define IP pc
 #endif
 
 static __always_inline void find_frame(struct frame *f, const struct site *site, struct pt_regs *ctx, u32 pid)
@@ -73,25 +67,22 @@ static __always_inline void find_frame(struct frame *f, const struct site *site,
 	}
 }
 
-/* The verifier checks these two once. */
-__noinline int open_frame(const struct frame *f, u64 time, u64 ip)
+static __always_inline void open_frame(const struct frame *f, u64 time)
 {
-	struct start start = { time, ip };
-
-	if (f && bpf_map_update_elem(&frames, f, &start, BPF_ANY))
+	if (bpf_map_update_elem(&frames, f, &time, BPF_ANY))
 		bpf_map_delete_elem(&frames, f);
-	return 0;
 }
 
-__noinline int close_frame(const struct frame *f, struct start *start)
+/* close_frame returns when the call began, or 0 if that is not known. */
+__noinline u64 close_frame(const struct frame *f)
 {
-	struct start *found;
+	u64 *found = f ? bpf_map_lookup_elem(&frames, f) : NULL, since;
 
-	if (f && start && (found = bpf_map_lookup_elem(&frames, f))) {
-		*start = *found;
-		bpf_map_delete_elem(&frames, f);
-	}
-	return 0;
+	if (!found)
+		return 0;
+	since = *found;
+	bpf_map_delete_elem(&frames, f);
+	return since;
 }
 
 /* The kernel omits a uretprobe that would nest too deeply, and tells only its log. */
@@ -148,9 +139,8 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = thread_of(task);
 	u32 cpu = bpf_get_smp_processor_id(), pid = 0, tid = 0, index, site_index;
-	u64 cookie = bpf_get_attach_cookie(ctx);
+	u64 cookie = bpf_get_attach_cookie(ctx), since = 0;
 	bool target, shown = false;
-	struct start start = {};
 	struct frame frame = {};
 	struct slot *slot;
 	struct site *site;
@@ -180,14 +170,13 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	if (site->flags & (SITE_OPENS | SITE_CLOSES))
 		find_frame(&frame, site, ctx, pid);
 	if (site->flags & SITE_CLOSES) {
-		close_frame(&frame, &start);
-		target = target && (start.time ? p.time - start.time : 0) >= min_duration;
+		since = close_frame(&frame);
+		target = target && (since ? p.time - since : 0) >= min_duration;
 	}
 	if (target && site->flags & SITE_SHOWN) {
 		if (!slot || !own_run(&r, index)) {
 			count_lost(&p, &p.state->lost);
 		} else {
-			r.s->pt_regs[ENTRY_IP] = start.ip;
 			fill_hit(&r, ctx, site, pid, kernel);
 			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&p, slot))
 				goto out;
@@ -195,12 +184,12 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 		}
 	}
 	if (site->flags & SITE_OPENS)
-		open_frame(&frame, p.time, ctx->IP);
+		open_frame(&frame, p.time);
 	if (shown) {
 		struct hit *h = (struct hit *)r.s->record;
 
 		put_header(&h->h, &p, RECORD_HIT, 0, tid, 0);
-		h->duration = start.time ? p.time - start.time ?: 1 : 0;
+		h->duration = since ? p.time - since ?: 1 : 0;
 		send_scratch(&p, r.s, OPENING);
 	}
 	if (!kernel && target && (site->flags & (SITE_OPENS | SITE_BY_RET)) == SITE_OPENS)
