@@ -17,7 +17,7 @@ func (s *scene) withEvent(script string) (p *process, event string) {
 }
 
 func TestHitsOfALastingProbe(t *testing.T) {
-	s := beginHits(t)
+	s := beginHits(t, needAnyKernel)
 	sysreel, event := s.withEvent(`"$@"; grep "$PWD/hits" /sys/kernel/tracing/uprobe_profile`)
 	sysreel.finish().has(12, "name="+event)
 	s.matches(sysreel.stdout(), ` parse +12$`)

@@ -74,9 +74,9 @@ static __always_inline void open_frame(const struct frame *f, u64 time)
 }
 
 /* close_frame returns when the call began, or 0 if that is not known. */
-__noinline u64 close_frame(const struct frame *f)
+static __always_inline u64 close_frame(const struct frame *f)
 {
-	u64 *found = f ? bpf_map_lookup_elem(&frames, f) : NULL, since;
+	u64 *found = bpf_map_lookup_elem(&frames, f), since;
 
 	if (!found)
 		return 0;
