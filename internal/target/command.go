@@ -100,6 +100,9 @@ func (c *Command) Start() error {
 	if errors.Is(err, unix.ENOEXEC) { // a script without #!
 		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.argv[1:]), attr)
 	}
+	if errors.Is(err, unix.EPERM) && c.held != nil {
+		err = fmt.Errorf("%w: ptrace may be forbidden here; --probe-scope=file does without", err)
+	}
 	if err != nil {
 		return &ExecError{c.argv[0], err}
 	}
