@@ -282,5 +282,5 @@ func TestHitsInTheKernel(t *testing.T) {
 	s := begin(t, needGuest, needSolitude)
 	s.json("-e", "chdir", "-x", "kernel", "--probe", "getname_flags", "--probe", "getname_flags%return", "family", "mark", "label").finish().
 		has(1, "name=probe:getname_flags args.filename=label").
-		has(1, "name=probe:getname_flags__return").has(0, "type=event duration_ns=null")
+		has(1, "name=probe:getname_flags__return args.retval.name=label").has(0, "type=event duration_ns=null")
 }

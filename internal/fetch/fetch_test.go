@@ -26,7 +26,7 @@ type machine struct {
 const (
 	origin = 0x1000
 
-	itemBytes, itemString, itemValue = 0, 1, 14
+	itemBytes, itemString, itemValue = 0, 1, 32
 	itemFault                        = 2
 )
 

@@ -13,6 +13,10 @@ const (
 	durationSize = 8
 )
 
+// itemValue is the kind of a piece. Recordings keep a hit's items as they are, so
+// it, the other kinds in a hit and their flags never change.
+const itemValue = 32
+
 func (r Record) validHit() bool {
 	if len(r) < HitSize {
 		return false

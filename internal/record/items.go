@@ -23,7 +23,6 @@ const (
 	itemUserFrames
 	itemUserStack
 	itemChild
-	itemValue
 )
 
 // Flags of an item.

@@ -104,7 +104,8 @@ enum item_kind {
 	ITEM_USER_STACK,  /* a struct user_regs, then the stack */
 	ITEM_CHILD,	  /* the key is the id of the thread that a fork made */
 
-	ITEM_VALUE, /* of a probe: the key itself, or the bytes at it */
+	/* Of a probe: the key itself, or the bytes at it. Recordings keep this number, and the first two. */
+	ITEM_VALUE = 32,
 };
 
 #define ITEM_CUT 0x01
