@@ -140,7 +140,8 @@ func TestHitsLeaveNothingAfterKill(t *testing.T) {
 	args := []string{"-p", target.id(), "--probe", "parse", "--probe", "%hits:tick"}
 	sysreel := s.json(args...).attached()
 	before, during := target.says("ready"), target.step().says("step1")
-	if !strings.HasPrefix(during, "semaphore=1 ") || strings.Fields(during)[1] == strings.Fields(before)[1] {
+	// The kernel raises it once for each mapping of the probe's page, of which there may be two.
+	if strings.HasPrefix(during, "semaphore=0 ") || strings.Fields(during)[1] == strings.Fields(before)[1] {
 		t.Errorf("before the probes %s, with them %s", before, during)
 	}
 	sysreel.shows("name=sdt_hits:tick args.arg1=1").signal(syscall.SIGKILL).exits(-1)
