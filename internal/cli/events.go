@@ -16,6 +16,7 @@ import (
 	"sysreel/internal/perfconfig"
 	"sysreel/internal/perfevent"
 	"sysreel/internal/sieve"
+	"sysreel/internal/spelling"
 	"sysreel/internal/tracefs"
 	"sysreel/internal/tracefs/format"
 )
@@ -263,7 +264,7 @@ func (c *tracepointCatalog) suggest(word string) string {
 		}
 	}
 	software, hardware := perfevent.Counters()
-	return decode.Suggest(word, slices.Concat(c.names, software, hardware))
+	return spelling.Suggest(word, slices.Concat(c.names, software, hardware))
 }
 
 // improve adds to an error about an unknown syscall the event that may have been meant.

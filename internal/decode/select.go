@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/spelling"
 )
 
 // group is a set of the groups of syscalls.
@@ -146,7 +147,7 @@ func expand(item string) (names []string, err error) {
 		return names, nil
 	}
 	if strings.HasPrefix(item, "%") {
-		return nil, fmt.Errorf("unknown group %q%s", item, suggest(item, slices.Collect(maps.Keys(groupNames))))
+		return nil, fmt.Errorf("unknown group %q%s", item, spelling.Suggest(item, slices.Collect(maps.Keys(groupNames))))
 	}
 
 	known := callNames()
@@ -168,7 +169,7 @@ func expand(item string) (names []string, err error) {
 	case strings.ContainsAny(item, "*?["):
 		return nil, fmt.Errorf("no syscall matches %q", item)
 	default:
-		return nil, fmt.Errorf("unknown syscall %q%s", item, suggest(item, slices.AppendSeq(known, maps.Keys(groupNames))))
+		return nil, fmt.Errorf("unknown syscall %q%s", item, spelling.Suggest(item, slices.AppendSeq(known, maps.Keys(groupNames))))
 	}
 }
 
@@ -179,43 +180,4 @@ func callNames() []string {
 		names = append(names, id.Syscalls()...)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
-}
-
-// suggest names the candidate nearest to a misspelt word, if one is near.
-func suggest(word string, candidates []string) string {
-	slices.Sort(candidates)
-	best, least := "", 2+len(word)/5
-	for _, c := range candidates {
-		if n := editDistance(strings.ToLower(word), c); n < least {
-			best, least = c, n
-		}
-	}
-	if best == "" {
-		return ""
-	}
-	return fmt.Sprintf("; did you mean %q?", best)
-}
-
-// editDistance counts the insertions, deletions, changes and swaps of
-// neighbours that make b of a.
-func editDistance(a, b string) int {
-	older, last, now := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range now {
-		now[j] = j
-	}
-	for i := range len(a) {
-		older, last, now = last, now, older
-		now[0] = i + 1
-		for j := range len(b) {
-			change := last[j]
-			if a[i] != b[j] {
-				change++
-			}
-			now[j+1] = min(change, last[j+1]+1, now[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				now[j+1] = min(now[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return now[len(b)]
 }

@@ -146,7 +146,3 @@ func Arguments(id abi.ID, name string) (names []string) {
 
 // Groups returns the names of the groups of syscalls, sorted.
 func Groups() []string { return slices.Sorted(maps.Keys(groupNames)) }
-
-// Suggest returns `; did you mean "x"?` for the candidate nearest to a misspelt
-// word, or "" if none is near. It sorts the candidates.
-func Suggest(word string, candidates []string) string { return suggest(word, candidates) }
