@@ -301,7 +301,8 @@ func (p *player) whole(time uint64, f *fields) {
 	}
 	c := p.find(age)
 	if c != nil {
-		c.Ret, c.In, c.Out, read.In, read.Out = read.Ret, read.In, read.Out, c.In, c.Out
+		c.Ret, c.Child = read.Ret, read.Child
+		c.In, c.Out, read.In, read.Out = read.In, read.Out, c.In, c.Out
 		p.spare = append(p.spare, read)
 	} else {
 		c = read

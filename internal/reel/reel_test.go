@@ -100,6 +100,9 @@ func (s *transcript) Finish(c *event.Call) {
 	delete(s.pending, c)
 	s.log("finish %s; %d outcome %d ret %d%s", spellEntry(c), c.Exit, c.Outcome, c.Ret, spellSnapshot(&c.Out))
 	s.ended = append(s.ended, s.lines[len(s.lines)-1])
+	if c.Child != 0 {
+		s.log("child %d", c.Child)
+	}
 }
 
 func (s *transcript) Discard(c *event.Call) {
@@ -218,6 +221,7 @@ func tour(s event.Sink) {
 	}
 	// Memory that was not there at the entry is read again at the exit.
 	c.In.Regions = append(c.In.Regions, event.Region{Addr: 0x1000, Data: []byte("hi")})
+	c.Child = 201
 	outputtest.Finish(s, c, 10, 2)
 }
 
@@ -234,7 +238,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 // A field that is added to an event must be added to the format, or be left out knowingly.
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
-		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 3, &event.Call{}: 17, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
+		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 3, &event.Call{}: 18, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
 		&event.Loss{}: 4, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 7, &event.SocketInfo{}: 8, &event.Frame{}: 8,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
@@ -457,8 +461,8 @@ func TestTriggers(t *testing.T) {
 	}
 }
 
-// testdata/v1.reel was written by the first release from tour, and must never be
-// made again: it stands for the files that users have.
+// testdata/v1.reel must never be made again: it stands
+// for the files that users have.
 func TestVersion1StaysReadable(t *testing.T) {
 	file, err := os.ReadFile("testdata/v1.reel")
 	want, wantErr := os.ReadFile("testdata/v1.txt")
