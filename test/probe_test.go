@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -180,7 +181,7 @@ func TestProbeUSDTSemaphore(t *testing.T) {
 			tracer := s.json("-p", target.id(), "--probe", "%shop:sale arg1:string arg2 arg3").attached()
 			target.step()
 			reported(2, "semaphore 1")
-			tracer.finish().whole().has(3, "name=sdt_shop:sale args.arg1=pear args.arg3=5").has(1, "args.arg2=-2")
+			tracer.signal(syscall.SIGINT).exits(0).trace().whole().has(3, "name=sdt_shop:sale args.arg1=pear args.arg3=5").has(1, "args.arg2=-2")
 			target.step()
 			reported(3, "semaphore 0")
 		})
