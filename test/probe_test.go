@@ -60,8 +60,10 @@ func TestProbeArgumentsFromEachCompiler(t *testing.T) {
 			got.has(1, event+"twice").has(1, event+"twice args.arg1=21")
 			got.one(event + "run args.steps=30 args.retries=19 args.name=second args.tag=tag args.mode=SLOW args.id=77 args.low=-3 args.wait=true args.stacked=55")
 			// Optimised, it is gone by then.
-			if early := got.one(event + "forget_L4").text("args.early"); (early == "1") != strings.Contains(compiler, "-O0") {
-				t.Errorf("early is %s", early)
+			if strings.Contains(compiler, "-O0") {
+				got.one(event + "forget_L4 args.early=1")
+			} else {
+				got.one(event + `forget_L4 args.early.absent="optimised out"`)
 			}
 		})
 	}
@@ -105,8 +107,8 @@ func TestProbeLastingEvents(t *testing.T) {
 
 	s.matches(s.probe("-n", "-x", "calc", group+":parse=parse").exits(0).stderr(), `Would add new event:`)
 	s.matches(s.probe("-x", "calc", "-a", group+":good=parse", "-a", group+":bad=prase").exits(125).stderr(), `did you mean "parse"`)
-	// This one only the kernel refuses.
-	s.matches(s.probe("-x", "calc", "-a", group+":good=parse", "-a", group+":bad=parse $stack99999999999").exits(125).stderr(), `add \w+:bad: .*\(.+\)`)
+	// Only the kernel refuses an argument for its length.
+	s.matches(s.probe("-x", "calc", "-a", group+":good=parse", "-a", group+":bad=parse +"+strings.Repeat("0", 300)+"(%sp)").exits(125).stderr(), `add \w+:bad: .*\(.+\)`)
 	if left := listed(); left != "" {
 		t.Fatalf("a dry run and failures left:\n%s", left)
 	}
@@ -181,7 +183,7 @@ func TestProbeUSDTSemaphore(t *testing.T) {
 			tracer := s.json("-p", target.id(), "--probe", "%shop:sale arg1:string arg2 arg3").attached()
 			target.step()
 			reported(2, "semaphore 1")
-			tracer.signal(syscall.SIGINT).exits(0).trace().whole().has(3, "name=sdt_shop:sale args.arg1=pear args.arg3=5").has(1, "args.arg2=-2")
+			tracer.signal(syscall.SIGINT).finish().has(3, "name=sdt_shop:sale args.arg1=pear args.arg3=5").has(1, "args.arg2=-2")
 			target.step()
 			reported(3, "semaphore 0")
 		})
