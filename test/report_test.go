@@ -1,6 +1,7 @@
 package test
 
 import (
+	"encoding/binary"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	pprof "github.com/google/pprof/profile"
+
+	"sysreel/internal/perfdata"
 )
 
 // buildBurn links against libc, unlike the other test programs.
@@ -58,7 +61,7 @@ func (s *scene) agrees(ours, perfs, expr string) {
 	}
 }
 
-const burnRows = `^ +[\d.]+%.*\[\.\] (spin|descend|ask_kernel|work|main) *$`
+const burnRows = `^ +[\d.]+%.*\[\.\] (spin|descend|ask_kernel|work) *$`
 
 // foldedWeights adds up folded stacks by the match of expr in them.
 func (s *scene) foldedWeights(folded, expr string) map[string]int {
@@ -78,7 +81,7 @@ func (s *scene) foldedWeights(folded, expr string) map[string]int {
 func TestReportAgreesWithPerf(t *testing.T) {
 	s := begin(t, needHost)
 	s.buildBurn("-DSEED=1", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
-	s.perfSays("record -q -N -e cpu-clock -g ./burn")
+	s.perfSays("record --no-bpf-event -q -N -e cpu-clock -g ./burn")
 
 	s.agrees("report -n", "report --stdio --no-inline -n --no-children -g none", burnRows)
 	s.agrees("report --children", "report --stdio --no-inline -g none", burnRows)
@@ -110,7 +113,7 @@ func TestReportAgreesWithPerf(t *testing.T) {
 func TestReportUnwindsCompressedStacks(t *testing.T) {
 	s := begin(t, needHost)
 	s.buildBurn("-DSEED=1", "-fomit-frame-pointer")
-	s.perfSays("record -q -N -z -e cpu-clock -F 1000 --call-graph dwarf,4096 ./burn")
+	s.perfSays("record --no-bpf-event -q -N -z -e cpu-clock -F 1000 --call-graph dwarf,4096 ./burn")
 	s.agrees("report -n", "report --stdio --no-inline -n --no-children -g none --max-stack 1", burnRows)
 	stacks := s.foldedWeights(s.reported("report --format=folded"), `.*;spin$`)
 	whole := regexp.MustCompile(`^burn;(_start;.*;main|[^;]+;[^;]+);work;((descend;){4})?spin$`)
@@ -127,10 +130,13 @@ func TestReportUnwindsCompressedStacks(t *testing.T) {
 func TestReportNeverNamesFromAnotherBuild(t *testing.T) {
 	s := begin(t, needHost)
 	s.buildBurn("-DSEED=1")
-	s.perfSays("record -q -N -e cpu-clock:u -o ids.data ./burn")
-	s.perfSays("record -q -N -B -e cpu-clock:u -o inodes.data ./burn")
+	s.perfSays("record --no-bpf-event -q -N -e cpu-clock:u -o ids.data ./burn")
+	s.perfSays("record --no-bpf-event -q -N -B -e cpu-clock:u -o inodes.data ./burn")
 	whole := read(s.path("ids.data"))
-	s.must(os.WriteFile(s.path("cut.data"), []byte(whole[:len(whole)/2]), 0o600))
+	var header perfdata.Header
+	s.must(binary.Read(strings.NewReader(whole), binary.LittleEndian, &header))
+	records := header.Data
+	s.must(os.WriteFile(s.path("cut.data"), []byte(whole[:records.Offset+records.Size-3]), 0o600))
 	s.matches(s.reported("report -i inodes.data"), `\[\.\] spin$`)
 	cut := s.reading("report -i cut.data").start().exits(0)
 	s.matches(cut.stdout()+cut.stderr(), `\[\.\] spin$`, `^sysreel: cut.data is cut short`)
@@ -150,7 +156,7 @@ func TestReportNeverNamesFromAnotherBuild(t *testing.T) {
 
 func TestScriptReadsAPipeWithTracepoints(t *testing.T) {
 	s := begin(t, needHost)
-	s.must(os.WriteFile(s.path("piped"), []byte(s.perfSays("record -q -o - -e sched:sched_process_exec,raw_syscalls:sys_enter family mark label")), 0o600))
+	s.must(os.WriteFile(s.path("piped"), []byte(s.perfSays("record --no-bpf-event -q -o - -e sched:sched_process_exec,raw_syscalls:sys_enter family mark label")), 0o600))
 	want := slices.Compact(rowsOf(s.perfSays("script -i piped"), `^.+$`))
 	got := rowsOf(s.reading("script -i -").under(`cat piped | "$@"`).start().exits(0).stdout(), `^.+$`)
 	if diff := cmp.Diff(want, slices.Compact(got)); diff != "" || len(want) < 3 {
@@ -178,7 +184,7 @@ func TestReportRefuses(t *testing.T) {
 
 func TestReplayOfPerfTraceRecord(t *testing.T) {
 	s := begin(t, needHost)
-	s.perfSays("trace record -q -o calls.data family mark label")
+	s.perfSays("trace record --no-bpf-event -q -o calls.data family mark label")
 	s.perfSays("trace -i calls.data -o perfs")
 	s.reported("trace -i calls.data -o ours")
 	names := func(file string) (calls []string) {

@@ -206,8 +206,8 @@ func (r *Reader) readFeatures(file io.ReaderAt, h *Header) error {
 		entry, err := readSection(file, Section{at, SectionSize})
 		at += SectionSize
 		var data []byte
-		if err == nil && featureReaders[f] != nil {
-			data, err = readSection(file, parseSection(entry))
+		if err == nil {
+			data, err = readFeature(file, parseSection(entry), featureReaders[f] != nil)
 		}
 		if isEnd(err) {
 			r.Totals.Cut = true
@@ -221,6 +221,14 @@ func (r *Reader) readFeatures(file io.ReaderAt, h *Header) error {
 		}
 	}
 	return nil
+}
+
+// readFeature reads of one that is not wanted only the last byte, to notice a cut.
+func readFeature(file io.ReaderAt, s Section, wanted bool) ([]byte, error) {
+	if !wanted && s.Size > 0 {
+		s = Section{s.Offset + s.Size - 1, 1}
+	}
+	return readSection(file, s)
 }
 
 // readPreamble reads the records that stand for a header in a pipe.

@@ -108,6 +108,9 @@ func (r *Recording) search(b *Binary) (contents io.ReaderAt, problem string) {
 	} else {
 		name := strings.TrimSuffix(b.Path, " (deleted)")
 		paths, problem = append([]string{filepath.Join(r.sources.Root, name)}, paths...), "is not here, or cannot be read"
+		if r.sources.Root != "" && len(id) > 0 {
+			paths = append(paths, name)
+		}
 	}
 	for _, path := range paths {
 		f := openRegular(path)

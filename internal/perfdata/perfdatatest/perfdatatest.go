@@ -177,6 +177,7 @@ func (b *Builder) features() []feature {
 		{perfdata.FeatureOSRelease, text("0.0-test")},
 		{perfdata.FeatureArch, text("x86_64")},
 		{perfdata.FeatureEventDesc, names},
+		{perfdata.FeatureClockID, Encode(uint64(1))}, // which the reader skips
 	}
 }
 
