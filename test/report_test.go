@@ -201,7 +201,7 @@ func TestReplayOfPerfTraceRecord(t *testing.T) {
 
 // Each instruction set has its own order of registers in a sample.
 func TestReportUnwindsOurRecordings(t *testing.T) {
-	s := begin(t)
+	s := begin(t, needAMD64)
 	programs := []string{"stacks"}
 	if runtime.GOARCH == "amd64" && !inGuest {
 		programs = append(programs, "stacks-i386")
