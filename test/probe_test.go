@@ -122,7 +122,7 @@ func TestProbeLastingEvents(t *testing.T) {
 		has(12, "name="+group+":parse args.expr_string=1+2 args.total=7").has(2, "name="+group+":parse_1")
 	s.matches(listed(), `:parse +\(on parse@calc.c in \S+ with expr_string total\)  12 hits`, `:parse_1 +\(on note\S*@calc.c .*\)  1 hit\b`, `_other:parse .* 0 hits`)
 
-	script := s.command("perf", "record", "-qN", "-e", group+":parse", "./calc").withMounts(mountTracefs + `"$@"; perf script`).exits(0).stdout()
+	script := s.command("perf", "record", "-qN", "-e", group+":parse", "./calc").withMounts(mountTracefs + `"$@"; perf script -i perf.data`).exits(0).stdout()
 	if n := strings.Count(script, `expr_string="1+2"`); n != 12 {
 		t.Errorf("perf shows %d of 12 hits:\n%s", n, script)
 	}
