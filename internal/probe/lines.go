@@ -358,7 +358,7 @@ func (b *Binary) Describe(offset uint64, isReturn bool) (point string) {
 		}
 		function := b.dwarf().FunctionAt(addr)
 		point = sourceName(s, function)
-		file, declared := function.Declared()
+		file, _ := function.Declared()
 		var rows []lines.Row
 		if file != "" && addr != s.addr {
 			rows = b.rowsOf(function.Unit).within(debuginfo.Range{Start: addr, End: addr + 1})
@@ -370,7 +370,7 @@ func (b *Binary) Describe(offset uint64, isReturn bool) (point string) {
 			row := rows[len(rows)-1]
 			file = function.Unit.File(row.File)
 			function = owner(function, addr, file, row.Line)
-			if _, declared = function.Declared(); row.Line >= declared {
+			if _, declared := function.Declared(); row.Line >= declared {
 				point = strings.TrimSuffix(fmt.Sprintf("%s:%d", displayName(function), row.Line-declared), ":0")
 				break
 			}
