@@ -172,19 +172,14 @@ func siteLine(name, point, path string, args []string) string {
 	return probe.Printable(fmt.Sprintf("  %-20s (on %s)", name, point))
 }
 
-// matchingProbes returns the sites of the events that a filter selects. A glob without a group is for all groups.
+// matchingProbes returns the sites of the events that a filter selects.
 func matchingProbes(fs *tracefs.FS, filter string) ([]tracefs.Probe, error) {
-	wanted, err := probe.ParseFilter(filter)
+	wanted, err := probe.ParseEventFilter(filter)
 	if err != nil {
 		return nil, err
 	}
 	probes, err := fs.Probes()
-	return slices.DeleteFunc(probes, func(p tracefs.Probe) bool {
-		if strings.Contains(filter, ":") {
-			return !wanted(p.Name())
-		}
-		return !wanted(p.Event)
-	}), err
+	return slices.DeleteFunc(probes, func(p tracefs.Probe) bool { return !wanted(p.Name()) }), err
 }
 
 func (p *prober) listEvents() error {

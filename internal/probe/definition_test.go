@@ -97,3 +97,27 @@ func TestFilter(t *testing.T) {
 		}
 	}
 }
+
+func TestEventFilter(t *testing.T) {
+	names := []string{"a:parse", "a:run", "b:parse"}
+	for text, want := range map[string]string{
+		"parse":        "a:parse b:parse",
+		"a*":           "",
+		"a:* & !parse": "a:run",
+		"b:* | run":    "a:run b:parse",
+	} {
+		wanted, err := ParseEventFilter(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for _, name := range names {
+			if wanted(name) {
+				got = append(got, name)
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

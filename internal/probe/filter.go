@@ -7,8 +7,22 @@ import (
 
 // ParseFilter reads globs that are joined by !, & and |, with parentheses.
 func ParseFilter(text string) (func(name string) bool, error) {
+	return parseFilter(text, func(glob, name string) bool { return name == glob || Match(glob, name) })
+}
+
+// ParseEventFilter is ParseFilter for names such as GROUP:EVENT. A glob without a group is for all groups.
+func ParseEventFilter(text string) (func(name string) bool, error) {
+	return parseFilter(text, func(glob, name string) bool {
+		if !strings.Contains(glob, ":") {
+			_, name, _ = strings.Cut(name, ":")
+		}
+		return Match(glob, name)
+	})
+}
+
+func parseFilter(text string, match func(glob, name string) bool) (func(name string) bool, error) {
 	const longest = 4096
-	p := filterParser{rest: text, bad: len(text) > longest}
+	p := filterParser{rest: text, bad: len(text) > longest, match: match}
 	filter := p.joined('|')
 	if p.bad || strings.TrimSpace(p.rest) != "" {
 		return nil, fmt.Errorf("filter %q: expected globs with !, &, | and parentheses", text)
@@ -17,8 +31,9 @@ func ParseFilter(text string) (func(name string) bool, error) {
 }
 
 type filterParser struct {
-	rest string
-	bad  bool
+	rest  string
+	bad   bool
+	match func(glob, name string) bool
 }
 
 func (p *filterParser) take(c byte) (ok bool) {
@@ -60,5 +75,5 @@ func (p *filterParser) operand() func(string) bool {
 	}
 	glob := p.rest[:end]
 	p.rest, p.bad = p.rest[end:], p.bad || end == 0
-	return func(name string) bool { return name == glob || Match(glob, name) }
+	return func(name string) bool { return p.match(glob, name) }
 }
