@@ -202,4 +202,8 @@ func TestOpenRefuses(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}
+	t.Chdir(dir)
+	if _, err := Open("cut", 0); err == nil || !strings.Contains(err.Error(), "truncated") {
+		t.Errorf("cut, which is a command too: got %v", err)
+	}
 }

@@ -23,6 +23,8 @@ func rootOf(pid int) root {
 	return root(fmt.Sprintf("/proc/%d/root", pid))
 }
 
+var errIrregular = errors.New("not a regular file")
+
 // open opens a regular file. It does so through a handle, so that a FIFO or a
 // device in the file's place neither blocks nor notices.
 func (r root) open(path string) (*os.File, error) {
@@ -45,7 +47,7 @@ func (r root) open(path string) (*os.File, error) {
 	defer unix.Close(handle)
 	var st unix.Stat_t
 	if unix.Fstat(handle, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, fmt.Errorf("%s is not a regular file", path)
+		return nil, fmt.Errorf("%s is %w", path, errIrregular)
 	} else if st.Size == 0 { // as the files of /proc claim to be, some of which are consumed by reading
 		return nil, fmt.Errorf("%s is empty", path)
 	}
@@ -101,7 +103,8 @@ func Open(name string, pid int) (*Binary, error) {
 			return openBinary(r, own, false)
 		}
 	}
-	if err == nil || strings.Contains(name, "/") {
+	// A file here that cannot be probed must not give way to another of its name.
+	if strings.Contains(name, "/") || !errors.Is(err, os.ErrNotExist) && !errors.Is(err, errIrregular) {
 		return b, err
 	}
 	if b, err := openMapped(name, pid); b != nil || err != nil {
