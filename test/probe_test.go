@@ -69,6 +69,25 @@ func TestProbeArgumentsFromEachCompiler(t *testing.T) {
 	}
 }
 
+func TestProbeResultsAreNotGuessed(t *testing.T) {
+	for _, compiler := range []string{"gcc -g", "gcc", "clang-19 -g"} {
+		t.Run(compiler, func(t *testing.T) {
+			s := begin(t, needHost)
+			s.compile(compiler + " -O2 $src/results.c -o results")
+			s.traceProbes("./results", "ignored%return").has(2, `args.retval.absent="not known in a copy that the compiler changed"`)
+		})
+	}
+	t.Run("rustc", func(t *testing.T) {
+		s := begin(t, needHost)
+		src, err := filepath.Abs("../internal/probe/testdata/results.rs")
+		s.must(err)
+		s.command("rustc", "-g", src).withEnv(os.Environ()...).exits(0)
+		const event = "name=probe_results:results_"
+		s.traceProbes("./results", "results::*%return").inOrder(event+"nothing__return !args.retval",
+			event+"negate__return args.retval=-5", event+`half__return args.retval.absent="in a floating-point register"`)
+	})
+}
+
 // Bitfields are checked by their values alone: perf 6.1 counts their offsets from the wrong end.
 func TestProbeDefinitionsAgreeWithPerf(t *testing.T) {
 	const members = "run job->limits.steps[2] job->next->name:string job->tag:string job->limits.low:x stacked"

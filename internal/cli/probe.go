@@ -157,7 +157,7 @@ func (p *prober) target(point *probe.Point) (probe.Target, error) {
 	}
 	var t probe.Target
 	var err error
-	if name == "" || name == "kernel" {
+	if name == "" || name == kernelName {
 		t, err = probe.OpenKernel()
 	} else {
 		t, err = probe.Open(name, p.namespace)

@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"debug/elf"
 	"slices"
+	"strings"
 
 	"sysreel/internal/probe/code"
 	"sysreel/internal/probe/debuginfo"
@@ -46,7 +47,7 @@ func (b *Binary) frameAt(at *place, d *Definition, o *Options) *frame {
 	if f.isReturn = d.Point.Return; !at.scope.Valid() {
 		f.undescribed = b.undescribed
 		if f.isReturn {
-			f.results = b.arch.returned(untyped)
+			f.results = b.result(at)
 		}
 		return f
 	}
@@ -54,10 +55,8 @@ func (b *Binary) frameAt(at *place, d *Definition, o *Options) *frame {
 	case f.isGo && at.start && !at.inlined() && b.goFrame(f, at):
 	case f.isReturn && f.isGo:
 		f.results = []variable{{name: "retval", typ: untyped, absent: unknownPlace}}
-	case f.isReturn && (at.altered || !isConventional(at.scope)):
-		f.results = b.arch.returned(untyped)
 	case f.isReturn:
-		f.results = b.arch.returned(readType(at.scope.Type(), 0))
+		f.results = b.result(at)
 	case len(d.Args) > 0 || o.Typed:
 		b.readVariables(f, at)
 		if at.start && !at.inlined() && !f.isGo {
@@ -65,6 +64,29 @@ func (b *Binary) frameAt(at *place, d *Definition, o *Options) *frame {
 		}
 	}
 	return f
+}
+
+// result returns what a function leaves for its caller. Where its type or its convention is not known, that is the register.
+func (b *Binary) result(at *place) []variable {
+	t := untyped
+	// Rust returns a scalar as C does.
+	if l := functionLanguage(at.scope); l == languageC || l == languageCPP || l == languageRust {
+		t = readType(at.scope.Type(), 0)
+	}
+	if t != nil && mayDropResult(at) {
+		return []variable{{name: "retval", typ: t, absent: "not known in a copy that the compiler changed"}}
+	}
+	return b.arch.returned(t)
+}
+
+// mayDropResult reports whether a function is a copy that need not compute a result that its callers ignore.
+func mayDropResult(at *place) bool {
+	if at.symbol != nil && !at.isGo() {
+		if _, clone := splitClone(string(at.symbol.name)); strings.Contains(clone, ".isra") || strings.Contains(clone, ".part") {
+			return true
+		}
+	}
+	return at.scope.Valid() && at.scope.Inherited(dwarf.AttrCalling).Number == callingNever
 }
 
 func (b *Binary) newFrame(at *place) *frame {
@@ -91,14 +113,21 @@ func (b *Binary) newFrame(at *place) *frame {
 	return f
 }
 
-// callingNever is DW_CC_nocall, which clang gives a function whose parameters it changed.
+// callingNever is DW_CC_nocall, which clang gives a function whose parameters or result it changed.
 const callingNever = 3
 
 // isConventional reports whether a function is called as C's convention says.
 func isConventional(function debuginfo.Entry) bool {
-	// With link-time optimisation, a unit has no one language.
-	l := max(languageOf(function), languageOf(function.Origin()))
+	l := functionLanguage(function)
 	return (l == languageC || l == languageCPP) && function.Inherited(dwarf.AttrCalling).Number <= 1
+}
+
+// functionLanguage asks the origin too: with link-time optimisation, a unit has no one language.
+func functionLanguage(function debuginfo.Entry) language {
+	if !function.Valid() {
+		return languageOther
+	}
+	return max(languageOf(function), languageOf(function.Origin()))
 }
 
 // settle deals with the variables that a function's first instruction does not yet find where DWARF says.

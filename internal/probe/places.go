@@ -140,11 +140,11 @@ func (b *Binary) functionPlaces(p *Point, o *Options) ([]place, error) {
 	case !o.NoInlines && !p.Return && p.Offset == 0:
 		starts = append(starts, copies...)
 	case len(starts) == 0 && p.Return:
-		return nil, errors.New("it is inlined everywhere, so it never returns; probe one of its lines")
+		return nil, errors.New("it is inlined everywhere, so it has no return to probe; probe one of its lines")
 	case len(starts) == 0:
 		return nil, errors.New("it is inlined everywhere")
 	default:
-		o.note("%s misses the calls that were inlined, at %d places", p.Text, len(copies))
+		o.note("%s misses the calls that were inlined (copies: %d)", p.Text, len(copies))
 	}
 	return starts, nil
 }

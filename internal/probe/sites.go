@@ -97,7 +97,7 @@ func (b *Binary) sitesAt(at place, addrs []uint64, d *Definition, o *Options) (s
 	if s.Go {
 		s.Goroutine = b.arch.registers[b.arch.goroutine]
 	}
-	language := languageOf(at.scope)
+	language := functionLanguage(at.scope)
 	s.Throws = language == languageCPP || language == languageRust ||
 		at.symbol != nil && (strings.HasPrefix(string(at.symbol.name), "_Z") || strings.HasPrefix(string(at.symbol.name), "_R"))
 	for _, addr := range addrs {
