@@ -47,20 +47,23 @@ static __always_inline long next_page(struct run *r, struct task_struct *remote)
 }
 BOTH_WAYS(next_page)
 
-/* copy_kernel_stack starts from a kprobe's registers, or without those from here. */
-static __always_inline void copy_kernel_stack(struct run *r, struct pt_regs *from)
+/* copy_kernel_stack starts from a kprobe's registers, or without those from here. It is false for a full record. */
+static __always_inline bool copy_kernel_stack(struct run *r, struct pt_regs *from)
 {
 	struct scratch *s = r->s;
 	struct item *it;
 	long n;
 
-	if (!kernel_frames || !(it = item_open(s, ITEM_KERNEL_FRAMES, 0)))
-		return;
+	if (!kernel_frames)
+		return true;
+	if (!(it = item_open(s, ITEM_KERNEL_FRAMES, 0)))
+		return false;
 	n = room(s, kernel_frames * sizeof(u64)) & ~7;
 	n = from ? bpf_get_stack(from, it->data, n, 0) : bpf_get_task_stack(r->task, it->data, n, 0);
 	if (n > 0)
 		s->len += n;
 	item_close(s, it);
+	return true;
 }
 
 static __always_inline void copy_user_stack(struct run *r, bool remote)
@@ -95,8 +98,8 @@ static __always_inline void copy_user_stack(struct run *r, bool remote)
 static __always_inline void copy_stacks(struct run *r, bool remote)
 {
 	r->s->item_flags = 0;
-	copy_kernel_stack(r, NULL);
-	copy_user_stack(r, remote);
+	if (copy_kernel_stack(r, NULL))
+		copy_user_stack(r, remote);
 }
 
 __noinline int copy_own_stacks(u32 index)
