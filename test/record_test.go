@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestRecordFilters(t *testing.T) {
@@ -35,6 +37,15 @@ func TestRecordFilters(t *testing.T) {
 	// Each CPU counts towards a period by itself.
 	if events[0].Samples != 0 || events[0].Filtered < 100 || events[1].Samples == 0 || events[1].Samples > 20 {
 		t.Errorf("got %+v and %+v", events[0], events[1])
+	}
+}
+
+// The file must have the period that the filter saw, which need not be that of -c.
+func TestRecordSamplesThePeriodOfAClock(t *testing.T) {
+	s := begin(t, needHost)
+	clock := s.record("-e", "cpu-clock", "-c", "100000", "sampled", "spin", "10").exits(0).recorded().Events[0]
+	if !clock.Has(unix.PERF_SAMPLE_PERIOD) || clock.Samples == 0 {
+		t.Errorf("got %+v", clock)
 	}
 }
 
@@ -80,7 +91,7 @@ func TestRecordWithoutPrivilege(t *testing.T) {
 func TestRecordsDoNotDisturbEachOther(t *testing.T) {
 	s := begin(t, needHost)
 	inner := []string{"sysreel", "record", "-e", "faults," + asksParent, "--filter", "tid==0", "sampled", "work", "200"}
-	sysreel := s.command(append([]string{"perf", "record", "-qBN", "--no-bpf-event", "-o", "other", "-c1", "-d", "-e", "faults," + asksParent, "--"}, inner...)...)
+	sysreel := s.command(append([]string{"perf", "record", "-qBN", "-m1024", "--no-bpf-event", "-o", "other", "-c1", "-d", "-e", "faults," + asksParent, "--"}, inner...)...)
 	sysreel.withMounts(mountTracefs+`exec "$@"`).exits(0).recorded(0, 0)
 	seen := s.perfReads("script", "-i", "other", "--comms", "sampled", "-F", "comm,event,addr")
 	if faults, calls := len(regexp.MustCompile(`faults: +60\w{6}\b`).FindAllString(seen, -1)), strings.Count(seen, asksParent); faults != 200 || calls != 200 {

@@ -43,7 +43,8 @@ func (rec *Recorder) newEvent(f Filtered) *recorded {
 	if !s.echoes {
 		a.Sample_type &^= unix.PERF_SAMPLE_STREAM_ID
 	}
-	if a.Bits&unix.PerfBitFreq != 0 {
+	// A clock's sample can stand for several periods, if its timer was late.
+	if a.Bits&unix.PerfBitFreq != 0 || f.Type == unix.PERF_TYPE_SOFTWARE && f.Config <= unix.PERF_COUNT_SW_TASK_CLOCK {
 		a.Sample_type |= unix.PERF_SAMPLE_PERIOD
 	}
 	if f.Tracepoint() {
@@ -149,7 +150,7 @@ func layoutOf(sampleType uint64) (l layout) {
 
 // fieldsOf reads all but the uid and the gid.
 func (e *recorded) fieldsOf(sample Record) (s filter.Sample) {
-	// A fixed period is not sampled: that would make a sample of each occurrence.
+	// The fixed period of a counter is not sampled: that would make a sample of each occurrence.
 	s[filter.Period] = e.attr.Sample
 	for field, offset := range e.layout.fields {
 		if offset > 0 {
