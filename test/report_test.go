@@ -113,7 +113,7 @@ func TestReportAgreesWithPerf(t *testing.T) {
 func TestReportUnwindsCompressedStacks(t *testing.T) {
 	s := begin(t, needHost)
 	s.buildBurn("-DSEED=1", "-fomit-frame-pointer")
-	s.perfSays("record --no-bpf-event -q -N -z -e cpu-clock -F 1000 --call-graph dwarf,4096 ./burn")
+	s.perfSays("record --no-bpf-event -q -N -z -m 1024 -e cpu-clock -F 1000 --call-graph dwarf,4096 ./burn")
 	s.agrees("report -n", "report --stdio --no-inline -n --no-children -g none --max-stack 1", burnRows)
 	stacks := s.foldedWeights(s.reported("report --format=folded"), `.*;spin$`)
 	whole := regexp.MustCompile(`^burn;(_start;.*;main|[^;]+;[^;]+);work;((descend;){4})?spin$`)
@@ -167,12 +167,15 @@ func TestScriptReadsAPipeWithTracepoints(t *testing.T) {
 func TestReportRefuses(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.must(os.WriteFile(s.path("notes"), []byte("not a recording at all"), 0o600))
+	s.must(os.WriteFile(s.path("notes.old"), []byte("nor is this"), 0o600))
 	for args, want := range map[string]string{
 		"report":                            "no perf.data here",
 		"script -i notes":                   "notes: not a perf.data file",
 		"script notes":                      `use sysreel script -i "notes"`,
 		"report -i .":                       "is a directory",
 		"report -i notes -o notes":          "is the recording itself",
+		"report -i notes.old -o notes":      "notes.old, which is the recording",
+		"report --stats -n":                 "does not apply to --stats",
 		"report --sort srcline":             `unknown key "srcline"`,
 		"report --format=svg":               `unknown --format "svg"`,
 		"report --format=folded --children": "--children does not apply",
@@ -201,7 +204,7 @@ func TestReplayOfPerfTraceRecord(t *testing.T) {
 
 // Each instruction set has its own order of registers in a sample.
 func TestReportUnwindsOurRecordings(t *testing.T) {
-	s := begin(t, needAMD64)
+	s := begin(t)
 	programs := []string{"stacks"}
 	if runtime.GOARCH == "amd64" && !inGuest {
 		programs = append(programs, "stacks-i386")

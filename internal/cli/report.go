@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +26,9 @@ type reportFlags struct {
 	stats, noChildren               bool
 	table                           report.TableOptions
 }
+
+// tableFlags apply only to tables.
+var tableFlags = []string{"call-graph", "children", "show-nr-samples", "percent-limit"}
 
 // A reportFormat is a value of --format.
 type reportFormat struct {
@@ -64,13 +69,11 @@ func reportCommand() *cobra.Command {
 }
 
 func (f *reportFlags) run() error {
-	if in, err := os.Stat(f.path()); err == nil {
-		if out, err := os.Stat(f.output); err == nil && os.SameFile(in, out) {
-			return fmt.Errorf("-o %s is the recording itself", f.output)
-		}
+	if err := f.spareRecording(); err != nil {
+		return err
 	}
 	if f.stats {
-		if err := f.refuse("--stats", "format", "sort", "event", "comms", "pid", "tid"); err != nil {
+		if err := f.refuse("--stats", slices.Concat([]string{"format", "sort", "event", "comms", "pid", "tid"}, tableFlags)...); err != nil {
 			return err
 		}
 		return f.read(func(file *samples.File) error {
@@ -101,6 +104,23 @@ func (f *reportFlags) run() error {
 	})
 }
 
+// spareRecording refuses an -o that would replace the input.
+func (f *reportFlags) spareRecording() error {
+	if sameFile(f.path(), f.output) {
+		return fmt.Errorf("-o %s is the recording itself", f.output)
+	}
+	if old, err := filepath.EvalSymlinks(f.output); err == nil && sameFile(f.path(), old+".old") {
+		return fmt.Errorf("-o %s would be kept as %s.old, which is the recording", f.output, old)
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	one, errA := os.Stat(a)
+	other, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(one, other)
+}
+
 func (f *reportFlags) chooseFormat() (format reportFormat, err error) {
 	switch f.format {
 	case "text":
@@ -118,7 +138,7 @@ func (f *reportFlags) chooseFormat() (format reportFormat, err error) {
 	if format.forFiles && f.output == "" && standardStreams["-"].isTerminal() {
 		return format, fmt.Errorf("--format=%s is not for a terminal: name a file with -o", f.format)
 	}
-	return format, f.refuse("--format="+f.format, "call-graph", "children", "show-nr-samples", "percent-limit")
+	return format, f.refuse("--format="+f.format, tableFlags...)
 }
 
 func (f *reportFlags) settleTable() (err error) {
