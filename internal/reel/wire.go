@@ -3,6 +3,7 @@ package reel
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 )
 
 // kind is that of a record.
@@ -106,6 +107,18 @@ func (f *fields) uint() uint64 {
 func (f *fields) uints(into []uint64) {
 	b, at := f.b, f.at
 	for i := range into {
+		if uint(at) < uint(len(b)) && b[at] < 0x80 {
+			into[i] = uint64(b[at])
+			at++
+			continue
+		}
+		if at+8 <= len(b) {
+			if n, size := inWord(le.Uint64(b[at:])); size <= 8 {
+				into[i] = n
+				at += size
+				continue
+			}
+		}
 		var n uint64
 		for shift := uint(0); ; shift += 7 {
 			if uint(at) >= uint(len(b)) || shift > 63 {
@@ -121,6 +134,16 @@ func (f *fields) uints(into []uint64) {
 		into[i] = n
 	}
 	f.at = at
+}
+
+// inWord decodes the number that starts w, without a branch. A size over 8 says
+// that it does not end there.
+func inWord(w uint64) (n uint64, size int) {
+	ends := ^w & 0x8080808080808080
+	w &= ends ^ (ends - 1)
+	w = w&0x007f007f007f007f | w&0x7f007f007f007f00>>1
+	w = w&0x00003fff00003fff | w&0x3fff00003fff0000>>2
+	return w&0x0fffffff | w&0x0fffffff00000000>>4, bits.TrailingZeros64(ends)>>3 + 1
 }
 
 func (f *fields) int() int64 { return signed(f.uint()) }
@@ -142,6 +165,10 @@ func (f *fields) uint32() uint32           { return uint32(f.upTo(math.MaxUint32
 
 // count reads the length of a list, whose items take at least a byte each.
 func (f *fields) count() int {
+	if at := f.at; uint(at) < uint(len(f.b)) && f.b[at] == 0 {
+		f.at++
+		return 0
+	}
 	n := f.uint()
 	return int(f.within(n, uint64(min(len(f.b)-f.at, math.MaxUint16))))
 }
