@@ -110,6 +110,11 @@ func (s *chooser) Finish(c *event.Call) {
 		c.Outcome, c.Ret, c.Out = event.Detached, 0, event.Snapshot{}
 	}
 	if !passed {
+		// A live trace learns of a call that began during its delay only when that returns.
+		if delay := uint64(s.choice.Delay); delay > 0 && c.Entry < s.first+delay {
+			c.Origin, c.Entry = event.Before, c.Exit
+			timely = timely && c.Outcome == event.Returned
+		}
 		if !timely || s.choice.Result != nil && !s.choice.Result(c) {
 			return
 		}
