@@ -77,6 +77,15 @@ func TestAReplayPrintsWhatTheLiveTracePrints(t *testing.T) {
 	}
 }
 
+func TestARecordingWithFramePointersGoesToStdout(t *testing.T) {
+	s := begin(t, needHost)
+	shell := s.target("sh", "-c", `echo ready; read go; cd /`)
+	recorder := s.text("record", "-g", "-o", "-", "-p", shell.id()).attached()
+	shell.step().exits(0)
+	s.must(os.WriteFile(s.path("x"), []byte(recorder.exits(0).stdout()), 0o600))
+	s.matches(s.text("-i", "x", "--strict", "-e", "chdir").exits(0).stderr(), `chdir\(filename: "/"\) += 0\n +\S+ \(/`)
+}
+
 func TestAReplayPicksThreads(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.reel("family", "tree").exits(0)
@@ -243,6 +252,10 @@ func TestALongReplayShowsItsProgress(t *testing.T) {
 func TestBadRecordingsAndReplays(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.reel("family", "mark", "label").exits(0)
+	s.text("record", "-o", "only", "-e", "chdir,openat", "family", "mark", "label").exits(0)
+	s.text("record", "-o", "except", "--no-idle", "family", "mark", "label").exits(0)
+	s.replay("only", "-e", "%file,!openat").marks("label")
+	s.replay("except", "-e", "!futex").marks("label")
 	before := read(s.path("x"))
 	s.must(os.WriteFile(s.path("text"), []byte("not a recording at all"), 0o600))
 	for options, message := range map[string]string{
@@ -268,6 +281,9 @@ func TestBadRecordingsAndReplays(t *testing.T) {
 		"-i x --string-limit 200":                          `no more than 128 bytes`,
 		"-i x -e sched:*":                                  `no event "sched:\*"`,
 		"-i x -e opnat":                                    `did you mean`,
+		"-i only -e chdir,read":                            `-e read: trace record left that out`,
+		"-i only -e %network":                              `left that out`,
+		"-i except -e futex":                               `left that out`,
 		"-i x -F":                                          `no such faults`,
 		"-i x -p me":                                       `"me"`,
 		"-i x -u root":                                     `--uid needs a live trace`,

@@ -150,7 +150,12 @@ func (f *traceFlags) fitPerf(v *view, r *recording) error {
 			return fmt.Errorf("perf.data lacks what --%s needs; sysreel trace record keeps it", name)
 		}
 	}
+	_, frames, err := f.stack.parse()
 	switch clock := f.format.clock.text; {
+	case err != nil:
+		return err
+	case frames > 0 && !r.perf.HasStacks():
+		return errors.New("the recording has no stacks: perf needs -g for that")
 	case v.page:
 		return errors.New("perf.data lacks the paths that --format=html needs; sysreel trace record keeps them")
 	case v.summary != nil && v.summary.Grouping == event.ByCgroup:

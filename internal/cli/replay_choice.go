@@ -166,6 +166,9 @@ func (f *eventFlags) chooseRecorded(c *sieve.Choice, r *recording) (*decode.Sele
 	if len(exprs) > 0 && !r.Syscalls {
 		return nil, fmt.Errorf("-e %s: the recording has no syscalls", exprs[0])
 	}
+	if err := r.checkSyscalls(exprs); err != nil {
+		return nil, err
+	}
 	if f.without != "" {
 		exprs = append(exprs, f.without)
 	}
@@ -177,6 +180,29 @@ func (f *eventFlags) chooseRecorded(c *sieve.Choice, r *recording) (*decode.Sele
 		c.Call = func(call *event.Call) bool { return r.decoder.Selects(selection, call) }
 	}
 	return selection, err
+}
+
+// checkSyscalls refuses a name, glob or group of which no call was recorded: an
+// empty trace would say that none was made.
+func (r *recording) checkSyscalls(exprs []string) error {
+	if len(r.Only)+len(r.Except) == 0 {
+		return nil
+	}
+	for _, expr := range exprs {
+		if strings.HasPrefix(expr, "!") || strings.Contains(expr, "=!") {
+			continue
+		}
+		for item := range strings.SplitSeq(expr, ",") {
+			selection, err := decode.Select([]string{item})
+			if err != nil {
+				return err
+			}
+			if names, allBut := selection.Listed(); !allBut && len(names) > 0 && !slices.ContainsFunc(names, r.HasSyscall) {
+				return fmt.Errorf("-e %s: trace record left that out, so the recording cannot tell of it", item)
+			}
+		}
+	}
+	return nil
 }
 
 // recordedSamples picks among the sources of a file.

@@ -90,7 +90,7 @@ func (f *traceFlags) checkRecording(argv []string) error {
 	switch {
 	case len(argv) == 0 && !f.target.any():
 		return errors.New("nothing to record: give a command or -p PID, or -a for the whole system")
-	case standard && (to.isStderr() || to.isTerminal()):
+	case standard && to.isStderr() || leadsToTerminal(f.format.output):
 		return errors.New("a recording is not text: give -o FILE, or redirect stdout")
 	case standard && len(argv) > 0:
 		return errors.New("-o -: the command's own output would be mixed into the recording; give -o FILE")
@@ -134,6 +134,11 @@ func (t *tracer) describe(from *feed) reel.Info {
 	info := reel.Info{
 		StringLimit: t.decode.StringLimit, Environment: t.decode.Env,
 		Syscalls: !from.noSyscalls, OneThread: from.oneThread, Stacks: t.maxFrames > 0,
+	}
+	if names, allBut := t.sources.selection.Listed(); allBut {
+		info.Except = names
+	} else {
+		info.Only = names
 	}
 	var system unix.Utsname
 	if unix.Uname(&system) == nil {

@@ -141,6 +141,17 @@ func (d *Decoder) SymbolFinder(lookUp func(addr uint64) (string, uint64, bool)) 
 	}
 }
 
+// Listed returns the selected calls in order, or, with allBut, those that are not.
+func (s *Selection) Listed() (names []string, allBut bool) {
+	for name, selected := range s.named {
+		if selected != s.unknown {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, s.unknown
+}
+
 // Selects reports whether a capture with that selection would have taken c.
 func (d *Decoder) Selects(s *Selection, c *event.Call) bool {
 	if c.Uring {

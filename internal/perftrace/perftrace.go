@@ -83,6 +83,9 @@ func (t *Trace) HasSyscalls() bool {
 	return slices.ContainsFunc(t.events, func(e traceEvent) bool { return e.entry })
 }
 
+// HasStacks reports whether any of the file's events was recorded with stacks.
+func (t *Trace) HasStacks() bool { return slices.ContainsFunc(t.file.Events, hasStacks) }
+
 func sourceOf(e *perfdata.Event) event.Source {
 	s := event.Source{Name: e.Name, Kind: event.Counter, Format: e.Format}
 	faults := e.Type == unix.PERF_TYPE_SOFTWARE && e.Has(unix.PERF_SAMPLE_ADDR)

@@ -107,8 +107,8 @@ func newScanner(r io.Reader) (*scanner, error) {
 	case !whole || !Is(s.window):
 		return nil, errors.New("not a file of sysreel trace record")
 	}
-	if version := le.Uint32(s.window[len(magic):]); version != Version {
-		return nil, fmt.Errorf("the file is of version %d, and this sysreel reads version %d: use a newer one", version, Version)
+	if version := le.Uint32(s.window[len(magic):]); version == 0 || version > Version {
+		return nil, fmt.Errorf("the file is of version %d, and this sysreel reads 1 to %d: it is damaged, or needs a newer one", version, Version)
 	}
 	s.skip(preambleSize)
 	var err error

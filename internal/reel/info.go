@@ -25,10 +25,19 @@ type Info struct {
 	Stacks      bool `json:"stacks"`
 	Cgroups     bool `json:"cgroups"`
 	Runtimes    bool `json:"runtimes"`
+	// Only, unless it is empty, names the syscalls that were selected, and Except
+	// those that were not.
+	Only   []string `json:"only_syscalls,omitempty"`
+	Except []string `json:"except_syscalls,omitempty"`
 	// Filtered says that calls of the targets were left out.
 	Filtered bool `json:"filtered"`
 	// OneThread says that a single thread was the target.
 	OneThread bool `json:"one_thread"`
+}
+
+// HasSyscall reports whether calls of that name were selected.
+func (i *Info) HasSyscall(name string) bool {
+	return i.Syscalls && (len(i.Only) == 0 || slices.Contains(i.Only, name)) && !slices.Contains(i.Except, name)
 }
 
 // storedInfo is the payload of an info chunk.
