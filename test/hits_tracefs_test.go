@@ -23,6 +23,33 @@ func TestHitsOfALastingProbe(t *testing.T) {
 	s.matches(sysreel.stdout(), ` parse +12$`)
 }
 
+// On one CPU, a parent and its child swap their events, and the child takes the parent's with it.
+func TestHitsOfALastingProbeOutliveAChild(t *testing.T) {
+	s := begin(t, needHost)
+	s.compile(`gcc -xc -o forks - <<'END'
+#define _GNU_SOURCE
+#include <sched.h>
+#include <sys/wait.h>
+#include <unistd.h>
+void after(void) {}
+int main(void)
+{
+	cpu_set_t here = {0};
+	CPU_SET(sched_getcpu(), &here);
+	sched_setaffinity(0, sizeof(here), &here);
+	for (int i = 0; i < 12; i++) {
+		if (!fork())
+			_exit(0);
+		wait(0);
+		after();
+	}
+}
+END`)
+	event := s.eventGroup() + ":after"
+	s.probe("-x", "./forks", event+"=after").exits(0)
+	s.json("-e", event, "./forks").finish().has(12, "name="+event)
+}
+
 func TestHitsOfAProbeThatFtraceHolds(t *testing.T) {
 	s := beginHits(t, needGuest, needAMD64)
 	sysreel, _ := s.withEvent(`

@@ -233,7 +233,7 @@ func (s *probeSet) warnOnce(topic, text string) {
 // rename gives a site a suffix, as perf does, if another definition has its name.
 func (s *probeSet) rename(site *probe.Site, definition string) {
 	for n, base := 1, site.Event; s.names[site.Name()] != "" && s.names[site.Name()] != definition; n++ {
-		site.Event = fmt.Sprintf("%s_%d", base, n)
+		site.Event = probe.Numbered(base, n)
 	}
 	s.names[site.Name()] = definition
 }

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -130,6 +131,18 @@ func Open(o Options) (*Reader, error) {
 	return r, nil
 }
 
+// trialPlace keeps a uprobe's trap in every process that runs its file. Else the
+// kernel keeps it only for tasks that an event was made for. But a parent and its
+// child swap their inherited events, so the exit of one would untrap the other.
+func (s *source) trialPlace() Where {
+	if strings.Contains(s.Format, " __probe_") {
+		if online, _ := cpuList("online"); len(online) > 0 {
+			return Where{Task: AllTasks, CPU: online[0]}
+		}
+	}
+	return Where{Task: os.Getpid(), CPU: AnyCPU}
+}
+
 func (r *Reader) trySpecs() error {
 	var refused []error
 	cgroups := r.opts.Cgroups && knowsCgroups()
@@ -139,7 +152,7 @@ func (r *Reader) trySpecs() error {
 			s.attr.Sample_type |= unix.PERF_SAMPLE_CGROUP
 		}
 		var err error
-		if s.trial, err = OpenEvent(s.attr, Where{Task: os.Getpid(), CPU: AnyCPU}); err != nil {
+		if s.trial, err = OpenEvent(s.attr, s.trialPlace()); err != nil {
 			optional := s.Optional && !errors.Is(err, unix.EMFILE)
 			if err = fmt.Errorf("open %s: %w", s.Event, explain(err, &s.attr)); !optional {
 				return err
