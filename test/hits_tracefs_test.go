@@ -48,6 +48,7 @@ END`)
 	event := s.eventGroup() + ":after"
 	s.probe("-x", "./forks", event+"=after").exits(0)
 	s.json("-e", event, "./forks").finish().has(12, "name="+event)
+	s.matches(s.command("sysreel", "record", "-e", event, "./forks").exits(0).stderr(), `\b12 samples kept`)
 }
 
 func TestHitsOfAProbeThatFtraceHolds(t *testing.T) {

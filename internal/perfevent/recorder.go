@@ -128,11 +128,10 @@ func (rec *Recorder) addEvents() error {
 // try opens the trial of an event. Who may not sample the kernel gets the rest.
 func (rec *Recorder) try(e *recorded) (err error) {
 	const notUser = unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv
-	self := Where{Task: os.Getpid(), CPU: AnyCPU}
-	e.trial, err = OpenEvent(e.attr, self)
+	e.trial, err = OpenEvent(e.attr, e.trialPlace())
 	if errors.Is(err, unix.EACCES) && !e.Tracepoint() && e.bits&(notUser|unix.PerfBitExcludeUser) == 0 {
 		e.attr.Bits |= notUser
-		if e.trial, err = OpenEvent(e.attr, self); err == nil {
+		if e.trial, err = OpenEvent(e.attr, e.trialPlace()); err == nil {
 			rec.reader.tell("sampling user space only: the kernel needs root or CAP_PERFMON")
 		}
 	}
