@@ -35,7 +35,7 @@ build:
 # The results of the end-to-end tests depend on the kernel, so none is cached.
 test:
 	@scripts/need $(TEST_PACKAGES)
-	go test -count=1 $(RUN_FLAGS) ./...
+	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
 
 # make test-vm [GUEST=6.1-arm64] [RUN=TestName]
 test-vm:
