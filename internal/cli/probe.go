@@ -116,6 +116,8 @@ func (p *prober) run(args []string) error {
 		return errors.New("--max-probes and --target-ns take positive numbers")
 	case p.exec != "" && len(p.add) == 0 && len(p.remove)+len(p.list) > 0:
 		return errors.New("-l and -d choose events by name and not by -x, as in -d 'probe_calc:*'")
+	case p.filter != "" && p.functions == "" && p.variables == nil:
+		return errors.New("--filter goes with -F or -V; -l and -d take their own glob")
 	case p.list != "":
 		return p.listEvents()
 	case p.functions != "":

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -16,7 +13,6 @@ import (
 	"sysreel/internal/event"
 	"sysreel/internal/output/text"
 	"sysreel/internal/plan"
-	"sysreel/internal/target"
 	"sysreel/internal/timeline"
 	"sysreel/internal/top"
 )
@@ -49,26 +45,16 @@ func openLive(o capture.Options, selection *decode.Selection, decoding decode.Op
 
 // start attaches, and feeds sink until the targets have ended. If it fails, the session is closed.
 func (s *liveSession) start(sink event.Sink) error {
-	queue, streamed := backlog.New(0), make(chan error, 1)
 	go func() {
-		streamed <- s.session.Stream(queue, s.session.Stop)
-		queue.CloseWrite()
+		defer close(s.done)
+		s.err = backlog.Join(func(w io.Writer) error { return s.session.Stream(w, s.session.Stop) }, func(records io.Reader) error {
+			_, err := timeline.Run(records, &s.session.Header, lossCounter{sink, s}, timeline.Options{})
+			return err
+		})
 	}()
-	go func() {
-		_, err := timeline.Run(queue, &s.session.Header, lossCounter{sink, s}, timeline.Options{})
-		queue.CloseRead()
-		s.err = cmp.Or(err, <-streamed)
-		_ = queue.Close()
-		close(s.done)
-	}()
-	_, err := s.session.Attach()
+	_, err := attach(s.session)
 	if err != nil {
 		_ = s.Close()
-	}
-	if missing, ok := errors.AsType[*capture.NotFoundError](err); ok && !missing.Thread {
-		if pid := target.ProcessOf(missing.ID); pid != 0 && pid != missing.ID {
-			return fmt.Errorf("%d is a thread of process %d: use -t %[1]d or -p %[2]d", missing.ID, pid)
-		}
 	}
 	return err
 }

@@ -123,12 +123,7 @@ func (t *tracer) openSources() error {
 // start gives the session its targets. A file is opened as late as
 // can be, so that a run that fails leaves an older trace where it is.
 func (t *tracer) start() error {
-	threads, err := t.session.Attach()
-	if missing, ok := errors.AsType[*capture.NotFoundError](err); ok && !missing.Thread {
-		if pid := target.ProcessOf(missing.ID); pid != 0 && pid != missing.ID {
-			return fmt.Errorf("%d is a thread of process %d: use -t %d or -p %d", missing.ID, pid, missing.ID, pid)
-		}
-	}
+	threads, err := attach(t.session)
 	if err != nil {
 		return err
 	}
@@ -239,4 +234,15 @@ func (t *tracer) tellOfDaemons() {
 	if len(ids) > 0 {
 		t.tell("the command has exited; still following what it left running (pid " + strings.Join(ids, ", ") + "); Ctrl-C detaches")
 	}
+}
+
+// attach explains the commonest mistake, a thread given as a process.
+func attach(session *capture.Session) (threads int, err error) {
+	threads, err = session.Attach()
+	if missing, ok := errors.AsType[*capture.NotFoundError](err); ok && !missing.Thread {
+		if pid := target.ProcessOf(missing.ID); pid != 0 && pid != missing.ID {
+			return 0, fmt.Errorf("%d is a thread of process %d: use -t %d or -p %d", missing.ID, pid, missing.ID, pid)
+		}
+	}
+	return threads, err
 }

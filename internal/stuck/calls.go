@@ -1,7 +1,7 @@
 package stuck
 
 import (
-	"cmp"
+	"io"
 	"slices"
 
 	"github.com/cilium/ebpf/btf"
@@ -71,17 +71,12 @@ func openCalls(o Options, threads int) (*callReader, error) {
 		round: round{calls: map[int]*event.Call{}}, rounds: make(chan round, 1), done: make(chan struct{}),
 	}
 
-	queue, streamed := backlog.New(0), make(chan error, 1)
 	go func() {
-		streamed <- session.Stream(queue, func() {})
-		queue.CloseWrite()
-	}()
-	go func() {
-		_, err := timeline.Run(queue, &session.Header, r, timeline.Options{})
-		queue.CloseRead()
-		r.err = cmp.Or(err, <-streamed)
-		_ = queue.Close()
-		close(r.done)
+		defer close(r.done)
+		r.err = backlog.Join(func(w io.Writer) error { return session.Stream(w, func() {}) }, func(records io.Reader) error {
+			_, err := timeline.Run(records, &session.Header, r, timeline.Options{})
+			return err
+		})
 	}()
 	return r, nil
 }
