@@ -164,6 +164,7 @@ func TestProbeShows(t *testing.T) {
 	}
 	s.matches(s.probe("-x", "calc", "--max-probes", "1", "-D", "note").exits(125).stderr(), `2 sites`)
 	s.matches(s.probe("-x", "calc", "--no-inlines", "-D", "note").exits(125).stderr(), `inlined everywhere`)
+	s.probe("-x", "calc", "--filter", "n*", "-D", "note").refuses(`--filter goes with -F or -V`)
 }
 
 // glibc's DWARF calls malloc __libc_malloc, and is found by build id.

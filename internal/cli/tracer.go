@@ -96,6 +96,9 @@ func (t *tracer) open() (err error) {
 		return decode.Plans(abi.Native, t.sources.selection, t.decode)
 	}
 	t.session, err = capture.Open(t.capture)
+	// Half of it is garbage then, and tracing allocates too little to have it
+	// collected. A brief command need not wait for that.
+	time.AfterFunc(100*time.Millisecond, debug.FreeOSMemory)
 	return err
 }
 
