@@ -296,6 +296,9 @@ func (r *Reader) rewatch(c *cpu) error {
 	if r.stopped {
 		return nil
 	}
+	if r.beforeRewatch != nil {
+		r.beforeRewatch()
+	}
 	return r.watch(c)
 }
 

@@ -59,6 +59,8 @@ type Reader struct {
 	side     *source
 	mappings bool
 	data     bool // mappings that are not executable too
+	// beforeRewatch, if not nil, is called when a CPU has come online and has no events yet.
+	beforeRewatch func()
 
 	mu       sync.Mutex
 	cpus     []*cpu

@@ -83,6 +83,7 @@ func NewRecorder(o RecorderOptions) (*Recorder, error) {
 		opts: Options{CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note},
 		byID: map[uint64]*source{}, told: map[string]bool{}, mappings: true,
 	}}
+	rec.reader.beforeRewatch = rec.coverOwners
 	err := rec.addEvents()
 	if err == nil {
 		err = rec.reader.makeRings()

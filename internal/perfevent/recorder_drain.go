@@ -43,11 +43,7 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	r := rec.reader
 	if !r.stopped && time.Now().After(r.nextCheck) {
 		r.checkCPUs()
-		if rec.owners != nil {
-			if err := rec.owners.cover(r); err != nil {
-				r.tell(err.Error())
-			}
-		}
+		rec.coverOwners()
 	}
 	// That is where a Reader would have marked the gap of a CPU that came online.
 	rec.gaps, r.out = rec.gaps || len(r.out) > 0, nil

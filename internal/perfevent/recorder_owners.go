@@ -47,6 +47,15 @@ func watchOwners(kernel *filter.Kernel, r *Reader) (*owners, error) {
 	return o, nil
 }
 
+// coverOwners must precede a new CPU's events, or their first samples would have no owner.
+func (rec *Recorder) coverOwners() {
+	if rec.owners != nil {
+		if err := rec.owners.cover(rec.reader); err != nil {
+			rec.reader.tell(err.Error())
+		}
+	}
+}
+
 // cover opens a log for each CPU that is online and has none that works.
 func (o *owners) cover(r *Reader) error {
 	online, err := cpuList("online")
