@@ -37,7 +37,7 @@ func main() {
 	flag.StringVar(&j.run, "run", "", "run only the tests that match this `pattern`")
 	flag.IntVar(&j.count, "count", 1, "run each test `n` times")
 	flag.BoolVar(&j.verbose, "v", false, "name each test as it runs")
-	flag.DurationVar(&j.timeout, "timeout", 25*time.Minute, "give a guest up after this `time`")
+	flag.DurationVar(&j.timeout, "timeout", 45*time.Minute, "give a guest up after this `time`")
 	flag.Func("with", "copy this `file` to the guest's PATH; may be repeated", func(file string) error {
 		j.files = append(j.files, file)
 		return nil
@@ -83,7 +83,8 @@ func runAll(chosen []guest, j *job) int {
 		}
 		wg.Go(func() {
 			start := time.Now()
-			status, err := g.do(ctx, j, func(line string) { fmt.Println(prefix + line) })
+			status, err := despiteEmulator(func(show func(string)) (int, error) { return g.do(ctx, j, show) },
+				func(line string) { fmt.Println(prefix + line) })
 			if err != nil {
 				fmt.Fprintf(os.Stderr, "vm: %s: %v\n", g.name, err)
 				status = statusOwnError
