@@ -89,14 +89,15 @@ func TestProbeResultsAreNotGuessed(t *testing.T) {
 }
 
 // Bitfields are checked by their values alone: perf 6.1 counts their offsets from the wrong end.
+// Clang's lines are compared in DWARF 4: perf 6.1 crashes on a line of DWARF 5's file number 0.
 func TestProbeDefinitionsAgreeWithPerf(t *testing.T) {
 	const members = "run job->limits.steps[2] job->next->name:string job->tag:string job->limits.low:x stacked"
 	common := []string{"parse", "parse%return $retval", "e=parse expr:string n=base", "note value", "drain %sp +8(%sp):u16", members}
 	for compiler, definitions := range map[string][]string{
 		"gcc -g -O2":               common,
 		"gcc -gdwarf-4 -O2":        {"run job->next->limits.high", "drain $params"},
-		"clang-19 -g -O0":          {"parse expr:string base", "parse:2 length", "note value", members},
-		"clang-19 -gdwarf-4 -O0":   {"calc.c:42 length", "sum pair.right"},
+		"clang-19 -g -O0":          {"parse expr:string base", "note value", members},
+		"clang-19 -gdwarf-4 -O0":   {"parse:2 length", "calc.c:42 length", "sum pair.right"},
 		"gcc -O2 -fno-pie -no-pie": {"parse", "run%return"},
 	} {
 		t.Run(compiler, func(t *testing.T) {
