@@ -17,6 +17,7 @@ import (
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/live"
 	"sysreel/internal/target"
 	"sysreel/internal/top"
 )
@@ -100,30 +101,31 @@ func (f *topFlags) run(argv []string) error {
 	}
 	defer view.Terminal.Close()
 
-	s, err := openLive(capture.Options{
+	s, err := live.Open(capture.Options{
 		Targets: targets, RingBytes: topRingBytes,
 		Summary: &capture.Summary{By: event.ByProcess, Calls: true, Errnos: true, Buckets: true},
 	}, selection, decode.Options{})
 	if err != nil {
 		return err
 	}
-	meter := top.NewMeter(top.Kernel{Read: s.session.Watch().Read, Exists: processExists}, s.decoder, time.Now())
-	if err := s.start(meter); err != nil {
+	meter := top.NewMeter(top.Kernel{Read: s.Capture.Watch().Read, Exists: processExists}, s.Decoder, time.Now())
+	if err := startLive(s, meter); err != nil {
 		return err
 	}
-	view.Ended, view.Follow = s.done, follower(targets.Scope, selection)
-	return watchTop(s, meter, view, command)
+	view.Ended, view.Follow = s.Done(), follower(targets.Scope, selection)
+	return watchTop(s, meter, view, command, targets.Attaches())
 }
 
-// watchTop runs the command, if there is one, and the view.
-func watchTop(s *liveSession, meter *top.Meter, view top.Options, command *target.Command) error {
+// watchTop runs the command, if there is one, and the view. attaches says that
+// there are other targets than the command.
+func watchTop(s *live.Session, meter *top.Meter, view top.Options, command *target.Command, attaches bool) error {
 	signalled, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
 	defer stop()
 	view.Quit = signalled.Done()
 
 	exited := make(chan error, 1)
 	if command != nil {
-		if err := s.session.Launch(func() error { return offTerminal(command.Start) }); err != nil {
+		if err := s.Capture.Launch(func() error { return offTerminal(command.Start) }); err != nil {
 			_ = s.Close()
 			return err
 		}
@@ -132,8 +134,8 @@ func watchTop(s *liveSession, meter *top.Meter, view top.Options, command *targe
 			if err == nil {
 				err = exitStatus(status)
 			}
-			if exited <- err; s.attaches {
-				s.session.Stop() // as in trace, the command says for how long
+			if exited <- err; attaches {
+				s.Capture.Stop() // as in trace, the command says for how long
 			}
 		}()
 	}

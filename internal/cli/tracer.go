@@ -10,16 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/abi"
 	"sysreel/internal/backlog"
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/live"
 	"sysreel/internal/perfevent"
-	"sysreel/internal/plan"
 	"sysreel/internal/symbol"
 	"sysreel/internal/target"
 	"sysreel/internal/timeline"
@@ -91,10 +89,7 @@ func (t *tracer) open() (err error) {
 			t.capture.Excluded = append(t.capture.Excluded, r.PID)
 		}
 	}
-	t.capture.Plans = func(types *btf.Spec) (*plan.Set, error) {
-		t.decode.Types = types
-		return decode.Plans(abi.Native, t.sources.selection, t.decode)
-	}
+	t.capture.Plans = live.Plans(t.sources.selection, &t.decode)
 	t.session, err = capture.Open(t.capture)
 	// Half of it is garbage then, and tracing allocates too little to have it
 	// collected. A brief command need not wait for that.

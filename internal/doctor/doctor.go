@@ -7,13 +7,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/abi"
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
-	"sysreel/internal/plan"
+	"sysreel/internal/live"
 	"sysreel/internal/tracefs"
 )
 
@@ -109,7 +107,7 @@ func load() error {
 		return err
 	}
 	session, err := capture.Open(capture.Options{
-		Plans:     func(*btf.Spec) (*plan.Set, error) { return decode.Plans(abi.Native, all, decode.Options{}) },
+		Plans:     live.Plans(all, &decode.Options{}),
 		RingBytes: 1, Notices: true,
 		Targets: capture.Targets{Launches: true, Processes: []int{os.Getpid()}},
 	})

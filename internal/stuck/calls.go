@@ -1,18 +1,12 @@
 package stuck
 
 import (
-	"io"
 	"slices"
 
-	"github.com/cilium/ebpf/btf"
-
-	"sysreel/internal/abi"
-	"sysreel/internal/backlog"
 	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
-	"sysreel/internal/timeline"
+	"sysreel/internal/live"
 )
 
 const (
@@ -30,13 +24,9 @@ const (
 // callReader reads the calls in which threads sleep, through the kernel's task iterator.
 type callReader struct {
 	event.Ignore
-	session *capture.Session
-	decoder *decode.Decoder
-
-	round  round
-	rounds chan round
-	done   chan struct{}
-	err    error // once done is closed
+	session *live.Session
+	round   round
+	rounds  chan round
 }
 
 type round struct {
@@ -50,11 +40,7 @@ func openCalls(o Options, threads int) (*callReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoding := decode.Options{StringLimit: stringLimit}
-	options := capture.Options{Plans: func(types *btf.Spec) (*plan.Set, error) {
-		decoding.Types = types
-		return decode.Plans(abi.Native, all, decoding)
-	}}
+	var options capture.Options
 	if o.MaxFrames > 0 {
 		options.Stacks.UserBytes = min(stackBytes, max(leastStackBytes, allStackBytes/max(threads, 1)&^(leastStackBytes-1)))
 		if o.KernelFrames {
@@ -62,43 +48,27 @@ func openCalls(o Options, threads int) (*callReader, error) {
 		}
 	}
 	options.RingBytes = uint64(min((threads+spareThreads)*(options.Stacks.UserBytes+callBytes), maxRingBytes))
-	session, err := capture.OpenGlance(options)
+	session, err := live.OpenGlance(options, all, decode.Options{StringLimit: stringLimit})
 	if err != nil {
 		return nil, err
 	}
-	r := &callReader{
-		session: session, decoder: decode.New(decoding),
-		round: round{calls: map[int]*event.Call{}}, rounds: make(chan round, 1), done: make(chan struct{}),
-	}
-
-	go func() {
-		defer close(r.done)
-		r.err = backlog.Join(func(w io.Writer) error { return session.Stream(w, func() {}) }, func(records io.Reader) error {
-			_, err := timeline.Run(records, &session.Header, r, timeline.Options{})
-			return err
-		})
-	}()
+	r := &callReader{session: session, round: round{calls: map[int]*event.Call{}}, rounds: make(chan round, 1)}
+	session.Feed(r)
 	return r, nil
 }
 
 // read returns the calls of those processes' threads, and how many were lost.
 func (r *callReader) read(pids []int) (round, error) {
-	if err := r.session.Glance(pids); err != nil {
+	if err := r.session.Capture.Glance(pids); err != nil {
 		return round{}, err
 	}
-	r.session.Note(endOfRound)
+	r.session.Capture.Note(endOfRound)
 	select {
 	case found := <-r.rounds:
 		return found, nil
-	case <-r.done:
-		return round{}, r.err
+	case <-r.session.Done():
+		return round{}, r.session.Close()
 	}
-}
-
-func (r *callReader) close() {
-	r.session.Stop()
-	<-r.done
-	r.session.Close()
 }
 
 func (r *callReader) Blocked(c *event.Call) {

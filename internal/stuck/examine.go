@@ -58,9 +58,9 @@ func Examine(o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer calls.close()
+	defer func() { _ = calls.session.Close() }()
 	q := &inquiry{
-		Report: &Report{decoder: calls.decoder, native: abi.Native},
+		Report: &Report{decoder: calls.session.Decoder, native: abi.Native},
 		family: family, calls: calls, byProcess: map[int][]*Thread{}, living: map[innerID]*Thread{},
 	}
 	if err := q.look(pids, true); err != nil {
