@@ -75,19 +75,9 @@ func (b *bench) buildCallers() error {
 		return err
 	}
 	for _, t := range []*tool{untraced, floor, sysreel, perf, bpftrace} {
-		if err := b.do("clang-19", "-O2", "-g", "-fno-omit-frame-pointer", "-o", b.caller(t), file); err != nil {
+		if _, err := b.printed("clang-19", "-O2", "-g", "-fno-omit-frame-pointer", "-o", b.caller(t), file); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// do runs a command that is not measured.
-func (b *bench) do(argv ...string) error {
-	cmd, cancel := b.command(argv)
-	defer cancel()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, out)
 	}
 	return nil
 }
@@ -132,7 +122,7 @@ func (b *bench) hitCost() (err error) {
 	defer probe.Close()
 	event := fmt.Sprintf("sysreel_bench_%d:hit", os.Getpid())
 	if b.uses(perf) {
-		if err := b.do("perf", "--buildid-dir", b.dir, "probe", "-x", b.caller(perf), event+"=hit text:string n"); err != nil {
+		if _, err := b.printed("perf", "--buildid-dir", b.dir, "probe", "-x", b.caller(perf), event+"=hit text:string n"); err != nil {
 			return err
 		}
 		defer func() {

@@ -94,16 +94,3 @@ func dwarfSize(path, except string) (size int, err error) {
 	}
 	return size, nil
 }
-
-// printed runs a command and returns its standard output.
-func (b *bench) printed(argv ...string) (string, error) {
-	cmd, cancel := b.command(argv)
-	defer cancel()
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", argv[0], err, &stderr)
-	}
-	return string(out), nil
-}

@@ -37,18 +37,19 @@ type bench struct {
 	report    report
 }
 
-// figure is a group of results that are measured together.
+// figure is a group of results that are measured together. Each has a file,
+// figure_NAME.go.
 type figure struct {
 	name    string
 	measure func(*bench) error
 }
 
 var figures = []*figure{
-	{"overhead", (*bench).overhead},
-	{"modes", (*bench).modes},
-	{"startup", (*bench).startup},
-	{"memory", (*bench).memory},
-	{"decode", (*bench).decode},
+	{"overhead", (*bench).overheadFigure},
+	{"modes", (*bench).modesFigure},
+	{"startup", (*bench).startupFigure},
+	{"memory", (*bench).memoryFigure},
+	{"decode", (*bench).decodeFigure},
 	{"probes", (*bench).probesFigure},
 	{"resolve", (*bench).resolveFigure},
 	{"sampling", (*bench).samplingFigure},
@@ -176,8 +177,6 @@ func (b *bench) rerunAsRoot(args []string) error {
 	}
 	return nil
 }
-
-func (b *bench) uses(t *tool) bool { return slices.Contains(b.tools, t) }
 
 func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
 

@@ -3,25 +3,18 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
-
-// timeout ends a run that hangs.
-const timeout = 3 * time.Minute
 
 // sample is one run of a workload under a tool. Times are in nanoseconds.
 type sample struct {
@@ -38,13 +31,6 @@ type sample struct {
 type tally struct {
 	lines, lost int
 	incomplete  bool // sysreel closed it with the advice for a loss
-}
-
-func (b *bench) command(argv []string) (*exec.Cmd, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(b.ctx, timeout)
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.WaitDelay = time.Second
-	return cmd, cancel
 }
 
 func (b *bench) sample(t *tool, w *workload, n int) (sample, error) {
@@ -89,26 +75,6 @@ func (s *sample) settle(t *tool, out string, exitErr error) (err error) {
 		exitErr = nil // --strict
 	}
 	return errors.Join(exitErr, err)
-}
-
-// cpuAtExit waits for a child to exit and reads its CPU clock before it is
-// reaped. Its rusage would include the workload's time.
-func cpuAtExit(pid int) (float64, error) {
-	var info unix.Siginfo
-	err := error(unix.EINTR)
-	for errors.Is(err, unix.EINTR) {
-		err = unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT, nil)
-	}
-	if err != nil {
-		return 0, fmt.Errorf("wait: %w", err)
-	}
-	// As clock_getcpuclockid(3) makes it.
-	const schedClock = 2
-	var ts unix.Timespec
-	if err := unix.ClockGettime(int32(^pid<<3|schedClock), &ts); err != nil {
-		return 0, fmt.Errorf("read CPU clock: %w", err)
-	}
-	return float64(ts.Nano()), nil
 }
 
 func tallyFile(path string) (tally, error) {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,14 @@ type tool struct {
 func (t *tool) String() string { return t.name }
 
 func (t *tool) plain() *tool { return cmp.Or(t.base, t) }
+
+// with is t with more options, which go before the command.
+func (t *tool) with(name string, options ...string) *tool {
+	return &tool{name: name, slow: t.slow, base: t, command: func(b *bench, out string, target []string) []string {
+		argv := t.command(b, out, target)
+		return slices.Insert(argv, slices.Index(argv, "--"), options...)
+	}}
+}
 
 var (
 	untraced = &tool{name: "untraced", command: func(_ *bench, _ string, target []string) []string {
@@ -58,6 +67,13 @@ tracepoint:sched:sched_process_exit /@child[tid]/ { delete(@child[tid]); }
 tracepoint:raw_syscalls:sys_enter /pid == cpid || @child[tid]/ {
 	printf("%llu %s/%d %d(%lx, %lx, %lx)\n", nsecs, comm, tid, args->id, args->args[0], args->args[1], args->args[2]);
 }`
+
+func (b *bench) uses(t *tool) bool { return slices.Contains(b.tools, t) }
+
+// chosen leaves out the variants of the tools that are not to be run.
+func (b *bench) chosen(tools []*tool) []*tool {
+	return slices.DeleteFunc(slices.Clone(tools), func(t *tool) bool { return !b.uses(t.plain()) })
+}
 
 // prepareTools checks that the peers can run, and gives them a tracefs.
 func (b *bench) prepareTools() error {

@@ -23,6 +23,12 @@ type workload struct {
 
 func (w *workload) String() string { return w.name }
 
+func (w *workload) titled(title string) *workload {
+	again := *w
+	again.title = title
+	return &again
+}
+
 var (
 	fewerCalls = map[*tool]int{perf: 20, strace: 50, bpftrace: 10}
 

@@ -1,7 +1,7 @@
 // Load is the benchmark's target. It does one thing N times, and prints how many
 // nanoseconds that took.
 //
-//	load getppid|read|threads|spawn N
+//	load getppid|read|threads|spawn|compute N
 package main
 
 import (
@@ -17,7 +17,7 @@ import (
 	"unsafe"
 )
 
-var loads = map[string]func(n int) error{"getppid": getppid, "read": read, "threads": threads, "spawn": spawn}
+var loads = map[string]func(n int) error{"getppid": getppid, "read": read, "threads": threads, "spawn": spawn, "compute": compute}
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -28,7 +28,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) != 2 || loads[args[0]] == nil {
-		return errors.New("usage: load getppid|read|threads|spawn N")
+		return errors.New("usage: load getppid|read|threads|spawn|compute N")
 	}
 	n, err := strconv.Atoi(args[1])
 	if err != nil {
@@ -95,4 +95,22 @@ func spawn(n int) error {
 		}
 	}
 	return nil
+}
+
+// compute keeps a CPU busy under a stack of some twenty frames.
+func compute(n int) error {
+	runtime.KeepAlive(descend(16, n))
+	return nil
+}
+
+//go:noinline
+func descend(depth, n int) uint64 {
+	if depth > 0 {
+		return descend(depth-1, n) + 1
+	}
+	var x uint64
+	for i := range uint64(n) {
+		x = (x ^ x>>29 + i) * 0x9e3779b97f4a7c15
+	}
+	return x
 }

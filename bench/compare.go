@@ -6,57 +6,6 @@ import (
 	"os"
 )
 
-// overhead measures what tracing adds to each workload.
-func (b *bench) overhead() error {
-	for _, w := range b.workloads {
-		all, err := b.compare(w, b.tools, b.repeats)
-		if err != nil {
-			return err
-		}
-		switch w {
-		case getppid:
-			b.judgeAdded("Time added to a `getppid`", all[untraced], all[sysreel], all[floor], 1.3)
-		case read:
-			b.judgeAdded("Time added to a `read`", all[untraced], all[sysreel], all[floor], 2.25)
-		case dd:
-			ours, theirs := all[sysreel].wall(), all[perf].wall()
-			b.report.judge(fmt.Sprintf("`dd bs=1 count=%d`, wall", b.scaled(dd.n)), "at least 8 × faster than `perf trace`",
-				show("%.1f × (%.2f s, perf %.2f s)", theirs/ours, ours/1e9, theirs/1e9)+all[sysreel].voided(),
-				atMost(8*ours, theirs))
-		}
-	}
-	return nil
-}
-
-func (b *bench) judgeAdded(title string, bare, traced, floor *series, limit float64) {
-	ours, least := traced.perCall()-bare.perCall(), floor.perCall()-bare.perCall()
-	if least <= 0 {
-		least = math.NaN() // noise
-	}
-	b.report.judge(title, fmt.Sprintf("at most %g × the floor's", limit),
-		show("%.2f × (%.0f ns, floor %.0f ns)", ours/least, ours, least)+traced.voided(),
-		atMost(ours/least, limit))
-}
-
-// startup measures a trace of a command that does nothing.
-func (b *bench) startup() error {
-	var rivals []*tool
-	for _, t := range b.tools {
-		if t == sysreel || t == perf {
-			rivals = append(rivals, t)
-		}
-	}
-	all, err := b.compare(nothing, rivals, 4*b.repeats)
-	if err != nil {
-		return err
-	}
-	ours, theirs := all[sysreel].wall(), all[perf].wall()
-	b.report.judge("`sysreel trace true`", "at most 0.6 × `perf trace true`",
-		show("%.2f × (%.0f ms, perf %.0f ms)", ours/theirs, ours/1e6, theirs/1e6)+all[sysreel].voided(),
-		atMost(ours/theirs, 0.6))
-	return nil
-}
-
 // compare runs a workload under each tool, and adds a table to the report.
 func (b *bench) compare(w *workload, tools []*tool, rounds int) (map[*tool]*series, error) {
 	all := map[*tool]*series{}
@@ -115,4 +64,15 @@ func (b *bench) tabulate(w *workload, tools []*tool, all map[*tool]*series) erro
 		table.add(t.name, fmt.Sprint(s.n), show("%.3f", s.wall()/1e9), added, cpu, lines, lost)
 	}
 	return nil
+}
+
+// judgeAdded sets the time that tracing adds to a call against that which the floor adds.
+func (b *bench) judgeAdded(title string, bare, traced, floor *series, limit float64) {
+	ours, least := traced.perCall()-bare.perCall(), floor.perCall()-bare.perCall()
+	if least <= 0 {
+		least = math.NaN() // noise
+	}
+	b.report.judge(title, fmt.Sprintf("at most %g × the floor's", limit),
+		show("%.2f × (%.0f ns, floor %.0f ns)", ours/least, ours, least)+traced.voided(),
+		atMost(ours/least, limit))
 }

@@ -14,9 +14,9 @@ import (
 	"sysreel/internal/output/text"
 )
 
-// decode measures how fast each format decodes and prints paired calls: an even
+// decodeFigure measures how fast each format decodes and prints paired calls: an even
 // mix of openat, read, write and close, with paths, buffers and descriptor names.
-func (b *bench) decode() error {
+func (b *bench) decodeFigure() error {
 	decoder := decode.New(decode.Options{StringLimit: 128})
 	for _, format := range []struct {
 		name string

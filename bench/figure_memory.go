@@ -20,8 +20,8 @@ const (
 	flatMiB = 4
 )
 
-// memory measures sysreel's peak beside its rings.
-func (b *bench) memory() error {
+// memoryFigure measures sysreel's peak beside its rings.
+func (b *bench) memoryFigure() error {
 	if !b.uses(sysreel) {
 		return nil
 	}

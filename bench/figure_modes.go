@@ -1,17 +1,6 @@
 package main
 
-import (
-	"path/filepath"
-	"slices"
-)
-
-// with is t with more options, which go before the command.
-func (t *tool) with(name string, options ...string) *tool {
-	return &tool{name: name, slow: t.slow, base: t, command: func(b *bench, out string, target []string) []string {
-		argv := t.command(b, out, target)
-		return slices.Insert(argv, slices.Index(argv, "--"), options...)
-	}}
-}
+import "path/filepath"
 
 var (
 	countingFloor = &tool{name: "floor without the record", base: floor, command: func(b *bench, out string, target []string) []string {
@@ -29,9 +18,9 @@ var (
 	bystanders = []*tool{untraced, sysreel.with("sysreel, tracing another process", "--no-inherit", "/bin/sh", "-c", `"$@"; :`)}
 )
 
-// modes measures the summary, a narrow selection, and what a process pays that
+// modesFigure measures the summary, a narrow selection, and what a process pays that
 // is not a target.
-func (b *bench) modes() error {
+func (b *bench) modesFigure() error {
 	all, err := b.compare(getppid.titled("A `getppid` loop, summed up"), b.chosen(summaries), b.repeats)
 	if err != nil {
 		return err
@@ -51,15 +40,4 @@ func (b *bench) modes() error {
 		}
 	}
 	return nil
-}
-
-func (w *workload) titled(title string) *workload {
-	again := *w
-	again.title = title
-	return &again
-}
-
-// chosen leaves out the variants of the tools that are not to be run.
-func (b *bench) chosen(tools []*tool) []*tool {
-	return slices.DeleteFunc(slices.Clone(tools), func(t *tool) bool { return !b.uses(t.plain()) })
 }
