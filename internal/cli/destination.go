@@ -48,6 +48,22 @@ func isFile(path string) bool {
 	return info.Mode().IsRegular() && !descriptor
 }
 
+// leadsToTerminal takes a value of -o, and creates nothing.
+func leadsToTerminal(path string) bool {
+	if d, standard := standardStreams[path]; standard {
+		return d.isTerminal()
+	}
+	if info, err := os.Stat(path); err != nil || info.Mode()&os.ModeCharDevice == 0 {
+		return false
+	}
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	return destination{fd: fd}.isTerminal()
+}
+
 // openDestination opens path. A trace holds secrets, so
 // a file is private to the caller; one that held something becomes path.old.
 func openDestination(path string) (destination, error) {

@@ -1,24 +1,16 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/perfconfig"
 	"sysreel/internal/perfevent"
-	"sysreel/internal/sieve"
-	"sysreel/internal/spelling"
-	"sysreel/internal/tracefs"
-	"sysreel/internal/tracefs/format"
 )
 
 // eventFlags are the flags that select what is traced: -e, --filter, -F,
@@ -38,13 +30,6 @@ type eventList struct {
 	text    string
 	filters []string
 }
-
-// action is a flag that keeps its value elsewhere.
-type action func(string) error
-
-func (a action) Set(text string) error { return a(text) }
-func (action) String() string          { return "" }
-func (action) Type() string            { return "string" }
 
 func (f *eventFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
@@ -189,107 +174,4 @@ func (f *eventFlags) choose(stacks perfevent.Stacks) (*eventSources, error) {
 		s.selection, err = decode.Select([]string{"none"})
 	}
 	return s, err
-}
-
-// tracepointCatalog opens tracefs when it is first needed.
-type tracepointCatalog struct {
-	fs    *tracefs.FS
-	names []string
-}
-
-func (c *tracepointCatalog) open() (err error) {
-	if c.fs != nil {
-		return nil
-	}
-	if c.fs, err = tracefs.Open(); err == nil {
-		c.names, err = c.fs.Events()
-	}
-	if errors.Is(err, fs.ErrPermission) {
-		return fmt.Errorf("%w: events need tracefs, which as a rule only root may read or mount", err)
-	}
-	return err
-}
-
-func (c *tracepointCatalog) close() {
-	if c.fs != nil {
-		_ = c.fs.Close()
-	}
-}
-
-// expand returns the events that one item of an -e stands for.
-func (c *tracepointCatalog) expand(text string, stacks perfevent.Stacks) ([]perfevent.Spec, error) {
-	spec, err := perfevent.Parse(text, stacks)
-	if err != nil || !spec.Tracepoint() {
-		return []perfevent.Spec{spec}, err
-	}
-	if _, err := decode.Select([]string{spec.Event}); err == nil {
-		return nil, fmt.Errorf("event %q: syscalls take no terms; syscalls:sys_enter_%s does", text, spec.Event)
-	}
-	if err := c.open(); err != nil {
-		return nil, fmt.Errorf("event %q: %w", text, err)
-	}
-	names, err := tracefs.Match(spec.Event, c.names)
-	glob := strings.ContainsAny(spec.Event, "*?[")
-	switch {
-	case err != nil:
-		return nil, err
-	case len(names) == 0 && glob:
-		return nil, fmt.Errorf("no event matches %q; see sysreel list", spec.Event)
-	case len(names) == 0:
-		return nil, fmt.Errorf("unknown event %q%s", spec.Event, cmp.Or(c.suggest(spec.Event), "; see sysreel list"))
-	}
-
-	var specs []perfevent.Spec
-	for _, name := range names {
-		spec.Event, spec.Optional = name, glob
-		if spec.Format, err = c.fs.Format(name); err != nil {
-			return nil, err
-		}
-		e, err := format.Parse(spec.Format)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		spec.Config = e.ID
-		specs = append(specs, spec)
-	}
-	return specs, nil
-}
-
-// suggest also knows an event by its name alone, or under the wrong system.
-func (c *tracepointCatalog) suggest(word string) string {
-	bare := word[strings.IndexByte(word, ':')+1:]
-	for _, name := range c.names {
-		if strings.HasSuffix(name, ":"+bare) {
-			return fmt.Sprintf("; did you mean %q?", name)
-		}
-	}
-	software, hardware := perfevent.Counters()
-	return spelling.Suggest(word, slices.Concat(c.names, software, hardware))
-}
-
-// improve adds to an error about an unknown syscall the event that may have been meant.
-func (c *tracepointCatalog) improve(err error, exprs []string) error {
-	_ = c.open() // without tracefs there are still the counters
-	for item := range strings.SplitSeq(strings.Join(exprs, ","), ",") {
-		if err.Error() == fmt.Sprintf("unknown syscall %q", item) {
-			return fmt.Errorf("unknown syscall or event %q%s", item, c.suggest(item))
-		}
-	}
-	return err
-}
-
-func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err error) {
-	if config.AddEvents != "" {
-		f.events.add(config.AddEvents)
-	}
-	if f.filter.noIdle {
-		f.events.without = sieve.NotIdle
-	}
-	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
-		return err
-	}
-	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls && len(f.events.hits.requests) == 0 {
-		t.capture.Stacks = capture.Stacks{}
-	}
-	return nil
 }

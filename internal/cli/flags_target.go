@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/cilium/ebpf"
 	"github.com/spf13/pflag"
@@ -121,13 +120,6 @@ func (f *targetFlags) findCgroups() (ids []uint64, err error) {
 		return nil, fmt.Errorf("%d cgroups are too many: name at most %d, or a parent that they share", len(ids), capture.MaxCgroups)
 	}
 	return ids, nil
-}
-
-func splitLists(lists []string) (items []string) {
-	for _, list := range lists {
-		items = append(items, strings.Split(list, ",")...)
-	}
-	return items
 }
 
 func (f *targetFlags) command(argv []string) (*target.Command, error) {

@@ -20,11 +20,12 @@ const stuckPatience = 700 * time.Millisecond
 
 // stuckFlags is the command line of stuck, as typed.
 type stuckFlags struct {
-	pids          []string
-	format, color string
-	maxStack      int
-	kernel        bool
-	timeout       span
+	pids     []string
+	format   string
+	color    colorFlag
+	maxStack int
+	kernel   bool
+	timeout  span
 }
 
 func stuckCommand() *cobra.Command {
@@ -42,8 +43,7 @@ func stuckCommand() *cobra.Command {
 	fs.SortFlags = false
 	fs.StringArrayVarP(&f.pids, "pid", "p", nil, "another way to give a `LIST` of processes")
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: text or json")
-	fs.StringVar(&f.color, "color", "auto", "`WHEN` to colour text: auto, always or never")
-	fs.Lookup("color").NoOptDefVal = "always"
+	f.color.register(fs)
 	fs.IntVar(&f.maxStack, "max-stack", 32, "show at most `N` frames of each stack; 0 for none")
 	fs.BoolVar(&f.kernel, "kernel-syscall-graph", false, "add the kernel's frames to the stacks")
 	fs.Var(&f.timeout, "timeout", "stop looking for holders and naming frames this long after the start (default 700ms)")
@@ -60,10 +60,11 @@ func (f *stuckFlags) options(args []string) (o stuck.Options, err error) {
 		return o, errors.New("which process? Give its id, as in: sysreel stuck 1234")
 	case f.format != "text" && f.format != "json":
 		return o, fmt.Errorf("--format %q: want text or json", f.format)
-	case !slices.Contains(colorChoices, f.color):
-		return o, fmt.Errorf("--color %q: want auto, always or never", f.color)
 	case f.maxStack < 0 || f.maxStack > maxMaxStack:
 		return o, fmt.Errorf("--max-stack %d: want 0 to %d", f.maxStack, maxMaxStack)
+	}
+	if err := f.color.check(); err != nil {
+		return o, err
 	}
 	for _, id := range o.PIDs {
 		if pid := target.ProcessOf(id); pid != 0 && pid != id {
@@ -86,7 +87,7 @@ func (f *stuckFlags) run(args []string) error {
 	}
 	var b []byte
 	if f.format == "text" {
-		b = report.Text((&formatFlags{color: f.color}).colors(destination{fd: unix.Stdout}))
+		b = report.Text(f.color.on(destination{fd: unix.Stdout}))
 	} else if b, err = report.JSON(); err != nil {
 		return err
 	}

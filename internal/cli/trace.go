@@ -11,6 +11,7 @@ import (
 	"sysreel/internal/capture"
 	"sysreel/internal/digest"
 	"sysreel/internal/perfconfig"
+	"sysreel/internal/sieve"
 )
 
 const pathMax = 4096
@@ -119,6 +120,31 @@ func (f *traceFlags) tracer(argv []string) (*tracer, error) {
 		}
 	}
 	return t, nil
+}
+
+// narrowToDigests captures no more than the digests read, if nothing else wants it.
+func (f *traceFlags) narrowToDigests(t *tracer) {
+	if t.digests.Kinds == 0 || t.summary != nil || t.digests.Filtered || f.set.Changed("syscalls") {
+		return
+	}
+	f.events.add(t.digests.Kinds.Syscalls())
+	t.decode.StringLimit = 0
+}
+
+func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err error) {
+	if config.AddEvents != "" {
+		f.events.add(config.AddEvents)
+	}
+	if f.filter.noIdle {
+		f.events.without = sieve.NotIdle
+	}
+	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
+		return err
+	}
+	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls && len(f.events.hits.requests) == 0 {
+		t.capture.Stacks = capture.Stacks{}
+	}
+	return nil
 }
 
 // finishCapture settles what depends on flags of several kinds.

@@ -73,3 +73,18 @@ func (o *optional) Set(text string) error {
 	o.text, o.set = text, true
 	return nil
 }
+
+// action is a flag that keeps its value elsewhere.
+type action func(string) error
+
+func (a action) Set(text string) error { return a(text) }
+func (action) String() string          { return "" }
+func (action) Type() string            { return "string" }
+
+// splitLists returns the items of a flag that takes commas and may be repeated.
+func splitLists(lists []string) (items []string) {
+	for _, list := range lists {
+		items = append(items, strings.Split(list, ",")...)
+	}
+	return items
+}

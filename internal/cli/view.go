@@ -64,14 +64,11 @@ func (f *traceFlags) view(config *perfconfig.Config) (v view, err error) {
 	if v.digests, err = f.summary.digests(); err != nil {
 		return v, err
 	}
-	if err = f.format.check(v.summary != nil || v.digests.Kinds != 0); err != nil {
-		return v, err
-	}
 	v.page = f.format.format == "html"
 	v.sieve.MinStack = f.stack.minStack
 	v.decode.WorkingDirectory = len(v.sieve.Paths) > 0 || v.folds()
 	v.digests.Filtered = v.sieve.Active() || slices.ContainsFunc(callFilters, f.set.Changed)
-	v.newSink, err = f.format.sinkMaker(config)
+	v.newSink, err = f.format.sinkMaker(config, v.summary != nil || v.digests.Kinds != 0)
 	return v, err
 }
 
@@ -127,13 +124,4 @@ func (v *view) conclude(status int, result outcome) error {
 		}
 	}
 	return exitStatus(status)
-}
-
-// narrowToDigests captures no more than the digests read, if nothing else wants it.
-func (f *traceFlags) narrowToDigests(t *tracer) {
-	if t.digests.Kinds == 0 || t.summary != nil || t.digests.Filtered || f.set.Changed("syscalls") {
-		return
-	}
-	f.events.add(t.digests.Kinds.Syscalls())
-	t.decode.StringLimit = 0
 }
