@@ -2,8 +2,6 @@ package digest
 
 import (
 	"bytes"
-	"cmp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -190,33 +188,4 @@ func appendPath(b []byte, p decode.Path) []byte {
 		return append(b, '/')
 	}
 	return append(b, '.')
-}
-
-// charge adds a call to u.
-func charge(u *event.Usage, c *call, errno int) {
-	u.Calls++
-	u.Time += c.took
-	if errno != 0 {
-		u.Errors = addErrno(u.Errors, errno, 1)
-	}
-}
-
-func merge(into, u *event.Usage) {
-	into.Calls += u.Calls
-	into.In += u.In
-	into.Out += u.Out
-	into.Time += u.Time
-	for _, e := range u.Errors {
-		into.Errors = addErrno(into.Errors, e.Errno, e.Count)
-	}
-}
-
-// addErrno keeps counts in order of number.
-func addErrno(counts []event.ErrnoCount, errno int, n uint64) []event.ErrnoCount {
-	i, found := slices.BinarySearchFunc(counts, errno, func(e event.ErrnoCount, errno int) int { return cmp.Compare(e.Errno, errno) })
-	if !found {
-		counts = slices.Insert(counts, i, event.ErrnoCount{Errno: errno})
-	}
-	counts[i].Count += n
-	return counts
 }

@@ -1,3 +1,6 @@
+// Package digest folds events into tables: [NewSummary] counts calls and their
+// times, and [New] tells of files, processes and peers. Its memory grows with the
+// number of rows, never with that of events.
 package digest
 
 import (
@@ -21,15 +24,15 @@ const (
 	All = Files | Exec | Net
 )
 
-// KindNames are the words of --digest.
-var KindNames = []string{"files", "exec", "net", "all"}
+// kindNames are the words of --digest.
+var kindNames = []string{"files", "exec", "net", "all"}
 
 var namedKinds = []Kinds{Files, Exec, Net, All}
 
 // ParseKinds reads the value of --digest.
 func ParseKinds(list string) (kinds Kinds, err error) {
 	for name := range strings.SplitSeq(list, ",") {
-		i := slices.Index(KindNames, strings.TrimSpace(name))
+		i := slices.Index(kindNames, strings.TrimSpace(name))
 		if i < 0 {
 			return 0, fmt.Errorf("unknown digest %q: choose among files, exec and net, or all", name)
 		}

@@ -1,5 +1,3 @@
-// Package digest folds events into tables. Its memory grows with the number of
-// rows, never with that of events.
 package digest
 
 import (
@@ -45,6 +43,8 @@ func ParseGrouping(s string) (event.Grouping, error) {
 
 // Summary is a sink that sums up a trace for the sink behind it.
 type Summary struct {
+	// Sink takes the single events. It is next if lines are shown, and else ignores them.
+	event.Sink
 	next    event.Sink
 	decoder *decode.Decoder
 	options Options
@@ -62,7 +62,11 @@ const maxEnded = 1 << 14
 
 // NewSummary returns a sink in front of next. d only names the calls.
 func NewSummary(next event.Sink, d *decode.Decoder, o Options) *Summary {
-	return &Summary{next: next, decoder: d, options: o, groups: map[subject]*group{}, ended: map[subject]naming{}}
+	lines := next
+	if !o.Lines {
+		lines = event.Ignore{}
+	}
+	return &Summary{Sink: lines, next: next, decoder: d, options: o, groups: map[subject]*group{}, ended: map[subject]naming{}}
 }
 
 func (s *Summary) Begin(h *event.Header) {
@@ -70,51 +74,21 @@ func (s *Summary) Begin(h *event.Header) {
 	s.next.Begin(h)
 }
 
-func (s *Summary) Enter(c *event.Call) {
-	if s.options.Lines {
-		s.next.Enter(c)
-	}
-}
-
-func (s *Summary) Blocked(c *event.Call) {
-	if s.options.Lines {
-		s.next.Blocked(c)
-	}
-}
-
 func (s *Summary) Finish(c *event.Call) {
 	if c.Outcome == event.Returned {
 		s.count(c)
 	}
-	if s.options.Lines {
-		s.next.Finish(c)
-	}
-}
-
-func (s *Summary) Discard(c *event.Call) {
-	if s.options.Lines {
-		s.next.Discard(c)
-	}
+	s.Sink.Finish(c)
 }
 
 func (s *Summary) Sample(sample *event.Sample) {
 	s.group(&sample.Task, sample.Cgroup, sample.Time).hit(sample.Source)
-	if s.options.Lines {
-		s.next.Sample(sample)
-	}
-}
-
-func (s *Summary) Signal(signal *event.Signal) {
-	if s.options.Lines {
-		s.next.Signal(signal)
-	}
+	s.Sink.Sample(sample)
 }
 
 func (s *Summary) Exit(e *event.Exit) {
 	s.rename(&e.Task, e.Time)
-	if s.options.Lines {
-		s.next.Exit(e)
-	}
+	s.Sink.Exit(e)
 }
 
 func (s *Summary) Loss(l *event.Loss)         { s.next.Loss(l) }
