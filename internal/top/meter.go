@@ -1,4 +1,3 @@
-// Package top is a live terminal view of the calls that the kernel counts.
 package top
 
 import (

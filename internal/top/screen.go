@@ -3,7 +3,6 @@ package top
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"sysreel/internal/event"
-	"sysreel/internal/output"
 )
 
 const (
@@ -110,82 +108,6 @@ func (m *model) scale(n uint64) float64 {
 		return float64(n)
 	}
 	return float64(n) / m.meter.interval.Seconds()
-}
-
-type column struct {
-	order Order
-	title string
-	// width is negative for text, which goes to the left.
-	width int
-	cell  func(r *row) string
-}
-
-// noOrder is that of a column by which rows cannot be sorted.
-const noOrder = ^Order(0)
-
-func (m *model) columns() (columns []column) {
-	const numbers, pid, errno, narrowest, widest = 43, 8, 14, 8, 26
-	room, names := m.width-numbers, 1
-	if m.Grouping != BySyscall {
-		room -= pid
-	}
-	if m.Grouping == ByBoth {
-		names = 2
-	}
-	withErrno := room >= names*17+errno
-	if withErrno {
-		room -= errno
-	}
-	name := max(narrowest, min(widest, room/names-1))
-	per := "/s"
-	if m.Totals {
-		per = ""
-	}
-	timed := func(ns func(r *row) float64) func(*row) string {
-		return func(r *row) string {
-			if r.timed == 0 {
-				return "-"
-			}
-			return duration(ns(r))
-		}
-	}
-	for _, c := range []column{
-		{ByPID, "PID", 7, func(r *row) string { return strings.TrimPrefix(strconv.Itoa(int(r.pid)), "0") }},
-		{ByCommand, "COMMAND", -name, func(r *row) string { return r.command }},
-		{ByName, "SYSCALL", -name, func(r *row) string { return r.syscall }},
-		{ByCalls, "CALLS" + per, 8, func(r *row) string { return amount(m.scale(r.calls)) }},
-		{ByErrors, "ERRORS" + per, 9, func(r *row) string { return amount(m.scale(r.errors)) }},
-		{ByMean, "AVG", 7, timed(func(r *row) float64 { return float64(r.mean()) })},
-		{ByP99, "P99", 7, timed(func(r *row) float64 { return float64(r.p99()) })},
-		{ByTime, "TIME" + per, 7, timed(func(r *row) float64 { return m.scale(r.time) })},
-		{noOrder, "MOSTLY", -(errno - 1), errnoCell},
-	} {
-		if m.Grouping.has(c.order) && (c.order != noOrder || withErrno) {
-			columns = append(columns, c)
-		}
-	}
-	if last := &columns[len(columns)-1]; withErrno {
-		last.width = -24 // what does not fit is cut at the edge of the screen
-	}
-	return columns
-}
-
-func errnoCell(r *row) string {
-	if errno := r.commonestErrno(); errno != 0 {
-		return output.ErrnoName(int(errno))
-	}
-	return ""
-}
-
-// fit pads text to a column's width, or cuts it with a mark.
-func (c *column) fit(text string) string {
-	width := max(c.width, -c.width)
-	text = ansi.Truncate(text, width, "+")
-	padding := strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
-	if c.width < 0 {
-		return text + padding
-	}
-	return padding + text
 }
 
 func (m *model) tableLines() []string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sysreel/internal/output"
@@ -168,33 +167,4 @@ func (g Grouping) has(o Order) bool {
 		return g != ByProcess
 	}
 	return true
-}
-
-// amount spells a number in at most seven characters.
-func amount(n float64) string {
-	switch {
-	case n < 10 && n != float64(int(n)):
-		return strconv.FormatFloat(n, 'f', 1, 64)
-	case n < 9_999_999.5:
-		return strconv.FormatFloat(n, 'f', 0, 64)
-	case n < 9_999.95e6:
-		return strconv.FormatFloat(n/1e6, 'f', 1, 64) + "M"
-	}
-	return strconv.FormatFloat(n/1e9, 'f', 1, 64) + "G"
-}
-
-// duration spells nanoseconds with three digits.
-func duration(ns float64) string {
-	units := []string{"ns", "us", "ms", "s"}
-	i := 0
-	for ; ns >= 999.5 && i < len(units)-1; i++ {
-		ns /= 1000
-	}
-	decimals := 0
-	if i > 0 && ns < 9.995 {
-		decimals = 2
-	} else if i > 0 && ns < 99.95 {
-		decimals = 1
-	}
-	return strconv.FormatFloat(ns, 'f', decimals, 64) + units[i]
 }
