@@ -83,11 +83,7 @@ func (q *inquiry) reaping(t *Thread) Wait {
 // vforked is for a parent that is held up until its child execs or exits. That
 // child is the one that shares its memory.
 func (q *inquiry) vforked(t *Thread) Wait {
-	const kcmpVM = 1
-	children := q.children(t, func(c *child) bool {
-		order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(t.TID), uintptr(c.PID), kcmpVM, 0, 0, 0)
-		return errno == 0 && order == 0
-	})
+	children := q.children(t, func(c *child) bool { return share(kcmpVM, t.TID, c.PID, 0, 0) })
 	if len(children) != 1 {
 		return unknown("no one child is known to share its memory")
 	}

@@ -183,9 +183,9 @@ func (q *inquiry) unseenHolders(threads []*Thread) (pids []int) {
 func sideBySide(threads []*Thread, read func(*Thread)) {
 	const fewest = 64
 	var group sync.WaitGroup
-	for share := range slices.Chunk(threads, max(fewest, len(threads)/runtime.GOMAXPROCS(0)+1)) {
+	for some := range slices.Chunk(threads, max(fewest, len(threads)/runtime.GOMAXPROCS(0)+1)) {
 		group.Go(func() {
-			for _, t := range share {
+			for _, t := range some {
 				read(t)
 			}
 		})

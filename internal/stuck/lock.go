@@ -153,7 +153,6 @@ func (q *inquiry) lockWait(t *Thread, kind Kind, noun string, want fileLock) Wai
 // sameOwner reports whether a lock is the waiter's own, and so not in its way. A
 // POSIX lock belongs to a process, and the others to an open file.
 func sameOwner(own descriptor, want fileLock, d descriptor, held fileLock) bool {
-	const kcmpFile = 0
 	switch {
 	case want.class != held.class:
 		return false
@@ -162,6 +161,5 @@ func sameOwner(own descriptor, want fileLock, d descriptor, held fileLock) bool 
 	case own.pid == d.pid && own.fd == d.fd:
 		return true
 	}
-	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(own.tid), uintptr(d.tid), kcmpFile, uintptr(own.fd), uintptr(d.fd), 0)
-	return errno == 0 && order == 0
+	return share(kcmpFile, own.tid, d.tid, own.fd, d.fd)
 }

@@ -177,3 +177,13 @@ func readMemory(tid int, addr uint64, b []byte) int {
 	}
 	return n
 }
+
+// From linux/kcmp.h.
+const kcmpFile, kcmpVM = 0, 1
+
+// share reports whether two threads are known to have the same memory, or the
+// same open file behind a descriptor of each.
+func share(what uintptr, tid, otherTID, fd, otherFD int) bool {
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(tid), uintptr(otherTID), what, uintptr(fd), uintptr(otherFD), 0)
+	return errno == 0 && order == 0
+}

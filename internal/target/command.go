@@ -57,6 +57,9 @@ func NewCommand(argv []string, user *User) (*Command, error) {
 	return &Command{path: path, argv: argv, user: user}, nil
 }
 
+// Path is the file that the command runs.
+func (c *Command) Path() string { return c.path }
+
 // lookPath differs from exec.LookPath as execvp does: it tells a file that may
 // not be run from none, and it has a default for PATH.
 func lookPath(name string) (string, error) {

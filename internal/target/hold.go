@@ -12,9 +12,6 @@ import (
 	"sysreel/internal/abi"
 )
 
-// Path is the file that the command runs.
-func (c *Command) Path() string { return c.path }
-
 type hold struct {
 	prepare func(pid int) (done bool, err error)
 	late    func()
