@@ -1,8 +1,9 @@
 # The .deb and the .rpm. packaging/dist sets the variables, and runs nfpm in a
-# directory that holds the same tree as the tarball.
+# directory that holds the same tree as the tarball, beside one named debian.
 name: sysreel
 arch: ${GOARCH}
 version: ${VERSION}
+release: 1
 maintainer: ${MAINTAINER}
 section: devel
 priority: optional
@@ -32,3 +33,9 @@ contents:
   - src: share/zsh/site-functions/_sysreel
     dst: /usr/share/zsh/site-functions/_sysreel
     packager: rpm
+  - src: ../debian/changelog.gz
+    dst: /usr/share/doc/sysreel/changelog.Debian.gz
+    packager: deb
+  - src: ../debian/lintian-overrides
+    dst: /usr/share/lintian/overrides/sysreel
+    packager: deb
