@@ -35,6 +35,7 @@ build:
 # The results of the end-to-end tests depend on the kernel, so none is cached.
 test:
 	@scripts/need $(TEST_PACKAGES)
+	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that load traces into Perfetto cannot run; see docs/testing.md" >&2
 	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
 
 # make test-vm [GUEST=6.1-arm64] [RUN=TestName]
