@@ -43,6 +43,18 @@ func TestRingJoinsARecordThatWraps(t *testing.T) {
 	}
 }
 
+func TestOnlyRingsOfSamplesAreCrowded(t *testing.T) {
+	late := &cpu{side: channel{ring: &Ring{data: make([]byte, sideRing/8), end: 128}}, samples: channel{ring: &Ring{data: make([]byte, smallRing), end: 128}}}
+	unsampled := &cpu{side: late.side}
+	r := &Reader{cpus: []*cpu{unsampled, late}}
+	if r.samplesCrowded() {
+		t.Error("nearly empty rings are crowded")
+	}
+	if late.samples.ring.end = smallRing - 8; !r.samplesCrowded() {
+		t.Error("a full ring of samples is not crowded")
+	}
+}
+
 func TestSplitChain(t *testing.T) {
 	words := func(w ...int64) []byte {
 		b, _ := binary.Append(nil, le, w)

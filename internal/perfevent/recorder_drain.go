@@ -52,8 +52,8 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for a bad clock
 	for ch := range r.channels {
 		ch.ring.Begin()
-		rec.crowded = rec.crowded || ch.ring.crowded()
 	}
+	rec.crowded = rec.crowded || r.samplesCrowded()
 	for _, c := range r.cpus {
 		c.side.each(func(record Record) {
 			if record.Type() == unix.PERF_RECORD_LOST {
@@ -83,6 +83,12 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 		}
 	}
 	w.EndRound()
+}
+
+// samplesCrowded leaves out the side-band rings: they drop no sample, and the
+// small one of a CPU that was offline looks crowded even when it is empty.
+func (r *Reader) samplesCrowded() bool {
+	return slices.ContainsFunc(r.cpus, func(c *cpu) bool { return c.samples.ring != nil && c.samples.ring.crowded() })
 }
 
 // sampleLag is more than lies between a sample's time and its showing in a ring.
@@ -164,8 +170,8 @@ func (e *recorded) passes(log *ownerLog, sample Record) bool {
 	return holds
 }
 
-// Crowded reports whether a ring has been full or nearly so. The kernel counts
-// samples as lost for other causes too.
+// Crowded reports whether a ring of samples has been full or nearly so. The
+// kernel counts samples as lost for other causes too.
 func (rec *Recorder) Crowded() bool { return rec.crowded }
 
 // Counts returns, for each of Sources, the samples that Drain has not handed on.
