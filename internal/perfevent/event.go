@@ -16,7 +16,10 @@ import (
 var le = binary.LittleEndian
 
 // Bits of perf_event_attr that package unix does not name.
-const bitInheritThread = 1 << 35
+const (
+	bitCgroup        = 1 << 32
+	bitInheritThread = 1 << 35
+)
 
 // Where says what an event watches.
 type Where struct {

@@ -19,7 +19,8 @@ func setting(name string, otherwise int) int {
 	return otherwise
 }
 
-func maxRate() uint64 { return uint64(setting("max_sample_rate", 100000)) }
+// MaxFrequency is the most samples a second that the kernel allows.
+func MaxFrequency() uint64 { return uint64(setting("max_sample_rate", 100000)) }
 
 // privileged reports whether kernel.perf_event_paranoid does not concern us.
 func privileged() bool {
@@ -31,6 +32,9 @@ func privileged() bool {
 	// Debian's kernels have a level 3, which CAP_PERFMON does not always pass.
 	return has(unix.CAP_SYS_ADMIN) || has(unix.CAP_PERFMON) && setting("paranoid", 2) <= 2
 }
+
+// ErrNoCounter says that the machine cannot sample a hardware event.
+var ErrNoCounter = errors.New("this machine has no such counter, or cannot sample it; cpu-clock works everywhere")
 
 // explain adds the cause and the cure to an error of perf_event_open.
 func explain(err error, attr *unix.PerfEventAttr) error {
@@ -52,8 +56,8 @@ func explain(err error, attr *unix.PerfEventAttr) error {
 		why = "the kernel was built without CONFIG_PERF_EVENTS, or a seccomp filter hides it"
 	case errno == unix.EMFILE:
 		why = "each event takes a descriptor for each CPU; select fewer events or raise ulimit -Hn"
-	case errno == unix.EINVAL && attr.Bits&unix.PerfBitFreq != 0 && attr.Sample > maxRate():
-		why = fmt.Sprintf("kernel.perf_event_max_sample_rate is %d", maxRate())
+	case errno == unix.EINVAL && attr.Bits&unix.PerfBitFreq != 0 && attr.Sample > MaxFrequency():
+		why = fmt.Sprintf("kernel.perf_event_max_sample_rate is %d", MaxFrequency())
 	case hardware && (errno == unix.ENOENT || errno == unix.ENODEV || errno == unix.EOPNOTSUPP || errno == unix.EINVAL):
 		return ErrNoCounter
 	default:

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/event"
 	"sysreel/internal/record"
 	"sysreel/internal/target"
 )
@@ -21,7 +20,6 @@ const (
 	attachAttempts = 5
 	// forkPatience bounds the wait for threads that stay in the kernel.
 	forkPatience = 100 * time.Millisecond
-	checkEvery   = 250 * time.Millisecond
 )
 
 // add opens an event of s that writes to ch, with more bits, and starts it
@@ -243,65 +241,6 @@ func (r *Reader) watch(c *cpu) (err error) {
 	return nil
 }
 
-func (c *cpu) watched() bool { return c.pulse != nil && c.pulse.running() }
-
-// running is false for a CPU-wide event once its CPU has been offline.
-func (e *Event) running() bool {
-	// The clock of an event may be as coarse as a tick.
-	first, _ := e.Counts()
-	for end := time.Now().Add(20 * time.Millisecond); time.Now().Before(end); {
-		if next, _ := e.Counts(); next.Enabled != first.Enabled {
-			return true
-		}
-	}
-	return false
-}
-
-// checkCPUs looks for CPUs that have been running without our events.
-func (r *Reader) checkCPUs() {
-	r.nextCheck = time.Now().Add(checkEvery)
-	online, _ := cpuList("online")
-	for _, id := range online {
-		at := slices.IndexFunc(r.cpus, func(c *cpu) bool { return c.id == id })
-		if at >= 0 && (r.wide == nil || r.cpus[at].watched()) {
-			continue
-		}
-		var err error
-		if at < 0 {
-			at, err = len(r.cpus), r.addCPU(id, true)
-		}
-		if r.wide == nil {
-			err = errors.New("it is new to the machine")
-		} else if err == nil {
-			err = r.rewatch(r.cpus[at])
-		}
-		if r.samplesOn(id) {
-			r.out = record.Append(r.out, record.Header{Type: record.SamplesLost, Flags: record.Uncounted, CPU: uint16(id)}, nil, 0)
-		}
-		if err != nil {
-			r.tell(fmt.Sprintf("CPU %d has come online and has no perf events: %v", id, err))
-		} else {
-			r.tell(fmt.Sprintf("CPU %d has come online: its first perf events may be missing", id))
-		}
-	}
-}
-
-func (r *Reader) rewatch(c *cpu) error {
-	c.side.close(all)
-	c.samples.close(all)
-	if c.pulse != nil {
-		c.pulse.Close()
-		c.pulse = nil
-	}
-	if r.stopped {
-		return nil
-	}
-	if r.beforeRewatch != nil {
-		r.beforeRewatch()
-	}
-	return r.watch(c)
-}
-
 // Describe puts the mappings of running processes into the stream ahead of time,
 // for the stacks that are captured before they are followed: those of ids and
 // their descendants, or of everyone.
@@ -328,17 +267,11 @@ func (r *Reader) describe(ids []int) {
 		}
 		pid := target.ProcessOf(id)
 		threads := threadsOf(pid)
-		var mappings []event.Mapping
-		for _, tid := range threads {
-			seen[tid] = true
-			// A leader that has ended has none.
-			if len(mappings) == 0 {
-				mappings = mappingsOf(pid, tid)
-			}
-		}
+		mappings := processMappings(pid, threads)
 
 		r.mu.Lock()
 		for _, tid := range threads {
+			seen[tid] = true
 			r.out = record.AppendThread(r.out, record.Header{Type: record.Forked, TID: uint32(tid)}, uint32(pid), uint32(pid))
 		}
 		for i := range mappings {

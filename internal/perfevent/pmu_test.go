@@ -28,7 +28,7 @@ func TestPMUTerms(t *testing.T) {
 		"cpu/config=0xffff,umask=1/":             {0x1ff, 0, defaultFrequency},
 	} {
 		s, err := Parse(text, Stacks{})
-		if a := s.attr(); err != nil || s.Tracepoint() || a.Type != 4 || a.Config != want[0] || a.Ext1 != want[1] || a.Sample != min(want[2], maxRate()) {
+		if a := s.attr(); err != nil || s.Tracepoint() || a.Type != 4 || a.Config != want[0] || a.Ext1 != want[1] || a.Sample != min(want[2], MaxFrequency()) {
 			t.Errorf("%s: got %+v, %v", text, a, err)
 		}
 	}

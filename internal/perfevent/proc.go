@@ -67,7 +67,8 @@ func progress(tid int) (busy bool, userTime string) {
 	return fields[0] == "R" || fields[0] == "D", fields[11]
 }
 
-func mappingsOf(pid, tid int) (mappings []event.Mapping) {
+// Mappings returns what a process has mapped now, as one of its threads sees it.
+func Mappings(pid, tid int) (mappings []event.Mapping) {
 	for line := range strings.Lines(procFile("%d/task/%d/maps", pid, tid)) {
 		if m, ok := parseMapping(line); ok {
 			m.PID = uint32(pid)
@@ -75,6 +76,16 @@ func mappingsOf(pid, tid int) (mappings []event.Mapping) {
 		}
 	}
 	return mappings
+}
+
+// processMappings asks the threads in turn, since a leader that has ended has none.
+func processMappings(pid int, threads []int) []event.Mapping {
+	for _, tid := range threads {
+		if mappings := Mappings(pid, tid); len(mappings) > 0 {
+			return mappings
+		}
+	}
+	return nil
 }
 
 // parseMapping reads a line of /proc/PID/maps into what PERF_RECORD_MMAP2 would

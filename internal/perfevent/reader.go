@@ -119,9 +119,13 @@ type writer struct {
 	source *source
 }
 
+func newReader(o Options) *Reader {
+	return &Reader{opts: o, mappings: o.Mappings, byID: map[uint64]*source{}, told: map[string]bool{}}
+}
+
 // Open checks that the kernel takes every spec, and makes the rings.
 func Open(o Options) (*Reader, error) {
-	r := &Reader{opts: o, mappings: o.Mappings, byID: map[uint64]*source{}, told: map[string]bool{}}
+	r := newReader(o)
 	err := r.trySpecs()
 	if err == nil {
 		err = r.makeRings()
@@ -145,6 +149,17 @@ func (s *source) trialPlace() Where {
 	return Where{Task: os.Getpid(), CPU: AnyCPU}
 }
 
+// tryFilter has the kernel check the filter of a tracepoint on its trial.
+func (s *source) tryFilter() error {
+	if s.Filter == "" {
+		return nil
+	}
+	if err := s.trial.SetFilter(s.Filter); err != nil {
+		return fmt.Errorf("filter %q for %s: the kernel refuses it: %w", s.Filter, s.Event, err)
+	}
+	return nil
+}
+
 func (r *Reader) trySpecs() error {
 	var refused []error
 	cgroups := r.opts.Cgroups && knowsCgroups()
@@ -163,10 +178,8 @@ func (r *Reader) trySpecs() error {
 			continue
 		}
 		r.sources = append(r.sources, s)
-		if s.Filter != "" {
-			if err := s.trial.SetFilter(s.Filter); err != nil {
-				return fmt.Errorf("filter %q for %s: the kernel refuses it: %w", s.Filter, s.Event, err)
-			}
+		if err := s.tryFilter(); err != nil {
+			return err
 		}
 		r.mappings, r.data = r.mappings || s.Addresses(), r.data || s.fault()
 	}
@@ -176,16 +189,27 @@ func (r *Reader) trySpecs() error {
 	for _, err := range refused {
 		r.opts.Note(fmt.Sprintf("left out an event: %v", err))
 	}
-
-	r.side = &source{Spec: Spec{Event: "the side-band event"}, attr: dummy()}
-	a := &r.side.attr
-	a.Sample_type = identity
-	// Even with no address to name, these tell of the exec of a set-id program.
-	a.Bits |= unix.PerfBitSampleIDAll | unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
-	if r.data {
-		a.Bits |= unix.PerfBitMmapData
-	}
+	r.side = sideBand(identity, r.sideBits())
 	return nil
+}
+
+// sideBand returns the event that tells of threads and mappings, in records that
+// end with those fields.
+func sideBand(trailer, bits uint64) *source {
+	s := &source{Spec: Spec{Event: "the side-band event"}, attr: dummy()}
+	s.attr.Sample_type = trailer
+	s.attr.Bits |= unix.PerfBitSampleIDAll | bits
+	return s
+}
+
+// sideBits ask for mappings even with no address to name: they tell of the exec
+// of a set-id program.
+func (r *Reader) sideBits() uint64 {
+	const always = unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
+	if r.data {
+		return always | unix.PerfBitMmapData
+	}
+	return always
 }
 
 func (r *Reader) makeRings() error {

@@ -73,16 +73,11 @@ type recorded struct {
 	filtered, missed uint64
 }
 
-// ErrNoCounter says that the machine cannot sample a hardware event.
-var ErrNoCounter = errors.New("this machine has no such counter, or cannot sample it; cpu-clock works everywhere")
-
 // NewRecorder checks that the kernel takes every event, loads the filters and
 // makes the rings.
 func NewRecorder(o RecorderOptions) (*Recorder, error) {
-	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{}), reader: &Reader{
-		opts: Options{CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note},
-		byID: map[uint64]*source{}, told: map[string]bool{}, mappings: true,
-	}}
+	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{})}
+	rec.reader = newReader(Options{Mappings: true, CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note})
 	rec.reader.beforeRewatch = rec.coverOwners
 	err := rec.addEvents()
 	if err == nil {
@@ -122,7 +117,8 @@ func (rec *Recorder) addEvents() error {
 	for _, err := range refused {
 		r.tell(fmt.Sprintf("left out an event: %v", err))
 	}
-	r.side = rec.sideBand()
+	// In the file its records pass for the first event's, so they end as that one's do.
+	r.side = sideBand(rec.events[0].attr.Sample_type&trailerBits, rec.sideBits())
 	return rec.checkTwins()
 }
 
@@ -139,13 +135,10 @@ func (rec *Recorder) try(e *recorded) (err error) {
 	if err != nil {
 		return fmt.Errorf("open %s: %w", e.Event, explain(err, &e.attr))
 	}
-	if e.Filter != "" {
-		if err := e.trial.SetFilter(e.Filter); err != nil {
-			e.trial.Close()
-			return fmt.Errorf("filter %q for %s: the kernel refuses it: %w", e.Filter, e.Event, err)
-		}
+	if err = e.tryFilter(); err != nil {
+		e.trial.Close()
 	}
-	return nil
+	return err
 }
 
 // placeFilter gives the kernel as much of a filter as it can apply.

@@ -11,15 +11,6 @@ import (
 	"sysreel/internal/perfdata"
 )
 
-// Bits of perf_event_attr that package unix does not name.
-const bitCgroup = 1 << 32
-
-// MaxFrequency is the most samples a second that the kernel allows.
-func MaxFrequency() uint64 { return maxRate() }
-
-// Limited reports whether s has an nr= term.
-func (s *Spec) Limited() bool { return s.limit > 0 }
-
 // sampleBits has the PERF_SAMPLE_* bit for each field that is not always there.
 var sampleBits = [...]uint64{
 	filter.CPU: unix.PERF_SAMPLE_CPU, filter.Addr: unix.PERF_SAMPLE_ADDR, filter.PhysAddr: unix.PERF_SAMPLE_PHYS_ADDR,
@@ -44,7 +35,7 @@ func (rec *Recorder) newEvent(f Filtered) *recorded {
 		a.Sample_type &^= unix.PERF_SAMPLE_STREAM_ID
 	}
 	// A clock's sample can stand for several periods, if its timer was late.
-	if a.Bits&unix.PerfBitFreq != 0 || f.Type == unix.PERF_TYPE_SOFTWARE && f.Config <= unix.PERF_COUNT_SW_TASK_CLOCK {
+	if a.Bits&unix.PerfBitFreq != 0 || f.clock() {
 		a.Sample_type |= unix.PERF_SAMPLE_PERIOD
 	}
 	if f.Tracepoint() {
@@ -71,20 +62,8 @@ func (rec *Recorder) newEvent(f Filtered) *recorded {
 	return &recorded{source: s, name: cmp.Or(f.label, f.Name), layout: layoutOf(a.Sample_type)}
 }
 
-// sideBand returns the event that tells of threads and mappings. In the file
-// its records pass for the first event's, so they end as that one's do.
-func (rec *Recorder) sideBand() *source {
-	s := &source{Spec: Spec{Event: "the side-band event"}, attr: dummy()}
-	s.attr.Sample_type = rec.events[0].attr.Sample_type & trailerBits
-	s.attr.Bits |= unix.PerfBitSampleIDAll | rec.sideBits()
-	return s
-}
-
 func (rec *Recorder) sideBits() uint64 {
-	var b uint64 = unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
-	if rec.reader.data {
-		b |= unix.PerfBitMmapData
-	}
+	b := rec.reader.sideBits()
 	if slices.ContainsFunc(rec.events, func(e *recorded) bool { return e.attr.Sample_type&unix.PERF_SAMPLE_CGROUP != 0 }) {
 		b |= bitCgroup
 	}

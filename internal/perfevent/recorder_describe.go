@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/event"
 	"sysreel/internal/perfdata"
 	"sysreel/internal/target"
 )
@@ -69,17 +68,15 @@ func (d describer) add(typ uint32, misc uint16, fields any, text string) {
 // process returns the threads that it has told of.
 func (d describer) process(pid int, withMappings, withData bool) (threads []int) {
 	threads = threadsOf(pid)
-	var mappings []event.Mapping
 	for _, tid := range threads {
 		if comm := procFile("%d/task/%d/comm", pid, tid); comm != "" {
 			d.add(unix.PERF_RECORD_COMM, 0, [2]uint32{uint32(pid), uint32(tid)}, strings.TrimSuffix(comm, "\n"))
 		}
-		// A leader that has ended has none.
-		if withMappings && len(mappings) == 0 {
-			mappings = mappingsOf(pid, tid)
-		}
 	}
-	for _, m := range mappings {
+	if !withMappings {
+		return threads
+	}
+	for _, m := range processMappings(pid, threads) {
 		var misc, protection uint32 = unix.PERF_RECORD_MISC_USER, unix.PROT_READ | unix.PROT_EXEC
 		if !m.Executable {
 			misc, protection = misc|unix.PERF_RECORD_MISC_MMAP_DATA, unix.PROT_READ

@@ -14,9 +14,7 @@ import (
 
 // sharesSamples reports whether e counts such occurrences. A clock has a timer
 // for each event.
-func (e *recorded) sharesSamples() bool {
-	return e.Type == unix.PERF_TYPE_SOFTWARE && e.Config > unix.PERF_COUNT_SW_TASK_CLOCK
-}
+func (e *recorded) sharesSamples() bool { return e.softwareCounter() }
 
 // checkTwins refuses two events that the kernel would mix up.
 func (rec *Recorder) checkTwins() error {

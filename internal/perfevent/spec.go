@@ -200,6 +200,16 @@ func (s *Spec) Tracepoint() bool { return s.kind == event.Tracepoint }
 // Addresses reports whether its samples hold addresses to be named.
 func (s *Spec) Addresses() bool { return !s.Tracepoint() || s.Stacks.Unwinding != NoStacks }
 
+// Limited reports whether s has an nr= term.
+func (s *Spec) Limited() bool { return s.limit > 0 }
+
+// Of the software events, two are clocks, and the others count occurrences.
+func (s *Spec) clock() bool {
+	return s.Type == unix.PERF_TYPE_SOFTWARE && s.Config <= unix.PERF_COUNT_SW_TASK_CLOCK
+}
+
+func (s *Spec) softwareCounter() bool { return s.Type == unix.PERF_TYPE_SOFTWARE && !s.clock() }
+
 func (s *Spec) fault() bool { return s.kind == event.MajorFault || s.kind == event.MinorFault }
 
 func (s *Spec) source() event.Source {
@@ -226,12 +236,12 @@ func (s *Spec) attr() unix.PerfEventAttr {
 		a.Sample_type |= unix.PERF_SAMPLE_IP
 	}
 
-	occurs := s.Tracepoint() || s.Type == unix.PERF_TYPE_SOFTWARE && s.Config > unix.PERF_COUNT_SW_TASK_CLOCK
+	occurs := s.Tracepoint() || s.softwareCounter()
 	switch {
 	case s.period > 1, s.period == 1 && !occurs:
 		a.Sample = s.period
 	case s.frequency != 0 || !occurs:
-		a.Sample = cmp.Or(s.frequency, min(defaultFrequency, maxRate()))
+		a.Sample = cmp.Or(s.frequency, min(defaultFrequency, MaxFrequency()))
 		a.Bits |= unix.PerfBitFreq
 	default:
 		// Asked for the period, the kernel takes one sample for each hit. Else
