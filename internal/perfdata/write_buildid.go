@@ -34,8 +34,7 @@ func (m mappedFiles) note(record []byte) {
 // buildIDs returns FeatureBuildID, for the kernel and for the files that are
 // still the ones that were mapped.
 func (m mappedFiles) buildIDs() []byte {
-	notes, _ := os.ReadFile("/sys/kernel/notes")
-	b := packBuildID(nil, unix.PERF_RECORD_MISC_KERNEL, KernelName, object.BuildIDIn(notes))
+	b := packBuildID(nil, unix.PERF_RECORD_MISC_KERNEL, KernelName, object.KernelBuildID())
 	for _, path := range slices.Sorted(maps.Keys(m)) {
 		if strings.HasPrefix(path, "/") && m[path] != 0 {
 			b = packBuildID(b, unix.PERF_RECORD_MISC_USER, path, buildIDOfFile(path, m[path]))

@@ -19,7 +19,7 @@ func (b *Binary) Exits(s *Site) (offsets []uint64, err error) {
 		}
 	}
 	err = b.guarded(func() error {
-		addr, _ := b.file.address(s.Offset)
+		addr, _ := b.file.Address(s.Offset)
 		function := b.symbolAt(addr)
 		if function == nil || function.addr != addr {
 			return errors.New("its size is not known")

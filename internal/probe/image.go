@@ -15,7 +15,7 @@ import (
 
 // An image is a mapped ELF file, of which only the pages that are needed get read.
 type image struct {
-	object.File
+	*object.File
 	data []byte
 	// debug holds the DWARF sections that were asked for; allowance is how much more may be decompressed.
 	debug     map[string][]byte
@@ -108,16 +108,6 @@ func (m *image) offset(addr uint64, flags elf.ProgFlag) (uint64, bool) {
 	for _, p := range m.Progs {
 		if offset := addr - p.Vaddr + p.Off; object.Loads(p, addr) && p.Flags&flags == flags && offset < uint64(len(m.data)) {
 			return offset, true
-		}
-	}
-	return 0, false
-}
-
-// address returns where an offset into the file is loaded.
-func (m *image) address(offset uint64) (uint64, bool) {
-	for _, p := range m.Progs {
-		if p.Type == elf.PT_LOAD && offset-p.Off < p.Filesz {
-			return offset - p.Off + p.Vaddr, true
 		}
 	}
 	return 0, false

@@ -351,7 +351,7 @@ func (b *Binary) list(l *Listing, p *Point, from, to int, o *Options) error {
 // Describe says where an offset into the file is, as a point. It returns "" if that is not known.
 func (b *Binary) Describe(offset uint64, isReturn bool) (point string) {
 	_ = b.guarded(func() error {
-		addr, _ := b.file.address(offset)
+		addr, _ := b.file.Address(offset)
 		s := b.symbolAt(addr)
 		if s == nil {
 			return nil

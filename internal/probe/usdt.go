@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sysreel/internal/symbol/cursor"
+	"sysreel/internal/symbol/object"
 )
 
 // A usdtNote describes one site of a statically defined probe.
@@ -20,10 +21,8 @@ type usdtNote struct {
 func (b *Binary) usdtNotes() (notes []usdtNote) {
 	const noteSDT = 3
 	base := b.file.Section(".stapsdt.base")
-	for c := (cursor.Cursor{Data: b.file.contents(b.file.Section(".note.stapsdt"))}); c.More(); {
-		nameSize, size, kind := c.Uint(4), c.Uint(4), c.Uint(4)
-		owner, body := c.Bytes((nameSize+3)&^3), cursor.Cursor{Data: c.Bytes(size)}
-		c.Bytes(-size & 3)
+	for data := range object.Notes(b.file.contents(b.file.Section(".note.stapsdt")), "stapsdt", noteSDT) {
+		body := cursor.Cursor{Data: data}
 		addr, linkedBase, semaphore := body.Uint(8), body.Uint(8), body.Uint(8)
 		n := usdtNote{string(body.CString()), string(body.CString()), string(body.CString()), addr, semaphore}
 		// prelink moves a file and leaves its notes.
@@ -32,7 +31,7 @@ func (b *Binary) usdtNotes() (notes []usdtNote) {
 				n.semaphore += base.Addr - linkedBase
 			}
 		}
-		if kind == noteSDT && string(owner) == "stapsdt\x00" && !body.Bad && b.file.isCode(n.addr) {
+		if !body.Bad && b.file.isCode(n.addr) {
 			notes = append(notes, n)
 		}
 	}

@@ -85,8 +85,7 @@ func (r *Recording) nameKernel(c *Code) {
 // sameKernel reports whether the recording is of the build that runs here.
 func (r *Recording) sameKernel() bool {
 	if len(r.origin.KernelID) > 0 {
-		notes, _ := os.ReadFile("/sys/kernel/notes")
-		return sameID(r.origin.KernelID, object.BuildIDIn(notes))
+		return sameID(r.origin.KernelID, object.KernelBuildID())
 	}
 	if r.origin.OSRelease == "" {
 		// A cut file does not tell. A kernel that starts and ends at the very same addresses is taken for its own.

@@ -1,9 +1,13 @@
 package object
 
 import (
+	"bytes"
 	"debug/elf"
+	"fmt"
 	"hash/crc32"
 	"io"
+	"iter"
+	"path"
 
 	"sysreel/internal/symbol/cursor"
 	"sysreel/internal/symbol/lines"
@@ -26,18 +30,18 @@ func (o *Object) debug() *debugInfo {
 		return o.info
 	}
 	o.info = &debugInfo{noLines: o.NoLines}
-	o.info.add(o.image, o.Arch)
+	o.info.add(o.file, o.Arch)
 	if o.info.lines == nil && !o.NoLines || o.info.symbols.symbols == nil {
 		o.addDebugFile()
 	}
 	if o.info.symbols.symbols == nil {
-		o.info.symbols = o.image.symtab(elf.SHT_DYNSYM)
+		o.info.symbols = o.file.symtab(elf.SHT_DYNSYM)
 	}
 	return o.info
 }
 
 // add takes from m what d lacks.
-func (d *debugInfo) add(m *image, arch *unwind.Arch) {
+func (d *debugInfo) add(m *File, arch *unwind.Arch) {
 	if d.symbols.symbols == nil {
 		d.symbols = m.symtab(elf.SHT_SYMTAB)
 	}
@@ -61,14 +65,13 @@ func (d *debugInfo) add(m *image, arch *unwind.Arch) {
 // addDebugFile looks where gdb does, for a file with the same build id or with
 // the checksum that .gnu_debuglink gives.
 func (o *Object) addDebugFile() {
-	own := File{o.image}
-	for name := range own.DebugPaths(o.source.Path()) {
+	for name := range o.file.DebugPaths(o.source.Path()) {
 		for r := range o.source.Others(name) {
-			m, err := openImage(r)
+			m, err := OpenFile(r)
 			if err != nil || m.Section(".symtab") == nil && m.Section(".debug_line") == nil {
 				continue
 			}
-			if own.DescribedBy(File{m}, r) {
+			if o.file.DescribedBy(m, r) {
 				o.info.add(m, o.Arch)
 				return
 			}
@@ -76,47 +79,47 @@ func (o *Object) addDebugFile() {
 	}
 }
 
+// DebugPaths yields where gdb would look for the debug file of a file that is at self.
+func (m *File) DebugPaths(self string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if id := m.BuildID(); len(id) > 1 && !yield(BuildIDPath(id)) {
+			return
+		}
+		if base, _ := m.debugLink(); base != "" {
+			dir := path.Dir(self)
+			_ = yield(path.Join(dir, base)) && yield(path.Join(dir, ".debug", base)) && yield(path.Join(debugDir, dir, base))
+		}
+	}
+}
+
+// BuildIDPath returns where the debug file with a build id of two bytes or more is installed.
+func BuildIDPath(id []byte) string {
+	return fmt.Sprintf("%s/.build-id/%x/%x.debug", debugDir, id[:1], id[1:])
+}
+
+// DescribedBy reports whether debug, whose bytes are r, has the build id of m,
+// or else the checksum that .gnu_debuglink gives.
+func (m *File) DescribedBy(debug *File, r io.ReaderAt) bool {
+	if id := m.BuildID(); id != nil {
+		return bytes.Equal(id, debug.BuildID())
+	}
+	_, sum := m.debugLink()
+	return hasChecksum(r, sum)
+}
+
+func (m *File) debugLink() (base string, sum uint32) {
+	link := cursor.Cursor{Data: m.contents(m.Section(".gnu_debuglink"))}
+	base = string(link.CString())
+	link.Bytes(uint64(-link.Pos & 3))
+	if sum = uint32(link.Uint(4)); link.Bad || base != path.Base(base) {
+		return "", 0
+	}
+	return base, sum
+}
+
 func hasChecksum(r io.ReaderAt, sum uint32) bool {
 	const maxFile = 2 << 30
 	h := crc32.NewIEEE()
 	_, err := io.Copy(h, io.NewSectionReader(r, 0, maxFile))
 	return err == nil && h.Sum32() == sum
-}
-
-// BuildID returns the GNU build id of a file, or nil.
-func BuildID(r io.ReaderAt) (id []byte) {
-	// debug/elf does not promise to withstand hostile files.
-	defer func() { _ = recover() }()
-	if m, err := openImage(r); err == nil {
-		id = m.buildID()
-	}
-	return id
-}
-
-// buildID returns the GNU build id, or nil.
-func (m *image) buildID() []byte {
-	const maxNotes = 4096
-	for _, s := range m.Sections {
-		if s.Type != elf.SHT_NOTE || s.Size > maxNotes {
-			continue
-		}
-		if id := BuildIDIn(m.contents(s)); id != nil {
-			return id
-		}
-	}
-	return nil
-}
-
-// BuildIDIn returns the GNU build id among ELF notes, or nil.
-func BuildIDIn(notes []byte) []byte {
-	const noteBuildID = 3
-	for c := (cursor.Cursor{Data: notes}); c.More(); {
-		nameSize, size, kind := c.Uint(4), c.Uint(4), c.Uint(4)
-		name, id := c.Bytes((nameSize+3)&^3), c.Bytes(size)
-		if kind == noteBuildID && string(name) == "GNU\x00" && len(id) > 0 {
-			return id
-		}
-		c.Bytes(-size & 3)
-	}
-	return nil
 }

@@ -1,35 +1,179 @@
 package object
 
 import (
-	"bytes"
 	"debug/elf"
-	"fmt"
+	"errors"
 	"io"
-	"iter"
-	"path"
 
 	"sysreel/internal/symbol/cursor"
 	"sysreel/internal/symbol/pclntab"
 	"sysreel/internal/symbol/unwind"
 )
 
-// File is an ELF file of which only the headers have been read, within the
-// limits that an Object keeps. Its methods read afresh each time.
-type File struct{ *image }
+const (
+	maxSection = 256 << 20 // after decompression
+	maxImage   = 512 << 20 // all that is read of one file
+)
 
-// OpenFile reads a file's headers.
-func OpenFile(r io.ReaderAt) (File, error) {
-	m, err := openImage(r)
-	return File{m}, err
+// File is an ELF file from which only so much can be read. Its methods read
+// afresh each time.
+type File struct {
+	*elf.File
+	allowance uint64
 }
 
-// BuildID returns the GNU build id, or nil.
-func (f File) BuildID() []byte { return f.buildID() }
+// OpenFile reads a file's headers.
+func OpenFile(r io.ReaderAt) (*File, error) {
+	if err := checkHeaders(r); err != nil {
+		return nil, err
+	}
+	f, err := elf.NewFile(r)
+	if err != nil {
+		return nil, err
+	}
+	return &File{File: f, allowance: maxImage}, nil
+}
+
+// checkHeaders refuses what would have debug/elf allocate without bound: it
+// decompresses the section names, and copies one for each section.
+func checkHeaders(r io.ReaderAt) error {
+	const maxHeaders, maxNames = 1024, 64 << 10
+	var buf [64]byte
+	if _, err := r.ReadAt(buf[:], 0); err != nil {
+		return err
+	}
+	if string(buf[:4]) != elf.ELFMAG || elf.Data(buf[elf.EI_DATA]) != elf.ELFDATA2LSB {
+		return errors.New("not a little-endian ELF file")
+	}
+	word := wordSize(elf.Class(buf[elf.EI_CLASS]))
+	c := cursor.At(buf[:], uint64(24+2*word))
+	table := c.Uint(word)
+	c.Bytes(6)
+	progSize, progs, sectionSize, sections, names := c.Uint(2), c.Uint(2), c.Uint(2), c.Uint(2), c.Uint(2)
+	if max(progs, sections, progSize, sectionSize) > maxHeaders || table != 0 && names >= sections {
+		return errors.New("too many ELF headers")
+	}
+	if table == 0 {
+		return nil
+	}
+	if _, err := r.ReadAt(buf[:8+4*word], int64(table+names*sectionSize)); err != nil {
+		return err
+	}
+	c = cursor.At(buf[:], 8)
+	flags, _, _, size := c.Uint(word), c.Uint(word), c.Uint(word), c.Uint(word)
+	if elf.SectionFlag(flags)&elf.SHF_COMPRESSED != 0 || size > maxNames {
+		return errors.New("oversized ELF section names")
+	}
+	return nil
+}
+
+func wordSize(class elf.Class) int {
+	if class == elf.ELFCLASS32 {
+		return 4
+	}
+	return 8
+}
+
+// read returns size bytes of r, or nil.
+func (m *File) read(r io.Reader, size uint64) []byte {
+	if size > min(maxSection, m.allowance) {
+		return nil
+	}
+	m.allowance -= size
+	data := make([]byte, size)
+	if _, err := io.ReadFull(r, data); err != nil {
+		return nil
+	}
+	return data
+}
+
+// contents returns the bytes of a section, which may be nil, or nil.
+func (m *File) contents(s *elf.Section) []byte {
+	if s == nil || s.Type == elf.SHT_NOBITS {
+		return nil
+	}
+	r := s.Open() // which sets the size of a .zdebug section
+	return m.read(r, s.Size)
+}
+
+// debugSection returns the bytes of a section such as ".debug_line" for "line".
+func (m *File) debugSection(name string) []byte {
+	if s := m.Section(".debug_" + name); s != nil {
+		return m.contents(s)
+	}
+	return m.contents(m.Section(".zdebug_" + name))
+}
+
+// Loads reports whether p is a loaded segment whose bytes in the file include addr.
+func Loads(p *elf.Prog, addr uint64) bool { return p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Filesz }
+
+// Address returns the address at which an offset into the file is loaded.
+func (m *File) Address(offset uint64) (uint64, bool) {
+	for _, p := range m.Progs {
+		if p.Type == elf.PT_LOAD && offset-p.Off < p.Filesz {
+			return offset - p.Off + p.Vaddr, true
+		}
+	}
+	return 0, false
+}
+
+// segment returns the loaded segment whose bytes in the file include addr, or nil.
+func (m *File) segment(addr uint64) *elf.Prog {
+	for _, p := range m.Progs {
+		if Loads(p, addr) {
+			return p
+		}
+	}
+	return nil
+}
+
+// memory returns the bytes that are loaded at addr, or nil.
+func (m *File) memory(addr, size uint64) []byte {
+	p := m.segment(addr)
+	if p == nil || size > p.Filesz {
+		return nil
+	}
+	return m.read(io.NewSectionReader(p, int64(addr-p.Vaddr), int64(size)), size)
+}
+
+func (m *File) prog(t elf.ProgType) *elf.Prog {
+	for _, p := range m.Progs {
+		if p.Type == t {
+			return p
+		}
+	}
+	return nil
+}
+
+// relocated returns a section's bytes as if the file had been loaded at its own
+// addresses. Some linkers leave pointers zero and put their values in relocations.
+func (m *File) relocated(s *elf.Section) []byte {
+	data := m.contents(s)
+	if data == nil || m.Type != elf.ET_DYN || m.Class != elf.ELFCLASS64 {
+		return data
+	}
+	relative := uint64(elf.R_X86_64_RELATIVE)
+	if m.Machine == elf.EM_AARCH64 {
+		relative = uint64(elf.R_AARCH64_RELATIVE)
+	}
+	for _, table := range m.Sections {
+		if table.Type != elf.SHT_RELA {
+			continue
+		}
+		for c := (cursor.Cursor{Data: m.contents(table)}); c.More(); {
+			at, kind, addend := c.Uint(8)-s.Addr, c.Uint(8), c.Bytes(8)
+			if kind == relative && at < uint64(len(data)) {
+				copy(data[at:], addend)
+			}
+		}
+	}
+	return data
+}
 
 // GoTable returns the function table of a Go program, or nil.
-func (f File) GoTable() *pclntab.Table {
+func (m *File) GoTable() *pclntab.Table {
 	for _, name := range []string{".go.module", ".noptrdata"} {
-		if t := pclntab.Find(f.relocated(f.Section(name)), wordSize(f.Class), f.memory); t != nil {
+		if t := pclntab.Find(m.relocated(m.Section(name)), wordSize(m.Class), m.memory); t != nil {
 			return t
 		}
 	}
@@ -37,51 +181,19 @@ func (f File) GoTable() *pclntab.Table {
 }
 
 // EHFrame returns the unwind table that is loaded with the program, or nil.
-func (f File) EHFrame(arch *unwind.Arch) *unwind.Table { return f.ehFrame(arch) }
-
-// DebugPaths yields where gdb would look for the separate debug file of f, which is at self.
-func (f File) DebugPaths(self string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		if id := f.buildID(); len(id) > 1 && !yield(BuildIDPath(id)) {
-			return
-		}
-		if base, _ := f.debugLink(); base != "" {
-			dir := path.Dir(self)
-			_ = yield(path.Join(dir, base)) && yield(path.Join(dir, ".debug", base)) && yield(path.Join(debugDir, dir, base))
-		}
+func (m *File) EHFrame(arch *unwind.Arch) *unwind.Table {
+	if s := m.Section(".eh_frame"); s != nil {
+		return unwind.EHFrame(arch, m.contents(s), s.Addr)
 	}
-}
-
-// BuildIDPath returns where the debug file with a build id of two bytes or more is installed.
-func BuildIDPath(id []byte) string {
-	return fmt.Sprintf("%s/.build-id/%x/%x.debug", debugDir, id[:1], id[1:])
-}
-
-// DescribedBy reports whether debug, whose bytes are r, has the build id of f,
-// or else the checksum that .gnu_debuglink gives.
-func (f File) DescribedBy(debug File, r io.ReaderAt) bool {
-	if id := f.buildID(); id != nil {
-		return bytes.Equal(id, debug.buildID())
+	// With no section headers, .eh_frame_hdr gives its start and a terminator its end.
+	header := m.prog(elf.PT_GNU_EH_FRAME)
+	if header == nil {
+		return nil
 	}
-	_, sum := f.debugLink()
-	return hasChecksum(r, sum)
-}
-
-func (f File) debugLink() (base string, sum uint32) {
-	link := cursor.Cursor{Data: f.contents(f.Section(".gnu_debuglink"))}
-	base = string(link.CString())
-	link.Bytes(uint64(-link.Pos & 3))
-	if sum = uint32(link.Uint(4)); link.Bad || base != path.Base(base) {
-		return "", 0
+	addr, ok := unwind.EHFrameAddress(arch, m.memory(header.Vaddr, min(header.Filesz, 12)), header.Vaddr)
+	p := m.segment(addr)
+	if !ok || p == nil {
+		return nil
 	}
-	return base, sum
+	return unwind.EHFrame(arch, m.memory(addr, p.Vaddr+p.Filesz-addr), addr)
 }
-
-// Demangled returns a C++ or Rust name as in the source, without parameters, and any other name as it is.
-func Demangled(name string) string { return demangled(name) }
-
-// Plainer reports whether a is more likely than its alias b to be what a programmer calls.
-func Plainer(a, b []byte) bool { return plainer(a, b) }
-
-// Loads reports whether p is a loaded segment whose bytes in the file include addr.
-func Loads(p *elf.Prog, addr uint64) bool { return p.Type == elf.PT_LOAD && addr-p.Vaddr < p.Filesz }

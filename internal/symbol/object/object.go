@@ -4,7 +4,6 @@
 package object
 
 import (
-	"debug/elf"
 	"fmt"
 	"io"
 	"iter"
@@ -31,7 +30,7 @@ type Object struct {
 	NoLines bool
 
 	source Source
-	image  *image
+	file   *File
 	frames *unwind.Table
 	golang *pclntab.Table
 	info   *debugInfo
@@ -43,39 +42,22 @@ type Object struct {
 
 // Open reads a file's headers and unwind tables. The rest is read when it is needed.
 func Open(s Source) (*Object, error) {
-	m, err := openImage(s)
+	m, err := OpenFile(s)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", s.Path(), err)
 	}
-	o := &Object{Arch: unwind.ArchOf(m.Machine, m.Class), source: s, image: m, names: map[uint64]string{}}
-	o.golang = File{m}.GoTable()
+	o := &Object{Arch: unwind.ArchOf(m.Machine, m.Class), source: s, file: m, names: map[uint64]string{}}
+	o.golang = m.GoTable()
 	if o.Arch != nil {
-		o.frames = m.ehFrame(o.Arch)
+		o.frames = m.EHFrame(o.Arch)
 	}
 	return o, nil
 }
 
-func (m *image) ehFrame(arch *unwind.Arch) *unwind.Table {
-	if s := m.Section(".eh_frame"); s != nil {
-		return unwind.EHFrame(arch, m.contents(s), s.Addr)
-	}
-	// With no section headers, .eh_frame_hdr gives its start and a terminator its end.
-	header := m.prog(elf.PT_GNU_EH_FRAME)
-	if header == nil {
-		return nil
-	}
-	addr, ok := unwind.EHFrameAddress(arch, m.memory(header.Vaddr, min(header.Filesz, 12)), header.Vaddr)
-	p := m.segment(addr)
-	if !ok || p == nil {
-		return nil
-	}
-	return unwind.EHFrame(arch, m.memory(addr, p.Vaddr+p.Filesz-addr), addr)
-}
-
 // Size estimates the bytes that o occupies so far.
 func (o *Object) Size() int {
-	size := o.frames.Size() + o.golang.Size() + o.namesSize + 96*len(o.stubs) + 256*len(o.image.Progs)
-	for _, s := range o.image.Sections {
+	size := o.frames.Size() + o.golang.Size() + o.namesSize + 96*len(o.stubs) + 256*len(o.file.Progs)
+	for _, s := range o.file.Sections {
 		size += 256 + len(s.Name)
 	}
 	if d := o.info; d != nil {
@@ -86,12 +68,7 @@ func (o *Object) Size() int {
 
 // Address returns the address at which an offset into the file is loaded.
 func (o *Object) Address(offset uint64) (uint64, bool) {
-	for _, p := range o.image.Progs {
-		if p.Type == elf.PT_LOAD && offset-p.Off < p.Filesz {
-			return offset - p.Off + p.Vaddr, true
-		}
-	}
-	return 0, false
+	return o.file.Address(offset)
 }
 
 // Symbol returns the demangled name and the start of the symbol that covers addr, or "".
@@ -102,7 +79,7 @@ func (o *Object) Symbol(addr uint64) (name string, start uint64) {
 	}
 	name, ok := o.names[start]
 	if !ok {
-		name = demangled(string(raw))
+		name = Demangled(string(raw))
 		o.names[start] = name
 		o.namesSize += 48 + len(name)
 	}

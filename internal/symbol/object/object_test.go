@@ -98,7 +98,7 @@ func TestDemangled(t *testing.T) {
 		"_ZN4shop4Cart3add17h0123456789abcdefE": "shop::Cart::add",
 		"_RNvNtCs1234_4shop4cart3add":           "shop::cart::add",
 	} {
-		if got := demangled(name); got != want {
+		if got := Demangled(name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
@@ -124,7 +124,7 @@ func FuzzObject(f *testing.F) {
 			return
 		}
 		start, _ := o.Address(0x800)
-		if text := o.image.Section(".text"); text != nil {
+		if text := o.file.Section(".text"); text != nil {
 			start = text.Addr
 		}
 		walk(o.Arch, start, image, func(addr uint64) *unwind.Rule { return o.Site(addr, Role(addr%3)).Rule })
@@ -137,7 +137,7 @@ func FuzzObject(f *testing.F) {
 // FuzzTables spends its mutations on the sections alone. None may panic.
 func FuzzTables(f *testing.F) {
 	for _, flags := range [][]string{{"-gdwarf-5"}, {"-gdwarf-4", "-fno-asynchronous-unwind-tables"}} {
-		m := must(open(compile(f, flags...))).image
+		m := must(open(compile(f, flags...))).file
 		for _, name := range []string{".eh_frame", ".debug_frame", ".debug_line"} {
 			if s := m.Section(name); s != nil {
 				f.Add(m.contents(s), s.Addr, m.Section(".plt").Addr)

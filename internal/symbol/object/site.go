@@ -73,7 +73,7 @@ func (o *Object) Site(addr uint64, role Role) Site {
 // precedes reports whether code ends at addr.
 func (o *Object) precedes(addr uint64, code string) bool {
 	size := uint64(len(code))
-	return string(o.image.memory(addr-size, size)) == code
+	return string(o.file.memory(addr-size, size)) == code
 }
 
 func (o *Object) rule(addr uint64) *unwind.Rule {
@@ -102,6 +102,6 @@ func (o *Object) rule(addr uint64) *unwind.Rule {
 // of the dynamic loader, which are all that it leaves undescribed.
 func (o *Object) startsLoader(addr uint64) bool {
 	const entrySize = 80
-	m := o.image
+	m := o.file
 	return m.Entry != 0 && addr-m.Entry < entrySize && strings.HasPrefix(path.Base(o.source.Path()), "ld-")
 }

@@ -11,7 +11,7 @@ import (
 // Stub returns the name, such as "read@plt", and the start of the entry of a
 // procedure linkage table that covers addr, or "". No symbol covers those.
 func (o *Object) Stub(addr uint64) (name string, start uint64) {
-	m := o.image
+	m := o.file
 	for _, s := range m.Sections {
 		if addr-s.Addr >= s.Size || !strings.HasPrefix(s.Name, ".plt") || m.Class != elf.ELFCLASS64 {
 			continue
@@ -25,7 +25,7 @@ func (o *Object) Stub(addr uint64) (name string, start uint64) {
 			o.stubs = m.slots()
 		}
 		if name = o.stubs[slotOf(m.Machine, start, m.memory(start, size))]; name != "" {
-			return demangled(name) + "@plt", start
+			return Demangled(name) + "@plt", start
 		}
 	}
 	return "", 0
@@ -53,7 +53,7 @@ func slotOf(machine elf.Machine, addr uint64, code []byte) uint64 {
 }
 
 // slots returns the names of the symbols whose addresses the loader fills in, by where it puts them.
-func (m *image) slots() map[uint64]string {
+func (m *File) slots() map[uint64]string {
 	const symbolSize, maxSlots, maxName = 24, 1 << 16, 1024
 	slots := map[uint64]string{}
 	dynamic := m.SectionByType(elf.SHT_DYNSYM)

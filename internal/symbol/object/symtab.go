@@ -23,7 +23,7 @@ type symbol struct {
 	name       uint32
 }
 
-func (m *image) symtab(kind elf.SectionType) symtab {
+func (m *File) symtab(kind elf.SectionType) symtab {
 	s := m.SectionByType(kind)
 	if s == nil || int(s.Link) >= len(m.Sections) {
 		return symtab{}
@@ -72,16 +72,16 @@ func (t *symtab) find(addr uint64) (name []byte, start uint64) {
 			continue
 		}
 		alias, _, _ := bytes.Cut(cursor.StringAt(t.names, uint64(s.name)), []byte("@"))
-		if len(alias) > 0 && (name == nil || plainer(alias, name)) {
+		if len(alias) > 0 && (name == nil || Plainer(alias, name)) {
 			name, start = alias, s.addr
 		}
 	}
 	return name, start
 }
 
-// plainer reports whether a is more likely than its alias b to be what a
+// Plainer reports whether a is more likely than its alias b to be what a
 // programmer calls: "read", and not "__read" or "__GI___libc_read".
-func plainer(a, b []byte) bool {
+func Plainer(a, b []byte) bool {
 	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
 	return cmp.Or(
 		cmp.Compare(underscores(a), underscores(b)),
@@ -90,9 +90,9 @@ func plainer(a, b []byte) bool {
 	) < 0
 }
 
-// demangled returns a C++ or Rust name as in the source, without parameters,
+// Demangled returns a C++ or Rust name as in the source, without parameters,
 // and any other name as it is.
-func demangled(name string) (plain string) {
+func Demangled(name string) (plain string) {
 	// Back references let a short name stand for an exponentially long one.
 	const maxMangled, maxLengthLog2 = 4096, 12
 	if len(name) > maxMangled {
