@@ -3,13 +3,13 @@ package perfdata
 import (
 	"bytes"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/symbol/object"
+	"sysreel/internal/symbol/opath"
 )
 
 // mappedFiles has, by path, the inode of each file whose code was mapped, or 0
@@ -55,14 +55,14 @@ func packBuildID(b []byte, mode uint16, name string, id []byte) []byte {
 }
 
 func buildIDOfFile(path string, inode uint64) []byte {
-	var st unix.Stat_t
-	if unix.Stat(path, &st) != nil || st.Ino != inode || st.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil
-	}
-	f, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
+	f, err := opath.Open(nil, path)
 	if err != nil {
 		return nil
 	}
 	defer f.Close()
+	var st unix.Stat_t
+	if unix.Fstat(int(f.Fd()), &st) != nil || st.Ino != inode {
+		return nil
+	}
 	return object.BuildID(f)
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"sysreel/internal/symbol/opath"
 )
 
 // A root is where a process's paths start, such as "/proc/1/root". Ours is "".
@@ -23,39 +23,17 @@ func rootOf(pid int) root {
 	return root(fmt.Sprintf("/proc/%d/root", pid))
 }
 
-var errIrregular = errors.New("not a regular file")
-
-// open opens a regular file. It does so through a handle, so that a FIFO or a
-// device in the file's place neither blocks nor notices.
+// open opens a regular file.
 func (r root) open(path string) (*os.File, error) {
-	const flags = unix.O_PATH | unix.O_CLOEXEC
-	var handle int
-	var err error
 	if r == "" {
-		handle, err = unix.Open(path, flags, 0)
-	} else {
-		var dir int
-		if dir, err = unix.Open(string(r), flags, 0); err != nil {
-			return nil, &os.PathError{Op: "open", Path: string(r), Err: err}
-		}
-		defer unix.Close(dir)
-		handle, err = unix.Openat2(dir, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
+		return opath.Open(nil, path)
 	}
+	dir, err := opath.LookUp(nil, string(r))
 	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+		return nil, err
 	}
-	defer unix.Close(handle)
-	var st unix.Stat_t
-	if unix.Fstat(handle, &st) != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil, fmt.Errorf("%s is %w", path, errIrregular)
-	} else if st.Size == 0 { // as the files of /proc claim to be, some of which are consumed by reading
-		return nil, fmt.Errorf("%s is empty", path)
-	}
-	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, &os.PathError{Op: "open", Path: path, Err: err}
-	}
-	return os.NewFile(uintptr(fd), path), nil
+	defer dir.Close()
+	return opath.Open(dir, path)
 }
 
 // read returns the start of a file, which is all of any reasonable text.
@@ -104,7 +82,7 @@ func Open(name string, pid int) (*Binary, error) {
 		}
 	}
 	// A file here that cannot be probed must not give way to another of its name.
-	if strings.Contains(name, "/") || !errors.Is(err, os.ErrNotExist) && !errors.Is(err, errIrregular) {
+	if strings.Contains(name, "/") || !errors.Is(err, os.ErrNotExist) && !errors.Is(err, opath.ErrIrregular) {
 		return b, err
 	}
 	if b, err := openMapped(name, pid); b != nil || err != nil {

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
+	"sysreel/internal/symbol/opath"
 )
 
 const (
@@ -200,7 +201,8 @@ func (f *Files) open(p *pin) *os.File {
 	if handle == nil || !p.file.version.describes(handle) {
 		return nil
 	}
-	return reopen(handle)
+	file, _ := opath.Reopen(handle)
+	return file
 }
 
 // Close lets go of everything. What was not read by then stays unnamed.

@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sysreel/internal/event"
+	"sysreel/internal/symbol/opath"
 )
 
 func descriptors(t *testing.T) int {
@@ -82,7 +83,8 @@ func TestDescriptorsAreBoundedAndReturned(t *testing.T) {
 
 func TestKernelsViewOfAMappedFile(t *testing.T) {
 	program := compile(t)
-	handle := lookUp(nil, program)
+	handle, err := opath.LookUp(nil, program)
+	must(t, err)
 	defer handle.Close()
 	device, inode := asMapped(handle)
 	for _, m := range trapped(t, program).mappings() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"sysreel/internal/symbol/object"
+	"sysreel/internal/symbol/opath"
 )
 
 // Parsed tables are dropped, least recently used first, to stay within one
@@ -79,13 +80,8 @@ func (m *module) Others(path string) iter.Seq[io.ReaderAt] {
 	}
 	return func(yield func(io.ReaderAt) bool) {
 		for _, r := range roots {
-			handle := lookUp(r, path)
-			if handle == nil {
-				continue
-			}
-			f := reopen(handle)
-			handle.Close()
-			if f == nil {
+			f, err := opath.Open(r.directory(), path)
+			if err != nil {
 				continue
 			}
 			more := yield(f)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/symbol/object"
+	"sysreel/internal/symbol/opath"
 )
 
 // Identity is what a recording tells of a mapped file. What it does not tell is empty.
@@ -171,8 +172,8 @@ func (r *Recording) cached(id []byte, name string) string {
 
 // openRegular opens a path that a hostile recording may have chosen, or returns nil.
 func openRegular(path string) *os.File {
-	handle := lookUp(nil, path)
-	if handle == nil {
+	handle, err := opath.LookUp(nil, path)
+	if err != nil {
 		return nil
 	}
 	defer handle.Close()
@@ -181,7 +182,8 @@ func openRegular(path string) *os.File {
 	if unix.Fstatfs(int(handle.Fd()), &fs) != nil || fs.Type == unix.SYSFS_MAGIC || fs.Type == unix.PROC_SUPER_MAGIC {
 		return nil
 	}
-	return reopen(handle)
+	f, _ := opath.Reopen(handle)
+	return f
 }
 
 // recordedSource implements object.Source.

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/symbol/opath"
 )
 
 // A version tells the contents of files apart.
@@ -64,8 +66,8 @@ func (f *Files) holdRoot(pid uint32) *root {
 		if len(f.roots) >= min(maxRoots, f.limit) {
 			return nil
 		}
-		dir := lookUp(nil, path)
-		if dir == nil {
+		dir, err := opath.LookUp(nil, path)
+		if err != nil {
 			return nil
 		}
 		if opened, _ := rootIDOf(int(dir.Fd()), ""); opened != id {
@@ -79,42 +81,19 @@ func (f *Files) holdRoot(pid uint32) *root {
 	return r
 }
 
-// lookUp returns an O_PATH handle, or nil. That opens nothing, so a FIFO or a
-// device in a file's place neither blocks nor notices. A nil root is our own.
-func lookUp(r *root, path string) *os.File {
-	const flags = unix.O_PATH | unix.O_CLOEXEC
-	var fd int
-	var err error
+// directory is nil for a nil root, which is our own.
+func (r *root) directory() *os.File {
 	if r == nil {
-		fd, err = unix.Open(path, flags, 0)
-	} else {
-		fd, err = unix.Openat2(int(r.dir.Fd()), path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS})
-	}
-	if err != nil {
 		return nil
 	}
-	return os.NewFile(uintptr(fd), path)
-}
-
-// reopen opens the regular file behind a handle for reading, or returns nil.
-func reopen(handle *os.File) *os.File {
-	// The files of /proc, some of which are consumed by reading, claim to be empty.
-	if v, ok := versionOf(handle); !ok || v.size == 0 {
-		return nil
-	}
-	// O_NONBLOCK: never wait for the holder of a lease.
-	fd, err := unix.Open(fmt.Sprint("/proc/self/fd/", handle.Fd()), unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
-	}
-	return os.NewFile(uintptr(fd), handle.Name())
+	return r.dir
 }
 
 // search returns a handle to the very file of a mapping, or nil.
 func (f *Files) search(p *pin) (handle *os.File, v version) {
 	m := &p.mapping
 	try := func(r *root, path string, own bool) bool {
-		if handle = lookUp(r, path); handle == nil {
+		if handle, _ = opath.LookUp(r.directory(), path); handle == nil {
 			return false
 		}
 		var regular bool
@@ -162,8 +141,8 @@ func isInode(handle *os.File, v version, device, inode uint64, own bool) bool {
 
 // asMapped maps a file, to learn the device and inode that the kernel gives for mappings of it.
 func asMapped(handle *os.File) (device, inode uint64) {
-	f := reopen(handle)
-	if f == nil {
+	f, err := opath.Reopen(handle)
+	if err != nil {
 		return 0, 0
 	}
 	defer f.Close()
