@@ -268,8 +268,9 @@ func (m *lineMatcher) places(found []statement, within string) (places []place, 
 func (b *Binary) source(file, dir string) ([]string, error) {
 	text, err := b.root.read(file)
 	for rest, more := file, dir != ""; more; _, rest, more = strings.Cut(rest, "/") {
-		if found, err := root("").read(path.Join(dir, rest)); err == nil {
-			return strings.Split(string(found), "\n"), nil
+		if found, missing := root("").read(path.Join(dir, rest)); missing == nil {
+			text, err = found, nil
+			break
 		}
 	}
 	if err != nil {

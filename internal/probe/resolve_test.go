@@ -191,6 +191,14 @@ func TestShortNames(t *testing.T) {
 	}
 }
 
+func TestListsASourceThatHasMoved(t *testing.T) {
+	b := build(t, `echo 'int f(void) { return 1; }' >one.c; `+forAMD64+`-g -shared -nostdlib -o out one.c; mkdir moved; mv one.c moved`)
+	l, err := b.List("one.c", Options{SourceDir: filepath.Join(filepath.Dir(b.Path), "moved")})
+	if want := (Line{"int f(void) { return 1; }", true}); err != nil || len(l.Lines) != 1 || l.Lines[0] != want {
+		t.Errorf("got %+v and %v, want %+v alone", l.Lines, err, want)
+	}
+}
+
 func TestUSDTOperands(t *testing.T) {
 	for machine, cases := range map[elf.Machine]map[string]string{
 		elf.EM_X86_64: {
