@@ -110,7 +110,7 @@ func (r *Reader) readSections(source io.Reader) error {
 		ok = err == nil
 	}
 	if !ok {
-		return errors.New("only what was recorded with -o - can be read from a pipe: name the file")
+		return errors.New("this perf.data needs seeking, which a pipe does not allow: name the file (only what perf record -o - writes can be piped)")
 	}
 	var h Header
 	if err := binary.Read(io.NewSectionReader(file, 0, HeaderSize), order, &h); isEnd(err) {
