@@ -64,7 +64,6 @@ type ArgSpec struct {
 // Step is one ".member", "->member" or "[index]".
 type Step struct {
 	Member string // "" for an index
-	Arrow  bool
 	Index  int64
 }
 
@@ -247,7 +246,7 @@ func (p *Point) parseUSDT(text string) error {
 }
 
 var stepPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^(?:(\.|->)([\pL_][\pL\d_]*)|\[(-?\w+)\])`)
+	return regexp.MustCompile(`^(?:(?:\.|->)([\pL_][\pL\d_]*)|\[(-?\w+)\])`)
 })
 
 func parseArg(text string) (ArgSpec, error) {
@@ -286,11 +285,11 @@ func parseArg(text string) (ArgSpec, error) {
 		if m == nil {
 			return a, fmt.Errorf("expected .MEMBER, ->MEMBER or [NUMBER] at %q", rest)
 		}
-		step := Step{Member: m[2], Arrow: m[1] == "->"}
+		step := Step{Member: m[1]}
 		if step.Member == "" {
 			var err error
-			if step.Index, err = strconv.ParseInt(m[3], 0, 32); err != nil {
-				return a, fmt.Errorf("%q is not an index", m[3])
+			if step.Index, err = strconv.ParseInt(m[2], 0, 32); err != nil {
+				return a, fmt.Errorf("%q is not an index", m[2])
 			}
 		}
 		a.Steps, rest = append(a.Steps, step), rest[len(m[0]):]

@@ -42,7 +42,7 @@ func TestParsePoints(t *testing.T) {
 func TestParseArguments(t *testing.T) {
 	d, err := Parse("g:e=run  n=a->b.c[-2]:u8\t+8(%di):b4@2/32 p:string@user $vars")
 	want := Definition{Group: "g", Event: "e", Point: Point{Text: "run", Function: "run"}, Args: []ArgSpec{
-		{Text: "n=a->b.c[-2]:u8", Name: "n", Variable: "a", Type: "u8", Steps: []Step{{Member: "b", Arrow: true}, {Member: "c"}, {Index: -2}}},
+		{Text: "n=a->b.c[-2]:u8", Name: "n", Variable: "a", Type: "u8", Steps: []Step{{Member: "b"}, {Member: "c"}, {Index: -2}}},
 		{Text: "+8(%di):b4@2/32", Raw: "+8(%di)", Type: "b4@2/32"},
 		{Text: "p:string@user", Variable: "p", Type: "string", User: true},
 		{Text: "$vars", Variable: "$vars"},

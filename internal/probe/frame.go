@@ -14,7 +14,7 @@ import (
 // A frame is what is known of the variables at one site.
 type frame struct {
 	arch *arch
-	// undescribed says why the variables are not known, or is "".
+	// undescribed says why the variables are not known. It is nil if they are.
 	undescribed func() string
 	// locals are the innermost first. Only a return has results.
 	params, locals, results []variable
@@ -104,9 +104,9 @@ func (b *Binary) newFrame(at *place) *frame {
 	case at.inlined():
 		f.noRegisters = "not passed to an inlined copy"
 	case !at.start:
-		f.noRegisters = "only known at the function's start"
+		f.noRegisters = pastStart
 	case at.altered || at.scope.Value(dwarf.AttrCalling).Number == callingNever:
-		f.noRegisters = "not known in a copy whose parameters the compiler changed"
+		f.noRegisters = paramsChanged
 	case f.isGo && at.symbol.assembly:
 		f.noRegisters = unknownPlace
 	}

@@ -155,9 +155,9 @@ func (k *Kernel) frame(function *kernelFunction, p *Point) *frame {
 	proto, err := k.prototype(function)
 	switch {
 	case p.Offset != 0:
-		f.noRegisters, err = "only known at the function's start", errors.New("BTF describes only the start of a function")
+		f.noRegisters, err = pastStart, errors.New("BTF describes only the start of a function")
 	case function.clone != "" && !strings.HasPrefix(function.clone, ".llvm"):
-		f.noRegisters, err = "not known in a copy whose parameters the compiler changed", fmt.Errorf("the compiler changed the parameters of %s", function.name)
+		f.noRegisters, err = paramsChanged, fmt.Errorf("the compiler changed the parameters of %s", function.name)
 	}
 	switch {
 	case err != nil:

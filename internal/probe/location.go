@@ -15,6 +15,8 @@ const (
 	threadLocal     = "thread-local"
 	computed        = "computed by an expression that cannot be fetched"
 	unknownPlace    = "in a place that is not known"
+	pastStart       = "only known at the function's start"
+	paramsChanged   = "not known in a copy whose parameters the compiler changed"
 	notStored       = "not yet in its place"
 )
 

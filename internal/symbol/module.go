@@ -216,10 +216,7 @@ func (ms *modules) site(r *region, addr uint64, role object.Role) *site {
 	}
 	s := new(site)
 	// A return address may lie just past the end of its segment.
-	var past uint64
-	if role == object.Return {
-		past = 1
-	}
+	past := before(role)
 	ms.consult(r, offset-past, func(o *object.Object, addr uint64) {
 		if s.Site = o.Site(addr+past, role); s.Symbol != "" {
 			s.offset = addr + past - s.Start

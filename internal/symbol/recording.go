@@ -115,12 +115,7 @@ type Frame struct {
 func NewRecording(o Origin, s Sources) *Recording {
 	r := &Recording{origin: o, sources: s, binaries: map[Identity]*Binary{}, codes: map[codeKey]*Code{}, epoch: 1}
 	r.spaces.byPID, r.kernel.image.Path = map[uint32]*space{}, kernelName
-	switch o.Arch {
-	case "x86_64":
-		r.native, r.compat = unwind.AMD64, unwind.I386
-	case "aarch64", "arm64":
-		r.native = unwind.ARM64
-	}
+	r.native, r.compat = instructionSets(o.Arch)
 	return r
 }
 

@@ -3,7 +3,6 @@
 package symbol
 
 import (
-	"math/bits"
 	"runtime"
 	"sync"
 
@@ -34,13 +33,19 @@ func NewResolver(f *Files) *Resolver {
 		kernel:  sync.OnceValue(readKernelSymbols),
 	}
 	r.spaces = spaces{byPID: map[uint32]*space{}, unused: r.unpin}
-	switch runtime.GOARCH {
-	case "amd64":
-		r.native, r.compat = unwind.AMD64, unwind.I386
-	case "arm64":
-		r.native = unwind.ARM64
-	}
+	r.native, r.compat = instructionSets(runtime.GOARCH)
 	return r
+}
+
+// instructionSets takes Go's name for a machine, or that of uname.
+func instructionSets(machine string) (native, compat *unwind.Arch) {
+	switch machine {
+	case "amd64", "x86_64":
+		return unwind.AMD64, unwind.I386
+	case "arm64", "aarch64":
+		return unwind.ARM64, nil
+	}
+	return nil, nil
 }
 
 // Map applies a change to an address space.
@@ -174,21 +179,11 @@ func (*walk) unnamed(g *region, addr uint64) event.Frame {
 	return frameAt(g, addr, unknownSite)
 }
 
-// strip removes arm64's pointer authentication code. It takes the bits above
-// those of addresses, of which a kernel has 39 to 52.
 func (w *walk) strip(addr uint64) uint64 {
 	if w.native != unwind.ARM64 {
 		return addr
 	}
 	return w.space.strip(addr)
-}
-
-func (s *space) strip(addr uint64) uint64 {
-	if s == nil || len(s.regions) == 0 {
-		return addr
-	}
-	top := s.regions[len(s.regions)-1].end - 1
-	return addr & (1<<max(bits.Len64(top), 39) - 1)
 }
 
 // follow names the addresses that frame pointers gave.

@@ -1,6 +1,7 @@
 package symbol
 
 import (
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -40,6 +41,16 @@ func (s *space) find(addr uint64) *region {
 		return &s.regions[i]
 	}
 	return nil
+}
+
+// strip removes arm64's pointer authentication code. It takes the bits above
+// those of addresses, of which a kernel has 39 to 52.
+func (s *space) strip(addr uint64) uint64 {
+	if s == nil || len(s.regions) == 0 {
+		return addr
+	}
+	top := s.regions[len(s.regions)-1].end - 1
+	return addr & (1<<max(bits.Len64(top), 39) - 1)
 }
 
 // codeOf returns the code that was loaded with a region of data, or nil.
