@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
@@ -148,15 +147,9 @@ func readTracingHeaders(catalog *tracepointCatalog, about *perfdata.About) error
 	for name, text := range map[string]*string{
 		"events/header_page": &about.HeaderPage, "events/header_event": &about.HeaderEvent, "printk_formats": &about.PrintkFormats,
 	} {
-		f, err := catalog.fs.Open(name)
-		if err == nil {
-			var data []byte
-			data, err = io.ReadAll(f)
-			*text = string(data)
-			_ = f.Close()
-		}
+		var err error
 		// Lockdown hides the formats, which only a few tracepoints point to.
-		if err != nil && text != &about.PrintkFormats {
+		if *text, err = catalog.fs.Text(name); err != nil && text != &about.PrintkFormats {
 			return err
 		}
 	}

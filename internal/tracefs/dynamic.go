@@ -53,11 +53,11 @@ func (fs *FS) Probes() (all []Probe, err error) {
 func (fs *FS) probes(kind ProbeKind) ([]Probe, error) {
 	const attempts = 100
 	for range attempts {
-		list, err := fs.read(string(kind) + "_events")
+		list, err := fs.Text(string(kind) + "_events")
 		if err != nil {
 			return nil, err
 		}
-		profile, err := fs.read(string(kind) + "_profile")
+		profile, err := fs.Text(string(kind) + "_profile")
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +104,7 @@ func (fs *FS) Has(group, event string) bool {
 func (fs *FS) Add(kind ProbeKind, command string) error {
 	err := fs.command(kind, command)
 	// An entry of the log is "[TIME] SOURCE: error: TEXT", the command, and a caret.
-	if log, _ := fs.read("error_log"); err != nil {
+	if log, _ := fs.Text("error_log"); err != nil {
 		if end := strings.LastIndex(log, "\n  Command: "+command+"\n"); end >= 0 {
 			_, text, _ := strings.Cut(log[strings.LastIndexByte(log[:end], '\n')+1:end], "error: ")
 			return fmt.Errorf("%w (%s)", err, text)

@@ -2,25 +2,14 @@ package tracefs
 
 import (
 	"fmt"
-	"io"
 	"path"
 	"slices"
 	"strings"
 )
 
-func (fs *FS) read(name string) (string, error) {
-	f, err := fs.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(f)
-	return string(text), err
-}
-
 // Events returns the names of all events, such as "sched:sched_switch", sorted.
 func (fs *FS) Events() ([]string, error) {
-	text, err := fs.read("available_events")
+	text, err := fs.Text("available_events")
 	names := strings.Fields(text)
 	slices.Sort(names)
 	return slices.Compact(names), err
@@ -29,7 +18,7 @@ func (fs *FS) Events() ([]string, error) {
 // Format returns the format file of one of Events.
 func (fs *FS) Format(name string) (string, error) {
 	system, event, _ := strings.Cut(name, ":")
-	return fs.read("events/" + system + "/" + event + "/format")
+	return fs.Text("events/" + system + "/" + event + "/format")
 }
 
 // Match returns the names that a glob matches.

@@ -5,6 +5,7 @@ package tracefs
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -64,6 +65,17 @@ func (fs *FS) Open(name string) (*os.File, error) {
 		return nil, &os.PathError{Op: "open tracefs", Path: name, Err: err}
 	}
 	return os.NewFile(uintptr(fd), name), nil
+}
+
+// Text returns the contents of a file.
+func (fs *FS) Text(name string) (string, error) {
+	f, err := fs.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	text, err := io.ReadAll(f)
+	return string(text), err
 }
 
 // Close ends our use of it.
