@@ -72,7 +72,6 @@ const (
 	FeatureSampleTime Feature = 21 // u64 times of the first and the last sample
 	FeatureClockID    Feature = 23 // u64 resolution in nanoseconds
 	FeatureDirFormat  Feature = 24 // the records are in other files of a directory
-	FeatureCompressed Feature = 27 // u32 version, type, level, ratio, ring size
 	// FeatureClockData is a u32 version (1), a u32 clock id, and one moment in
 	// u64 nanoseconds: by the wall clock, then by the clock of the samples.
 	FeatureClockData Feature = 29
@@ -95,12 +94,10 @@ const (
 	// RecordFinishedRound ends a pass over all rings. No record after it is
 	// older than the newest one before the previous RecordFinishedRound.
 	RecordFinishedRound = 68
-	RecordIDIndex       = 69
 	RecordAuxtrace      = 71
 	RecordEventUpdate   = 78
 	RecordFeature       = 80
 	RecordCompressed    = 81
-	RecordFinishedInit  = 82
 	RecordCompressed2   = 83
 )
 
@@ -115,11 +112,10 @@ const (
 )
 
 const (
-	// KernelName is the kernel's file name in FeatureBuildID.
+	// KernelName is the kernel's file name in FeatureBuildID. In its
+	// PERF_RECORD_MMAP, whose pid is -1, the name of a symbol such as _text
+	// follows, and the offset is that symbol's address.
 	KernelName = "[kernel.kallsyms]"
-	// KernelMapName is the file name of the kernel's PERF_RECORD_MMAP, whose
-	// pid is -1 and whose offset is the address of the symbol _text.
-	KernelMapName = KernelName + "_text"
 	// countsMagic follows the times of FeatureSampleTime in sysreel's files, where
 	// perf does not look; a feature that it does not know would crash perf inject.
 	// Then come a u32 count of events and the u32 size of an entry, which may grow,

@@ -102,7 +102,7 @@ func (e *Event) defaultName() string {
 	if names := genericNames[e.Type]; e.Config < uint64(len(names)) {
 		return names[e.Config]
 	}
-	if e.Type == unix.PERF_TYPE_TRACEPOINT {
+	if e.Tracepoint() {
 		return fmt.Sprint("tracepoint-", e.Config)
 	}
 	return fmt.Sprintf("type-%d/config=%#x/", e.Type, e.Config)
@@ -116,4 +116,12 @@ func (e *Event) Nanoseconds() bool {
 // Dummy reports whether the event is there only for the records that are no samples.
 func (e *Event) Dummy() bool {
 	return e.Type == unix.PERF_TYPE_SOFTWARE && e.Config == unix.PERF_COUNT_SW_DUMMY
+}
+
+// Tracepoint reports whether the event is one.
+func (e *Event) Tracepoint() bool { return e.Type == unix.PERF_TYPE_TRACEPOINT }
+
+// HasStacks reports whether its samples have a chain, or a copy of the stack to unwind.
+func (e *Event) HasStacks() bool {
+	return e.Has(unix.PERF_SAMPLE_CALLCHAIN | unix.PERF_SAMPLE_STACK_USER)
 }

@@ -162,7 +162,7 @@ func (r *Reader) readFormats(c *cursor.Cursor, system string) {
 
 func (r *Reader) findFormat(e *Event) {
 	// Events of the kprobe and uprobe PMUs have types of their own, and no formats.
-	if f, ok := r.formats[e.Config]; ok && e.Type == unix.PERF_TYPE_TRACEPOINT {
+	if f, ok := r.formats[e.Config]; ok && e.Tracepoint() {
 		if e.Format = f.text; e.Name == "" {
 			e.Name = f.name
 		}

@@ -21,7 +21,7 @@ const (
 )
 
 func isSyscall(e *perfdata.Event, name string) bool {
-	return e.Type == unix.PERF_TYPE_TRACEPOINT && strings.HasPrefix(e.Format, "name: "+name+"\n") && e.Has(unix.PERF_SAMPLE_RAW)
+	return e.Tracepoint() && strings.HasPrefix(e.Format, "name: "+name+"\n") && e.Has(unix.PERF_SAMPLE_RAW)
 }
 
 func word(raw []byte, at int) uint64 { return binary.LittleEndian.Uint64(raw[at:]) }

@@ -56,7 +56,7 @@ func Open(path string) (*Trace, error) {
 func New(f *samples.File) (*Trace, error) {
 	t := &Trace{Header: event.Header{UnixZero: f.UnixZero}, WallClock: f.WallClock, MaxFrames: samples.MaxFrames, file: f}
 	for _, e := range f.Events {
-		if e.Type == unix.PERF_TYPE_TRACEPOINT && e.Format == "" {
+		if e.Tracepoint() && e.Format == "" {
 			return nil, fmt.Errorf("%s is cut short before the formats of its tracepoints, which perf writes last", f.Name)
 		}
 		te := traceEvent{entry: isSyscall(e, "sys_enter"), exit: isSyscall(e, "sys_exit"), source: -1}
@@ -84,27 +84,25 @@ func (t *Trace) HasSyscalls() bool {
 }
 
 // HasStacks reports whether any of the file's events was recorded with stacks.
-func (t *Trace) HasStacks() bool { return slices.ContainsFunc(t.file.Events, hasStacks) }
+func (t *Trace) HasStacks() bool {
+	return slices.ContainsFunc(t.file.Events, (*perfdata.Event).HasStacks)
+}
 
 func sourceOf(e *perfdata.Event) event.Source {
 	s := event.Source{Name: e.Name, Kind: event.Counter, Format: e.Format}
 	faults := e.Type == unix.PERF_TYPE_SOFTWARE && e.Has(unix.PERF_SAMPLE_ADDR)
 	switch {
-	case e.Type == unix.PERF_TYPE_TRACEPOINT:
+	case e.Tracepoint():
 		s.Kind = event.Tracepoint
 	case faults && e.Config == unix.PERF_COUNT_SW_PAGE_FAULTS_MAJ:
 		s.Name, s.Kind = "majfault", event.MajorFault
 	case faults && e.Config == unix.PERF_COUNT_SW_PAGE_FAULTS_MIN:
 		s.Name, s.Kind = "minfault", event.MinorFault
 	}
-	if hasStacks(e) {
+	if e.HasStacks() {
 		s.MaxFrames = samples.MaxFrames
 	}
 	return s
-}
-
-func hasStacks(e *perfdata.Event) bool {
-	return e.Has(unix.PERF_SAMPLE_CALLCHAIN | unix.PERF_SAMPLE_STACK_USER)
 }
 
 // Close closes the file.
@@ -211,7 +209,7 @@ func (p *player) show(s *samples.Sample, source *event.Source) {
 }
 
 func (p *player) fillStack(stack *event.Stack, s *samples.Sample) {
-	if stack.Frames, stack.Cut = stack.Frames[:0], false; p.MaxFrames == 0 || !hasStacks(s.Event) {
+	if stack.Frames, stack.Cut = stack.Frames[:0], false; p.MaxFrames == 0 || !s.Event.HasStacks() {
 		return
 	}
 	frames := s.Frames()

@@ -72,8 +72,8 @@ func WriteScript(w io.Writer, f *samples.File, o ScriptOptions) error {
 
 func (s *script) append(b []byte, sample *samples.Sample) []byte {
 	e := sample.Event
-	stack := s.MaxFrames > 0 && e.Has(unix.PERF_SAMPLE_CALLCHAIN|unix.PERF_SAMPLE_STACK_USER)
-	tracepoint := e.Type == unix.PERF_TYPE_TRACEPOINT
+	stack := s.MaxFrames > 0 && e.HasStacks()
+	tracepoint := e.Tracepoint()
 	if !stack {
 		b = output.AppendSpaces(b, 16-utf8.RuneCountInString(sample.Comm))
 	}

@@ -107,7 +107,7 @@ func (b *Builder) Map(start, size uint64, path string) {
 
 // MapKernel says where the kernel's _text is.
 func (b *Builder) MapKernel(start uint64) {
-	b.Add(unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MISC_KERNEL, int32(-1), uint32(0), start, uint64(1<<24), start, padded(perfdata.KernelMapName))
+	b.Add(unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MISC_KERNEL, int32(-1), uint32(0), start, uint64(1<<24), start, padded(perfdata.KernelName+"_text"))
 }
 
 // Sample adds one with a stack, innermost first.
