@@ -95,8 +95,14 @@ func (s *Session) Note(text string) {
 	s.waker.wake()
 }
 
-// Add has o drained along with the rings, from now on.
+// Add has o drained along with the rings. It comes before Stream.
 func (s *Session) Add(o Other) error {
+	// A tracepoint calls its users in the order in which they came. The hook that
+	// sees the last target go must follow o's, or Stop could overtake a sample.
+	_ = s.hooks[bpfProgOnGone].Close()
+	if err := s.attachHook(bpfProgOnGone); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	s.others = append(s.others, o)
 	s.mu.Unlock()

@@ -54,7 +54,7 @@ func (d *drainer) run(gone func()) error {
 			return err
 		}
 		if d.allGone() {
-			// Our hook may have run before a perf event on the same tracepoint.
+			// The rest of the last target's exit may have samples too.
 			if len(d.currentOthers()) > 0 {
 				time.Sleep(othersDelay)
 			}

@@ -281,15 +281,22 @@ func (s *Session) mapMemory(l layout) (err error) {
 
 func (s *Session) attachHooks() error {
 	s.hooks = map[string]link.Link{}
-	for name, program := range s.programs {
+	for name := range s.programs {
 		if !strings.HasPrefix(name, "on_") {
 			continue
 		}
-		l, err := link.AttachTracing(link.TracingOptions{Program: program, AttachType: ebpf.AttachTraceRawTp})
-		if err != nil {
-			return fmt.Errorf("attach %s: %w", name, err)
+		if err := s.attachHook(name); err != nil {
+			return err
 		}
-		s.hooks[name] = l
 	}
+	return nil
+}
+
+func (s *Session) attachHook(name string) error {
+	l, err := link.AttachTracing(link.TracingOptions{Program: s.programs[name], AttachType: ebpf.AttachTraceRawTp})
+	if err != nil {
+		return fmt.Errorf("attach %s: %w", name, err)
+	}
+	s.hooks[name] = l
 	return nil
 }
