@@ -200,6 +200,7 @@ func TestReplayOfPerfTraceRecord(t *testing.T) {
 		t.Errorf("beside perf: %s\n%s", diff, read(s.path("ours")))
 	}
 	s.matches(read(s.path("ours")), `chdir\(filename: 0x[0-9a-f]+\) += -1 ENOENT`, `exit_group\(.*= \?`)
+	s.reading("trace -i /dev/stdin").under(`cat calls.data | "$@"`).start().exits(125).logs("cannot read a perf.data through a pipe")
 }
 
 // Each instruction set has its own order of registers in a sample.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -45,7 +46,11 @@ func openRecording(file *os.File, name string) (*recording, error) {
 			feed: feed{kernelSymbol: t.KernelSymbol, noSyscalls: !t.HasSyscalls()},
 		}, nil
 	}
-	r, err := reel.Open(file)
+	stream := bufio.NewReader(file)
+	if head, _ := stream.Peek(len(head)); perfdata.Is(head) {
+		return nil, fmt.Errorf("%s: trace -i cannot read a perf.data through a pipe: save it, and name the file", name)
+	}
+	r, err := reel.Open(stream)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
