@@ -72,12 +72,24 @@ func (d *drainer) settled() uint64 {
 	t := now() - storeDelay
 	for i := range d.cpus {
 		for w := range d.cpus[i].Writing {
-			if since := load(&d.cpus[i].Writing[w]); since != 0 {
+			if since := writingSince(&d.cpus[i].Writing[w]); since != 0 {
 				t = min(t, since)
 			}
 		}
 	}
 	return min(t, d.prober.oldestHit())
+}
+
+// writingSince reads a writer's announcement. It gives one that is reading the
+// clock the moment that takes: with no time to go by, the timeline would have to
+// hold a whole pass.
+func writingSince(announcement *uint64) uint64 {
+	const readingClock, tries = 1, 2000
+	since := load(announcement)
+	for i := 0; since == readingClock && i < tries; i++ {
+		since = load(announcement)
+	}
+	return since
 }
 
 // pass writes all that the rings hold, oldest first, with marks in between.

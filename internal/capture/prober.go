@@ -207,7 +207,7 @@ func (p *prober) watchChildren() {
 func (p *prober) oldestHit() uint64 {
 	oldest := uint64(math.MaxUint64)
 	for i := 0; p != nil && i < len(p.slots); i++ {
-		if since := load(&p.slots[i].Writing); since != 0 {
+		if since := writingSince(&p.slots[i].Writing); since != 0 {
 			oldest = min(oldest, since)
 		}
 	}

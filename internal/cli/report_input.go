@@ -63,7 +63,7 @@ func (f *recordingFlags) read(use func(*samples.File) error) error {
 		return nil
 	}
 	for _, warning := range file.Warnings() {
-		say(string(output.Names.AppendString(nil, warning)))
+		say(output.Names.Escape(warning))
 	}
 	return escaped(err)
 }
@@ -73,7 +73,7 @@ func escaped(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(string(output.Names.AppendString(nil, err.Error())))
+	return errors.New(output.Names.Escape(err.Error()))
 }
 
 // writeTo opens path, or stdout for "", only to write it.

@@ -3,6 +3,7 @@ package decode
 import (
 	"slices"
 	"strconv"
+	"unsafe"
 
 	"github.com/cilium/ebpf/btf"
 
@@ -130,6 +131,12 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 	d.abi, s = d.tables.shapeOf(c)
 
 	size := d.abi.WordSize()
+	if size == 8 && s.order == nil && len(s.branches) == 0 {
+		// Most calls: the registers are the words, as they lie in c.
+		f = frame{s, (*[maxArgs * 8]byte)(unsafe.Pointer(&c.Args))[:]}
+		d.frames = append(d.frames[:0], f)
+		return s.name, f
+	}
 	data := d.words[0][:maxArgs*size]
 	for i, arg := range c.Args {
 		le.PutUint64(d.words[0][i*size:], arg)
@@ -205,12 +212,16 @@ func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
 		if b == nil || f.visible != nil && !f.visible(d) {
 			continue
 		}
-		inTail = inTail || f.written && (f.waits == nil || f.waits(d))
+		if p != All {
+			inTail = inTail || f.written && (f.waits == nil || f.waits(d))
+			if p == Head && inTail {
+				return true
+			}
+			if p == Tail && !inTail || p == Written && !d.wrote(f.kind, word(b)) {
+				continue
+			}
+		}
 		switch {
-		case p == Head && inTail:
-			return true
-		case p == Tail && !inTail, p == Written && !d.wrote(f.kind, word(b)):
-			continue
 		case f.alias != "" && w.Brief():
 			w.Label(f.alias)
 		case f.named:

@@ -83,6 +83,15 @@ type tables [abi.Count][]*shape
 
 // shapeOf returns the shape of c, and the ABI for which it is laid out.
 func (t *tables) shapeOf(c *event.Call) (abi.ID, *shape) {
+	if shapes := t[abi.Native]; c.ABI == abi.Native && !c.Uring && uint(c.Nr) < uint(len(shapes)) {
+		if s := shapes[c.Nr]; s != nil {
+			return abi.Native, s
+		}
+	}
+	return t.find(c)
+}
+
+func (t *tables) find(c *event.Call) (abi.ID, *shape) {
 	id := min(c.ABI, abi.Foreign)
 	if c.Uring {
 		return uringShape(c)

@@ -11,16 +11,21 @@ import (
 	"unsafe"
 )
 
-// maxGrowth is the most bytes that one byte of input may turn into.
-const maxGrowth = 6
+const (
+	// maxGrowth is the most bytes that one byte of input may turn into.
+	maxGrowth = 6
+	// step is how many bytes are spelt before the next look for a plain run.
+	step = 32
+	// beforeDigitDiffers marks a spelling that would swallow an octal digit.
+	beforeDigitDiffers = 1 << 63
+)
 
 // Escaper makes bytes from a traced program safe to show, by table.
 type Escaper struct {
 	// spellings has each byte's text in the low bytes and its length in the top
-	// one, or 0 for a byte that is left to wide. The second table applies before
-	// an octal digit, which a short octal escape would swallow.
-	spellings [2][256]uint64
-	wide      func(b, src []byte) ([]byte, int)
+	// one, or 0 for a byte that is left to wide.
+	spellings, beforeDigit [256]uint64
+	wide                   func(b, src []byte) ([]byte, int)
 }
 
 // NewEscaper builds an escaper. spell gives the text for a byte; it may change
@@ -29,14 +34,18 @@ type Escaper struct {
 // that was. Neither may make more than six bytes of one.
 func NewEscaper(spell func(c byte, beforeDigit bool) string, wide func(b, src []byte) ([]byte, int)) *Escaper {
 	e := &Escaper{wide: wide}
-	for table := range e.spellings {
-		for c := range 256 {
-			if c >= utf8.RuneSelf && wide != nil {
-				break
-			}
-			var word [8]byte
-			word[7] = byte(copy(word[:maxGrowth], spell(byte(c), table == 1)))
-			e.spellings[table][c] = binary.LittleEndian.Uint64(word[:])
+	pack := func(text string) uint64 {
+		var word [8]byte
+		word[7] = byte(copy(word[:maxGrowth], text))
+		return binary.LittleEndian.Uint64(word[:])
+	}
+	for c := range 256 {
+		if c >= utf8.RuneSelf && wide != nil {
+			break
+		}
+		e.spellings[c], e.beforeDigit[c] = pack(spell(byte(c), false)), pack(spell(byte(c), true))
+		if e.spellings[c] != e.beforeDigit[c] {
+			e.spellings[c] |= beforeDigitDiffers
 		}
 	}
 	return e
@@ -49,41 +58,56 @@ func (e *Escaper) Append(b, src []byte) []byte {
 		if b = append(b, src[:n]...); n == len(src) {
 			return b
 		}
-		b, src = e.appendByTable(b, src[n:])
+		if b, src = e.appendByTable(b, src[n:]); len(src) == 0 {
+			return b
+		}
 	}
 }
 
 // AppendString is Append for a string.
 func (e *Escaper) AppendString(b []byte, s string) []byte { return e.Append(b, Bytes(s)) }
 
+// Escape returns s, escaped.
+func (e *Escaper) Escape(s string) string { return string(e.AppendString(nil, s)) }
+
 // Bytes returns those of s without a copy, so they must not be changed.
 func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// appendByTable appends one byte of src, and more for as long as they look like
-// binary data, in which plain runs are too short to look for.
+// appendByTable appends some of src: it goes on for as long as plain runs are
+// too short to look for.
 func (e *Escaper) appendByTable(b, src []byte) (_, rest []byte) {
-	n := len(b)
-	b = slices.Grow(b, maxGrowth*len(src)+8)
-	b = b[:cap(b)]
-	for i, end := 0, 1; ; end = min(i+8, len(src)) {
-		for i < end {
-			table := 0
-			if i+1 < len(src) && src[i+1]&^7 == '0' {
-				table = 1
-			}
-			spelling := e.spellings[table][src[i]]
-			if spelling == 0 {
-				longer, used := e.wide(b[:n], src[i:])
-				i, n = i+used, len(longer)
-				continue
-			}
-			binary.LittleEndian.PutUint64(b[n:], spelling)
-			i, n = i+1, n+int(spelling>>56)
+	for n := min(len(src), 2); ; n = min(len(src), step) {
+		b = slices.Grow(b, maxGrowth*step+8)
+		used, written := e.spell((*[maxGrowth*step + 8]byte)(b[len(b):cap(b)]), src, n)
+		b, src = b[:len(b)+written], src[used:]
+		if used < n {
+			b, used = e.wide(b, src)
+			src = src[used:]
 		}
-		if rest = src[i:]; len(rest) == 0 || len(rest) >= 8 && special(binary.LittleEndian.Uint64(rest)) == 0 {
-			return b[:n], rest
+		if len(src) == 0 || len(src) >= 8 && special(binary.LittleEndian.Uint64(src)) == 0 {
+			return b, src
 		}
 	}
+}
+
+// spell writes the first n bytes of src to out, up to one that is left to wide.
+// It makes no call, so that all its variables stay in registers.
+func (e *Escaper) spell(out *[maxGrowth*step + 8]byte, src []byte, n int) (used, written int) {
+	for used, c := range src[:n] {
+		spelling := e.spellings[c]
+		if int64(spelling) <= 0 {
+			if spelling == 0 {
+				return used, written
+			}
+			spelling &^= beforeDigitDiffers
+			if used+1 < len(src) && src[used+1]&^7 == '0' {
+				spelling = e.beforeDigit[c]
+			}
+		}
+		binary.LittleEndian.PutUint64(out[written:], spelling)
+		written += int(spelling >> 56)
+	}
+	return n, written
 }
 
 // Quote appends src, escaped, between double quotes.

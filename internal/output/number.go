@@ -37,10 +37,18 @@ func appendWord(b []byte, word uint64, skip int) []byte {
 
 // AppendUint appends v in decimal.
 func AppendUint(b []byte, v uint64) []byte {
-	if v < 10 {
+	switch {
+	case v < 10:
 		return append(b, '0'+byte(v))
+	case v < 100:
+		return append(b, '0'+byte(v/10), '0'+byte(v%10))
 	}
-	return AppendRight(b, v, 0)
+	high := v / wordLimit
+	if high == 0 {
+		word := digits(v)
+		return appendWord(b, word|wordZeros, leadingZeros(word))
+	}
+	return appendWord(AppendUint(b, high), digits(v%wordLimit)|wordZeros, 0)
 }
 
 // AppendInt appends v in decimal.
@@ -79,7 +87,19 @@ func AppendHex(b []byte, v uint64) []byte {
 // AppendMillis appends nanoseconds as milliseconds with three decimals,
 // right-aligned in width columns.
 func AppendMillis(b []byte, ns uint64, width int) []byte {
-	return appendFraction(AppendRight(b, ns/1e6, width-4), ns%1e6/1e3, 3)
+	micros := ns / 1e3
+	if micros >= wordLimit {
+		return appendFraction(AppendRight(b, micros/1e3, width-4), micros%1e3, 3)
+	}
+	// Up to 100 s one word has all the digits: five before the point, three after.
+	for ; width > 9; width-- {
+		b = append(b, ' ')
+	}
+	word := digits(micros)
+	blank := leadingZeros(word | 1<<32)
+	word |= wordSpaces | wordZeros<<(blank*8&63)
+	b = appendWord(b, word&(1<<40-1)|'.'<<40|word>>40<<48, min(blank, 9-width))
+	return append(b, byte(word>>56))
 }
 
 // AppendSeconds appends nanoseconds as seconds with six decimals, right-aligned

@@ -34,6 +34,8 @@ func TestNumbers(t *testing.T) {
 			{string(AppendInt(nil, int64(v))), fmt.Sprint(int64(v))},
 			{string(AppendHex(nil, v)), hex},
 			{string(AppendMillis(nil, v, 10)), fmt.Sprintf("%6d.%03d", v/1e6, v/1e3%1e3)},
+			{string(AppendMillis(nil, v, 6)), fmt.Sprintf("%2d.%03d", v/1e6, v/1e3%1e3)},
+			{string(AppendMillis(nil, v, 0)), fmt.Sprintf("%d.%03d", v/1e6, v/1e3%1e3)},
 			{string(AppendSeconds(nil, v, 13)), fmt.Sprintf("%6d.%06d", v/1e9, v/1e3%1e6)},
 		} {
 			if c[0] != c[1] {

@@ -106,7 +106,7 @@ func (p *Profile) title(g *group) string {
 }
 
 // shown escapes text from a recording.
-func shown(text string) string { return string(output.Names.AppendString(nil, text)) }
+func shown(text string) string { return output.Names.Escape(text) }
 
 // Selection picks samples. An empty list picks all.
 type Selection struct {

@@ -88,7 +88,7 @@ func (r *Report) unknowns() (n int) {
 	return n
 }
 
-func escape(s string) string { return string(output.Names.AppendString(nil, s)) }
+func escape(s string) string { return output.Names.Escape(s) }
 
 // String is safe for a terminal.
 func (p Party) String() string { return escape(p.label()) }

@@ -81,7 +81,7 @@ func (f filter) passes(text string) bool {
 	return true
 }
 
-func escape(s string) string { return string(output.Names.AppendString(nil, s)) }
+func escape(s string) string { return output.Names.Escape(s) }
 
 // rows returns the table, and the sum of its rows. The filter applies before the
 // grouping, so that it can pick a process's syscalls or a syscall's processes.
