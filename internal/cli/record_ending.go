@@ -29,21 +29,16 @@ type recordEnding struct {
 	err    error
 }
 
-// newRecordEnding catches signals, so it comes before the command starts. Those
-// that are ignored are left so, for the command to inherit.
+// newRecordEnding catches signals, so it comes before the command starts.
 func newRecordEnding(command *target.Command) (*recordEnding, error) {
 	wake, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return nil, fmt.Errorf("make eventfd: %w", err)
 	}
-	e := &recordEnding{command: command, signals: make(chan os.Signal, 16), deaf: signal.Ignored(unix.SIGINT), wake: wake, done: make(chan struct{})}
-	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {
-		if !signal.Ignored(sig) || sig == unix.SIGINT && command == nil {
-			signal.Notify(e.signals, sig)
-		}
+	e := &recordEnding{command: command, deaf: signal.Ignored(unix.SIGINT), wake: wake, done: make(chan struct{})}
+	if e.signals = catchSignals(); command == nil {
+		signal.Notify(e.signals, unix.SIGINT)
 	}
-	// Otherwise Go dies when one of our messages meets a closed stderr.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	return e, nil
 }
 

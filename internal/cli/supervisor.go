@@ -34,21 +34,27 @@ type supervisor struct {
 	passOn  <-chan time.Time
 }
 
-// newSupervisor catches signals, so it comes before the command starts. Those
-// that are ignored are left so, for the command to inherit.
+// newSupervisor catches signals, so it comes before the command starts.
 func newSupervisor(t *tracer) *supervisor {
-	s := &supervisor{tracer: t, signals: make(chan os.Signal, 16), passing: map[syscall.Signal]bool{}}
-	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {
-		if !signal.Ignored(sig) {
-			signal.Notify(s.signals, sig)
-		}
-	}
+	s := &supervisor{tracer: t, signals: catchSignals(), passing: map[syscall.Signal]bool{}}
 	if t.command == nil {
 		s.catchInterrupt()
 	}
+	return s
+}
+
+// catchSignals catches those that would end us. Any that is ignored is left so,
+// for the command to inherit.
+func catchSignals() chan os.Signal {
+	signals := make(chan os.Signal, 16)
+	for _, sig := range []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2} {
+		if !signal.Ignored(sig) {
+			signal.Notify(signals, sig)
+		}
+	}
 	// Otherwise Go dies when one of our messages meets a closed stderr.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
-	return s
+	return signals
 }
 
 // catchInterrupt is for a script's background job, which starts with SIGINT
