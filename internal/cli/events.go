@@ -168,7 +168,7 @@ func (f *eventFlags) choose(stacks perfevent.Stacks) (*eventSources, error) {
 	}
 	selection, err := decode.Select(exprs)
 	if err != nil {
-		return nil, catalog.improve(err, exprs)
+		return nil, catalog.improve(err)
 	}
 	if s.selection = selection; !s.syscalls {
 		s.selection, err = decode.Select([]string{"none"})

@@ -92,12 +92,11 @@ func (c *tracepointCatalog) suggest(word string) string {
 }
 
 // improve adds to an error about an unknown syscall the event that may have been meant.
-func (c *tracepointCatalog) improve(err error, exprs []string) error {
-	_ = c.open() // without tracefs there are still the counters
-	for item := range strings.SplitSeq(strings.Join(exprs, ","), ",") {
-		if err.Error() == fmt.Sprintf("unknown syscall %q", item) {
-			return fmt.Errorf("unknown syscall or event %q%s", item, c.suggest(item))
-		}
+func (c *tracepointCatalog) improve(err error) error {
+	unknown, ok := errors.AsType[*decode.UnknownError](err)
+	if !ok || unknown.Suggestion != "" {
+		return err
 	}
-	return err
+	_ = c.open() // without tracefs there are still the counters
+	return fmt.Errorf("unknown syscall or event %q%s", unknown.Name, c.suggest(unknown.Name))
 }

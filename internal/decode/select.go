@@ -169,8 +169,19 @@ func expand(item string) (names []string, err error) {
 	case strings.ContainsAny(item, "*?["):
 		return nil, fmt.Errorf("no syscall matches %q", item)
 	default:
-		return nil, fmt.Errorf("unknown syscall %q%s", item, spelling.Suggest(item, slices.AppendSeq(known, maps.Keys(groupNames))))
+		return nil, &UnknownError{item, spelling.Suggest(item, slices.AppendSeq(known, maps.Keys(groupNames)))}
 	}
+}
+
+// UnknownError is for a name that is no syscall's.
+type UnknownError struct {
+	Name string
+	// Suggestion ends the message. It is "" if no name is near.
+	Suggestion string
+}
+
+func (e *UnknownError) Error() string {
+	return fmt.Sprintf("unknown syscall %q%s", e.Name, e.Suggestion)
 }
 
 // callNames returns the names of the calls of every ABI, some more than once.
