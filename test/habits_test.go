@@ -33,6 +33,7 @@ func TestHabitsThatClashAreExplained(t *testing.T) {
 	for options, message := range map[string]string{
 		"-s 200":       `--string-limit 200`,
 		"-fs200":       `--string-limit 200`,
+		"-r":           `--clock=delta`,
 		"-t":           `-tt`,
 		"-i perf.data": `cannot run "\S*family" as well`,
 	} {

@@ -205,7 +205,7 @@ func TestAFlightRecorderDumpsOnSIGUSR1AndAtTheEnd(t *testing.T) {
 
 func TestTriggers(t *testing.T) {
 	for trigger, c := range map[string]struct{ script, reason, last string }{
-		"EIO,chdir:ENOENT": {`test -e nothing; cd /nowhere; cd /`, `chdir failed with error 2 ENOENT in "sh"`, "chdir errno=ENOENT"},
+		"EIO,chdir:ENOENT": {`test -e nothing; cd /nowhere; cd /`, `chdir failed with ENOENT in "sh"`, "chdir errno=ENOENT"},
 		"read:50ms":        {`read never`, `read has not returned after 50ms|read took`, "read"},
 		"SIGABRT":          {`sh -c 'kill -TERM $$'; sh -c 'kill -ABRT $$'; cd /`, `death by SIGABRT`, "type=exit signal=SIGABRT"},
 		"fatal":            {`trap : TERM; kill $$; sh -c 'kill -KILL $$'; cd /`, `death by SIGKILL`, "type=exit signal=SIGKILL"},

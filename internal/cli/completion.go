@@ -21,7 +21,7 @@ func completionCommand() *cobra.Command {
 		Short: "Print the script that completes sysreel's command line in a shell",
 		Example: `  source <(sysreel completion bash)
   sysreel completion zsh >"${fpath[1]}/_sysreel"
-  sysreel completion fish >~/.config/fish/completions/sysreel.fish`,
+  mkdir -p ~/.config/fish/completions; sysreel completion fish >~/.config/fish/completions/sysreel.fish`,
 		DisableFlagsInUseLine: true,
 		ValidArgs:             []string{"bash", "zsh", "fish"},
 		Args:                  cobra.MatchAll(cobra.ExactArgs(1), cobra.OnlyValidArgs),

@@ -91,15 +91,21 @@ func checkHabits(fs *pflag.FlagSet, argv []string) error {
 }
 
 // explainFlagError does the same for a command line that does not parse.
-func explainFlagError(err error, args []string) error {
+func explainFlagError(fs *pflag.FlagSet, err error, args []string) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		number := unknown.GetSpecifiedShortnames()
 		if regexp.MustCompile(`^\d+$`).MatchString(number) && slices.ContainsFunc(args, func(arg string) bool { return strings.HasSuffix(arg, "s"+number) }) {
 			return stringLimitHint(number)
 		}
+		if ours, ok := straceFlags[unknown.GetSpecifiedName()]; ok && fs.Lookup("string-limit") != nil {
+			return fmt.Errorf("%w; for strace's -%s use %s", err, unknown.GetSpecifiedName(), ours)
+		}
 	}
 	return err
 }
+
+// straceFlags has sysreel's spelling of those that it lacks.
+var straceFlags = map[string]string{"r": "--clock=delta", "P": "--path GLOB"}
 
 // optionalValues has those of each flag that can do without one.
 var optionalValues = map[string][]string{"pf": faultKinds, "color": colorChoices}

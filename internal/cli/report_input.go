@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
@@ -27,14 +28,14 @@ type recordingFlags struct {
 
 func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.SortFlags = false
-	set.StringVarP(&f.input, "input", "i", "", "read this `file`, or - for stdin (default perf.data)")
-	set.StringSliceVarP(&f.selection.Events, "event", "e", nil, "only the samples of these `events`")
-	set.StringSliceVarP(&f.selection.Comms, "comms", "c", nil, "only the threads with these `names`")
-	set.IntSliceVar(&f.selection.PIDs, "pid", nil, "only the processes with these `ids`")
-	set.IntSliceVar(&f.selection.TIDs, "tid", nil, "only the threads with these `ids`")
-	set.IntVar(&f.maxStack, "max-stack", samples.MaxFrames, "keep the innermost `n` frames of a stack")
-	set.StringVar(&f.sources.Root, "symfs", "", "look for programs and libraries under this `directory`")
-	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `copy` of /proc/kallsyms")
+	set.StringVarP(&f.input, "input", "i", "", "read this `FILE`, or - for stdin (default perf.data)")
+	set.StringSliceVarP(&f.selection.Events, "event", "e", nil, "only the samples of these `EVENTS`")
+	set.StringSliceVarP(&f.selection.Comms, "comms", "c", nil, "only the threads with these `NAMES`")
+	set.IntSliceVar(&f.selection.PIDs, "pid", nil, "only the processes with these `IDS`")
+	set.IntSliceVar(&f.selection.TIDs, "tid", nil, "only the threads with these `IDS`")
+	set.IntVar(&f.maxStack, "max-stack", samples.MaxFrames, "keep the innermost `N` frames of a stack")
+	set.StringVar(&f.sources.Root, "symfs", "", "look for programs and libraries under this `DIRECTORY`")
+	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `COPY` of /proc/kallsyms")
 	set.BoolP("force", "f", false, "accepted for perf's sake")
 	set.Lookup("force").Hidden = true
 }
@@ -54,6 +55,8 @@ func (f *recordingFlags) read(use func(*samples.File) error) error {
 	file, err := samples.Open(f.path(), f.sources)
 	if errors.Is(err, fs.ErrNotExist) && f.input == "" {
 		return errors.New("there is no perf.data here: make one with sysreel record, or name a file with -i")
+	} else if err != nil && strings.HasSuffix(f.input, ".reel") {
+		return fmt.Errorf("%w; a reel is for sysreel trace -i", escaped(err))
 	} else if err != nil {
 		return escaped(err)
 	}

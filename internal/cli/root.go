@@ -78,7 +78,7 @@ func Synopsis(c *cobra.Command) string {
 func Main(args []string) int {
 	root := Root()
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", explainFlagError(err, args), c.CommandPath())
+		return fmt.Errorf("%w; see %s --help", explainFlagError(c.Flags(), err, args), c.CommandPath())
 	})
 	switch at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); {
 	case len(args) == 1 && args[0] == "--version":

@@ -58,7 +58,7 @@ func traceCommand() *cobra.Command {
 				return f.replay(argv)
 			}
 			if len(argv) == 0 && !f.target.any() {
-				cmd.PrintErrln(cmd.UsageString())
+				cmd.PrintErrf("Examples:\n%s\n\nUsage:\n  %s\n\nSee sysreel trace --help for the flags.\n", cmd.Example, Synopsis(cmd))
 				return errors.New("nothing to trace: give a command or -p PID, or -a for the whole system")
 			}
 			t, err := f.tracer(argv)

@@ -3,6 +3,7 @@ package output
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"sysreel/internal/event"
@@ -125,8 +126,15 @@ func places(n *event.SoughtName) string {
 	return strings.Join(dirs, " ")
 }
 
+// widestPeer keeps one long name from pushing every outcome off the screen.
+const widestPeer = 48
+
 func (w tableWriter) peers(t *event.Peers) {
-	const row = "%6v %10s %10s %9s %9s  %-7s %-24s%s"
+	width := 24
+	for i := range t.Rows {
+		width = max(width, min(len(PeerName(&t.Rows[i])), widestPeer))
+	}
+	row := "%6v %10s %10s %9s %9s  %-7s %-" + strconv.Itoa(width) + "s%s"
 	w.line("\nPeers: %s", rows(len(t.Rows), t.Other.Calls > 0))
 	if len(t.Rows) > 0 {
 		w.line("\n"+row, "CONNS", "SENT", "RECEIVED", "TIME", "SPAN", "PROTO", "PEER", "  OUTCOME")

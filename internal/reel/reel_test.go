@@ -437,14 +437,14 @@ func TestAFlightHoldsTheNewestEventsWithTheirNames(t *testing.T) {
 func TestTriggers(t *testing.T) {
 	never := func(*event.Call) bool { return false }
 	for want, trigger := range map[string]Trigger{
-		`call failed with error 2 ENOENT in "cat" (100)`: {Errno: 2},
-		`call took 2ms in "cat" (100)`:                   {Duration: time.Millisecond},
-		`call has not returned after 1s in "late" (5)`:   {Duration: time.Second},
-		`death by SIGSEGV in "a\x1b\n\xff" (101)`:        {Fatal: true},
-		"no other signal":                                {Fatal: true, Signal: 6},
-		"no other error":                                 {Errno: 5},
-		"no other call":                                  {Errno: 2, Calls: never},
-		"no shorter wait":                                {Duration: time.Hour},
+		`call failed with ENOENT in "cat" (100)`:       {Errno: 2},
+		`call took 2ms in "cat" (100)`:                 {Duration: time.Millisecond},
+		`call has not returned after 1s in "late" (5)`: {Duration: time.Second},
+		`death by SIGSEGV in "a\x1b\n\xff" (101)`:      {Fatal: true},
+		"no other signal":                              {Fatal: true, Signal: 6},
+		"no other error":                               {Errno: 5},
+		"no other call":                                {Errno: 2, Calls: never},
+		"no shorter wait":                              {Duration: time.Hour},
 	} {
 		var reasons, wanted []string
 		w := &Watch{Flight: NewFlight(MinKeep, Info{}, Machine{}), Triggers: []Trigger{trigger, trigger}, Name: func(*event.Call) string { return "call" }}

@@ -1,6 +1,7 @@
 package reel
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -54,7 +55,7 @@ func (w *Watch) Finish(c *event.Call) {
 		case w.fired:
 		case errno != 0 && errno == t.Errno && t.concerns(c):
 			name, _ := abi.Errno(errno)
-			w.fire(c.Exit, &c.Task, "%s failed with error %d %s", w.Name(c), errno, name)
+			w.fire(c.Exit, &c.Task, "%s failed with %s", w.Name(c), cmp.Or(name, fmt.Sprint("error ", errno)))
 		case t.Duration > 0 && ns >= uint64(t.Duration) && t.concerns(c):
 			w.fire(c.Exit, &c.Task, "%s took %v", w.Name(c), time.Duration(ns))
 		}
