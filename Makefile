@@ -26,7 +26,7 @@ NFPM := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)')
 RUN_FLAGS = $(if $(RUN),-v -run '$(value RUN)')
 
-.PHONY: build test test-vm vm-sh lint vet generate check-generated bench stress dist
+.PHONY: build test test-vm vm-sh lint vet generate check-generated pgo bench stress dist
 
 build:
 	go build ./cmd/sysreel
@@ -56,8 +56,8 @@ $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 vet:
-	GOARCH=amd64 go vet ./...
-	GOARCH=arm64 go vet ./...
+	GOARCH=amd64 go vet -pgo=off ./...
+	GOARCH=arm64 go vet -pgo=off ./...
 
 generate:
 	@scripts/need --lists $(GENERATE_PACKAGES)
@@ -66,6 +66,9 @@ generate:
 check-generated:
 	@scripts/need --lists $(GENERATE_PACKAGES)
 	scripts/check-generated
+
+pgo:
+	scripts/pgo
 
 bench:
 	@scripts/need $(BENCH_PACKAGES)

@@ -7,4 +7,7 @@ import (
 	"sysreel/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+// run is a variable so that a build for profiling can wrap it.
+var run = cli.Main
+
+func main() { os.Exit(run(os.Args[1:])) }
