@@ -186,6 +186,9 @@ func (d *drainer) addMisses() error {
 		if stats.RecursionMisses == d.misses[name] || name == bpfProgOnKill || name == bpfProgOnRuntime {
 			continue
 		}
+		if len(d.misses) == 0 {
+			d.addNote("the kernel skipped one of our programs, while another task was preempted inside it")
+		}
 		d.misses[name], missed = stats.RecursionMisses, true
 		switch name {
 		case bpfProgOnEnter:

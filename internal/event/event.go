@@ -102,8 +102,8 @@ type Loss struct {
 	Time    uint64
 	Events  uint64 // syscalls, io_uring operations and samples
 	Notices uint64 // signals and exits
-	// MaybeMissed says that the kernel may have kept events from us here,
-	// without a count.
+	// MaybeMissed says that events may be missing here without a count, as when
+	// the kernel skips a program.
 	MaybeMissed bool
 }
 

@@ -39,7 +39,7 @@ func LossSummary(t *event.Totals) string {
 		if parts == nil {
 			parts = append(parts, fmt.Sprintf("%d events shown, none dropped", t.Events))
 		}
-		parts = append(parts, "events may be missing where the kernel skipped our programs, which neither -m nor --backlog prevents")
+		parts = append(parts, "events may be missing without a count, which neither -m nor --backlog prevents")
 	}
 	return strings.Join(parts, "; ")
 }
@@ -56,7 +56,7 @@ func AppendLoss(b []byte, l *event.Loss, before, after string) []byte {
 	count(l.Events, " events!")
 	count(l.Notices, " signals or exits!")
 	if l.MaybeMissed {
-		b = append(append(b, before...), "events may be missing here: the kernel skipped our programs"...)
+		b = append(append(b, before...), "events may be missing here, without a count"...)
 		b = append(append(b, after...), '\n')
 	}
 	return b
