@@ -122,26 +122,23 @@ func plainPrefix(src []byte) int {
 	if last < 0 {
 		return 0
 	}
-	for i := 0; ; i = min(i+8, last) {
+	for i := 0; i < last; i += 8 {
 		if found := special(binary.LittleEndian.Uint64(src[i : i+8])); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
-		if i == last {
-			return len(src)
-		}
 	}
+	return last + bits.TrailingZeros64(special(binary.LittleEndian.Uint64(src[last:])))/8
 }
 
 // special sets the top bit of the first byte that is " \ < > or not printable
 // ASCII. The bits of later bytes mean nothing.
 func special(word uint64) uint64 {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	high := word | (word + ones) // from DEL up
-	control := word - ' '*ones
-	quote := (word ^ '"'*ones) - ones
+	high := word + ones               // from DEL up, but for 0xff, which the others find
+	low := (word ^ 2*ones) - '!'*ones // the controls, and " in the place of the space
 	backslash := (word ^ '\\'*ones) - ones
 	angle := (word | 2*ones ^ '>'*ones) - ones // < and > differ in one bit
-	return (high | control | quote | backslash | angle) & tops
+	return (high | low | backslash | angle) & tops
 }
 
 // TerminalEscaper returns an escaper for text that people read. Printable UTF-8
