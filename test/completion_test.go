@@ -1,8 +1,8 @@
 package test
 
 import (
+	"cmp"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -58,9 +58,5 @@ func TestTabInEachShell(t *testing.T) {
 
 func TestVersionNamesTheCommit(t *testing.T) {
 	s := begin(t, needHost)
-	commit, err := build.Output(exec.Command("git", "rev-parse", "HEAD"))
-	if err != nil {
-		commit = "unknown"
-	}
-	s.matches(s.command("sysreel", "version").exits(0).stdout(), `^sysreel \S+\ncommit `+strings.TrimSpace(commit))
+	s.matches(s.command("sysreel", "version").exits(0).stdout(), `^sysreel \S+\ncommit `+cmp.Or(build.Commit(), "unknown"))
 }

@@ -31,7 +31,7 @@ func describeBuild(info *debug.BuildInfo) string {
 	for _, s := range info.Settings {
 		settings[s.Key] = s.Value
 	}
-	commit := "unknown: built outside a repository"
+	commit := "unknown: built outside a repository, or with -buildvcs=false"
 	if revision := settings["vcs.revision"]; revision != "" {
 		if commit = revision + " of " + settings["vcs.time"]; settings["vcs.modified"] == "true" {
 			commit += ", with changes"

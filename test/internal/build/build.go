@@ -21,14 +21,16 @@ const (
 
 // Binaries puts sysreel and the test programs for a GOARCH into dir.
 func Binaries(arch, dir string) error {
-	if err := goTool(arch, "build", "-o", filepath.Join(dir, "sysreel"), "sysreel/cmd/sysreel"); err != nil {
-		return err
-	}
-	root, err := Output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
+	root, err := moduleRoot()
 	if err != nil {
 		return err
 	}
-	testdata := filepath.Join(strings.TrimSpace(root), "test", "testdata")
+	// Spelt out, since GOFLAGS can change the default.
+	stamp := fmt.Sprint("-buildvcs=", Commit() != "")
+	if err := goTool(arch, "build", stamp, "-o", filepath.Join(dir, "sysreel"), "sysreel/cmd/sysreel"); err != nil {
+		return err
+	}
+	testdata := filepath.Join(root, "test", "testdata")
 	sources, err := filepath.Glob(filepath.Join(testdata, "*.c"))
 	if err != nil {
 		return err
@@ -43,6 +45,28 @@ func Binaries(arch, dir string) error {
 		}
 	}
 	return nil
+}
+
+// Commit returns the one that Binaries stamps on sysreel, or "" where the go
+// command could not: it takes only a repository whose .git is a directory.
+func Commit() string {
+	root, err := moduleRoot()
+	if err != nil {
+		return ""
+	}
+	if info, err := os.Stat(filepath.Join(root, ".git")); err != nil || !info.IsDir() {
+		return ""
+	}
+	commit, err := Output(exec.Command("git", "-C", root, "rev-parse", "HEAD"))
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(commit)
+}
+
+func moduleRoot() (string, error) {
+	root, err := Output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
+	return strings.TrimSpace(root), err
 }
 
 // Tests compiles a package's tests for a GOARCH.
