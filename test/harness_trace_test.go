@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,6 +137,16 @@ func (t *trace) has(want int, terms string) *trace {
 		t.Errorf("%d objects, want %d, with %s%s", got, want, terms, t.nearest(terms))
 	}
 	return t
+}
+
+// notes checks that exactly one note matches expr. The kernel can give cause for others.
+func (t *trace) notes(expr string) {
+	t.Helper()
+	wanted := regexp.MustCompile(expr)
+	found := slices.DeleteFunc(t.all("type=note"), func(o object) bool { return !wanted.MatchString(o.text("text")) })
+	if len(found) != 1 {
+		t.Errorf("%d notes, want 1, match %s%s", len(found), expr, t.nearest("type=note"))
+	}
 }
 
 // one returns the only object that matches.

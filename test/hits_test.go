@@ -113,7 +113,7 @@ func TestHitsPastTheDepthOfReturnProbes(t *testing.T) {
 	if lost := trace.accountsFor(100); lost != 36 {
 		t.Errorf("%d lost, want all but 64", lost)
 	}
-	s.matches(trace.one("type=note").text("text"), "64 deep")
+	trace.notes("64 deep")
 }
 
 func TestHitsByScope(t *testing.T) {
@@ -130,7 +130,7 @@ func TestHitsByScope(t *testing.T) {
 		}
 		trace := sysreel.step().exits(0).trace()
 		trace.has(1, parseHit+" args.expr=parent").has(3, parseHit+" args.expr=often").has(1, "type=end lost=0 maybe_missed=true")
-		s.matches(trace.one("type=note").text("text"), "first hits of a new child may be missing")
+		trace.notes("first hits of a new child may be missing")
 	})
 }
 

@@ -112,6 +112,7 @@ func TestCounter(t *testing.T) {
 func TestBadEvents(t *testing.T) {
 	for _, c := range []struct{ args, says string }{
 		{"-e sched:sched_swich", `unknown event "sched:sched_swich"; did you mean "sched:sched_switch"`},
+		{"-e trace=sched:sched_switch", `trace= takes only syscalls: use -e sched:sched_switch`},
 		{"-e sched_switch", `"sched_switch"; did you mean "sched:sched_switch"`},
 		{"-e nosuch:*", `no event matches "nosuch:\*"`},
 		{"-e openat/nr=1/", `syscalls take no terms`},
@@ -249,7 +250,7 @@ func TestSetIDProgramIsNotMissedInSilence(t *testing.T) {
 	s := begin(t, needGuest)
 	s.command("sh", "-ec", `cp "$(which load)" .; chown 1 load; chmod u+s load`).exits(0)
 	trace := s.json("-e", asksParent, "sh", "-c", "./load storm 1 1; true").exits(0).trace()
-	s.matches(trace.one("type=note").text("text"), `"load".*set-id`)
+	trace.notes(`"load".*set-id`)
 	trace.has(1, "type=end maybe_missed=true")
 }
 

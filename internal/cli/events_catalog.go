@@ -97,6 +97,9 @@ func (c *tracepointCatalog) improve(err error) error {
 	if !ok || unknown.Suggestion != "" {
 		return err
 	}
+	if perfevent.Names(unknown.Name) {
+		return fmt.Errorf("%q is an event, and trace= takes only syscalls: use -e %s", unknown.Name, unknown.Name)
+	}
 	_ = c.open() // without tracefs there are still the counters
 	return fmt.Errorf("unknown syscall or event %q%s", unknown.Name, c.suggest(unknown.Name))
 }
