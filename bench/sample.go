@@ -89,6 +89,9 @@ func tallyFile(path string) (tally, error) {
 // lossLine matches what sysreel, perf, bpftrace and the floor print for a loss.
 var lossLine = regexp.MustCompile(`^(?:LOST|Lost) (\d+) events`)
 
+// lossSummary matches the line that closes an incomplete trace of sysreel's.
+var lossSummary = regexp.MustCompile(`lost \d+ of|may be missing`)
+
 func tallyTrace(r io.Reader) (tally, error) {
 	var t tally
 	lines := bufio.NewScanner(r)
@@ -96,7 +99,7 @@ func tallyTrace(r io.Reader) (tally, error) {
 	for lines.Scan() {
 		line := lines.Bytes()
 		if bytes.HasPrefix(line, []byte("sysreel: ")) {
-			t.incomplete = t.incomplete || bytes.Contains(line, []byte("--backlog"))
+			t.incomplete = t.incomplete || lossSummary.Match(line)
 		} else if m := lossLine.FindSubmatch(line); m != nil {
 			n, _ := strconv.Atoi(string(m[1])) // digits
 			t.lost += n

@@ -204,6 +204,9 @@ func (d *drainer) addMisses() error {
 		d.untracked, missed = n, true
 	}
 	if n := load(&d.census.Unannounced); n != d.unannounced {
+		if d.unannounced == 0 {
+			d.addNote("a full ring dropped the news of a thread, so its samples may be missing: raise -m")
+		}
 		d.unannounced, missed = n, true
 	}
 	if d.prober.review(d.addNote) {

@@ -130,7 +130,11 @@ func places(n *event.SoughtName) string {
 const widestPeer = 48
 
 func (w tableWriter) peers(t *event.Peers) {
+	const folded = "(all other peers, folded)"
 	width := 24
+	if t.Other.Calls > 0 {
+		width = len(folded)
+	}
 	for i := range t.Rows {
 		width = max(width, min(len(PeerName(&t.Rows[i])), widestPeer))
 	}
@@ -147,7 +151,7 @@ func (w tableWriter) peers(t *event.Peers) {
 		peer(&t.Rows[i], PeerName(&t.Rows[i]))
 	}
 	if t.Other.Calls > 0 {
-		peer(&t.Other, "(all other peers, folded)")
+		peer(&t.Other, folded)
 	}
 }
 

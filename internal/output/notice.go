@@ -39,7 +39,7 @@ func LossSummary(t *event.Totals) string {
 		if parts == nil {
 			parts = append(parts, fmt.Sprintf("%d events shown, none dropped", t.Events))
 		}
-		parts = append(parts, "events may be missing without a count, which neither -m nor --backlog prevents")
+		parts = append(parts, "events may be missing, without a count")
 	}
 	return strings.Join(parts, "; ")
 }

@@ -172,7 +172,9 @@ func TestLossSummary(t *testing.T) {
 		"events may be missing":  {Events: 5, MaybeMissed: true},
 	} {
 		got := LossSummary(&totals)
-		if !strings.Contains(got, want) || !strings.Contains(got, " -m ") || !strings.Contains(got, "--backlog") {
+		// A gap without a count has its cause, and its cure, in a note.
+		advises := strings.Contains(got, " -m ") && strings.Contains(got, "--backlog")
+		if !strings.Contains(got, want) || advises == totals.MaybeMissed {
 			t.Errorf("%+v: got %q", totals, got)
 		}
 	}
