@@ -10,7 +10,6 @@ import (
 	"io"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -18,6 +17,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
+	"sysreel/internal/monotonic"
 )
 
 // Session is a set of loaded and attached programs. All of it is held by
@@ -53,7 +53,7 @@ func Open(o Options) (*Session, error) {
 		s.Close()
 		return nil, explain(err)
 	}
-	s.Header = event.Header{ABI: abi.Native, Start: now(), UnixZero: unixZero()}
+	s.Header = event.Header{ABI: abi.Native, Start: monotonic.Now(), UnixZero: monotonic.UnixZero()}
 	if err := s.prober.attachToFiles(); err != nil {
 		s.Close()
 		return nil, err
@@ -144,24 +144,4 @@ func (s *Session) Close() {
 	if s.waker != nil {
 		s.waker.close()
 	}
-}
-
-// now reads the clock that the programs read.
-func now() uint64 {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // fails only for a bad clock
-	return uint64(ts.Nano() - timeNamespaceOffset())
-}
-
-// unixZero returns the Unix time at which that clock was zero. Of a few
-// readings, the quickest is the one least disturbed.
-func unixZero() (zero int64) {
-	best := ^uint64(0)
-	for range 5 {
-		before, wall, after := now(), time.Now().UnixNano(), now()
-		if after-before < best {
-			best, zero = after-before, wall-int64(before+(after-before)/2)
-		}
-	}
-	return zero
 }

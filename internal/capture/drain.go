@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/monotonic"
 	"sysreel/internal/record"
 )
 
@@ -69,7 +70,7 @@ func (d *drainer) run(gone func()) error {
 // settled returns a time before which every record is in a ring: now, or the
 // time of the oldest that a writer is still making.
 func (d *drainer) settled() uint64 {
-	t := now() - storeDelay
+	t := monotonic.Now() - storeDelay
 	for i := range d.cpus {
 		for w := range d.cpus[i].Writing {
 			if since := writingSince(&d.cpus[i].Writing[w]); since != 0 {
@@ -98,7 +99,7 @@ func (d *drainer) pass() error {
 	d.addNotes()
 	others := d.currentOthers()
 	if len(others) > 0 {
-		settled = min(settled, now()-othersDelay)
+		settled = min(settled, monotonic.Now()-othersDelay)
 	}
 	for _, o := range others {
 		if err := o.Drain(d.w); err != nil {
@@ -158,7 +159,7 @@ func (d *drainer) addNotes() {
 }
 
 func (d *drainer) addNote(text string) {
-	d.own = record.Append(d.own, record.Header{Type: record.Note, Time: now()}, []byte(text))
+	d.own = record.Append(d.own, record.Header{Type: record.Note, Time: monotonic.Now()}, []byte(text))
 }
 
 func (d *drainer) addLosses() {
@@ -213,7 +214,7 @@ func (d *drainer) addMisses() error {
 		missed = true
 	}
 	if missed {
-		d.add(record.Header{Type: record.Missed, Time: d.horizon, Flags: flags}, now())
+		d.add(record.Header{Type: record.Missed, Time: d.horizon, Flags: flags}, monotonic.Now())
 	}
 	return nil
 }
@@ -224,14 +225,14 @@ func (d *drainer) finish() error {
 	for _, o := range d.currentOthers() {
 		o.Stop()
 	}
-	for stop := now(); d.settled() < stop; {
+	for stop := monotonic.Now(); d.settled() < stop; {
 		time.Sleep(storeDelay)
 	}
 	if err := d.pass(); err != nil {
 		return err
 	}
 
-	end := now()
+	end := monotonic.Now()
 	err := d.eachThread(func(t *bpfThread) {
 		h := record.Header{Type: record.Exit, Flags: record.Detached, Time: end, TID: t.Call.Tid, Seq: t.Call.Seq}
 		switch t.Phase {

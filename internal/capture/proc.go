@@ -4,23 +4,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
-
-// timeNamespaceOffset is how far our monotonic clock is ahead of the kernel's,
-// in nanoseconds.
-var timeNamespaceOffset = sync.OnceValue(func() int64 {
-	text, _ := os.ReadFile("/proc/self/timens_offsets") // absent without time namespaces
-	for line := range strings.Lines(string(text)) {
-		var sec, nsec int64
-		if n, _ := fmt.Sscanf(line, "monotonic %d %d", &sec, &nsec); n == 2 {
-			return sec*1e9 + nsec
-		}
-	}
-	return 0
-})
 
 // pidNamespace identifies ours, with the device number as the kernel holds it.
 func pidNamespace() (dev, inode uint64, err error) {

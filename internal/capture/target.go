@@ -13,6 +13,8 @@ import (
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/monotonic"
 )
 
 // Launch makes a target of each process that start creates, from its execve on.
@@ -21,7 +23,7 @@ func (s *Session) Launch(start func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if s.opts.Delay > 0 {
-		s.selectFrom(now() + uint64(s.opts.Delay))
+		s.selectFrom(monotonic.Now() + uint64(s.opts.Delay))
 	}
 	store(&s.census.Launcher, uint64(unix.Gettid()))
 	err := start()
@@ -46,7 +48,7 @@ func (e *NotFoundError) Error() string {
 // Attach makes targets of the processes and threads of the options, and of
 // their descendants. It returns how many threads those are.
 func (s *Session) Attach() (threads int, err error) {
-	s.selectFrom(now() + uint64(s.opts.Delay))
+	s.selectFrom(monotonic.Now() + uint64(s.opts.Delay))
 	if !s.opts.Attaches() {
 		return 0, nil
 	}

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/monotonic"
 	"sysreel/internal/reel"
 )
 
@@ -129,11 +129,7 @@ func (r *flightRecorder) sink(info reel.Info, machine reel.Machine, to destinati
 }
 
 // ask has all that has happened until now written. Any goroutine may call it.
-func (r *flightRecorder) ask() {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // that clock is always there
-	r.asked.Store(uint64(now.Nano()))
-}
+func (r *flightRecorder) ask() { r.asked.Store(monotonic.Now()) }
 
 func (r *flightRecorder) Advance(now uint64) error {
 	err := r.Watch.Advance(now)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/monotonic"
 )
 
 // About is what a file says of a recording besides its events and the machine.
@@ -56,12 +58,11 @@ func eventDesc(sources []Source) []byte {
 // features returns those that are known from the start.
 func (a *About) features(sources []Source) map[Feature][]byte {
 	var u unix.Utsname
-	var resolution, now unix.Timespec
+	var resolution unix.Timespec
 	// These fail only for a bad pointer or clock.
 	_ = unix.Uname(&u)
 	_ = unix.ClockGetres(unix.CLOCK_MONOTONIC, &resolution)
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
-	wall := time.Now()
+	now, wall := monotonic.Now(), time.Now()
 
 	command := pack(nil, uint32(len(a.Command)))
 	for _, arg := range a.Command {
@@ -75,7 +76,7 @@ func (a *About) features(sources []Source) map[Feature][]byte {
 		FeatureNrCPUs:    pack(nil, uint32(a.PossibleCPUs), uint32(runtime.NumCPU())),
 		FeatureCmdline:   command,
 		FeatureClockID:   pack(nil, resolution.Nano()),
-		FeatureClockData: pack(nil, uint32(1), uint32(unix.CLOCK_MONOTONIC), wall.UnixNano(), now.Nano()),
+		FeatureClockData: pack(nil, uint32(1), uint32(unix.CLOCK_MONOTONIC), wall.UnixNano(), now),
 	}
 	if slices.ContainsFunc(sources, func(s Source) bool { return s.Tracepoint != "" }) {
 		all[FeatureTracingData] = a.tracingData(sources)

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/filter"
+	"sysreel/internal/monotonic"
 	"sysreel/internal/perfdata"
 )
 
@@ -48,8 +49,7 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	// That is where a Reader would have marked the gap of a CPU that came online.
 	rec.gaps, r.out = rec.gaps || len(r.out) > 0, nil
 
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for a bad clock
+	now := monotonic.Now()
 	for ch := range r.channels {
 		ch.ring.Begin()
 	}
@@ -70,7 +70,7 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 				w.Add(record)
 			}
 		})
-		log.end(uint64(now.Nano() - sampleLag.Nanoseconds()))
+		log.end(now - uint64(sampleLag))
 	}
 	if r.side.lost > 0 {
 		r.tell(sideBandLost)
