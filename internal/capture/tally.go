@@ -18,15 +18,31 @@ const (
 
 // Tallies passes on what the kernel has counted. It is for after Stream.
 func (s *Session) Tallies(add func(*event.Tally)) error {
-	keys, values := make([]bpfTallyKey, tallyBatch), make([]bpfTally, tallyBatch)
+	return s.tallyReader().each(func(k *bpfTallyKey, v *bpfTally) {
+		// One that stayed empty belongs to a call that was sent instead.
+		if v.Count > 0 || v.Total > 0 {
+			add(newTally(k, v))
+		}
+	})
+}
+
+// tallyReader reads the map in batches.
+type tallyReader struct {
+	tallies *ebpf.Map
+	keys    []bpfTallyKey
+	values  []bpfTally
+}
+
+func (s *Session) tallyReader() tallyReader {
+	return tallyReader{s.maps[bpfMapTallies], make([]bpfTallyKey, tallyBatch), make([]bpfTally, tallyBatch)}
+}
+
+func (r tallyReader) each(visit func(*bpfTallyKey, *bpfTally)) error {
 	var cursor ebpf.MapBatchCursor
 	for {
-		n, err := s.maps[bpfMapTallies].BatchLookup(&cursor, keys, values, nil)
+		n, err := r.tallies.BatchLookup(&cursor, r.keys, r.values, nil)
 		for i := range n {
-			// One that stayed empty belongs to a call that was sent instead.
-			if values[i].Count > 0 || values[i].Total > 0 {
-				add(newTally(&keys[i], &values[i]))
-			}
+			visit(&r.keys[i], &r.values[i])
 		}
 		if errors.Is(err, ebpf.ErrKeyNotExist) {
 			return nil

@@ -48,7 +48,7 @@ func (d *Decoder) AppendPaths(paths []Path, c *event.Call) []Path {
 }
 
 func appendSocketPath(paths []Path, address *event.Region) []Path {
-	const familyUnix, familySize = 1, 2
+	const familyUnix = 1
 	if address == nil || address.Fault || len(address.Data) < familySize || le.Uint16(address.Data) != familyUnix {
 		return paths
 	}
@@ -87,6 +87,3 @@ func (p *planner) workingDirectory(addr plan.Reg) {
 		p.Name(plan.DirFD, r)
 	})
 }
-
-// Has reports whether the syscall of that name exists and is selected.
-func (s *Selection) Has(name string) bool { return s.has(name) && slices.Contains(callNames(), name) }

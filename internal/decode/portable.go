@@ -11,6 +11,7 @@ import (
 	"sysreel/internal/event"
 	"sysreel/internal/plan"
 	"sysreel/internal/tracefs/format"
+	"sysreel/internal/value"
 )
 
 // This file gathers what decoding asks of the traced kernel, for a replay elsewhere.
@@ -106,7 +107,7 @@ func plausible(t btf.Type, depth int, budget *int) bool {
 	case *btf.Int:
 		return format.IsInteger(int(t.Size)) || t.Size == 16
 	case *btf.Enum:
-		return format.IsInteger(int(t.Size)) && !slices.ContainsFunc(t.Values, func(v btf.EnumValue) bool { return plainName(v.Name) != v.Name })
+		return format.IsInteger(int(t.Size)) && !slices.ContainsFunc(t.Values, func(v btf.EnumValue) bool { return value.Printable(v.Name) != v.Name })
 	case *btf.Array:
 		size, _ := btf.Sizeof(t)
 		return size <= plan.MaxCopy && plausible(t.Type, depth+1, budget)
@@ -117,7 +118,7 @@ func plausible(t btf.Type, depth int, budget *int) bool {
 	}
 	size, _ := btf.Sizeof(t)
 	return size <= plan.MaxCopy && !slices.ContainsFunc(members, func(m btf.Member) bool {
-		return plainName(m.Name) != m.Name || m.BitfieldSize > 64 || !plausible(m.Type, depth+1, budget)
+		return value.Printable(m.Name) != m.Name || m.BitfieldSize > 64 || !plausible(m.Type, depth+1, budget)
 	})
 }
 
@@ -139,34 +140,4 @@ func (d *Decoder) SymbolFinder(lookUp func(addr uint64) (string, uint64, bool)) 
 			t.Text(s)
 		}
 	}
-}
-
-// Listed returns the selected calls in order, or, with allBut, those that are not.
-func (s *Selection) Listed() (names []string, allBut bool) {
-	for name, selected := range s.named {
-		if selected != s.unknown {
-			names = append(names, name)
-		}
-	}
-	slices.Sort(names)
-	return names, s.unknown
-}
-
-// Selects reports whether a capture with that selection would have taken c.
-func (d *Decoder) Selects(s *Selection, c *event.Call) bool {
-	if c.Uring {
-		if s.has("io_uring_enter") {
-			return true
-		}
-		table := opcodes()
-		return uint(c.Nr) < uint(len(table)) && table[c.Nr].operation != nil && slices.ContainsFunc(strings.Fields(table[c.Nr].mirrors), s.has)
-	}
-	outer := c.ABI.Syscall(c.Nr)
-	if outer == "" {
-		return s.unknown
-	}
-	if resumed := d.Resumes(c); resumed != "" && s.has(resumed) {
-		return true
-	}
-	return s.hasWithin(outer, d.Name(c))
 }

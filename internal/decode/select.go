@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/event"
 	"sysreel/internal/spelling"
 )
 
@@ -192,3 +193,39 @@ func callNames() []string {
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
+
+// Has reports whether the syscall of that name exists and is selected.
+func (s *Selection) Has(name string) bool { return s.has(name) && slices.Contains(callNames(), name) }
+
+// Listed returns the selected calls in order, or, with allBut, those that are not.
+func (s *Selection) Listed() (names []string, allBut bool) {
+	for name, selected := range s.named {
+		if selected != s.unknown {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, s.unknown
+}
+
+// Selects reports whether a capture with that selection would have taken c.
+func (d *Decoder) Selects(s *Selection, c *event.Call) bool {
+	if c.Uring {
+		if s.has("io_uring_enter") {
+			return true
+		}
+		table := opcodes()
+		return uint(c.Nr) < uint(len(table)) && table[c.Nr].operation != nil && slices.ContainsFunc(strings.Fields(table[c.Nr].mirrors), s.has)
+	}
+	outer := c.ABI.Syscall(c.Nr)
+	if outer == "" {
+		return s.unknown
+	}
+	if resumed := d.Resumes(c); resumed != "" && s.has(resumed) {
+		return true
+	}
+	return s.hasWithin(outer, d.Name(c))
+}
+
+// Groups returns the names of the groups of syscalls, sorted.
+func Groups() []string { return slices.Sorted(maps.Keys(groupNames)) }

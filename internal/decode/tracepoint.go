@@ -234,22 +234,12 @@ func (t *Tracepoints) tables(f *format.Field, use format.Use) (tables []*format.
 		tables = append(tables, use.Table)
 	}
 	for _, table := range tables {
-		table.None = plainName(table.None)
+		table.None = value.Printable(table.None)
 		for i := range table.Symbols {
-			table.Symbols[i].Name = plainName(table.Symbols[i].Name)
+			table.Symbols[i].Name = value.Printable(table.Symbols[i].Name)
 		}
 	}
 	return tables
-}
-
-// plainName makes a name fit for writers, which escape only the target's text.
-func plainName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' || r == '"' || r == '\\' {
-			return '?'
-		}
-		return r
-	}, name)
 }
 
 func (t *Tracepoints) unnamed(f *format.Field, verb string) showBytes {
@@ -296,7 +286,7 @@ func (t *Tracepoints) showAddress(w value.Writer, addr uint64, code bool) {
 	}
 	full, known := t.symbols[addr]
 	if !known {
-		if full = plainName(name); offset != 0 {
+		if full = value.Printable(name); offset != 0 {
 			full += "+0x" + strconv.FormatUint(offset, 16)
 		}
 		if len(t.symbols) >= maxSymbols {

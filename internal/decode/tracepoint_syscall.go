@@ -2,7 +2,6 @@ package decode
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -143,6 +142,3 @@ func Arguments(id abi.ID, name string) (names []string) {
 	}
 	return names
 }
-
-// Groups returns the names of the groups of syscalls, sorted.
-func Groups() []string { return slices.Sorted(maps.Keys(groupNames)) }

@@ -37,8 +37,8 @@ type Sink interface {
 	Exit(e *Exit)
 	Loss(l *Loss)
 	Note(n *Note)
-	// Advance says that nothing older than now will follow. It is the time to
-	// write out what is buffered.
+	// Advance says that nothing older than now will follow, but for the entries of
+	// calls that were held back. It is the time to write out what is buffered.
 	Advance(now uint64) error
 	// Summary comes at most once, just before End.
 	Summary(s *Summary)

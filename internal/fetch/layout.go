@@ -4,7 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
+
+	"sysreel/internal/value"
 )
 
 // Layout describes the values of a probe. Its JSON form is kept in recordings.
@@ -88,8 +89,8 @@ func ParseLayout(text string) (*Layout, error) {
 var errShape = errors.New("impossible type")
 
 func (a *argument) check() error {
-	if a.Name = plain(a.Name); a.Absent != "" {
-		a.Absent = plain(a.Absent)
+	if a.Name = value.Printable(a.Name); a.Absent != "" {
+		a.Absent = value.Printable(a.Absent)
 		return nil
 	}
 	total := 0
@@ -106,12 +107,12 @@ func (t *shape) check(depth int) error {
 	if t == nil || depth > maxDepth || t.Size < 0 || t.Len < 0 || uint(t.Bits) > 64 || uint(t.Shift) > 63 {
 		return errShape
 	}
-	for value, name := range t.Names {
-		t.Names[value] = plain(name)
+	for number, name := range t.Names {
+		t.Names[number] = value.Printable(name)
 	}
 	for i := range t.Fields {
 		f := &t.Fields[i]
-		f.Name = plain(f.Name)
+		f.Name = value.Printable(f.Name)
 		if err := f.Type.check(depth + 1); err != nil {
 			return err
 		}
@@ -120,14 +121,4 @@ func (t *shape) check(depth int) error {
 		return nil
 	}
 	return t.Elem.check(depth + 1)
-}
-
-// plain makes a name fit for writers, which escape only the target's text.
-func plain(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r < ' ' || r > '~' || r == '"' || r == '\\' {
-			return '?'
-		}
-		return r
-	}, name)
 }

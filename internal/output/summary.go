@@ -84,7 +84,7 @@ func appendTable(b []byte, g *event.Group, percentiles bool) []byte {
 	}
 	for i := range g.Rows {
 		r := &g.Rows[i]
-		b = fmt.Appendf(b, "   %-15s %8d %6d %9.3f %9.3f %9.3f %9.3f %9.2f%%", rowName(r), r.Calls, r.Errors,
+		b = fmt.Appendf(b, "   %-15s %8d %6d %9.3f %9.3f %9.3f %9.3f %9.2f%%", RowName(r), r.Calls, r.Errors,
 			millis(r.Total), millis(r.Min), millis(r.Mean()), millis(r.Max), r.Spread)
 		if percentiles {
 			b = fmt.Appendf(b, " %9.3f %9.3f", millis(r.P50.Estimate()), millis(r.P99.Estimate()))
@@ -105,8 +105,8 @@ func ErrnoName(errno int) string {
 	return strconv.Itoa(errno)
 }
 
-// rowName is one word, for the scripts that split the table at spaces.
-func rowName(r *event.Row) string {
+// RowName is one word, for the scripts that split the table at spaces.
+func RowName(r *event.Row) string {
 	switch {
 	case r.Uring:
 		return "io_uring:" + r.Name
@@ -132,7 +132,7 @@ func appendHistogram(b []byte, r *event.Row) []byte {
 		counts[n] += bin.Count
 		most = max(most, counts[n])
 	}
-	b = fmt.Appendf(b, "\n   %s: p50 %s, p99 %s\n", rowName(r), span(float64(r.P50.Estimate())), span(float64(r.P99.Estimate())))
+	b = fmt.Appendf(b, "\n   %s: p50 %s, p99 %s\n", RowName(r), span(float64(r.P50.Estimate())), span(float64(r.P99.Estimate())))
 	for n := bits.Len64(r.Bins[0].Low); n <= bits.Len64(r.Bins[len(r.Bins)-1].Low); n++ {
 		low := float64(uint64(1) << max(n-1, 0) * uint64(min(n, 1)))
 		bar := strings.Repeat("#", int((counts[n]*width+most-1)/most))

@@ -5,6 +5,7 @@ package value
 
 import (
 	"net/netip"
+	"strings"
 
 	"sysreel/internal/event"
 )
@@ -18,6 +19,16 @@ type Name struct {
 
 // Short returns the name without its prefix.
 func (n Name) Short() string { return n.Full[n.Prefix:] }
+
+// Printable makes a name fit for writers, which escape only the target's text.
+func Printable(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' || r == '"' || r == '\\' {
+			return '?'
+		}
+		return r
+	}, name)
+}
 
 // Notation says what a struct stands for, where C has a way of its own to write
 // it. A writer may ignore it: the fields say the same.

@@ -54,6 +54,7 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 
 // page is the last stage. Single events do not reach it.
 type page struct {
+	event.Ignore
 	w          io.Writer
 	header     event.Header
 	summary    event.Group
@@ -63,15 +64,6 @@ type page struct {
 }
 
 func (p *page) Begin(h *event.Header)  { p.header = *h }
-func (p *page) Enter(*event.Call)      {}
-func (p *page) Blocked(*event.Call)    {}
-func (p *page) Finish(*event.Call)     {}
-func (p *page) Discard(*event.Call)    {}
-func (p *page) Sample(*event.Sample)   {}
-func (p *page) Signal(*event.Signal)   {}
-func (p *page) Exit(*event.Exit)       {}
-func (p *page) Loss(*event.Loss)       {}
-func (p *page) Advance(uint64) error   { return nil }
 func (p *page) Digest(d *event.Digest) { p.digest = d }
 
 func (p *page) Note(n *event.Note) {

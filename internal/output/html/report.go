@@ -125,14 +125,8 @@ func syscall(r *event.Row) object {
 		bins = append(bins, make([]uint64, max(0, n+1-len(bins)))...)
 		bins[n] += bin.Count
 	}
-	name := r.Name
-	if r.Uring {
-		name = "io_uring:" + name
-	} else if r.ABI != "" {
-		name = r.ABI + ":" + name
-	}
 	return object{
-		"name": name, "calls": r.Calls, "errors": r.Errors, "time": r.Total,
+		"name": output.RowName(r), "calls": r.Calls, "errors": r.Errors, "time": r.Total,
 		"p50": r.P50.Estimate(), "p99": r.P99.Estimate(), "max": r.Max, "bins": bins,
 	}
 }
