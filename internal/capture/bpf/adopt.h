@@ -24,9 +24,8 @@ static __always_inline void snapshot(struct pen *p, struct task_struct *task, st
 	if (!(plan->flags & PLAN_SELECTED) || !r.s)
 		return;
 	read_call(c, t, regs, c->abi, nr, plan->flags);
-	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, c, plan->entry, 0))
+	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, c, plan->entry, 0, true))
 		return;
-	add_stacks(&r, REMOTE);
 	if (__sync_val_compare_and_swap(&t->phase, PHASE_ADOPTED, PHASE_SNAPSHOT) != PHASE_ADOPTED)
 		return;
 	if (!send_scratch(p, r.s, CLOSING))

@@ -27,6 +27,7 @@ static __always_inline void add_facts(struct run *r, u64 since)
 		add_fact(r->s, ITEM_CGROUP, cgroup_of(r->task));
 }
 
+/* add_stacks comes before any plan, whose copies can fill the record. */
 static __always_inline void add_stacks(struct run *r, enum source source)
 {
 	if (!user_frames && !stack_bytes)
@@ -39,13 +40,15 @@ static __always_inline void add_stacks(struct run *r, enum source source)
 
 /* capture_entry makes the entry record of c and reports whether c is still selected. */
 static __always_inline bool capture_entry(struct run *r, const struct pen *p, enum source source, u8 flags,
-					  u32 pid, const struct call *c, u32 pc, u64 since)
+					  u32 pid, const struct call *c, u32 pc, u64 since, bool stacks)
 {
 	const volatile struct plan *plan = plan_of(c->abi, c->nr);
 	u8 nargs = plan->flags & PLAN_RESTARTS ? 1 : plan->args;
 
 	put_entry(begin_entry(r->s, nargs), p, RECORD_ENTRY, flags, r->task, pid, c, nargs);
 	add_facts(r, since);
+	if (stacks)
+		add_stacks(r, source);
 	run_plan(r, source, pc, c->args, 0);
 	return !r->s->rejected;
 }
@@ -55,14 +58,12 @@ static __always_inline void open_call(struct run *r, struct pen *p, enum source 
 				      u32 pc, u64 since)
 {
 	t->phase = PHASE_SKIPPED;
-	if (!capture_entry(r, p, source, flags, t->pid, &t->call, pc, since)) {
+	/* Until the command runs, the stack is the tracer's. */
+	if (!capture_entry(r, p, source, flags, t->pid, &t->call, pc, since, !holding && !t->launching)) {
 		r->s->epoch++;
 		return;
 	}
 	t->retry = r->s->faulted;
-	/* Until the command runs, the stack is the tracer's. */
-	if (!holding && !t->launching)
-		add_stacks(r, OWN);
 	if (send_scratch(p, r->s, OPENING))
 		t->phase = PHASE_IN_CALL;
 }
@@ -78,7 +79,7 @@ static __always_inline void hold_call(struct pen *p, struct thread *t, const vol
 	/* A summary needs no items, but must know whether a multiplexer's call is selected. */
 	if (!plan->entry || (tallying && !(plan->flags & PLAN_MULTIPLEXES)) || !own_run(&r, scratch_index(p)))
 		return;
-	if (!capture_entry(&r, p, OWN_HELD, 0, t->pid, &t->call, plan->entry, p->time)) {
+	if (!capture_entry(&r, p, OWN_HELD, 0, t->pid, &t->call, plan->entry, p->time, false)) {
 		t->phase = PHASE_SKIPPED;
 		return;
 	}
@@ -156,14 +157,14 @@ __noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
 	if (t->child && plan->flags & PLAN_FORKS && ret > 0)
 		add_fact(r.s, ITEM_CHILD, t->child);
 	t->child = 0;
+	if (holding && !execed)
+		add_stacks(&r, OWN);
 	if (t->retry && execed)
 		reread_exec(&r, t, plan->entry);
 	else if (t->retry)
 		run_plan(&r, OWN, plan->entry, t->call.args, ITEM_RETRY);
 	r.s->regs[REG_RET] = ret;
 	run_plan(&r, OWN_HOT, exit_plan(plan, ret), t->call.args, 0);
-	if (holding && !execed)
-		add_stacks(&r, OWN);
 	send_scratch(&p, r.s, CLOSING);
 	return 0;
 }

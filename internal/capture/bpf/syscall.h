@@ -42,6 +42,9 @@ int on_enter(u64 *ctx)
 			return 0;
 		t->phase = PHASE_IDLE;
 	}
+	/* An execveat leaves execve's number, and its exit must not be taken for one of those. */
+	if ((plan_flags & (PLAN_EXECS | PLAN_SELECTED)) == PLAN_EXECS)
+		t->phase = PHASE_SKIPPED;
 	if (!selected(t, plan_flags) || !pen_take(&p, WRITER_ENTER))
 		return 0;
 	if (is_target(&p, task, t)) {
