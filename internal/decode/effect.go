@@ -96,7 +96,7 @@ func (d *Decoder) Address(c *event.Call) []byte {
 // moved, and counts those that were not captured.
 func (d *Decoder) MessageBytes(c *event.Call) (n, unmeasured uint64) {
 	d.begin(nil, c, All)
-	if !d.succeeded() {
+	if !foundSome(d) {
 		return 0, 0
 	}
 	unmeasured = uint64(c.Ret)

@@ -67,7 +67,8 @@ func (ps *processes) see(t *event.Task, now uint64) *process {
 
 func (ps *processes) meet(t *event.Task, now uint64) *process {
 	p := &process{Process: event.Process{PID: t.PID, Start: now}, comm: t.Comm, first: now}
-	if f, ok := ps.forks.get(t.PID); ok {
+	// In a damaged file time can run backwards, and a process become its own ancestor.
+	if f, ok := ps.forks.get(t.PID); ok && now >= f.parent.first {
 		ps.forks.remove(t.PID)
 		p.descend(f)
 	}

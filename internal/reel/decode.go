@@ -8,7 +8,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// definitions are those of the chunk being read, and refer to its payload.
+// definitions are those of the chunk being read.
 type definitions struct {
 	threads     []thread
 	descriptors []event.FD
@@ -37,7 +37,8 @@ func readDescriptor(f *fields) (fd event.FD) {
 	fd.Number, fd.Kind = int32(f.int()), event.FDKind(f.upTo(uint64(event.Namespace)))
 	flags := f.uint()
 	fd.Deleted, fd.Cut = flags&1 != 0, flags&2 != 0
-	fd.Name, fd.Inode = f.bytes(), f.uint()
+	// One copy outlives the chunk for all the calls that refer to it.
+	fd.Name, fd.Inode = bytes.Clone(f.bytes()), f.uint()
 	if s := &fd.Socket; fd.Kind == event.Socket {
 		s.Family, s.Type, s.Protocol, s.LocalPort, s.PeerPort = f.uint16(), f.uint16(), f.uint16(), f.uint16(), f.uint16()
 		copy(s.Local[:], f.bytes())
@@ -76,9 +77,6 @@ func (d *definitions) readSnapshot(f *fields, s *event.Snapshot) {
 func detach(s *event.Snapshot) {
 	for i := range s.Regions {
 		s.Regions[i].Data = bytes.Clone(s.Regions[i].Data)
-	}
-	for i := range s.FDs {
-		s.FDs[i].Name = bytes.Clone(s.FDs[i].Name)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// Reader plays a reel, in memory that does not grow with the file.
+// Reader plays a reel, in memory that grows only with the calls that are pending at once.
 type Reader struct {
 	Info
 	// Flaws says, after Play, in what ways the file is cut or damaged. Each was

@@ -151,7 +151,7 @@ func (l *limit) Advance(now uint64) error {
 
 func (l *limit) End(t *event.Totals) error {
 	if l.done && !l.dropped {
-		*t = l.totals
+		t.Lost, t.LostNotices, t.MaybeMissed = l.totals.Lost, l.totals.LostNotices, l.totals.MaybeMissed
 	}
 	t.Events = l.totals.Events
 	return l.Sink.End(t)
