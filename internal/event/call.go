@@ -58,7 +58,8 @@ type Call struct {
 	Uring    bool
 	UserData uint64
 
-	// Mark belongs to the sink. It is zero at Enter.
+	// Mark belongs to the sink; others may only compare it with ShownUnfinished.
+	// It is zero at Enter.
 	Mark uint64
 }
 
@@ -78,6 +79,13 @@ func (c *Call) Errno() int {
 		return int(-c.Ret)
 	}
 	return 0
+}
+
+// Silent reports whether c is an io_uring operation that tells nobody if it
+// succeeds, so that it may have ended though it seems pending.
+func (c *Call) Silent() bool {
+	const skipSuccess = 1 << 6 // IOSQE_CQE_SKIP_SUCCESS
+	return c.Uring && c.Args[UringFlags]&skipSuccess != 0
 }
 
 // Duration returns how long the call took, if that is known.

@@ -78,7 +78,7 @@ func (w *Watch) Advance(now uint64) error {
 	for i := range w.Triggers {
 		t := &w.Triggers[i]
 		for j := 0; t.Duration > 0 && j < len(w.slots) && !w.fired; j++ {
-			if c := w.slots[j].call; c != nil && c.Origin == event.Seen && c.Entry > w.lastLoss &&
+			if c := w.slots[j].call; c != nil && !c.Silent() && c.Entry > w.lastLoss &&
 				c.Entry+uint64(t.Duration) <= now && t.concerns(c) {
 				w.fire(now, &c.Task, "%s has not returned after %v", w.Name(c), t.Duration)
 			}
