@@ -51,6 +51,16 @@ func (s *Snapshot) Region(form Form, addr uint64) *Region {
 	return best
 }
 
+// Reread reports whether memory that was out of reach at first has been read since.
+func (s *Snapshot) Reread() bool {
+	for i := range s.Regions {
+		if r := &s.Regions[i]; r.Fault && !s.Region(r.Form, r.Addr).Fault {
+			return true
+		}
+	}
+	return false
+}
+
 // FD returns the descriptor with that number, or nil if it was not open or
 // not captured. AT_FDCWD gives the working directory.
 func (s *Snapshot) FD(number int32) *FD {

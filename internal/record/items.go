@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"slices"
 
 	"sysreel/internal/event"
 )
@@ -69,6 +70,7 @@ func (s *Builder) Reset() {
 // Add takes the items of an entry or, if exit is set, of an exit. The
 // call goes on to refer to those bytes.
 func (s *Builder) Add(items []byte, exit bool, paths *Paths) error {
+	given := len(s.Call.In.Regions)
 	for len(items) > 0 {
 		if len(items) < itemHeader {
 			return ErrMalformed
@@ -104,7 +106,22 @@ func (s *Builder) Add(items []byte, exit bool, paths *Paths) error {
 			return ErrMalformed
 		}
 	}
+	if exit && len(s.Call.In.Regions) > given {
+		s.dropOverwritten(given)
+	}
 	return nil
+}
+
+// dropOverwritten takes back the regions, of those from first on, that were read
+// again only after the kernel had written there.
+func (s *Builder) dropOverwritten(first int) {
+	in := s.Call.In.Regions
+	kept := slices.DeleteFunc(in[first:], func(r event.Region) bool {
+		return slices.ContainsFunc(s.Call.Out.Regions, func(out event.Region) bool {
+			return r.Addr < out.Addr+uint64(len(out.Data)) && out.Addr < r.Addr+uint64(len(r.Data))
+		})
+	})
+	s.Call.In.Regions = in[:first+len(kept)]
 }
 
 func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {

@@ -1,6 +1,8 @@
 package sieve
 
 import (
+	"slices"
+
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 )
@@ -42,17 +44,29 @@ func (f *filter) wanted(c *event.Call) bool {
 	return len(f.options.Paths) == 0 || f.paths.match(f.options.Paths, f.decoder, c)
 }
 
+// undecided reports whether a call that waits has a string, perhaps a path that
+// matches, which can be read only at its exit. It is passed on, since that may never come.
+func undecided(c *event.Call) bool {
+	return c.Outcome != event.Returned &&
+		slices.ContainsFunc(c.In.Regions, func(r event.Region) bool { return r.Form == event.String && r.Fault })
+}
+
 func (f *filter) Blocked(c *event.Call) {
-	if f.shown[c] {
-		f.Sink.Blocked(c)
+	if shown, pending := f.shown[c]; !shown {
+		if !pending || !undecided(c) {
+			return
+		}
+		f.shown[c] = true
+		f.Sink.Enter(c)
 	}
+	f.Sink.Blocked(c)
 }
 
 func (f *filter) Finish(c *event.Call) {
 	shown, pending := f.shown[c]
 	delete(f.shown, c)
 	if !shown {
-		if !pending || !f.wanted(c) {
+		if !pending || !f.wanted(c) && !undecided(c) {
 			return
 		}
 		f.Sink.Enter(c)

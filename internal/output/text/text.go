@@ -221,7 +221,11 @@ func (l *layout) appendCall(b []byte, c *event.Call, stage output.Stage) []byte 
 		l.values.Field("resuming")
 		l.values.Word(resumed)
 	}
-	l.decoder.Args(l.writer, c, parts[stage])
+	part := parts[stage]
+	if stage == output.Continued && c.In.Reread() {
+		part = decode.All
+	}
+	l.decoder.Args(l.writer, c, part)
 	return append(l.styled.trim(l.values.B), ')')
 }
 
