@@ -49,6 +49,10 @@ func TestUnreadableMemory(t *testing.T) {
 	s.verify("arguments", "edges").has(1, "unlinkat errno=EFAULT").has(0, "unlinkat args.pathname=unended").has(0, `unlinkat args.pathname=""`)
 }
 
+func TestMemoryThatTheCallOverwroteIsNotItsInput(t *testing.T) {
+	begin(t).verify("arguments", "overwritten")
+}
+
 func TestUnreadableMemoryInText(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.matches(s.text("-e", "chdir", "arguments", "edges").exits(0).stderr(),

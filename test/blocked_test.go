@@ -1,6 +1,8 @@
 package test
 
 import (
+	"os"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -19,6 +21,17 @@ func TestBlockedCallIsAnnounced(t *testing.T) {
 		sysreel.logs(`\( {9}\): family/\d+ read\(fd: 0<pipe:.*count: 1\) +\.\.\.$`).step().exits(0)
 		sysreel.matches(sysreel.stderr(), stamp+`family/\d+ +\.\.\. \[continued\]: read\(.*"\\n".*\) += 1$`)
 	})
+}
+
+func TestBlockedCallWithAPathOutOfReach(t *testing.T) {
+	for _, options := range [][]string{nil, {"--path", "*/fifo"}} {
+		t.Run(strings.Join(options, " "), func(t *testing.T) {
+			s := begin(t, needAnyKernel)
+			sysreel := s.text(append(options, "-e", "openat", "arguments", "cold_fifo")...).start().logs(`openat\(.*0x.*\) +\.\.\.$`)
+			s.must(os.WriteFile(s.path("fifo"), nil, 0))
+			s.matches(sysreel.exits(0).stderr(), `\[continued\]: openat\(.*filename: "fifo".*\) += \d`)
+		})
+	}
 }
 
 func TestAttachShowsEveryBlockedThread(t *testing.T) {

@@ -54,3 +54,10 @@ func TestSelectionHappensInTheKernel(t *testing.T) {
 	s := begin(t)
 	s.overflow(s.json, "-e", "getpgid").finish().has(0, "getppid")
 }
+
+// A successful execveat returns under execve's number.
+func TestExecveatIsNotTakenForExecve(t *testing.T) {
+	s := begin(t)
+	s.json("-e", "execve", "arguments", "exec_at").finish().has(1, "type=syscall")
+	s.json("-e", "execve,execveat", "arguments", "exec_at").finish().has(1, "execve").has(1, "execveat ret=0")
+}

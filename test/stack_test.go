@@ -74,6 +74,10 @@ func TestStackOfC(t *testing.T) {
 	})
 }
 
+func TestLargeArgumentsLeaveRoomForTheStack(t *testing.T) {
+	begin(t).json("-k", "--string-limit", "65536", "-e", "writev", "stacks", "bulky").finish().stack("writev", fromMain)
+}
+
 func TestStackThroughSignalHandler(t *testing.T) {
 	everyABI(t, func(s *scene, program string) {
 		for _, style := range []string{"siginfo", "old"} {

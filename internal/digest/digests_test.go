@@ -203,6 +203,28 @@ func TestProcessTree(t *testing.T) {
 	same(t, short.Other, 1)
 }
 
+func TestNoProcessIsItsOwnAncestorWhenTimeRunsBackwards(t *testing.T) {
+	digest := play(t, 0, func(p *player) {
+		p.us = 1000
+		p.run(p.call("fork"), 101)
+		p.pid, p.us = 101, 0
+		p.run(p.call("fork"), 100)
+	})
+	if got := outline(digest.Processes); len(got) != 2 {
+		t.Errorf("processes: %q", got)
+	}
+}
+
+func TestAnImpossibleResultCountsNoMessages(t *testing.T) {
+	digest := play(t, 0, func(p *player) {
+		p.connect(1, 0)
+		c := p.onSocket(1, "sendmmsg", valueAt, 1)
+		c.Out.Regions = []event.Region{{Addr: valueAt, Data: make([]byte, 64)}}
+		p.run(c, -5000)
+	})
+	same(t, digest.Peers.Rows[0].Unmeasured, 0)
+}
+
 func TestPastTheLimitsAllIsFolded(t *testing.T) {
 	const n = maxRows + 500
 	d := play(t, 0, func(p *player) {

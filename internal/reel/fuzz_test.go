@@ -3,13 +3,16 @@ package reel
 import (
 	"bytes"
 	"encoding/json"
+	"io"
 	"testing"
 
 	"sysreel/internal/decode"
 	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
+	"sysreel/internal/output/html"
 	"sysreel/internal/output/jsonl"
+	"sysreel/internal/output/perfetto"
 	"sysreel/internal/output/strace"
 	"sysreel/internal/output/text"
 )
@@ -26,6 +29,8 @@ func playToAll(t *testing.T, file []byte) {
 		digest.NewSummary(lines, d, digest.Options{Lines: true, Histograms: true, Errnos: true}),
 		jsonl.New(&objects, d, jsonl.Options{Tracepoints: samples.Tracepoints}),
 		strace.New(&plain, d, strace.Options{Samples: samples}),
+		html.New(io.Discard, d, html.Options{}),
+		perfetto.New(io.Discard, d, samples.Tracepoints),
 	} {
 		r, err := Open(bytes.NewReader(file))
 		if err != nil {

@@ -461,6 +461,31 @@ func TestTriggers(t *testing.T) {
 	}
 }
 
+func TestADurationTriggerWatchesCallsThatMayHang(t *testing.T) {
+	for _, c := range []struct {
+		name  string
+		alter func(*event.Call)
+		fires bool
+	}{
+		{"blocked before the attach", func(c *event.Call) { c.Origin = event.Before }, true},
+		{"an io_uring operation", func(c *event.Call) { c.Uring = true }, true},
+		{"one that succeeds in silence", func(c *event.Call) { c.Uring, c.Args[event.UringFlags] = true, 1<<6 }, false},
+	} {
+		fired := false
+		w := &Watch{Flight: NewFlight(MinKeep, Info{}, Machine{}), Triggers: []Trigger{{Duration: time.Second}}, Name: func(*event.Call) string { return "call" }}
+		w.Fire = func(string) { fired = true }
+		run(t, w, func(s event.Sink) {
+			call := outputtest.Call(outputtest.Task("late", 5), 1, "read")
+			c.alter(call)
+			s.Enter(call)
+			_ = s.Advance(outputtest.Start + 3e9)
+		})
+		if fired != c.fires {
+			t.Errorf("%s: fired is %v", c.name, fired)
+		}
+	}
+}
+
 // testdata/v1.reel must never be made again: it stands
 // for the files that users have.
 func TestVersion1StaysReadable(t *testing.T) {

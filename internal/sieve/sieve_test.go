@@ -97,6 +97,16 @@ func TestScripts(t *testing.T) {
 	}
 }
 
+func TestTheLimitKeepsTheWordOfDamage(t *testing.T) {
+	r := &outputtest.Recorder{T: t}
+	s := sieve.New(r, decoder, sieve.Options{MaxEvents: 1, Stop: func() {}})
+	s.Begin(&outputtest.Header)
+	play(s, "read read")
+	if err := s.End(&event.Totals{Damaged: true}); err != nil || !r.Totals.Damaged {
+		t.Errorf("%+v, %v", r.Totals, err)
+	}
+}
+
 // However the format splits calls that overlap, it prints exactly so many lines.
 func TestMaxEventsCountsLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

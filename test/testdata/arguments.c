@@ -107,6 +107,28 @@ SCENARIO(untouched)
 	expect("pwrite64 args.buf=path ret=4");
 }
 
+/* Memory that is out of reach at the entry, and holds the kernel's answer at the exit. */
+SCENARIO(overwritten)
+{
+	int from = create("from", "four"), to = create("to", "");
+	char *offset = map(4096, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	OK(syscall(SYS_sendfile, to, from, offset, 4));
+	expect("sendfile args.offset.in={\"unreadable\":%lu} args.offset.out=4 ret=4", (unsigned long)offset);
+}
+
+/* Blocks until a writer comes, with a path that is out of reach at the entry. */
+SCENARIO(cold_fifo)
+{
+	OK(mkfifo("fifo", 0600));
+	OK(syscall(SYS_openat, AT_FDCWD, map(4096, MAP_PRIVATE, create("page", "fifo")), O_RDONLY));
+}
+
+SCENARIO(exec_at)
+{
+	OK(syscall(SYS_execveat, AT_FDCWD, "/proc/self/exe", (char *[]){ "arguments", "nothing", NULL }, NULL, 0));
+}
+
 SCENARIO(edges)
 {
 	syscall(SYS_chdir, 0x1230);

@@ -1,6 +1,8 @@
 /* Calls at the bottom of known stacks. Built with symbols and lines, and without frame pointers. */
 #include "test.h"
 
+#include <sys/uio.h>
+
 #define FRAME __attribute__((noinline)) static
 
 FRAME void inner(const char *label)
@@ -98,6 +100,15 @@ SCENARIO(deep)
 {
 	mark("shallow");
 	framed(20);
+}
+
+/* Its buffers would fill any record. */
+SCENARIO(bulky)
+{
+	static char data[1 << 16];
+	struct iovec one = { memset(data, 'a', sizeof(data)), sizeof(data) }, all[] = { one, one, one, one };
+
+	OK(writev(create("file", ""), all, 4));
 }
 
 FRAME void touch(volatile char *page)
