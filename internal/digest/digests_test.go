@@ -205,14 +205,19 @@ func TestProcessTree(t *testing.T) {
 
 func TestNoProcessIsItsOwnAncestorWhenTimeRunsBackwards(t *testing.T) {
 	digest := play(t, 0, func(p *player) {
-		p.us = 1000
+		// No time counts as earlier than the first call's.
+		p.pid = 99
+		p.run(p.call("getpid"), 99)
+		p.pid, p.us = 100, 1000
 		p.run(p.call("fork"), 101)
-		p.pid, p.us = 101, 0
+		p.pid, p.us = 101, 500
 		p.run(p.call("fork"), 100)
 	})
-	if got := outline(digest.Processes); len(got) != 2 {
-		t.Errorf("processes: %q", got)
+	parents := map[uint32]uint32{}
+	for _, p := range digest.Processes.Tree {
+		parents[p.PID] = p.Parent
 	}
+	same(t, parents, map[uint32]uint32{99: 0, 100: 101, 101: 0})
 }
 
 func TestAnImpossibleResultCountsNoMessages(t *testing.T) {
