@@ -2,7 +2,10 @@ package test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 const mixedCalls = 300
@@ -29,12 +32,20 @@ func TestSeveralTracers(t *testing.T) {
 	first.finish().has(mixedCalls, "getppid")
 }
 
+// The witness is perf record, on the tracepoints that perf trace uses: perf
+// trace drops a call now and then even when it runs alone.
 func TestBesidePerf(t *testing.T) {
 	s := begin(t, needHost)
-	perf := s.command("perf", "trace", "-e", "getppid", "-o", "perf.txt", "load", "mixed", fmt.Sprint(mixedCalls))
+	const enter, exit = "raw_syscalls:sys_enter", "raw_syscalls:sys_exit"
+	getppid := fmt.Sprint("id==", unix.SYS_GETPPID)
+	perf := s.command("perf", "record", "-qBN", "--no-bpf-event", "-e", enter, "--filter", getppid, "-e", exit, "--filter", getppid,
+		"load", "mixed", fmt.Sprint(mixedCalls))
 	s.watchMixed(perf.withMounts(mountTracefs + `exec "$@"`).start())
-	if shown, lost := tally(read(s.path("perf.txt")), "getppid"); shown != mixedCalls {
-		t.Errorf("perf shows %d of %d calls, and %d lost", shown, mixedCalls, lost)
+	events := s.perfSays("script -F event")
+	for _, name := range []string{enter, exit} {
+		if n := strings.Count(events, name); n != mixedCalls {
+			t.Errorf("perf has %s for %d of %d calls", name, n, mixedCalls)
+		}
 	}
 }
 
