@@ -95,7 +95,7 @@ func TestStacksOfThreadsAndChildren(t *testing.T) {
 	tr.stack(marked("child"), `^chdir inner outer breed `+fromMain)
 	births := append(tr.all("clone3"), append(tr.all("clone"), tr.all("vfork")...)...)
 	for _, o := range births {
-		tr.stack(fmt.Sprint("time_ns=", o.number("time_ns")), ` breed `+fromMain)
+		tr.stack(fmt.Sprint("type=syscall time_ns=", o.number("time_ns")), ` breed `+fromMain)
 	}
 	if len(births) < 3 {
 		t.Errorf("%d calls made a thread and two processes", len(births))

@@ -54,20 +54,31 @@ FRAME void *worker(void *unused)
 	return unused;
 }
 
+/* An Arm CPU before v8.1 faults on a new child's first use of each page, and a hook cannot take a fault. */
+FRAME void touch_stack(void)
+{
+	for (volatile char *at = __builtin_frame_address(0); at < (char *)environ; at++)
+		(void)*at;
+}
+
 FRAME void breed(void)
 {
 	pid_t child;
 
 	join(start_thread(worker, NULL));
-	reap(spawn(outer("child")));
+	reap(spawn(touch_stack(); outer("child")));
 	if (!(child = vfork()))
 		_exit(0);
 	reap(child);
 }
 
+/* Its frame puts the child's stack on more than one page, wherever that starts. */
 SCENARIO(family)
 {
+	volatile char room[1 << 12] = { 0 };
+
 	breed();
+	CHECK(!room[0]);
 }
 
 /* Asking for its frame's address gives a function a frame pointer. */
