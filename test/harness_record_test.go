@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"sysreel/internal/perfdata"
+	"sysreel/internal/file/perfdata"
 )
 
 // inArena picks the faults that the program sampled makes on purpose.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sysreel/internal/capture"
+	"sysreel/internal/source/capture"
 	"sysreel/test/internal/build"
 )
 

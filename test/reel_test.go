@@ -298,7 +298,7 @@ func TestBadRecordingsAndReplays(t *testing.T) {
 // The file was recorded in the arm64 guest, and stands for those that users have.
 func TestARecordingOfArm64IsReplayed(t *testing.T) {
 	s := begin(t, needHost)
-	file, err := filepath.Abs("../internal/reel/testdata/v1-arm64.reel")
+	file, err := filepath.Abs("../internal/file/reel/testdata/v1-arm64.reel")
 	s.must(err)
 	s.matches(s.text("-i", file).exits(0).stderr(),
 		`^ +351\.725 \( 0\.483 ms\): arguments/127 openat\(dfd: CWD, filename: "missing", flags: RDONLY\) += -1 ENOENT`,

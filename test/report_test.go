@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	pprof "github.com/google/pprof/profile"
 
-	"sysreel/internal/perfdata"
+	"sysreel/internal/file/perfdata"
 )
 
 // buildBurn links against libc, unlike the other test programs.

@@ -12,7 +12,7 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/output"
-	"sysreel/internal/perfevent"
+	"sysreel/internal/source/perfevent"
 )
 
 func completionCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sysreel/internal/doctor"
+	"sysreel/internal/cli/doctor"
 )
 
 func doctorCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/perfevent"
+	"sysreel/internal/source/perfevent"
 )
 
 // eventFlags are the flags that select what is traced: -e, --filter, -F,

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"sysreel/internal/decode"
-	"sysreel/internal/perfevent"
+	"sysreel/internal/decode/format"
+	"sysreel/internal/host/tracefs"
+	"sysreel/internal/source/perfevent"
 	"sysreel/internal/spelling"
-	"sysreel/internal/tracefs"
-	"sysreel/internal/tracefs/format"
 )
 
 // tracepointCatalog opens tracefs when it is first needed.

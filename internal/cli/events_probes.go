@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/event"
-	"sysreel/internal/fetch"
+	"sysreel/internal/host/target"
 	"sysreel/internal/probe"
-	"sysreel/internal/target"
+	"sysreel/internal/probe/fetch"
+	"sysreel/internal/source/capture"
 )
 
 // maxProbeSites bounds one definition, so that a stray * fails and does not crawl.

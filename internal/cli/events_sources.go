@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/perfevent"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
 )
 
 // eventSources is what eventFlags chose, and the perf events that serve it. A

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/capture"
-	"sysreel/internal/sieve"
+	"sysreel/internal/selection"
+	"sysreel/internal/source/capture"
 )
 
 const maxErrno = 4095
@@ -23,7 +23,7 @@ type filterFlags struct {
 	duration, delay  span
 	timeout          span
 	noIdle           bool
-	sieve            sieve.Options
+	sieve            selection.Options
 }
 
 func (f *filterFlags) register(fs *pflag.FlagSet) {
@@ -72,8 +72,8 @@ func parseErrno(text string) (int, error) {
 }
 
 // sieveOptions returns the rest.
-func (f *filterFlags) sieveOptions() (o sieve.Options, err error) {
+func (f *filterFlags) sieveOptions() (o selection.Options, err error) {
 	o = f.sieve
-	o.Paths, err = sieve.ParseGlobs(f.paths)
+	o.Paths, err = selection.ParseGlobs(f.paths)
 	return o, err
 }

@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"sysreel/internal/analysis/digest"
+	"sysreel/internal/cli/perfconfig"
 	"sysreel/internal/decode"
-	"sysreel/internal/digest"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
-	"sysreel/internal/perfconfig"
-	"sysreel/internal/plan"
 )
 
 const (

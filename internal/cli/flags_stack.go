@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/capture"
-	"sysreel/internal/perfevent"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
 )
 
 const (

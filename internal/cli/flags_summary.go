@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/digest"
+	"sysreel/internal/analysis/digest"
 	"sysreel/internal/event"
 )
 

@@ -7,8 +7,8 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/capture"
-	"sysreel/internal/target"
+	"sysreel/internal/host/target"
+	"sysreel/internal/source/capture"
 )
 
 // targetFlags say whom to trace.

@@ -7,7 +7,8 @@ import (
 	"io"
 	"strings"
 
-	"sysreel/internal/digest"
+	"sysreel/internal/analysis/digest"
+	"sysreel/internal/cli/perfconfig"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
 	"sysreel/internal/output/html"
@@ -15,7 +16,6 @@ import (
 	"sysreel/internal/output/perfetto"
 	"sysreel/internal/output/strace"
 	"sysreel/internal/output/text"
-	"sysreel/internal/perfconfig"
 )
 
 // traceFormat is a value of --format.

@@ -13,9 +13,9 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
-	"sysreel/internal/perfevent"
-	"sysreel/internal/tracefs"
-	"sysreel/internal/tracefs/format"
+	"sysreel/internal/decode/format"
+	"sysreel/internal/host/tracefs"
+	"sysreel/internal/source/perfevent"
 )
 
 func listCommand() *cobra.Command {

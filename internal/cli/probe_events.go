@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"sysreel/internal/host/tracefs"
 	"sysreel/internal/probe"
-	"sysreel/internal/tracefs"
 )
 
 // A dynamicEvent is the sites that share a name.

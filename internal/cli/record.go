@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/capture"
-	"sysreel/internal/perfevent"
-	"sysreel/internal/target"
+	"sysreel/internal/host/target"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
 )
 
 // recordFlags is the command line of record, as typed.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/target"
+	"sysreel/internal/host/target"
 )
 
 // recordEnding decides when a recording ends: with its command, or at a signal.

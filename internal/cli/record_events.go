@@ -7,13 +7,13 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
-	"sysreel/internal/filter"
-	"sysreel/internal/perfdata"
-	"sysreel/internal/perfevent"
-	"sysreel/internal/target"
-	"sysreel/internal/tracefs/format"
+	"sysreel/internal/decode/format"
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/host/target"
+	"sysreel/internal/selection/filter"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
 )
 
 const (

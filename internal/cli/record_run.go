@@ -12,11 +12,11 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/capture"
-	"sysreel/internal/filter"
-	"sysreel/internal/perfdata"
-	"sysreel/internal/perfevent"
-	"sysreel/internal/target"
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/host/target"
+	"sysreel/internal/selection/filter"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
 )
 
 // drainEvery bounds how far the file lags, and how late the end of a running

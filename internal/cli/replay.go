@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/cli/perfconfig"
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/perfconfig"
-	"sysreel/internal/perfdata"
-	"sysreel/internal/perftrace"
-	"sysreel/internal/plan"
-	"sysreel/internal/reel"
-	"sysreel/internal/sieve"
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/file/perftrace"
+	"sysreel/internal/file/reel"
+	"sysreel/internal/selection"
 )
 
 // recording is an open file of events, of any kind.
@@ -172,7 +172,7 @@ func (f *traceFlags) fitPerf(v *view, r *recording) error {
 	return nil
 }
 
-func (v *view) play(file *os.File, r *recording, choice sieve.Choice) error {
+func (v *view) play(file *os.File, r *recording, choice selection.Choice) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
@@ -183,7 +183,7 @@ func (v *view) play(file *os.File, r *recording, choice sieve.Choice) error {
 	if v.to, err = openDestination(v.output); err != nil {
 		return err
 	}
-	sink := sieve.Choose(v.sink(&r.feed), choice)
+	sink := selection.Choose(v.sink(&r.feed), choice)
 	// Lines on a terminal, or in a pager, show the progress themselves.
 	if standardStreams[""].isTerminal() && (!v.showsLines() || !v.to.isTerminal() && !v.to.isPipe()) {
 		sink = newProgress(sink, os.Stderr, r.offset, info.Size())

@@ -9,16 +9,16 @@ import (
 	"strconv"
 	"strings"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/sieve"
-	"sysreel/internal/target"
+	"sysreel/internal/host/target"
+	"sysreel/internal/selection"
+	"sysreel/internal/source/capture"
 )
 
 // choice gives the flags that the kernel serves in a live trace their meaning for a file.
-func (f *traceFlags) choice(v *view, r *recording) (c sieve.Choice, err error) {
-	c = sieve.Choice{Delay: f.filter.delay.Duration, Timeout: f.filter.timeout.Duration, Stop: r.stop}
+func (f *traceFlags) choice(v *view, r *recording) (c selection.Choice, err error) {
+	c = selection.Choice{Delay: f.filter.delay.Duration, Timeout: f.filter.timeout.Duration, Stop: r.stop}
 	if c.Thread, err = f.target.recorded(r); err != nil {
 		return c, err
 	}
@@ -30,7 +30,7 @@ func (f *traceFlags) choice(v *view, r *recording) (c sieve.Choice, err error) {
 		c.Result = filter.Passes
 	}
 	if f.filter.noIdle {
-		f.events.without = sieve.NotIdle
+		f.events.without = selection.NotIdle
 	}
 	selection, err := f.events.chooseRecorded(&c, r)
 	if err != nil {
@@ -136,7 +136,7 @@ func recordedCgroups(wanted []string, pathOf func(uint64) string) func(*event.Ta
 }
 
 // chooseRecorded is choose for a file. Without a word on events, all are shown.
-func (f *eventFlags) chooseRecorded(c *sieve.Choice, r *recording) (*decode.Selection, error) {
+func (f *eventFlags) chooseRecorded(c *selection.Choice, r *recording) (*decode.Selection, error) {
 	samples := recordedSamples{r.Header.Sources, r.decoder.Tracepoints(decode.TracepointOptions{}), map[*event.Source][]decode.Predicate{}}
 	var exprs []string
 	for _, list := range f.lists {

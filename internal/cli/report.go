@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"sysreel/internal/analysis/samples"
 	"sysreel/internal/output"
-	"sysreel/internal/report"
-	"sysreel/internal/samples"
+	"sysreel/internal/output/report"
 )
 
 type reportFlags struct {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/analysis/samples"
 	"sysreel/internal/output"
-	"sysreel/internal/report"
-	"sysreel/internal/samples"
+	"sysreel/internal/output/report"
 	"sysreel/internal/symbol"
 )
 

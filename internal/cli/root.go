@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sysreel/internal/capture"
-	"sysreel/internal/target"
+	"sysreel/internal/host/target"
+	"sysreel/internal/source/capture"
 )
 
 // failed is the exit status for sysreel's own errors, as it is env's.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sysreel/internal/report"
-	"sysreel/internal/samples"
+	"sysreel/internal/analysis/samples"
+	"sysreel/internal/output/report"
 )
 
 func scriptCommand() *cobra.Command {

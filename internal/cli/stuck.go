@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/stuck"
-	"sysreel/internal/target"
+	"sysreel/internal/analysis/stuck"
+	"sysreel/internal/host/target"
 )
 
 // stuckPatience leaves room within a second for starting and printing.

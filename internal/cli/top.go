@@ -14,12 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/host/target"
 	"sysreel/internal/live"
-	"sysreel/internal/target"
-	"sysreel/internal/top"
+	"sysreel/internal/output/top"
+	"sysreel/internal/source/capture"
 )
 
 const (

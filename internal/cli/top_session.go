@@ -4,12 +4,12 @@ import (
 	"io"
 	"sync"
 
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/live"
 	"sysreel/internal/output/text"
-	"sysreel/internal/top"
+	"sysreel/internal/output/top"
+	"sysreel/internal/source/capture"
 )
 
 // startLive attaches, and feeds sink until the targets have ended. If it fails, the session is closed.

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/capture"
-	"sysreel/internal/digest"
-	"sysreel/internal/perfconfig"
-	"sysreel/internal/sieve"
+	"sysreel/internal/analysis/digest"
+	"sysreel/internal/cli/perfconfig"
+	"sysreel/internal/selection"
+	"sysreel/internal/source/capture"
 )
 
 const pathMax = 4096
@@ -136,7 +136,7 @@ func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err err
 		f.events.add(config.AddEvents)
 	}
 	if f.filter.noIdle {
-		f.events.without = sieve.NotIdle
+		f.events.without = selection.NotIdle
 	}
 	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
 		return err

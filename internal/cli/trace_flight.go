@@ -14,8 +14,8 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/monotonic"
-	"sysreel/internal/reel"
+	"sysreel/internal/file/reel"
+	"sysreel/internal/host/monotonic"
 )
 
 // flightFlags ask trace record for a flight recorder.

@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/capture"
+	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode"
-	"sysreel/internal/digest"
 	"sysreel/internal/event"
-	"sysreel/internal/reel"
-	"sysreel/internal/target"
+	"sysreel/internal/file/reel"
+	"sysreel/internal/host/target"
+	"sysreel/internal/source/capture"
 )
 
 const defaultReel = "trace.reel"

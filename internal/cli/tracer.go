@@ -12,15 +12,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/backlog"
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/host/target"
 	"sysreel/internal/live"
-	"sysreel/internal/perfevent"
+	"sysreel/internal/source/backlog"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
+	"sysreel/internal/source/timeline"
 	"sysreel/internal/symbol"
-	"sysreel/internal/target"
-	"sysreel/internal/timeline"
 )
 
 // tracer is one run of trace. It joins the stages:

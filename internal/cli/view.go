@@ -6,12 +6,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/analysis/digest"
+	"sysreel/internal/cli/perfconfig"
 	"sysreel/internal/decode"
-	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
-	"sysreel/internal/perfconfig"
-	"sysreel/internal/sieve"
+	"sysreel/internal/selection"
 )
 
 // view is how a trace is shown, be it live or from a file. It joins the stages:
@@ -19,7 +19,7 @@ import (
 //	sieve -> summary -> digests -> format -> destination
 type view struct {
 	decode  decode.Options
-	sieve   sieve.Options
+	sieve   selection.Options
 	summary *digest.Options // or nil
 	digests digest.Request
 	// page says that the format makes all digests itself.
@@ -97,7 +97,7 @@ func (v *view) sink(from *feed) event.Sink {
 		sink = digest.NewSummary(sink, from.decoder, *v.summary)
 	}
 	v.sieve.Stop = from.stop
-	return sieve.New(sink, from.decoder, v.sieve)
+	return selection.New(sink, from.decoder, v.sieve)
 }
 
 // outcome is how the stages ended.

@@ -3,7 +3,7 @@ package decode
 import (
 	"math/bits"
 
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 // bitsetBytes is how much of a bit set is captured: 8192 members.

@@ -8,7 +8,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // typedStructs has the names that typed has been given.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 const (

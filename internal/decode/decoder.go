@@ -9,7 +9,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // Options say how much is captured and shown. Plans and New must be given the same.

@@ -7,9 +7,9 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
 	"sysreel/internal/output/outputtest"
-	"sysreel/internal/plan"
 )
 
 // outline is a Writer that notes the arguments' names, and which are bare pointers.

@@ -4,8 +4,8 @@ import (
 	"bytes"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
-	"sysreel/internal/value"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event/value"
 )
 
 var direntType = enum(u8, abi.DirentTypes)

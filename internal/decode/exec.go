@@ -3,8 +3,8 @@ package decode
 import (
 	"bytes"
 
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
 )
 
 var (

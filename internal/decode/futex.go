@@ -2,7 +2,7 @@ package decode
 
 import (
 	"sysreel/internal/abi"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/decode/plan/plantest"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
-	"sysreel/internal/plan/plantest"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // grammar is a Writer that panics unless it is given well-formed values.

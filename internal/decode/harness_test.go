@@ -12,13 +12,13 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/decode/plan/plantest"
 	"sysreel/internal/event"
 	"sysreel/internal/output/jsonl"
 	"sysreel/internal/output/outputtest"
 	"sysreel/internal/output/strace"
 	"sysreel/internal/output/text"
-	"sysreel/internal/plan"
-	"sysreel/internal/plan/plantest"
 )
 
 // An argument, or a part of a struct, is an int (a long of the ABI), a sized

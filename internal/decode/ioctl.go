@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 var ioctlCalls = []*row{

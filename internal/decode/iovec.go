@@ -1,6 +1,6 @@
 package decode
 
-import "sysreel/internal/plan"
+import "sysreel/internal/decode/plan"
 
 var iovec = structure(fields{{"iov_base", follow(buffer(by("iov_len")))}, {"iov_len", ulong}})
 

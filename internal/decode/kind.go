@@ -2,8 +2,8 @@ package decode
 
 import (
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
-	"sysreel/internal/tracefs/format"
+	"sysreel/internal/decode/format"
+	"sysreel/internal/decode/plan"
 )
 
 // kind describes a value: an argument, a field, or what a pointer leads to.

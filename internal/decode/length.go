@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/bits"
 
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 // length says how many elements a pointer leads to.

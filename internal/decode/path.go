@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 var (

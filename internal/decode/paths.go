@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
 )
 
 // Path is an argument that names a file.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 // planner compiles rows to plans.

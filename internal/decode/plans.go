@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 // Plans compiles the capture plans for a kernel whose own ABI is native.

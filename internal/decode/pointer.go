@@ -4,8 +4,8 @@ import (
 	"bytes"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
 )
 
 // in points to a k that the kernel reads.

@@ -8,10 +8,10 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
+	"sysreel/internal/decode/format"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
-	"sysreel/internal/tracefs/format"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // This file gathers what decoding asks of the traced kernel, for a replay elsewhere.

@@ -2,8 +2,8 @@ package decode
 
 import (
 	"sysreel/internal/event"
-	"sysreel/internal/fetch"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
+	"sysreel/internal/probe/fetch"
 )
 
 // probes describes the hits of probes.

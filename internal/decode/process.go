@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
-	"sysreel/internal/value"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event/value"
 )
 
 // Bits of clone's flags.

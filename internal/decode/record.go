@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
-	"sysreel/internal/value"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event/value"
 )
 
 // field is a named value.

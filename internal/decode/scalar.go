@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
-	"sysreel/internal/value"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event/value"
 )
 
 // Every ABI in the table is little-endian.

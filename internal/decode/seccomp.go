@@ -2,7 +2,7 @@ package decode
 
 import (
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 // The parts of the code of a classic BPF instruction, from linux/bpf_common.h.

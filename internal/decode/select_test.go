@@ -7,7 +7,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 // selected returns the names of the selected calls of amd64, in order, and

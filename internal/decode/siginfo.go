@@ -5,7 +5,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // Signals and codes that decide the layout of a siginfo_t. They are the same on

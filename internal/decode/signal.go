@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 func showSignalSet(d *Decoder, v datum) { d.w.SignalSet(v.n) }

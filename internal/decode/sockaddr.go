@@ -6,7 +6,7 @@ import (
 	"net/netip"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 const (

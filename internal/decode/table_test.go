@@ -8,7 +8,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 func TestEverySyscallHasARow(t *testing.T) {

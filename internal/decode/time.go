@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/plan"
-	"sysreel/internal/value"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event/value"
 )
 
 // The structs of time. On i386, timespec is the old one of 32 bits, and

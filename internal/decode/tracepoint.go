@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"sysreel/internal/decode/format"
 	"sysreel/internal/event"
-	"sysreel/internal/fetch"
-	"sysreel/internal/tracefs/format"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
+	"sysreel/internal/probe/fetch"
 )
 
 // TracepointOptions say how the fields of tracepoints are shown.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/tracefs/format"
+	"sysreel/internal/decode/format"
 )
 
 // comparison matches a field, its suffix such as ".ustring", an operator and a value.

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"sysreel/internal/decode/format"
 	"sysreel/internal/event"
-	"sysreel/internal/tracefs/format"
 )
 
 // Predicate says whether a sample passes a filter.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/decode/format"
 	"sysreel/internal/event"
-	"sysreel/internal/tracefs/format"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 const syscallNumber = "__syscall_nr"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
-	"sysreel/internal/tracefs/format"
+	"sysreel/internal/decode/format"
 )
 
 // kernelTypes is the format.Types of the kernel's BTF, or of none.

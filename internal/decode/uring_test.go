@@ -6,7 +6,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
-	"sysreel/internal/plan"
+	"sysreel/internal/decode/plan"
 )
 
 func opcode(name string) int32 {

@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
 )
 
 // Where the fields of a submission stand in the bytes of a call's arguments.

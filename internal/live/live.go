@@ -8,12 +8,12 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"sysreel/internal/abi"
-	"sysreel/internal/backlog"
-	"sysreel/internal/capture"
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
-	"sysreel/internal/plan"
-	"sysreel/internal/timeline"
+	"sysreel/internal/source/backlog"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/timeline"
 )
 
 // Plans returns the value for capture.Options.Plans. That leaves the kernel's

@@ -3,7 +3,7 @@ package output
 import (
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // Names escapes the names of symbols, files and events, which stand bare.

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"strconv"
 
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // Values is the part of a value.Writer that the line formats have in common:

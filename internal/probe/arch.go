@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sysreel/internal/symbol/unwind"
+	"sysreel/internal/binary/unwind"
 )
 
 // An arch is an instruction set with its calling conventions. Registers go by their DWARF numbers.

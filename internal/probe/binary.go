@@ -11,11 +11,11 @@ import (
 	"strings"
 	"sync"
 
-	"sysreel/internal/probe/code"
-	"sysreel/internal/probe/debuginfo"
-	"sysreel/internal/symbol/object"
-	"sysreel/internal/symbol/pclntab"
-	"sysreel/internal/symbol/unwind"
+	"sysreel/internal/binary/code"
+	"sysreel/internal/binary/debuginfo"
+	"sysreel/internal/binary/object"
+	"sysreel/internal/binary/pclntab"
+	"sysreel/internal/binary/unwind"
 )
 
 // Binary is an executable or a shared library.

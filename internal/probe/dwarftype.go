@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"sysreel/internal/probe/debuginfo"
-	"sysreel/internal/symbol/cursor"
+	"sysreel/internal/binary/cursor"
+	"sysreel/internal/binary/debuginfo"
 )
 
 // A language is a family of DW_LANG codes.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"sysreel/internal/probe/code"
+	"sysreel/internal/binary/code"
 )
 
 // Exits returns the file offsets of the instructions by which the function of a

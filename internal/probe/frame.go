@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"sysreel/internal/probe/code"
-	"sysreel/internal/probe/debuginfo"
+	"sysreel/internal/binary/code"
+	"sysreel/internal/binary/debuginfo"
 )
 
 // A frame is what is known of the variables at one site.

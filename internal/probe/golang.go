@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"sysreel/internal/probe/code"
+	"sysreel/internal/binary/code"
 )
 
 // goEntry returns the first instruction past a Go function's stack check. When

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/symbol/object"
+	"sysreel/internal/binary/object"
 )
 
 // An image is a mapped ELF file, of which only the pages that are needed get read.

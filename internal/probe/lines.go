@@ -13,9 +13,9 @@ import (
 	"sort"
 	"strings"
 
-	"sysreel/internal/probe/debuginfo"
-	"sysreel/internal/symbol/lines"
-	"sysreel/internal/symbol/object"
+	"sysreel/internal/binary/debuginfo"
+	"sysreel/internal/binary/lines"
+	"sysreel/internal/binary/object"
 )
 
 // unitRows are the statements of one unit, by address.

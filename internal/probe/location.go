@@ -4,8 +4,8 @@ import (
 	"debug/dwarf"
 	"slices"
 
-	"sysreel/internal/probe/debuginfo"
-	"sysreel/internal/symbol/cursor"
+	"sysreel/internal/binary/cursor"
+	"sysreel/internal/binary/debuginfo"
 )
 
 // Why a value is absent.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode"
 
+	"sysreel/internal/binary/object"
 	"sysreel/internal/spelling"
-	"sysreel/internal/symbol/object"
 )
 
 // Printable escapes whatever in a file's text would act on a terminal.

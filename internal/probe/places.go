@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"sysreel/internal/probe/code"
-	"sysreel/internal/probe/debuginfo"
-	"sysreel/internal/symbol/object"
+	"sysreel/internal/binary/code"
+	"sysreel/internal/binary/debuginfo"
+	"sysreel/internal/binary/object"
 )
 
 // A place is an instruction that a point stands for.

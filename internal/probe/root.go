@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"sysreel/internal/symbol/opath"
+	"sysreel/internal/host/opath"
 )
 
 // A root is where a process's paths start, such as "/proc/1/root". Ours is "".

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sort"
 
-	"sysreel/internal/symbol/cursor"
-	"sysreel/internal/symbol/object"
+	"sysreel/internal/binary/cursor"
+	"sysreel/internal/binary/object"
 )
 
 // A symbol is a function or a variable that a file defines. Its bytes are the file's.

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sysreel/internal/symbol/cursor"
-	"sysreel/internal/symbol/object"
+	"sysreel/internal/binary/cursor"
+	"sysreel/internal/binary/object"
 )
 
 // A usdtNote describes one site of a statically defined probe.

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
-	"sysreel/internal/symbol/opath"
+	"sysreel/internal/host/opath"
 )
 
 const (

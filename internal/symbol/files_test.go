@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"sysreel/internal/event"
-	"sysreel/internal/symbol/opath"
+	"sysreel/internal/host/opath"
 )
 
 func descriptors(t *testing.T) int {

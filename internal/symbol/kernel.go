@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"sysreel/internal/event"
-	"sysreel/internal/symbol/kallsyms"
+	"sysreel/internal/host/kallsyms"
 )
 
 const kernelName = "[kernel.kallsyms]"

@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"sysreel/internal/symbol/object"
-	"sysreel/internal/symbol/opath"
+	"sysreel/internal/binary/object"
+	"sysreel/internal/host/opath"
 )
 
 // Parsed tables are dropped, least recently used first, to stay within one

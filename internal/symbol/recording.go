@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"sysreel/internal/symbol/object"
-	"sysreel/internal/symbol/unwind"
+	"sysreel/internal/binary/object"
+	"sysreel/internal/binary/unwind"
 )
 
 // What a Recording keeps. Of codes and tables it forgets all when it has too many.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/symbol/object"
-	"sysreel/internal/symbol/opath"
+	"sysreel/internal/binary/object"
+	"sysreel/internal/host/opath"
 )
 
 // Identity is what a recording tells of a mapped file. What it does not tell is empty.

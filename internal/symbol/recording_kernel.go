@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/symbol/kallsyms"
-	"sysreel/internal/symbol/object"
+	"sysreel/internal/binary/object"
+	"sysreel/internal/host/kallsyms"
 )
 
 // KernelPID stands for the kernel in the methods of a Recording.

@@ -6,10 +6,10 @@ import (
 	"runtime"
 	"sync"
 
+	"sysreel/internal/binary/object"
+	"sysreel/internal/binary/unwind"
 	"sysreel/internal/event"
-	"sysreel/internal/symbol/kallsyms"
-	"sysreel/internal/symbol/object"
-	"sysreel/internal/symbol/unwind"
+	"sysreel/internal/host/kallsyms"
 )
 
 // Resolver implements event.Resolver. It reads nothing until it is asked, and

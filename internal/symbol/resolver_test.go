@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/binary/unwind"
 	"sysreel/internal/event"
-	"sysreel/internal/symbol/kallsyms"
-	"sysreel/internal/symbol/unwind"
+	"sysreel/internal/host/kallsyms"
 )
 
 const atTrap = "last outer main _start"

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/symbol/opath"
+	"sysreel/internal/host/opath"
 )
 
 // A version tells the contents of files apart.

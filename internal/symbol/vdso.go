@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"os"
 
+	"sysreel/internal/binary/object"
+	"sysreel/internal/binary/unwind"
 	"sysreel/internal/event"
-	"sysreel/internal/symbol/object"
-	"sysreel/internal/symbol/unwind"
 )
 
 // The kernel has one vDSO for 64-bit processes, which is ours too, and one for

@@ -13,9 +13,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/google/go-cmp/cmp"
 
-	"sysreel/internal/perfdata/perfdatatest"
-	"sysreel/internal/report"
-	"sysreel/internal/samples"
+	"sysreel/internal/analysis/samples"
+	"sysreel/internal/file/perfdata/perfdatatest"
+	"sysreel/internal/output/report"
 	"sysreel/internal/symbol"
 	"sysreel/test/internal/browser"
 )

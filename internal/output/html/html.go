@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode"
-	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
 	"sysreel/internal/output/text"

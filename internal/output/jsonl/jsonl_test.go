@@ -15,8 +15,8 @@ import (
 	"pgregory.net/rapid"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode"
-	"sysreel/internal/digest"
 	"sysreel/internal/event"
 	"sysreel/internal/output/outputtest"
 )

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"sysreel/internal/event"
+	"sysreel/internal/event/value"
 	"sysreel/internal/output"
-	"sysreel/internal/value"
 )
 
 // writer is the value.Writer of the JSON format.

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 
 	"sysreel/internal/event"
-	"sysreel/internal/value"
+	"sysreel/internal/event/value"
 )
 
 // Value emits one value, as a decoder would.

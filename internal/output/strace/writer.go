@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"sysreel/internal/event"
+	"sysreel/internal/event/value"
 	"sysreel/internal/output"
-	"sysreel/internal/value"
 )
 
 var (

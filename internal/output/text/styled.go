@@ -2,8 +2,8 @@ package text
 
 import (
 	"sysreel/internal/event"
+	"sysreel/internal/event/value"
 	"sysreel/internal/output"
-	"sysreel/internal/value"
 )
 
 // styled is the writer for perf's settings of names, zeros and prefixes. It is a

@@ -8,8 +8,8 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/event/value"
 	"sysreel/internal/output"
-	"sysreel/internal/value"
 )
 
 // Options says how the lines look.

@@ -5,8 +5,8 @@ import (
 	"net/netip"
 
 	"sysreel/internal/event"
+	"sysreel/internal/event/value"
 	"sysreel/internal/output"
-	"sysreel/internal/value"
 )
 
 var (

@@ -1,0 +1,106 @@
+// Package object names the addresses of an ELF executable or library, and says
+// how to unwind from them. The file may be hostile: whatever is malformed or
+// too large is treated as absent.
+package object
+
+import (
+	"fmt"
+	"io"
+	"iter"
+
+	"sysreel/internal/binary/pclntab"
+	"sysreel/internal/binary/unwind"
+)
+
+// Source is an object's file and its surroundings.
+type Source interface {
+	io.ReaderAt
+	// Path is the file's name.
+	Path() string
+	// Others yields the files that go by a path, each valid until the next.
+	Others(path string) iter.Seq[io.ReaderAt]
+}
+
+// Object is a parsed file. Addresses are the file's own, as its headers give
+// them. It is not safe for concurrent use.
+type Object struct {
+	// Arch is nil if the code cannot be unwound.
+	Arch *unwind.Arch
+	// NoLines, if it is set at once, spares the reading of source lines.
+	NoLines bool
+
+	source Source
+	file   *File
+	frames *unwind.Table
+	golang *pclntab.Table
+	info   *debugInfo
+	stubs  map[uint64]string // by the address of their slots
+	// names holds demangled symbols by address.
+	names     map[uint64]string
+	namesSize int
+}
+
+// Open reads a file's headers and unwind tables. The rest is read when it is needed.
+func Open(s Source) (*Object, error) {
+	m, err := OpenFile(s)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.Path(), err)
+	}
+	o := &Object{Arch: unwind.ArchOf(m.Machine, m.Class), source: s, file: m, names: map[uint64]string{}}
+	o.golang = m.GoTable()
+	if o.Arch != nil {
+		o.frames = m.EHFrame(o.Arch)
+	}
+	return o, nil
+}
+
+// Size estimates the bytes that o occupies so far.
+func (o *Object) Size() int {
+	size := o.frames.Size() + o.golang.Size() + o.namesSize + 96*len(o.stubs) + 256*len(o.file.Progs)
+	for _, s := range o.file.Sections {
+		size += 256 + len(s.Name)
+	}
+	if d := o.info; d != nil {
+		size += d.symbols.size() + d.lines.Size() + d.frames.Size()
+	}
+	return size
+}
+
+// Address returns the address at which an offset into the file is loaded.
+func (o *Object) Address(offset uint64) (uint64, bool) {
+	return o.file.Address(offset)
+}
+
+// Symbol returns the demangled name and the start of the symbol that covers addr, or "".
+func (o *Object) Symbol(addr uint64) (name string, start uint64) {
+	raw, start := o.debug().symbols.find(addr)
+	if raw == nil {
+		return "", 0
+	}
+	name, ok := o.names[start]
+	if !ok {
+		name = Demangled(string(raw))
+		o.names[start] = name
+		o.namesSize += 48 + len(name)
+	}
+	return name, start
+}
+
+// Place is where an instruction is in the source. What is not known is empty.
+type Place struct {
+	Symbol string
+	Start  uint64 // of the symbol
+	File   string
+	Line   int
+}
+
+// Place describes the instruction at addr.
+func (o *Object) Place(addr uint64) Place {
+	if f, ok := o.golang.Lookup(addr); ok {
+		return Place{f.Name, f.Entry, f.File, f.Line}
+	}
+	var p Place
+	p.Symbol, p.Start = o.Symbol(addr)
+	p.File, p.Line = o.debug().lines.Find(addr)
+	return p
+}

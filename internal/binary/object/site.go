@@ -1,0 +1,107 @@
+package object
+
+import (
+	"path"
+	"strings"
+
+	"sysreel/internal/binary/unwind"
+)
+
+// Role says how a thread came to an address, which decides the instruction that it stands for.
+type Role uint8
+
+// The roles.
+const (
+	// Exact is the address of an instruction that was about to run.
+	Exact Role = iota
+	// Return is a return address. It stands for the call before it, which may be the last thing in a function.
+	Return
+	// Innermost is where a thread entered the kernel: after a syscall instruction, or else Exact.
+	Innermost
+)
+
+// Site is all that is known about a frame's address.
+type Site struct {
+	Place
+	// Rule leads to the caller; it is nil if none is known.
+	Rule *unwind.Rule
+	// Tentative says that Rule holds only if the caller that it gives is Called.
+	Tentative bool
+	// Called says that a Return address follows a direct call on amd64, or a call into the vDSO on i386.
+	Called bool
+}
+
+// Site describes a frame at addr.
+func (o *Object) Site(addr uint64, role Role) Site {
+	a, at := o.Arch, addr
+	syscall := role == Innermost && a != nil && o.precedes(addr, a.Syscall)
+	if role == Return || syscall {
+		at--
+	}
+	if a == nil {
+		return Site{Place: o.Place(at)}
+	}
+	for _, t := range a.Trampolines {
+		size := uint64(len(t.Code))
+		if syscall && o.precedes(addr, t.Code) {
+			return Site{Place: o.Place(addr - size), Rule: t.Rule}
+		}
+		if o.precedes(addr+size, t.Code) {
+			return Site{Place: o.Place(addr), Rule: t.Rule}
+		}
+	}
+	s := Site{Rule: o.rule(at)}
+	if s.Rule != nil && s.Rule.Signal && role == Return {
+		at = addr // nothing called a trampoline
+	}
+	s.Place = o.Place(at)
+	switch a {
+	case unwind.I386:
+		const callKernel = "\x65\xff\x15\x10\x00\x00\x00" // call *%gs:0x10
+		s.Called = role == Return && o.precedes(addr, callKernel)
+	case unwind.AMD64:
+		const call, callSize = "\xe8", 5
+		s.Called = role == Return && o.precedes(addr-callSize+1, call)
+		// glibc's clone ends its description just before the syscall, as it is wrong for the new thread.
+		if s.Rule == nil && syscall {
+			s.Rule, s.Tentative = o.frames.Rule(at-uint64(len(a.Syscall))), true
+		}
+	}
+	return s
+}
+
+// precedes reports whether code ends at addr.
+func (o *Object) precedes(addr uint64, code string) bool {
+	size := uint64(len(code))
+	return string(o.file.memory(addr-size, size)) == code
+}
+
+func (o *Object) rule(addr uint64) *unwind.Rule {
+	if f, ok := o.golang.Lookup(addr); ok {
+		switch {
+		case f.Outermost:
+			return unwind.Outermost
+		case f.FrameSize < 0:
+			return nil
+		}
+		return o.Arch.GoFrame(f.FrameSize)
+	}
+	if r := o.frames.Rule(addr); r != nil {
+		return r
+	}
+	if r := o.debug().frames.Rule(addr); r != nil {
+		return r
+	}
+	if o.startsLoader(addr) {
+		return unwind.Outermost
+	}
+	return o.Arch.FramePointer
+}
+
+// startsLoader reports whether addr is among the few instructions at the entry
+// of the dynamic loader, which are all that it leaves undescribed.
+func (o *Object) startsLoader(addr uint64) bool {
+	const entrySize = 80
+	m := o.file
+	return m.Entry != 0 && addr-m.Entry < entrySize && strings.HasPrefix(path.Base(o.source.Path()), "ld-")
+}

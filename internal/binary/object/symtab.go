@@ -1,0 +1,107 @@
+package object
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"slices"
+	"sort"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"sysreel/internal/binary/cursor"
+)
+
+// A symtab is a .symtab or .dynsym. Unlike with debug/elf, a name costs nothing until it is asked for.
+type symtab struct {
+	symbols []symbol // by address
+	names   []byte
+}
+
+type symbol struct {
+	addr, size uint64
+	name       uint32
+}
+
+func (m *File) symtab(kind elf.SectionType) symtab {
+	s := m.SectionByType(kind)
+	if s == nil || int(s.Link) >= len(m.Sections) {
+		return symtab{}
+	}
+	t := symtab{names: m.contents(m.Sections[s.Link])}
+	for c := (cursor.Cursor{Data: m.contents(s)}); c.More(); {
+		sym := symbol{name: uint32(c.Uint(4))}
+		if m.Class == elf.ELFCLASS32 {
+			sym.addr, sym.size = c.Uint(4), c.Uint(4)
+		}
+		info, _, section := c.Byte(), c.Byte(), elf.SectionIndex(c.Uint(2))
+		if m.Class != elf.ELFCLASS32 {
+			sym.addr, sym.size = c.Uint(8), c.Uint(8)
+		}
+		switch elf.ST_TYPE(info) {
+		case elf.STT_FUNC, elf.STT_GNU_IFUNC:
+			if m.Machine == elf.EM_ARM {
+				sym.addr &^= 1 // the mark of Thumb code
+			}
+			// Assembly may give no size; then only the first byte is surely its own.
+			sym.size = max(sym.size, 1)
+		case elf.STT_OBJECT, elf.STT_NOTYPE:
+		default:
+			continue
+		}
+		if !c.Bad && sym.size != 0 && section != elf.SHN_UNDEF && section != elf.SHN_ABS {
+			t.symbols = append(t.symbols, sym)
+		}
+	}
+	slices.SortFunc(t.symbols, func(a, b symbol) int { return cmp.Compare(a.addr, b.addr) })
+	return t
+}
+
+func (t *symtab) size() int { return len(t.names) + 24*cap(t.symbols) }
+
+// find returns the innermost symbol that covers addr, or a nil name.
+func (t *symtab) find(addr uint64) (name []byte, start uint64) {
+	// Aliases and nested symbols may lie between addr and the one that covers it.
+	const maxBetween = 64
+	end := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].addr > addr })
+	for _, s := range slices.Backward(t.symbols[max(end-maxBetween, 0):end]) {
+		if name != nil && s.addr != start {
+			break
+		}
+		if addr-s.addr >= s.size {
+			continue
+		}
+		alias, _, _ := bytes.Cut(cursor.StringAt(t.names, uint64(s.name)), []byte("@"))
+		if len(alias) > 0 && (name == nil || Plainer(alias, name)) {
+			name, start = alias, s.addr
+		}
+	}
+	return name, start
+}
+
+// Plainer reports whether a is more likely than its alias b to be what a
+// programmer calls: "read", and not "__read" or "__GI___libc_read".
+func Plainer(a, b []byte) bool {
+	underscores := func(name []byte) int { return len(name) - len(bytes.TrimLeft(name, "_")) }
+	return cmp.Or(
+		cmp.Compare(underscores(a), underscores(b)),
+		cmp.Compare(len(a), len(b)),
+		bytes.Compare(b, a), // lower case first
+	) < 0
+}
+
+// Demangled returns a C++ or Rust name as in the source, without parameters,
+// and any other name as it is.
+func Demangled(name string) (plain string) {
+	// Back references let a short name stand for an exponentially long one.
+	const maxMangled, maxLengthLog2 = 4096, 12
+	if len(name) > maxMangled {
+		return name
+	}
+	defer func() {
+		if recover() != nil {
+			plain = name
+		}
+	}()
+	return demangle.Filter(name, demangle.NoParams, demangle.MaxLength(maxLengthLog2))
+}

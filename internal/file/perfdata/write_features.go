@@ -1,0 +1,109 @@
+package perfdata
+
+import (
+	"maps"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/monotonic"
+)
+
+// About is what a file says of a recording besides its events and the machine.
+type About struct {
+	Command []string
+	// BuildIDs asks for those of the kernel and of the files that were mapped.
+	BuildIDs bool
+	// PossibleCPUs is one more than the highest number that a CPU can have.
+	PossibleCPUs int
+	// These files of tracefs are needed if there is a tracepoint.
+	HeaderPage, HeaderEvent, PrintkFormats string
+}
+
+const (
+	// attrSize is that of Linux 6.1. perf refuses a larger one than it knows.
+	attrSize = unix.PERF_ATTR_SIZE_VER7
+	// tallySize is that of an entry after countsMagic.
+	tallySize = 24
+)
+
+func packAttr(b []byte, attr unix.PerfEventAttr) []byte {
+	attr.Size = attrSize
+	return pack(b, &attr)[:len(b)+attrSize]
+}
+
+// packPadded appends text, a NUL, and padding.
+func packPadded(b []byte, text string) []byte {
+	return append(append(b, text...), make([]byte, stringAlign-len(text)%stringAlign)...)
+}
+
+func packString(b []byte, text string) []byte {
+	padded := packPadded(nil, text)
+	return pack(b, uint32(len(padded)), padded)
+}
+
+func eventDesc(sources []Source) []byte {
+	b := pack(nil, uint32(len(sources)), uint32(attrSize))
+	for _, s := range sources {
+		b = pack(packAttr(b, s.Attr), uint32(len(s.IDs)))
+		b = pack(packString(b, s.Name), s.IDs)
+	}
+	return b
+}
+
+// features returns those that are known from the start.
+func (a *About) features(sources []Source) map[Feature][]byte {
+	var u unix.Utsname
+	var resolution unix.Timespec
+	// These fail only for a bad pointer or clock.
+	_ = unix.Uname(&u)
+	_ = unix.ClockGetres(unix.CLOCK_MONOTONIC, &resolution)
+	now, wall := monotonic.Now(), time.Now()
+
+	command := pack(nil, uint32(len(a.Command)))
+	for _, arg := range a.Command {
+		command = packString(command, arg)
+	}
+	all := map[Feature][]byte{
+		FeatureHostname:  packString(nil, unix.ByteSliceToString(u.Nodename[:])),
+		FeatureOSRelease: packString(nil, unix.ByteSliceToString(u.Release[:])),
+		FeatureArch:      packString(nil, unix.ByteSliceToString(u.Machine[:])),
+		FeatureVersion:   packString(nil, "sysreel"),
+		FeatureNrCPUs:    pack(nil, uint32(a.PossibleCPUs), uint32(runtime.NumCPU())),
+		FeatureCmdline:   command,
+		FeatureClockID:   pack(nil, resolution.Nano()),
+		FeatureClockData: pack(nil, uint32(1), uint32(unix.CLOCK_MONOTONIC), wall.UnixNano(), now),
+	}
+	if slices.ContainsFunc(sources, func(s Source) bool { return s.Tracepoint != "" }) {
+		all[FeatureTracingData] = a.tracingData(sources)
+	}
+	if a.BuildIDs {
+		all[FeatureBuildID] = mappedFiles{}.buildIDs()
+	}
+	return all
+}
+
+func (a *About) tracingData(sources []Source) []byte {
+	systems := map[string][]string{}
+	for _, s := range sources {
+		if system, _, ok := strings.Cut(s.Tracepoint, ":"); ok && !slices.Contains(systems[system], s.Format) {
+			systems[system] = append(systems[system], s.Format)
+		}
+	}
+	const littleEndian, longSize, ftraceFormats, kallsymsSize, commsSize = uint8(0), uint8(8), uint32(0), uint32(0), uint64(0)
+	b := pack([]byte(tracingMagic+"0.6\x00"), littleEndian, longSize, uint32(os.Getpagesize()))
+	b = pack(b, []byte("header_page\x00"), uint64(len(a.HeaderPage)), []byte(a.HeaderPage))
+	b = pack(b, []byte("header_event\x00"), uint64(len(a.HeaderEvent)), []byte(a.HeaderEvent))
+	b = pack(b, ftraceFormats, uint32(len(systems)))
+	for _, system := range slices.Sorted(maps.Keys(systems)) {
+		b = pack(b, []byte(system+"\x00"), uint32(len(systems[system])))
+		for _, format := range systems[system] {
+			b = pack(b, uint64(len(format)), []byte(format))
+		}
+	}
+	return pack(b, kallsymsSize, uint32(len(a.PrintkFormats)), []byte(a.PrintkFormats), commsSize)
+}

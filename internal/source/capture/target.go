@@ -1,0 +1,195 @@
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/monotonic"
+)
+
+// Launch makes a target of each process that start creates, from its execve on.
+// Beside running targets it only watches that process's signals.
+func (s *Session) Launch(start func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if s.opts.Delay > 0 {
+		s.selectFrom(monotonic.Now() + uint64(s.opts.Delay))
+	}
+	store(&s.census.Launcher, uint64(unix.Gettid()))
+	err := start()
+	store(&s.census.Launcher, 0)
+	s.started.Store(true)
+	return err
+}
+
+// NotFoundError says that a process or thread to attach to does not exist.
+type NotFoundError struct {
+	ID     int
+	Thread bool
+}
+
+func (e *NotFoundError) Error() string {
+	if e.Thread {
+		return fmt.Sprintf("no such thread: %d", e.ID)
+	}
+	return fmt.Sprintf("no such process: %d", e.ID)
+}
+
+// Attach makes targets of the processes and threads of the options, and of
+// their descendants. It returns how many threads those are.
+func (s *Session) Attach() (threads int, err error) {
+	s.selectFrom(monotonic.Now() + uint64(s.opts.Delay))
+	if !s.opts.Attaches() {
+		return 0, nil
+	}
+	defer s.Poll()
+	wishes := s.maps[bpfMapWishes]
+	for _, w := range s.wishes() {
+		if err := wishes.Put(&w, uint32(0)); err != nil {
+			return 0, fmt.Errorf("add id %d: %w", w.Id, err)
+		}
+	}
+	if err := s.adopt(); err != nil {
+		return 0, fmt.Errorf("list tasks: %w", err)
+	}
+	for _, w := range s.wishes() {
+		var found uint32
+		if err := wishes.Lookup(&w, &found); err != nil {
+			return 0, fmt.Errorf("look up id %d: %w", w.Id, err)
+		}
+		if found == 0 && w.Kind != bpfWishKindWISH_EXCLUDED {
+			return 0, &NotFoundError{ID: int(w.Id), Thread: w.Kind == bpfWishKindWISH_THREAD}
+		}
+	}
+	if err := s.prober.attachToTargets(); err != nil {
+		return 0, err
+	}
+	s.started.Store(!s.opts.Launches)
+	return int(load(&s.census.AdoptedInScope)), nil
+}
+
+func (s *Session) wishes() (wishes []bpfWish) {
+	for kind, ids := range [][]int{
+		bpfWishKindWISH_PROCESS:  s.opts.Processes,
+		bpfWishKindWISH_THREAD:   s.opts.Threads,
+		bpfWishKindWISH_EXCLUDED: s.opts.Excluded,
+	} {
+		for _, id := range ids {
+			wishes = append(wishes, bpfWish{Id: uint32(id), Kind: bpfWishKind(kind)})
+		}
+	}
+	return wishes
+}
+
+// selectFrom sets the time from which calls on the CPUs in scope are selected.
+func (s *Session) selectFrom(t uint64) {
+	for cpu := range s.cpus {
+		if len(s.opts.CPUs) == 0 || slices.Contains(s.opts.CPUs, cpu) {
+			store(&s.cpus[cpu].From, t)
+		} else {
+			store(&s.cpus[cpu].From, math.MaxUint64)
+		}
+	}
+}
+
+// adopt goes through all tasks until that finds no more targets. One round is
+// not enough: a child may come before its parent, or be born during the round
+// to a thread that is not yet a target.
+func (s *Session) adopt() error {
+	tasks, err := link.AttachIter(link.IterOptions{Program: s.programs[bpfProgAdopt]})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tasks.Close() }()
+	for {
+		before := load(&s.census.Adopted)
+		round, err := tasks.Open()
+		if err != nil {
+			return err
+		}
+		// The kernel breaks off a read that has seen a million tasks and no output.
+		for err = unix.EAGAIN; errors.Is(err, unix.EAGAIN); {
+			_, err = io.Copy(io.Discard, round)
+		}
+		_ = round.Close()
+		if err != nil || load(&s.census.Adopted) == before {
+			return err
+		}
+	}
+}
+
+func (s *Session) eachThread(f func(t *bpfThread)) error {
+	if atomic.LoadInt64(&s.census.Live) == 0 {
+		return nil
+	}
+	var key uint64
+	var t bpfThread
+	threads := s.maps[bpfMapThreads].Iterate()
+	for threads.Next(&key, &t) {
+		f(&t)
+	}
+	if err := threads.Err(); err != nil {
+		return fmt.Errorf("list targets: %w", err)
+	}
+	return nil
+}
+
+// Processes returns the ids of the processes that are being traced, as far as
+// they can be listed while they come and go.
+func (s *Session) Processes() (pids []int) {
+	seen := map[uint32]bool{}
+	_ = s.eachThread(func(t *bpfThread) {
+		if !seen[t.Pid] {
+			seen[t.Pid] = true
+			pids = append(pids, int(t.Pid))
+		}
+	})
+	slices.Sort(pids)
+	return pids
+}
+
+// Threads returns the ids of the threads that are followed.
+func (s *Session) Threads() (tids []int) {
+	_ = s.eachThread(func(t *bpfThread) { tids = append(tids, int(t.Tid)) })
+	return tids
+}
+
+// allGone reports whether the last target has ended.
+func (d *drainer) allGone() bool {
+	if d.opts.Wide || !d.started.Load() {
+		return false
+	}
+	if atomic.LoadInt64(&d.census.Live) <= 0 {
+		return true
+	}
+	// If the kernel has skipped an exit, the count never reaches zero.
+	if d.misses[bpfProgOnGone] == 0 {
+		return false
+	}
+	alive := false
+	err := d.eachThread(func(t *bpfThread) {
+		alive = alive || !errors.Is(unix.Tgkill(int(t.Pid), int(t.Tid), 0), unix.ESRCH)
+	})
+	return err == nil && !alive
+}
+
+// ReachedCommand reports whether the signal that the tracer last got was sent
+// to the command as well, as by a terminal or a service manager.
+func (s *Session) ReachedCommand(sig syscall.Signal) bool {
+	const together = uint64(100 * time.Millisecond)
+	if int(sig) >= len(s.census.CommandSignalled) {
+		return false
+	}
+	command := load(&s.census.CommandSignalled[sig])
+	return command != 0 && command+together > load(&s.census.TracerSignalled[sig])
+}

@@ -1,0 +1,284 @@
+package perfevent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/target"
+	"sysreel/internal/source/wire"
+)
+
+const (
+	// maxEvents bounds the events on single threads. Each is copied at every
+	// fork, and switched with its thread.
+	maxEvents      = 4096
+	attachAttempts = 5
+	// forkPatience bounds the wait for threads that stay in the kernel.
+	forkPatience = 100 * time.Millisecond
+)
+
+// add opens an event of s that writes to ch, with more bits, and starts it
+// unless it is held or those leave that to an exec.
+func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
+	if ch.ring == nil || s.silenced {
+		return nil
+	}
+	attr := s.attr
+	attr.Bits |= bits
+	// A command gets its events by a fork, so it must pass them on by forks too.
+	if bits == unix.PerfBitInherit && (!r.opts.Inherit || s.noInherit) {
+		attr.Bits |= bitInheritThread
+	}
+	if s.held {
+		attr.Bits &^= unix.PerfBitEnableOnExec
+	}
+	e, err := OpenEvent(attr, w)
+	if err != nil {
+		return fmt.Errorf("open %s on CPU %d: %w", s.Event, w.CPU, explain(err, &attr))
+	}
+	ch.events = append(ch.events, writer{e, s})
+
+	id, err := e.ID()
+	r.byID[id], s.ids = s, append(s.ids, id)
+	if err == nil && s.Filter != "" {
+		err = e.SetFilter(s.Filter)
+	}
+	if err == nil && s.program != nil {
+		err = e.SetProgram(s.program.FD())
+	}
+	if err == nil {
+		err = e.WriteTo(ch.ring)
+	}
+	if err == nil && !s.held && bits&unix.PerfBitEnableOnExec == 0 {
+		err = e.Enable()
+	}
+	if err != nil {
+		return fmt.Errorf("start %s on CPU %d: %w", s.Event, w.CPU, err)
+	}
+	return nil
+}
+
+// follow opens every event on a thread and what it starts from now on. An
+// inherited event can have a ring only if it is bound to one CPU.
+func (r *Reader) follow(tid int, bits uint64) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return nil
+	}
+	bits |= unix.PerfBitInherit
+	for _, c := range r.cpus {
+		w := Where{Task: tid, CPU: c.id}
+		if err := r.add(&c.side, r.side, w, bits); err != nil {
+			return err
+		}
+		for _, s := range r.sources {
+			if err := r.add(&c.samples, s, w, bits); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// FollowCommand follows the process that start forks, from its exec on. The
+// calling thread must be locked; on it, the events stay disabled.
+func (r *Reader) FollowCommand(start func() error) error {
+	if err := r.follow(ThisThread, unix.PerfBitEnableOnExec); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(r.sources, func(s *source) bool { return s.noInherit }) {
+		return start()
+	}
+	// No sample is looked at before it is known whose are wanted.
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err := start()
+	if children := childrenOf(os.Getpid(), unix.Gettid()); len(children) > 0 {
+		r.command = uint32(children[len(children)-1])
+	}
+	return err
+}
+
+// FollowThreads follows running threads. targets returns them, with all that
+// they have started by then. If they are too many, or never stand still for long
+// enough, it follows all tasks instead.
+func (r *Reader) FollowThreads(targets func() []int) error {
+	for range attachAttempts {
+		threads := targets()
+		if !r.affords(len(threads)) {
+			break
+		}
+		if complete, err := r.followEach(threads, targets); err != nil {
+			return err
+		} else if complete {
+			r.describe(threads)
+			return nil
+		}
+		r.unfollow()
+	}
+	err := r.followCPUs(Where{Task: AllTasks})
+	r.describe(targets())
+	return err
+}
+
+// followEach follows threads, and reports whether targets has no others by then.
+func (r *Reader) followEach(threads []int, targets func() []int) (complete bool, err error) {
+	for _, tid := range threads {
+		if err := r.follow(tid, 0); err != nil && !errors.Is(err, unix.ESRCH) {
+			return false, fmt.Errorf("thread %d: %w", tid, err)
+		}
+	}
+	// Nothing tells which of its parent's events a thread has inherited that
+	// was born meanwhile. Left alone it may be missed, and followed, doubled.
+	awaitForks(threads)
+	slices.Sort(threads)
+	return !slices.ContainsFunc(targets(), func(tid int) bool {
+		_, known := slices.BinarySearch(threads, tid)
+		return !known
+	}), nil
+}
+
+func (r *Reader) unfollow() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for ch := range r.channels {
+		ch.close(all)
+	}
+}
+
+func (r *Reader) affords(threads int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// The limit is only read: setting it would keep Go from restoring it for the command.
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	n := uint64(threads * len(r.cpus) * (len(r.sources) + 1))
+	// CPU-wide events would be no fewer than those of one thread.
+	return threads <= 1 || n <= min(maxEvents, limit.Cur/2)
+}
+
+// awaitForks returns when no thread is still in a fork that it began before the
+// call: each has been seen asleep or has run in user mode.
+func awaitForks(threads []int) {
+	waiting := map[int]string{}
+	for _, tid := range threads {
+		if busy, userTime := progress(tid); busy {
+			waiting[tid] = userTime
+		}
+	}
+	for end := time.Now().Add(forkPatience); len(waiting) > 0 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+		for tid, before := range waiting {
+			if busy, userTime := progress(tid); !busy || userTime != before {
+				delete(waiting, tid)
+			}
+		}
+	}
+	for tid := range waiting {
+		// The slow part of a fork holds the lock that this needs.
+		procFile("%d/cmdline", tid)
+	}
+}
+
+// FollowAll follows every task, or those of the cgroup at that directory if it
+// is not "" and the kernel can tell them apart.
+func (r *Reader) FollowAll(cgroup string) error {
+	w := Where{Task: AllTasks}
+	if dir := openCgroup(cgroup); dir != nil {
+		r.cgroups, w = []*os.File{dir}, Where{Task: int(dir.Fd()), Cgroup: true}
+	}
+	err := r.followCPUs(w)
+	r.describe(idsIn("/proc"))
+	return err
+}
+
+func (r *Reader) followCPUs(where ...Where) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stopped {
+		return nil
+	}
+	r.wide = where
+	for _, c := range r.cpus {
+		// The CPU is offline.
+		if err := r.watch(c); err != nil && !errors.Is(err, unix.ENODEV) {
+			r.wide = nil
+			return err
+		}
+	}
+	return nil
+}
+
+// watch opens the CPU-wide events of one CPU. Mappings are wanted of every task
+// and CPU, since a task can come into a cgroup or move.
+func (r *Reader) watch(c *cpu) (err error) {
+	w, attr := Where{Task: AllTasks, CPU: c.id}, dummy()
+	if c.pulse, err = OpenEvent(attr, w); err == nil {
+		err = c.pulse.Enable()
+	}
+	if err != nil {
+		return fmt.Errorf("watch CPU %d: %w", c.id, explain(err, &attr))
+	}
+	if r.mappings {
+		if err := r.add(&c.side, r.side, w, 0); err != nil {
+			return err
+		}
+	}
+	for _, w := range r.wide {
+		w.CPU = c.id
+		for _, s := range r.sources {
+			if err := r.add(&c.samples, s, w, 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Describe puts the mappings of running processes into the stream ahead of time,
+// for the stacks that are captured before they are followed: those of ids and
+// their descendants, or of everyone.
+func (r *Reader) Describe(ids []int, everyone bool) {
+	switch {
+	case !r.mappings:
+	case everyone:
+		r.describe(idsIn("/proc"))
+	default:
+		r.describe(withDescendants(ids))
+	}
+}
+
+// describe tells of the threads and mappings that processes have now. Its records
+// have no time, so they come before the next that has one.
+func (r *Reader) describe(ids []int) {
+	if !r.mappings {
+		return
+	}
+	seen := map[int]bool{}
+	for _, id := range ids {
+		if seen[id] {
+			continue
+		}
+		pid := target.ProcessOf(id)
+		threads := threadsOf(pid)
+		mappings := processMappings(pid, threads)
+
+		r.mu.Lock()
+		for _, tid := range threads {
+			seen[tid] = true
+			r.out = wire.AppendThread(r.out, wire.Header{Type: wire.Forked, TID: uint32(tid)}, uint32(pid), uint32(pid))
+		}
+		for i := range mappings {
+			if mappings[i].Executable || r.data {
+				r.addMapping(0, &mappings[i])
+			}
+		}
+		r.mu.Unlock()
+	}
+}

@@ -1,0 +1,192 @@
+package perfevent
+
+import (
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/host/monotonic"
+	"sysreel/internal/selection/filter"
+)
+
+// Wait returns when a ring is a quarter full, when wake is readable, or after
+// that time.
+func (rec *Recorder) Wait(wake int, most time.Duration) {
+	rec.polls = append(rec.polls[:0], unix.PollFd{Fd: int32(wake), Events: unix.POLLIN})
+	add := func(r *Ring) { rec.polls = append(rec.polls, unix.PollFd{Fd: int32(r.FD()), Events: unix.POLLIN}) }
+	for ch := range rec.reader.channels {
+		add(ch.ring)
+	}
+	if rec.owners != nil {
+		for _, log := range rec.owners.logs {
+			add(log.ring)
+		}
+	}
+	timeout := unix.NsecToTimespec(max(most, 0).Nanoseconds())
+	_, _ = unix.Ppoll(rec.polls, &timeout, nil) // to return early does no harm
+}
+
+// Ended reports whether all that FollowTasks has found, and all that it has
+// started, is gone. It uses up a wake-up, so a Drain must follow.
+func (rec *Recorder) Ended() bool {
+	return !slices.ContainsFunc(rec.reader.cpus[0].side.events, func(w writer) bool {
+		fd := []unix.PollFd{{Fd: int32(w.fd)}}
+		_, err := unix.Poll(fd, 0)
+		return err != nil || fd[0].Revents&unix.POLLHUP == 0
+	})
+}
+
+// Drain writes what the rings hold. w may take its time: the rings then fill,
+// and the kernel counts what it drops.
+func (rec *Recorder) Drain(w *perfdata.Writer) {
+	r := rec.reader
+	if !r.stopped && time.Now().After(r.nextCheck) {
+		r.checkCPUs()
+		rec.coverOwners()
+	}
+	// That is where a Reader would have marked the gap of a CPU that came online.
+	rec.gaps, r.out = rec.gaps || len(r.out) > 0, nil
+
+	now := monotonic.Now()
+	for ch := range r.channels {
+		ch.ring.Begin()
+	}
+	rec.crowded = rec.crowded || r.samplesCrowded()
+	for _, c := range r.cpus {
+		c.side.each(func(record Record) {
+			if record.Type() == unix.PERF_RECORD_LOST {
+				r.tell(sideBandLost)
+				return
+			}
+			if w.Add(record); r.wide == nil {
+				rec.setID.note(record, rec.events[0].trailerSize())
+			}
+		})
+		log := rec.owners.begin(c.id)
+		c.samples.each(func(record Record) {
+			if rec.wants(c, log, record) {
+				w.Add(record)
+			}
+		})
+		log.end(now - uint64(sampleLag))
+	}
+	if r.side.lost > 0 {
+		r.tell(sideBandLost)
+	}
+	for _, remark := range rec.setID.judge(r.stopped) {
+		// A mapping that was lost looks the same.
+		if !r.told[sideBandLost] {
+			r.tell(remark)
+			rec.gaps = true
+		}
+	}
+	w.EndRound()
+}
+
+// samplesCrowded leaves out the side-band rings: they drop no sample, and the
+// small one of a CPU that was offline looks crowded even when it is empty.
+func (r *Reader) samplesCrowded() bool {
+	return slices.ContainsFunc(r.cpus, func(c *cpu) bool { return c.samples.ring != nil && c.samples.ring.crowded() })
+}
+
+// sampleLag is more than lies between a sample's time and its showing in a ring.
+const sampleLag = 10 * time.Millisecond
+
+const sideBandLost = "changes to threads and memory mappings were lost: some samples may have no name or an outdated one"
+
+// each visits what the ring held at Begin.
+func (ch *channel) each(visit func(Record)) {
+	if ch.ring == nil {
+		return
+	}
+	taken := 0
+	for record := ch.ring.Next(); record != nil; record = ch.ring.Next() {
+		visit(record)
+		if taken += len(record); taken >= pieceSize {
+			ch.ring.Release()
+			taken = 0
+		}
+	}
+	ch.ring.Release()
+}
+
+// wants reports whether a record from a ring of samples belongs in the file.
+func (rec *Recorder) wants(c *cpu, log *ownerLog, record Record) bool {
+	r := rec.reader
+	switch record.Type() {
+	case unix.PERF_RECORD_SAMPLE:
+		s := r.byID[le.Uint64(record[sampleID:])]
+		if s == nil {
+			rec.countStray()
+			return false
+		}
+		return rec.ofTarget(c, rec.events[s.index], record) && rec.events[s.index].passes(log, record)
+	case unix.PERF_RECORD_LOST_SAMPLES: // by the hardware
+		if s := r.byID[le.Uint64(record[len(record)-8:])]; s != nil {
+			rec.events[s.index].missed += le.Uint64(record[headerSize:])
+			return false
+		}
+	case unix.PERF_RECORD_LOST:
+		rec.crowded = true
+	case unix.PERF_RECORD_THROTTLE:
+		rec.gaps = true
+		r.tell("the kernel throttles the samples: give a lower -F or a greater -c, or raise kernel.perf_event_max_sample_rate")
+	}
+	return true
+}
+
+// ofTarget is false for what inherited events sample beyond what was asked.
+func (rec *Recorder) ofTarget(c *cpu, e *recorded, sample Record) bool {
+	r, pid := rec.reader, le.Uint32(sample[sampleTask:])
+	switch {
+	case r.wide != nil:
+		return true
+	case pid == rec.self && !e.echoes, e.noInherit && r.command != 0 && pid != r.command:
+		return false
+	}
+	return !e.echoes || !c.echo.repeats(e.rawOf(sample), le.Uint64(sample[e.layout.stream:]), le.Uint64(sample[sampleTime:]))
+}
+
+// passes applies the reader's part of the filter, and counts what does not.
+func (e *recorded) passes(log *ownerLog, sample Record) bool {
+	if e.inReader == nil {
+		return true
+	}
+	s := e.fieldsOf(sample)
+	if e.needsOwners() {
+		owner, known := log.ownerOf(uint32(s[filter.TID]), s[filter.Time])
+		if !known {
+			e.missed++
+			return false
+		}
+		s[filter.UID], s[filter.GID] = uint64(uint32(owner)), owner>>32
+	}
+	holds := e.inReader.Holds(&s)
+	if !holds {
+		e.filtered++
+	}
+	return holds
+}
+
+// Crowded reports whether a ring of samples has been full or nearly so. The
+// kernel counts samples as lost for other causes too.
+func (rec *Recorder) Crowded() bool { return rec.crowded }
+
+// Counts returns, for each of Sources, the samples that Drain has not handed on.
+// gaps says that more are missing, of which there is no count.
+func (rec *Recorder) Counts() (counts []perfdata.Tally, gaps bool, err error) {
+	for _, e := range rec.events {
+		t := perfdata.Tally{Filtered: e.filtered, Lost: e.lost + e.missed}
+		if e.program != nil {
+			dropped, err := e.program.Dropped()
+			if err != nil {
+				return nil, true, err
+			}
+			t.Filtered += dropped
+		}
+		counts = append(counts, t)
+	}
+	return counts, rec.gaps, nil
+}

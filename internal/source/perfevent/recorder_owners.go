@@ -1,0 +1,169 @@
+package perfevent
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/selection/filter"
+)
+
+// owners reads the notices of a filter.Owners.
+type owners struct {
+	watch *filter.Owners
+	logs  map[int]*ownerLog // by CPU
+}
+
+// ownerLog follows one CPU's notices in step with its samples. Those have
+// another ring, so that each has its own count of losses.
+type ownerLog struct {
+	ring  *Ring
+	event *Event
+	// now is in force, and next has been read ahead.
+	now, next notice
+	// lost is how many notices the kernel had dropped at begin, and told of how
+	// many of all it has written a record.
+	lost, told uint64
+}
+
+type notice struct {
+	valid      bool
+	tid        uint32
+	time       uint64
+	own, other uint64
+}
+
+func watchOwners(kernel *filter.Kernel, r *Reader) (*owners, error) {
+	watch, err := kernel.WatchOwners()
+	if err != nil {
+		return nil, explainBPF(err)
+	}
+	o := &owners{watch, map[int]*ownerLog{}}
+	if err := o.cover(r); err != nil {
+		o.close()
+		return nil, err
+	}
+	return o, nil
+}
+
+// coverOwners must precede a new CPU's events, or their first samples would have no owner.
+func (rec *Recorder) coverOwners() {
+	if rec.owners != nil {
+		if err := rec.owners.cover(rec.reader); err != nil {
+			rec.reader.tell(err.Error())
+		}
+	}
+}
+
+// cover opens a log for each CPU that is online and has none that works.
+func (o *owners) cover(r *Reader) error {
+	online, err := cpuList("online")
+	for _, id := range online {
+		if l := o.logs[id]; l != nil && !l.event.running() {
+			l.close()
+			delete(o.logs, id)
+		}
+		if o.logs[id] == nil && r.samplesOn(id) {
+			err = errors.Join(err, o.add(id))
+		}
+	}
+	return err
+}
+
+func (o *owners) add(cpu int) error {
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_BPF_OUTPUT, Sample: 1,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_RAW,
+	}
+	event, err := OpenEvent(attr, Where{Task: AllTasks, CPU: cpu})
+	if err != nil {
+		return fmt.Errorf("watch the users of CPU %d: %w", cpu, explain(err, &attr))
+	}
+	ring, err := NewRing(cpu, 2*sideRing)
+	if err != nil {
+		event.Close()
+		return err
+	}
+	o.logs[cpu] = &ownerLog{ring: ring, event: event}
+	if err = event.WriteTo(ring); err == nil {
+		err = event.Enable()
+	}
+	if err != nil {
+		return fmt.Errorf("watch the users of CPU %d: %w", cpu, err)
+	}
+	return o.watch.WriteTo(cpu, event.fd)
+}
+
+// begin returns a CPU's log, or nil, ready for the samples that are in its ring by now.
+func (o *owners) begin(cpu int) *ownerLog {
+	if o == nil || o.logs[cpu] == nil {
+		return nil
+	}
+	l := o.logs[cpu]
+	counts, _ := l.event.Counts() // fails only for a bad descriptor
+	l.lost = counts.Lost
+	l.ring.Begin()
+	return l
+}
+
+// peek fills next if there is a notice. A loss before it makes now void.
+func (l *ownerLog) peek() bool {
+	for !l.next.valid {
+		record := l.ring.Next()
+		if record == nil {
+			l.now.valid = l.now.valid && l.told >= l.lost
+			return false
+		}
+		switch c := (cursor{b: record[headerSize:]}); record.Type() {
+		case unix.PERF_RECORD_LOST:
+			c.word() // the event's id
+			l.told, l.now.valid = l.told+c.word(), false
+		case unix.PERF_RECORD_SAMPLE:
+			c.half() // the process
+			l.next.tid, l.next.time = c.half(), c.word()
+			c.half() // the size of the rest
+			l.next.own, l.next.other, l.next.valid = c.word(), c.word(), true
+		}
+	}
+	return true
+}
+
+func (l *ownerLog) advance(time uint64) {
+	for l.peek() && l.next.time <= time {
+		l.now, l.next = l.next, notice{}
+	}
+}
+
+// ownerOf returns the gid above the uid of the thread that ran at a time, which
+// is no earlier than in the last call.
+func (l *ownerLog) ownerOf(tid uint32, time uint64) (owner uint64, known bool) {
+	if l == nil {
+		return 0, false
+	}
+	l.advance(time)
+	if owner = l.now.other; tid == l.now.tid {
+		owner = l.now.own
+	}
+	return owner, l.now.valid && l.now.time <= time
+}
+
+// end passes over the notices up to a time from which no sample is still to come.
+func (l *ownerLog) end(settled uint64) {
+	if l != nil {
+		l.advance(settled)
+		l.ring.Release()
+	}
+}
+
+func (o *owners) close() {
+	o.watch.Close()
+	for _, l := range o.logs {
+		l.close()
+	}
+}
+
+func (l *ownerLog) close() {
+	l.event.Close()
+	l.ring.Close()
+}
