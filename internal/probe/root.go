@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"sysreel/internal/host/opath"
+	"sysreel/internal/host/procfs"
 )
 
 // A root is where a process's paths start, such as "/proc/1/root". Ours is "".
@@ -119,18 +120,18 @@ func isLibrary(path, name string) bool {
 
 // openMapped opens the library that a process has loaded. It returns nothing if there is none of that name.
 func openMapped(name string, pid int) (*Binary, error) {
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	for line := range strings.Lines(string(maps)) {
-		var start, end uint64
-		_, path, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
-		if _, err := fmt.Sscanf(line, "%x-%x", &start, &end); err != nil || !isLibrary(strings.TrimSuffix(path, " (deleted)"), name) {
+	if pid == 0 {
+		return nil, nil
+	}
+	for _, m := range procfs.Mappings(pid) {
+		if !filepath.IsAbs(m.Path) || !isLibrary(strings.TrimSuffix(m.Path, " (deleted)"), name) {
 			continue
 		}
 		// map_files reaches a file that was replaced, and takes more privilege.
-		if b, err := openBinary(rootOf(pid), fmt.Sprintf("/proc/%d/map_files/%x-%x", pid, start, end), true); err == nil {
+		if b, err := openBinary(rootOf(pid), m.File(pid), true); err == nil {
 			return b, nil
 		}
-		return openBinary(rootOf(pid), "/"+path, false)
+		return openBinary(rootOf(pid), m.Path, false)
 	}
 	return nil, nil
 }

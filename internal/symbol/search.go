@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/host/opath"
+	"sysreel/internal/host/procfs"
 )
 
 // A version tells the contents of files apart.
@@ -151,22 +151,11 @@ func asMapped(handle *os.File) (device, inode uint64) {
 		return 0, 0
 	}
 	defer unix.Munmap(page) //nolint:errcheck // it cannot fail for a whole mapping
-	var major, minor uint32
-	var skip string
-	line := ownMapping(fmt.Sprintf("%08x-", uintptr(unsafe.Pointer(&page[0]))), "")
-	if _, err := fmt.Sscanf(line, "%s %s %s %x:%x %d", &skip, &skip, &skip, &major, &minor, &inode); err != nil {
-		return 0, 0
-	}
-	return unix.Mkdev(major, minor), inode
-}
-
-// ownMapping returns the line of our own maps with a prefix and a suffix, or "".
-func ownMapping(prefix, suffix string) string {
-	maps, _ := os.ReadFile("/proc/self/maps")
-	for line := range strings.SplitSeq(string(maps), "\n") {
-		if strings.HasPrefix(line, prefix) && strings.HasSuffix(line, suffix) {
-			return line
+	start := uint64(uintptr(unsafe.Pointer(&page[0])))
+	for _, m := range procfs.Mappings(procfs.Self) {
+		if m.Start == start {
+			return m.Device, m.Inode
 		}
 	}
-	return ""
+	return 0, 0
 }

@@ -2,12 +2,12 @@ package symbol
 
 import (
 	"debug/elf"
-	"fmt"
 	"os"
 
 	"sysreel/internal/binary/object"
 	"sysreel/internal/binary/unwind"
 	"sysreel/internal/event"
+	"sysreel/internal/host/procfs"
 )
 
 // The kernel has one vDSO for 64-bit processes, which is ours too, and one for
@@ -23,11 +23,12 @@ func isVDSO(m *event.Mapping) bool { return m.Inode == 0 && m.Path == vdsoName }
 func is32Bit(m *event.Mapping) bool { return m.Start < 1<<32 }
 
 func readOwnVDSO() []byte {
-	var start, end uint64
-	if _, err := fmt.Sscanf(ownMapping("", vdsoName), "%x-%x", &start, &end); err != nil {
-		return nil
+	for _, m := range procfs.Mappings(procfs.Self) {
+		if m.Path == vdsoName {
+			return readMemory("/proc/self/mem", m.Start, m.End-m.Start)
+		}
 	}
-	return readMemory("/proc/self/mem", start, end-start)
+	return nil
 }
 
 func readVDSO32(m *event.Mapping) []byte {

@@ -11,6 +11,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/procfs"
 )
 
 // probedFile is held open so that its name stays good whatever becomes of the
@@ -55,13 +57,9 @@ func (f *probedFile) close() {
 func (f *probedFile) writableCopies(pid int, offset uint64) (n int) {
 	var file unix.Stat_t
 	_ = unix.Fstat(int(f.file.Fd()), &file) // it is open
-	maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	for line := range strings.Lines(string(maps)) {
-		var start, end, from, inode uint64
-		var access, device string
-		// On some file systems, stat gives another device than this.
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %s %d", &start, &end, &access, &from, &device, &inode); err == nil &&
-			inode == file.Ino && strings.Contains(access, "w") && offset-from < end-start {
+	for _, m := range procfs.Mappings(pid) {
+		// On some file systems, stat gives another device than the mapping has.
+		if m.Inode == file.Ino && m.Writable && offset-m.Offset < m.End-m.Start {
 			n++
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
 	"sysreel/internal/source/wire"
 )
@@ -194,7 +195,7 @@ func (r *Reader) FollowAll(cgroup string) error {
 		r.cgroups, w = []*os.File{dir}, Where{Task: int(dir.Fd()), Cgroup: true}
 	}
 	err := r.followCPUs(w)
-	r.describe(idsIn("/proc"))
+	r.describe(procfs.Processes())
 	return err
 }
 
@@ -248,7 +249,7 @@ func (r *Reader) Describe(ids []int, everyone bool) {
 	switch {
 	case !r.mappings:
 	case everyone:
-		r.describe(idsIn("/proc"))
+		r.describe(procfs.Processes())
 	default:
 		r.describe(withDescendants(ids))
 	}
@@ -266,8 +267,8 @@ func (r *Reader) describe(ids []int) {
 			continue
 		}
 		pid := target.ProcessOf(id)
-		threads := threadsOf(pid)
-		mappings := processMappings(pid, threads)
+		threads := procfs.Threads(pid)
+		mappings := Mappings(pid, pid)
 
 		r.mu.Lock()
 		for _, tid := range threads {

@@ -6,8 +6,6 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
-
-	"sysreel/internal/event"
 )
 
 func TestEchoes(t *testing.T) {
@@ -63,19 +61,6 @@ func TestSplitChain(t *testing.T) {
 	kernel, user := splitChain(words(unix.PERF_CONTEXT_KERNEL, -1<<30, -1<<31, unix.PERF_CONTEXT_USER, 0x1000))
 	if !bytes.Equal(kernel, words(-1<<30, -1<<31)) || !bytes.Equal(user, words(0x1000)) {
 		t.Errorf("kernel %x, user %x", kernel, user)
-	}
-}
-
-func TestParseMapping(t *testing.T) {
-	for line, want := range map[string]event.Mapping{
-		"1000-3000 r-xp 00002000 fe:01 77     /a b\\012c (deleted)\n": {
-			Start: 0x1000, Size: 0x2000, Offset: 0x2000, Executable: true, Device: unix.Mkdev(254, 1), Inode: 77, Path: "/a b\nc (deleted)",
-		},
-		"1000-2000 rw-p 00000000 00:00 0 \n": {Start: 0x1000, Size: 0x1000, Path: anonymous},
-	} {
-		if got, ok := parseMapping(line); !ok || got != want {
-			t.Errorf("%q: got %+v", line, got)
-		}
 	}
 }
 

@@ -7,9 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"sysreel/internal/event"
+	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
 )
 
@@ -28,19 +27,6 @@ func numbers(words []string) (ids []int) {
 	return ids
 }
 
-// idsIn lists a directory of processes or threads.
-func idsIn(dir string) []int {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	names, _ := f.Readdirnames(0)
-	return numbers(names)
-}
-
-func threadsOf(pid int) []int { return idsIn(fmt.Sprintf("/proc/%d/task", pid)) }
-
 func childrenOf(pid, tid int) []int {
 	return numbers(strings.Fields(procFile("%d/task/%d/children", pid, tid)))
 }
@@ -49,7 +35,7 @@ func childrenOf(pid, tid int) []int {
 func withDescendants(ids []int) []int {
 	all := append([]int(nil), ids...)
 	for i := 0; i < len(all); i++ {
-		for _, tid := range threadsOf(all[i]) {
+		for _, tid := range procfs.Threads(all[i]) {
 			all = append(all, childrenOf(all[i], tid)...)
 		}
 	}
@@ -67,50 +53,19 @@ func progress(tid int) (busy bool, userTime string) {
 	return fields[0] == "R" || fields[0] == "D", fields[11]
 }
 
-// Mappings returns what a process has mapped now, as one of its threads sees it.
+// Mappings returns what a process has mapped now, as PERF_RECORD_MMAP2 would have
+// reported it. tid is any of its threads.
 func Mappings(pid, tid int) (mappings []event.Mapping) {
-	for line := range strings.Lines(procFile("%d/task/%d/maps", pid, tid)) {
-		if m, ok := parseMapping(line); ok {
-			m.PID = uint32(pid)
-			mappings = append(mappings, m)
+	for _, m := range procfs.Mappings(tid) {
+		if m.Path == "" || strings.HasPrefix(m.Path, "[anon:") {
+			m.Path = anonymous
 		}
+		mappings = append(mappings, event.Mapping{
+			PID: uint32(pid), Start: m.Start, Size: m.End - m.Start, Offset: m.Offset,
+			Executable: m.Executable, Device: m.Device, Inode: m.Inode, Path: m.Path,
+		})
 	}
 	return mappings
-}
-
-// processMappings asks the threads in turn, since a leader that has ended has none.
-func processMappings(pid int, threads []int) []event.Mapping {
-	for _, tid := range threads {
-		if mappings := Mappings(pid, tid); len(mappings) > 0 {
-			return mappings
-		}
-	}
-	return nil
-}
-
-// parseMapping reads a line of /proc/PID/maps into what PERF_RECORD_MMAP2 would
-// have said.
-func parseMapping(line string) (m event.Mapping, ok bool) {
-	var fields [5]string
-	for i := range fields {
-		fields[i], line, _ = strings.Cut(line, " ")
-	}
-	ok = len(fields[1]) == 4
-	number := func(text string, base int) uint64 {
-		n, err := strconv.ParseUint(text, base, 64)
-		ok = ok && err == nil
-		return n
-	}
-	start, end, _ := strings.Cut(fields[0], "-")
-	major, minor, _ := strings.Cut(fields[3], ":")
-	m.Start, m.Offset, m.Inode = number(start, 16), number(fields[2], 16), number(fields[4], 10)
-	m.Size, m.Device = number(end, 16)-m.Start, unix.Mkdev(uint32(number(major, 16)), uint32(number(minor, 16)))
-	m.Executable = strings.Contains(fields[1], "x")
-	m.Path = strings.ReplaceAll(strings.TrimSuffix(strings.TrimLeft(line, " "), "\n"), `\012`, "\n")
-	if m.Path == "" || strings.HasPrefix(m.Path, "[anon:") {
-		m.Path = anonymous
-	}
-	return m, ok
 }
 
 // anonymous is the kernel's name for memory that has no other.

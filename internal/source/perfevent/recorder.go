@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/host/procfs"
 	"sysreel/internal/selection/filter"
 )
 
@@ -202,7 +203,7 @@ func (rec *Recorder) FollowTasks(pids, tids []int) (threads []int, err error) {
 		for _, pid := range processes {
 			// We may be a descendant ourselves.
 			if pid != int(rec.self) {
-				ids = append(ids, threadsOf(pid)...)
+				ids = append(ids, procfs.Threads(pid)...)
 			}
 		}
 		slices.Sort(ids)
@@ -243,7 +244,7 @@ func (rec *Recorder) FollowCPUs(cgroups []string) (pids []int, err error) {
 		where = []Where{{Task: AllTasks}}
 	}
 	err = r.followCPUs(where...)
-	return idsIn("/proc"), err
+	return procfs.Processes(), err
 }
 
 // Start enables the events, each of which has its filter and its ring by now.

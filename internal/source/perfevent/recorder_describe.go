@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/file/perfdata"
+	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
 )
 
@@ -67,7 +68,7 @@ func (d describer) add(typ uint32, misc uint16, fields any, text string) {
 
 // process returns the threads that it has told of.
 func (d describer) process(pid int, withMappings, withData bool) (threads []int) {
-	threads = threadsOf(pid)
+	threads = procfs.Threads(pid)
 	for _, tid := range threads {
 		if comm := procFile("%d/task/%d/comm", pid, tid); comm != "" {
 			d.add(unix.PERF_RECORD_COMM, 0, [2]uint32{uint32(pid), uint32(tid)}, strings.TrimSuffix(comm, "\n"))
@@ -76,7 +77,7 @@ func (d describer) process(pid int, withMappings, withData bool) (threads []int)
 	if !withMappings {
 		return threads
 	}
-	for _, m := range processMappings(pid, threads) {
+	for _, m := range Mappings(pid, pid) {
 		var misc, protection uint32 = unix.PERF_RECORD_MISC_USER, unix.PROT_READ | unix.PROT_EXEC
 		if !m.Executable {
 			misc, protection = misc|unix.PERF_RECORD_MISC_MMAP_DATA, unix.PROT_READ
