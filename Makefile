@@ -13,7 +13,7 @@ unless_found = $(if $(shell command -v $1),,$2)
 TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace git python3 curl \
 	gcc g++ make binutils dwz libc6-dbg systemtap-sdt-dev chromium tmux mandoc bash-completion zsh fish \
 	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
-VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm
+VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
 BENCH_PACKAGES := linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
 
@@ -23,7 +23,7 @@ LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 
-VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)')
+VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)') $(if $(APPEND),-append '$(APPEND)')
 RUN_FLAGS = $(if $(RUN),-v -run '$(value RUN)')
 
 .PHONY: build test test-vm vm-sh lint vet generate check-generated pgo bench stress dist
@@ -38,10 +38,10 @@ test:
 	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that load traces into Perfetto cannot run; see docs/testing.md" >&2
 	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
 
-# make test-vm [GUEST=6.1-arm64] [RUN=TestName]
+# make test-vm [GUEST=6.1-arm64] [RUN=TestName] [FULL=1]
 test-vm:
 	@scripts/need $(VM_PACKAGES)
-	$(VM) $(RUN_FLAGS)
+	$(VM) $(if $(FULL),-full) $(RUN_FLAGS)
 
 # make vm-sh [GUEST=6.1-arm64] CMD='sysreel trace ls'
 vm-sh: export SCRIPT := $(or $(value CMD),sysreel doctor)

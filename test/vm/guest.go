@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,15 +17,49 @@ import (
 type guest struct {
 	name   string
 	arch   string // as both Go and Debian name it
-	kernel string // Debian's meta-package
+	kernel deb    // a meta-package
+	cpu    string // QEMU's model
 	boot   string // kernel parameters
+	// focus matches the tests that bear on what this guest adds to the others.
+	// It is empty for a guest that runs them all.
+	focus string
+	// newest says that the guest runs the stress cases, and has perf if the
+	// host's can run in it.
+	newest bool
 }
 
-// The slowest comes first, so that the others run beside it.
+// The CPU models leave out what is slow to emulate: five-level paging, vector
+// and fast string instructions, pointer authentication. With cmpxchg16b, QEMU 7.2
+// now and then corrupts the flags register, which crashes the kernel.
+const (
+	amd64CPU  = "qemu64,+smap,+smep,-cx16"
+	amd64Boot = "console=ttyS0 tsc=reliable no_timer_check"
+	arm64Boot = "console=ttyAMA0 kpti=0 rodata=on"
+)
+
+// The guests start in this order, so the slowest come first.
 var guests = []guest{
-	{"6.1-arm64", "arm64", "linux-image-cloud-arm64", "console=ttyAMA0 kpti=0 rodata=on"},
-	{"6.1-amd64", "amd64", "linux-image-cloud-amd64", "console=ttyS0 tsc=reliable no_timer_check"},
-	{"6.12-amd64", "amd64", "linux-image-6.12-cloud-amd64", "console=ttyS0 tsc=reliable no_timer_check preempt=full"},
+	{name: "6.1-arm64", arch: "arm64", kernel: deb{name: "linux-image-cloud-arm64"}, cpu: "cortex-a72", boot: arm64Boot},
+	{
+		name: "newest-amd64", arch: "amd64", kernel: deb{"linux-image-cloud-amd64", "trixie-backports"},
+		cpu: amd64CPU, boot: amd64Boot, newest: true,
+	},
+	{name: "6.1-amd64", arch: "amd64", kernel: deb{name: "linux-image-cloud-amd64"}, cpu: amd64CPU, boot: amd64Boot},
+	{
+		name: "16k-arm64", arch: "arm64", kernel: deb{"linux-image-arm64-16k", "trixie"}, cpu: "cortex-a76", boot: arm64Boot,
+		// These map rings, or read memory up to the end of a page.
+		focus: "^Test(Doctor|Arguments|UnreadableMemory|HugeArgv|DescriptorNames|SuspendedTracerCountsItsLoss|RingSizeIsTheTotal|" +
+			"CPUHotplug|SummaryModes|MinorFaults|StackOfC|StackWithUntouchedPages|HitsShowValuesAmongSyscalls|" +
+			"TracepointLossIsExact|RecordOfACommand|Uring)$",
+	},
+	{
+		name: "6.12-amd64", arch: "amd64", kernel: deb{name: "linux-image-6.12-cloud-amd64"},
+		cpu: amd64CPU, boot: amd64Boot + " preempt=full",
+		// This kernel has its own verifier, shares samples between tracers, and
+		// returns from probes through a syscall. It uses the fast hooks under full preemption.
+		focus: "^Test(Doctor|Arguments|DescriptorNames|Signals|Uring|SummaryModes|StackOfC|SuspendedTracerCountsItsLoss|" +
+			"Preempted.*|.*Faults.*|RecordOfOneCounterTwice|RecordsDoNotDisturbEachOther|HitsOfReturnsUnderSeccomp|HitsOfManyThreads)$",
+	},
 }
 
 // commonBoot ends a guest at its first oops or lockup, and turns off hardening
@@ -35,11 +68,9 @@ var guests = []guest{
 const commonBoot = "quiet panic=-1 oops=panic softlockup_panic=1 " +
 	"mitigations=off nokaslr init_on_alloc=0 cryptomgr.notests"
 
-// The CPU models leave out what is slow to emulate: five-level paging, vector
-// and fast string instructions, pointer authentication.
 var emulators = map[string][]string{
-	"amd64": {"qemu-system-x86_64", "-machine", "q35", "-cpu", "qemu64,+smap,+smep"},
-	"arm64": {"qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"},
+	"amd64": {"qemu-system-x86_64", "-machine", "q35"},
+	"arm64": {"qemu-system-aarch64", "-machine", "virt"},
 }
 
 // statusMark starts the line on which init.sh reports the job's exit status.
@@ -58,22 +89,15 @@ func (g guest) do(ctx context.Context, j *job, show func(line string)) (int, err
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	kernel, err := fetch(g.arch, g.kernel, "boot/vmlinuz-*")
+	kernel, err := fetch(g.arch, g.kernel, "vmlinuz*")
 	if err != nil {
 		return 0, err
 	}
-	scratch, err := os.MkdirTemp("", "sysreel-vm-")
+	initramfs, err := g.initramfs(j)
 	if err != nil {
 		return 0, err
 	}
-	defer os.RemoveAll(scratch)
-	root, initramfs := filepath.Join(scratch, "root"), filepath.Join(scratch, "initramfs")
-	if err := g.populate(root, j); err != nil {
-		return 0, err
-	}
-	if err := archive(root, initramfs); err != nil {
-		return 0, fmt.Errorf("write the initramfs: %w", err)
-	}
+	defer os.Remove(initramfs)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, j.timeout, fmt.Errorf("no result within %v; see -timeout", j.timeout))
 	defer cancel()
@@ -85,9 +109,9 @@ func (g guest) do(ctx context.Context, j *job, show func(line string)) (int, err
 		// spins on a breakpoint that is no longer in its memory.
 		"-accel", "tcg,thread=single",
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
-		"-serial", "stdio", "-m", "2G", "-kernel", kernel, "-initrd", initramfs,
+		"-cpu", g.cpu, "-serial", "stdio", "-m", "2G", "-kernel", kernel, "-initrd", initramfs,
 		// The third CPU stays offline, for a test to bring up.
-		"-smp", "3", "-append", "maxcpus=2 "+commonBoot+" "+g.boot)
+		"-smp", "3", "-append", "maxcpus=2 "+commonBoot+" "+g.boot+" "+j.boot)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	cmd.Stderr = os.Stderr
 	console, err := cmd.StdoutPipe()

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -16,29 +17,41 @@ import (
 	"time"
 )
 
-const statusOwnError = 125
+const (
+	statusOwnError = 125
+	endToEnd       = "sysreel/test"
+)
 
 // A job is what to do in each guest.
 type job struct {
-	shell   string // a command; if empty, the tests of pkg run
-	pkg     string
-	run     string
-	count   int
-	verbose bool
-	files   []string
-	timeout time.Duration
+	shell    string // a command; if empty, the tests of pkg run
+	pkg      string
+	run      string
+	count    int
+	verbose  bool
+	files    []string
+	timeout  time.Duration
+	full     bool   // ignore each guest's focus
+	boot     string // further kernel parameters
+	parallel int
+
+	scratch string   // a directory that is removed at the end
+	fills   sync.Map // by architecture; see commonFiles
 }
 
 func main() {
 	var j job
 	names := flag.String("guest", "", "`names` of guests, with commas (default "+strings.Join(guestNames(), ",")+")")
 	flag.StringVar(&j.shell, "sh", "", "run this shell `command`, with sysreel and the test programs on PATH, in place of the tests")
-	flag.StringVar(&j.pkg, "pkg", "sysreel/test", "the `package` whose tests run")
+	flag.StringVar(&j.pkg, "pkg", endToEnd, "the `package` whose tests run")
 	flag.StringVar(&j.run, "run", "", "run only the tests that match this `pattern`")
+	flag.BoolVar(&j.full, "full", false, "run all tests also in the guests that by default run only those that bear on them")
+	flag.StringVar(&j.boot, "append", "", "boot with these further kernel `parameters`, such as preempt=full")
+	flag.IntVar(&j.parallel, "parallel", runtime.NumCPU(), "run up to `n` guests at once")
 	flag.IntVar(&j.count, "count", 1, "run each test `n` times")
 	flag.BoolVar(&j.verbose, "v", false, "name each test as it runs")
 	flag.DurationVar(&j.timeout, "timeout", 45*time.Minute, "give a guest up after this `time`")
-	flag.Func("with", "copy this `file` to the guest's PATH; may be repeated", func(file string) error {
+	flag.Func("with", "copy this `file` to the guest's PATH, with the libraries that it needs; may be repeated", func(file string) error {
 		j.files = append(j.files, file)
 		return nil
 	})
@@ -74,17 +87,26 @@ func runAll(chosen []guest, j *job) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
+	var err error
+	if j.scratch, err = os.MkdirTemp("", "sysreel-vm-"); err != nil {
+		fmt.Fprintln(os.Stderr, "vm:", err)
+		return statusOwnError
+	}
+	defer os.RemoveAll(j.scratch)
+
+	turns := make(chan struct{}, max(j.parallel, 1))
 	statuses := make([]int, len(chosen))
 	var wg sync.WaitGroup
 	for i, g := range chosen {
 		prefix := ""
 		if len(chosen) > 1 {
-			prefix = fmt.Sprintf("%-10s | ", g.name)
+			prefix = fmt.Sprintf("%-12s | ", g.name)
 		}
+		turns <- struct{}{}
 		wg.Go(func() {
+			defer func() { <-turns }()
 			start := time.Now()
-			status, err := despiteEmulator(func(show func(string)) (int, error) { return g.do(ctx, j, show) },
-				func(line string) { fmt.Println(prefix + line) })
+			status, err := g.do(ctx, j, func(line string) { fmt.Println(prefix + line) })
 			if err != nil {
 				fmt.Fprintf(os.Stderr, "vm: %s: %v\n", g.name, err)
 				status = statusOwnError

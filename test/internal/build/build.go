@@ -15,8 +15,9 @@ import (
 
 // The variables through which a guest tells the tests about itself.
 const (
-	GuestVar = "SYSREEL_TEST_GUEST" // the guest's name
-	BinVar   = "SYSREEL_TEST_BIN"   // the directory that Binaries filled
+	GuestVar  = "SYSREEL_TEST_GUEST"  // the guest's name
+	NewestVar = "SYSREEL_TEST_NEWEST" // set in the guest with the newest kernel
+	BinVar    = "SYSREEL_TEST_BIN"    // the directory that Binaries filled
 )
 
 // Binaries puts sysreel and the test programs for a GOARCH into dir.
