@@ -1,11 +1,11 @@
-// Package kallsyms names kernel addresses from the text of /proc/kallsyms.
+// Package kallsyms reads the kernel's lists of symbols and of modules, and names
+// kernel addresses from them.
 package kallsyms
 
 import (
 	"cmp"
 	"slices"
 	"sort"
-	"strconv"
 	"strings"
 )
 
@@ -26,27 +26,24 @@ type Table []Symbol
 func Parse(text string) Table {
 	t := make(Table, 0, strings.Count(text, "\n"))
 	var textStart, textEnd, imageEnd uint64
-	for line := range strings.Lines(text) {
-		hex, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		addr, err := strconv.ParseUint(hex, 16, 64)
+	for e := range Entries(text) {
 		// Per-CPU variables are listed by their small offsets.
-		if err != nil || !IsKernel(addr) || len(rest) < 3 {
+		if !IsKernel(e.Addr) {
 			continue
 		}
-		s := Symbol{Start: addr, code: strings.Contains("tTwW", rest[:1])}
-		s.Name, s.Module, _ = strings.Cut(rest[2:], "\t")
+		s := Symbol{Start: e.Addr, Name: e.Name, Module: e.Module, code: e.IsCode}
 		switch s.Name {
 		case "_stext":
-			textStart = addr
+			textStart = e.Addr
 		case "_etext":
-			textEnd = addr
+			textEnd = e.Addr
 		case "_end":
-			imageEnd = addr
+			imageEnd = e.Addr
 		}
 		t = append(t, s)
 	}
-	// Of several names for an address, the kernel lists the best first, but for
-	// syscalls without arguments, whose 32-bit entry is an alias.
+	// The kernel lists the best name for an address first. The exception is a
+	// syscall without arguments, whose 32-bit alias comes first.
 	rank := func(s *Symbol) int { return len(s.Name) - len(strings.TrimPrefix(s.Name, "__ia32_")) }
 	slices.SortStableFunc(t, func(a, b Symbol) int { return cmp.Or(cmp.Compare(a.Start, b.Start), rank(&a)-rank(&b)) })
 	t = slices.CompactFunc(t, func(a, b Symbol) bool { return a.Start == b.Start })
@@ -60,7 +57,7 @@ func Parse(text string) Table {
 		}
 		switch {
 		case s.Module == "[bpf]":
-			// Programs come and go in shared pages, ours after any reading of the list.
+			// BPF programs come and go in shared pages, so the list is soon out of date for them.
 			s.End = s.Start
 		case s.Module != "" && (next.Module != s.Module || next.code != s.code):
 			s.End = min(next.Start, s.Start|(page-1)+1)

@@ -1,16 +1,14 @@
 package perfevent
 
 import (
-	"bufio"
 	"encoding/binary"
 	"math"
-	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/file/perfdata"
+	"sysreel/internal/host/kallsyms"
 	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
 )
@@ -106,55 +104,26 @@ type mmap2 struct {
 	Protection, Flags uint32
 }
 
-// kernel tells of it and its modules, and reports whether it shows where they are.
+// kernel describes the kernel and its modules. It returns false if their addresses are hidden.
 func (d describer) kernel() bool {
-	symbol, text := kernelStart()
-	if text == 0 {
+	text := kallsyms.TextStart()
+	if text.Addr == 0 {
 		return false
 	}
 	add := func(name string, start, size, offset uint64) {
 		d.add(unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MISC_KERNEL, mmap{PID: math.MaxUint32, Start: start, Size: size, Offset: offset}, name)
 	}
-	type module struct {
-		name        string
-		start, size uint64
-	}
-	var modules []module
 	// Readers go by the symbols, so the end need only keep clear of the modules.
-	// To find _etext would take as long as all the rest of starting.
-	end := uint64(math.MaxUint64)
-	for line := range strings.Lines(procFile("modules")) {
-		if f := strings.Fields(line); len(f) >= 6 {
-			size, _ := strconv.ParseUint(f[1], 10, 64)
-			start, _ := strconv.ParseUint(f[5], 0, 64)
-			if modules = append(modules, module{"[" + f[0] + "]", start, size}); start > text {
-				end = min(end, start)
-			}
+	// Finding _etext would take as long as all the rest of starting.
+	modules, end := kallsyms.Modules(), uint64(math.MaxUint64)
+	for _, m := range modules {
+		if m.Start > text.Addr {
+			end = min(end, m.Start)
 		}
 	}
-	add(perfdata.KernelName+symbol, text, end-text, text)
+	add(kallsyms.ImageName+text.Name, text.Addr, end-text.Addr, text.Addr)
 	for _, m := range modules {
-		add(m.name, m.start, m.size, 0)
+		add(m.Name, m.Start, m.Size, 0)
 	}
 	return true
-}
-
-// kernelStart returns the symbol by which readers place the kernel, and its
-// address, which is 0 if it is hidden. Some kernels for arm64 list no _text.
-func kernelStart() (symbol string, address uint64) {
-	f, err := os.Open("/proc/kallsyms")
-	if err != nil {
-		return "", 0
-	}
-	defer f.Close()
-	const nearby = 100 // lines
-	for lines, past := bufio.NewScanner(f), 0; past < nearby && symbol != "_text" && lines.Scan(); {
-		if f := strings.Fields(lines.Text()); len(f) == 3 && (f[2] == "_text" || f[2] == "_stext") {
-			symbol = f[2]
-			address, _ = strconv.ParseUint(f[0], 16, 64)
-		} else if symbol != "" {
-			past++
-		}
-	}
-	return symbol, address
 }
