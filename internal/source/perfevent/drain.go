@@ -76,14 +76,16 @@ func (r *Reader) take(c *cpu, ch *channel) (more bool) {
 }
 
 func (r *Reader) addSample(c *cpu, rec Record) {
+	s, stray := r.sourceOf(rec)
 	body := cursor{b: rec[headerSize:]}
-	s := r.byID[body.word()]
-	if s == nil {
-		return
-	}
+	body.word() // the id
 	h, sample := wire.Header{CPU: uint16(c.id)}, wire.SampleBody{Source: s.index}
 	stream := body.sample(&s.attr, &h, &sample)
-	if body.short {
+	unwanted := h.Time < r.from || s.noInherit && r.command != 0 && sample.PID != r.command
+	if stray && unwanted {
+		return
+	}
+	if stray || body.short {
 		r.out = wire.Append(r.out, wire.Header{Type: wire.SamplesLost, Time: c.samples.last}, nil, 1)
 		return
 	}
@@ -91,7 +93,7 @@ func (r *Reader) addSample(c *cpu, rec Record) {
 	if s.echoes && r.wide == nil && c.echo.repeats(sample.Raw, stream, h.Time) {
 		return
 	}
-	if child := s.noInherit && r.command != 0 && sample.PID != r.command; !child && h.Time >= r.from {
+	if !unwanted {
 		r.out = wire.AppendSample(r.out, h, &sample)
 	}
 }

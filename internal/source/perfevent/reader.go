@@ -128,6 +128,9 @@ func Open(o Options) (*Reader, error) {
 	r := newReader(o)
 	err := r.trySpecs()
 	if err == nil {
+		err = r.checkTwins("ask for it once")
+	}
+	if err == nil {
 		err = r.makeRings()
 	}
 	if err != nil {

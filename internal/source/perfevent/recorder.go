@@ -120,7 +120,7 @@ func (rec *Recorder) addEvents() error {
 	}
 	// In the file its records pass for the first event's, so they end as that one's do.
 	r.side = sideBand(rec.events[0].attr.Sample_type&trailerBits, rec.sideBits())
-	return rec.checkTwins()
+	return rec.reader.checkTwins("name it once, and join the filters with ||")
 }
 
 // try opens the trial of an event. Who may not sample the kernel gets the rest.

@@ -117,9 +117,9 @@ func (rec *Recorder) wants(c *cpu, log *ownerLog, record Record) bool {
 	r := rec.reader
 	switch record.Type() {
 	case unix.PERF_RECORD_SAMPLE:
-		s := r.byID[le.Uint64(record[sampleID:])]
-		if s == nil {
-			rec.countStray()
+		s, stray := r.sourceOf(record)
+		if stray {
+			rec.events[s.index].missed++
 			return false
 		}
 		return rec.ofTarget(c, rec.events[s.index], record) && rec.events[s.index].passes(log, record)

@@ -10,23 +10,21 @@ import (
 )
 
 // Some kernels, Linux 6.12 among them, fill in one sample for all the events that
-// watch an occurrence of a software counter. Each then has the id of the first.
+// watch an occurrence of a software counter. Every copy then has the id of the first
+// event, which may be another tracer's. Clocks are not affected: each event has a
+// timer of its own.
 
-// sharesSamples reports whether e counts such occurrences. A clock has a timer
-// for each event.
-func (e *recorded) sharesSamples() bool { return e.softwareCounter() }
-
-// checkTwins refuses two events that the kernel would mix up.
-func (rec *Recorder) checkTwins() error {
-	for i, e := range rec.events {
-		twin := func(other *recorded) bool { return other.sharesSamples() && other.Config == e.Config }
-		if !e.sharesSamples() || !slices.ContainsFunc(rec.events[:i], twin) {
+// checkTwins refuses two events that the kernel would mix up. The error ends with cure.
+func (r *Reader) checkTwins(cure string) error {
+	for i, s := range r.sources {
+		twin := func(other *source) bool { return other.softwareCounter() && other.Config == s.Config }
+		if !s.softwareCounter() || !slices.ContainsFunc(r.sources[:i], twin) {
 			continue
 		}
 		if apart, err := tellsTwinsApart(); err != nil {
-			return fmt.Errorf("try %s twice: %w", e.name, err)
+			return fmt.Errorf("try %s twice: %w", s.Event, err)
 		} else if !apart {
-			return fmt.Errorf("%s is there twice, and this kernel would mix up the samples of the two: name it once, and join the filters with ||", e.name)
+			return fmt.Errorf("%s is there twice, and this kernel would mix up the samples of the two: %s", s.Event, cure)
 		}
 		break
 	}
@@ -86,9 +84,13 @@ func tellsTwinsApart() (bool, error) {
 	return previous != last, unix.Munmap(page)
 }
 
-// countStray counts a sample that bears the id of another tracer's event, and
-// perhaps its time and stack, as lost to the first event that it may be of.
-func (rec *Recorder) countStray() {
-	rec.events[max(slices.IndexFunc(rec.events, (*recorded).sharesSamples), 0)].missed++
-	rec.reader.tell("this kernel mixes our samples up with those of another tracer of the same software event: they count as lost")
+// sourceOf returns the source of a sample. A stray sample bears the id of another
+// tracer's event, and perhaps its time and stack, so it must be counted as lost.
+// Its source is then the first that it may belong to.
+func (r *Reader) sourceOf(sample Record) (s *source, stray bool) {
+	if s := r.byID[le.Uint64(sample[sampleID:])]; s != nil {
+		return s, false
+	}
+	r.tell("this kernel mixes our samples up with those of another tracer of the same software event: they count as lost")
+	return r.sources[max(slices.IndexFunc(r.sources, (*source).softwareCounter), 0)], true
 }
