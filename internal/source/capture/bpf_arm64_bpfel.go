@@ -19,24 +19,6 @@ type bpfBearers struct {
 	Count    int64
 }
 
-type bpfCensus struct {
-	_                structs.HostLayout
-	Live             int64
-	Untracked        uint64
-	Unannounced      uint64
-	Children         uint64
-	TooDeep          uint64
-	Adopted          uint64
-	AdoptedInScope   uint64
-	Pidns            uint64
-	PidnsLevel       uint64
-	Launcher         uint64
-	Tracer           uint32
-	Command          uint32
-	TracerSignalled  [16]uint64
-	CommandSignalled [16]uint64
-}
-
 type bpfCpuState struct {
 	_           structs.HostLayout
 	Writing     [11]uint64
@@ -98,6 +80,32 @@ type bpfPlan struct {
 	Flags     uint8
 }
 
+type bpfRequestKind uint32
+
+const (
+	bpfRequestKindREQUEST_PROCESS  bpfRequestKind = 0
+	bpfRequestKindREQUEST_THREAD   bpfRequestKind = 1
+	bpfRequestKindREQUEST_EXCLUDED bpfRequestKind = 2
+)
+
+type bpfSharedState struct {
+	_                structs.HostLayout
+	Live             int64
+	Untracked        uint64
+	Unannounced      uint64
+	Children         uint64
+	TooDeep          uint64
+	Adopted          uint64
+	AdoptedInScope   uint64
+	Pidns            uint64
+	PidnsLevel       uint64
+	Launcher         uint64
+	Tracer           uint32
+	Command          uint32
+	TracerSignalled  [16]uint64
+	CommandSignalled [16]uint64
+}
+
 type bpfTag struct {
 	_        structs.HostLayout
 	Ring     uint64
@@ -130,6 +138,12 @@ type bpfTallyKey struct {
 	Sub    uint16
 	Abi    uint8
 	Kind   uint8
+}
+
+type bpfTargetRequest struct {
+	_    structs.HostLayout
+	Id   uint32
+	Kind bpfRequestKind
 }
 
 type bpfThread struct {
@@ -171,25 +185,10 @@ type bpfThread struct {
 	_              [3]byte
 }
 
-type bpfWish struct {
-	_    structs.HostLayout
-	Id   uint32
-	Kind bpfWishKind
-}
-
-type bpfWishKind uint32
-
-const (
-	bpfWishKindWISH_PROCESS  bpfWishKind = 0
-	bpfWishKindWISH_THREAD   bpfWishKind = 1
-	bpfWishKindWISH_EXCLUDED bpfWishKind = 2
-)
-
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapCensus           = "census"
 	bpfMapCpus             = "cpus"
 	bpfMapOperations       = "operations"
 	bpfMapReported         = "reported"
@@ -210,11 +209,12 @@ const (
 	bpfMapRing8            = "ring8"
 	bpfMapRing9            = "ring9"
 	bpfMapScratches        = "scratches"
+	bpfMapShared           = "shared"
 	bpfMapStashes          = "stashes"
 	bpfMapTags             = "tags"
 	bpfMapTallies          = "tallies"
+	bpfMapTargetRequests   = "target_requests"
 	bpfMapThreads          = "threads"
-	bpfMapWishes           = "wishes"
 	bpfProgAdopt           = "adopt"
 	bpfProgOnComplete      = "on_complete"
 	bpfProgOnEnter         = "on_enter"
@@ -331,32 +331,32 @@ type bpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
-	Census     *ebpf.MapSpec `ebpf:"census"`
-	Cpus       *ebpf.MapSpec `ebpf:"cpus"`
-	Operations *ebpf.MapSpec `ebpf:"operations"`
-	Reported   *ebpf.MapSpec `ebpf:"reported"`
-	Ring0      *ebpf.MapSpec `ebpf:"ring0"`
-	Ring1      *ebpf.MapSpec `ebpf:"ring1"`
-	Ring10     *ebpf.MapSpec `ebpf:"ring10"`
-	Ring11     *ebpf.MapSpec `ebpf:"ring11"`
-	Ring12     *ebpf.MapSpec `ebpf:"ring12"`
-	Ring13     *ebpf.MapSpec `ebpf:"ring13"`
-	Ring14     *ebpf.MapSpec `ebpf:"ring14"`
-	Ring15     *ebpf.MapSpec `ebpf:"ring15"`
-	Ring2      *ebpf.MapSpec `ebpf:"ring2"`
-	Ring3      *ebpf.MapSpec `ebpf:"ring3"`
-	Ring4      *ebpf.MapSpec `ebpf:"ring4"`
-	Ring5      *ebpf.MapSpec `ebpf:"ring5"`
-	Ring6      *ebpf.MapSpec `ebpf:"ring6"`
-	Ring7      *ebpf.MapSpec `ebpf:"ring7"`
-	Ring8      *ebpf.MapSpec `ebpf:"ring8"`
-	Ring9      *ebpf.MapSpec `ebpf:"ring9"`
-	Scratches  *ebpf.MapSpec `ebpf:"scratches"`
-	Stashes    *ebpf.MapSpec `ebpf:"stashes"`
-	Tags       *ebpf.MapSpec `ebpf:"tags"`
-	Tallies    *ebpf.MapSpec `ebpf:"tallies"`
-	Threads    *ebpf.MapSpec `ebpf:"threads"`
-	Wishes     *ebpf.MapSpec `ebpf:"wishes"`
+	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
+	Operations     *ebpf.MapSpec `ebpf:"operations"`
+	Reported       *ebpf.MapSpec `ebpf:"reported"`
+	Ring0          *ebpf.MapSpec `ebpf:"ring0"`
+	Ring1          *ebpf.MapSpec `ebpf:"ring1"`
+	Ring10         *ebpf.MapSpec `ebpf:"ring10"`
+	Ring11         *ebpf.MapSpec `ebpf:"ring11"`
+	Ring12         *ebpf.MapSpec `ebpf:"ring12"`
+	Ring13         *ebpf.MapSpec `ebpf:"ring13"`
+	Ring14         *ebpf.MapSpec `ebpf:"ring14"`
+	Ring15         *ebpf.MapSpec `ebpf:"ring15"`
+	Ring2          *ebpf.MapSpec `ebpf:"ring2"`
+	Ring3          *ebpf.MapSpec `ebpf:"ring3"`
+	Ring4          *ebpf.MapSpec `ebpf:"ring4"`
+	Ring5          *ebpf.MapSpec `ebpf:"ring5"`
+	Ring6          *ebpf.MapSpec `ebpf:"ring6"`
+	Ring7          *ebpf.MapSpec `ebpf:"ring7"`
+	Ring8          *ebpf.MapSpec `ebpf:"ring8"`
+	Ring9          *ebpf.MapSpec `ebpf:"ring9"`
+	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
+	Shared         *ebpf.MapSpec `ebpf:"shared"`
+	Stashes        *ebpf.MapSpec `ebpf:"stashes"`
+	Tags           *ebpf.MapSpec `ebpf:"tags"`
+	Tallies        *ebpf.MapSpec `ebpf:"tallies"`
+	TargetRequests *ebpf.MapSpec `ebpf:"target_requests"`
+	Threads        *ebpf.MapSpec `ebpf:"threads"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -423,37 +423,36 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
-	Census     *ebpf.Map `ebpf:"census"`
-	Cpus       *ebpf.Map `ebpf:"cpus"`
-	Operations *ebpf.Map `ebpf:"operations"`
-	Reported   *ebpf.Map `ebpf:"reported"`
-	Ring0      *ebpf.Map `ebpf:"ring0"`
-	Ring1      *ebpf.Map `ebpf:"ring1"`
-	Ring10     *ebpf.Map `ebpf:"ring10"`
-	Ring11     *ebpf.Map `ebpf:"ring11"`
-	Ring12     *ebpf.Map `ebpf:"ring12"`
-	Ring13     *ebpf.Map `ebpf:"ring13"`
-	Ring14     *ebpf.Map `ebpf:"ring14"`
-	Ring15     *ebpf.Map `ebpf:"ring15"`
-	Ring2      *ebpf.Map `ebpf:"ring2"`
-	Ring3      *ebpf.Map `ebpf:"ring3"`
-	Ring4      *ebpf.Map `ebpf:"ring4"`
-	Ring5      *ebpf.Map `ebpf:"ring5"`
-	Ring6      *ebpf.Map `ebpf:"ring6"`
-	Ring7      *ebpf.Map `ebpf:"ring7"`
-	Ring8      *ebpf.Map `ebpf:"ring8"`
-	Ring9      *ebpf.Map `ebpf:"ring9"`
-	Scratches  *ebpf.Map `ebpf:"scratches"`
-	Stashes    *ebpf.Map `ebpf:"stashes"`
-	Tags       *ebpf.Map `ebpf:"tags"`
-	Tallies    *ebpf.Map `ebpf:"tallies"`
-	Threads    *ebpf.Map `ebpf:"threads"`
-	Wishes     *ebpf.Map `ebpf:"wishes"`
+	Cpus           *ebpf.Map `ebpf:"cpus"`
+	Operations     *ebpf.Map `ebpf:"operations"`
+	Reported       *ebpf.Map `ebpf:"reported"`
+	Ring0          *ebpf.Map `ebpf:"ring0"`
+	Ring1          *ebpf.Map `ebpf:"ring1"`
+	Ring10         *ebpf.Map `ebpf:"ring10"`
+	Ring11         *ebpf.Map `ebpf:"ring11"`
+	Ring12         *ebpf.Map `ebpf:"ring12"`
+	Ring13         *ebpf.Map `ebpf:"ring13"`
+	Ring14         *ebpf.Map `ebpf:"ring14"`
+	Ring15         *ebpf.Map `ebpf:"ring15"`
+	Ring2          *ebpf.Map `ebpf:"ring2"`
+	Ring3          *ebpf.Map `ebpf:"ring3"`
+	Ring4          *ebpf.Map `ebpf:"ring4"`
+	Ring5          *ebpf.Map `ebpf:"ring5"`
+	Ring6          *ebpf.Map `ebpf:"ring6"`
+	Ring7          *ebpf.Map `ebpf:"ring7"`
+	Ring8          *ebpf.Map `ebpf:"ring8"`
+	Ring9          *ebpf.Map `ebpf:"ring9"`
+	Scratches      *ebpf.Map `ebpf:"scratches"`
+	Shared         *ebpf.Map `ebpf:"shared"`
+	Stashes        *ebpf.Map `ebpf:"stashes"`
+	Tags           *ebpf.Map `ebpf:"tags"`
+	Tallies        *ebpf.Map `ebpf:"tallies"`
+	TargetRequests *ebpf.Map `ebpf:"target_requests"`
+	Threads        *ebpf.Map `ebpf:"threads"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
-		m.Census,
 		m.Cpus,
 		m.Operations,
 		m.Reported,
@@ -474,11 +473,12 @@ func (m *bpfMaps) Close() error {
 		m.Ring8,
 		m.Ring9,
 		m.Scratches,
+		m.Shared,
 		m.Stashes,
 		m.Tags,
 		m.Tallies,
+		m.TargetRequests,
 		m.Threads,
-		m.Wishes,
 	)
 }
 

@@ -34,7 +34,6 @@ type probeSlot struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	probeMapCensus         = "census"
 	probeMapCpus           = "cpus"
 	probeMapFetches        = "fetches"
 	probeMapFrames         = "frames"
@@ -55,10 +54,11 @@ const (
 	probeMapRing8          = "ring8"
 	probeMapRing9          = "ring9"
 	probeMapScratches      = "scratches"
+	probeMapShared         = "shared"
 	probeMapSites          = "sites"
 	probeMapSlots          = "slots"
+	probeMapTargetRequests = "target_requests"
 	probeMapThreads        = "threads"
-	probeMapWishes         = "wishes"
 	probeProgAtKprobe      = "at_kprobe"
 	probeProgAtUprobe      = "at_uprobe"
 	probeVarAnnouncing     = "announcing"
@@ -139,31 +139,31 @@ type probeProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeMapSpecs struct {
-	Census    *ebpf.MapSpec `ebpf:"census"`
-	Cpus      *ebpf.MapSpec `ebpf:"cpus"`
-	Fetches   *ebpf.MapSpec `ebpf:"fetches"`
-	Frames    *ebpf.MapSpec `ebpf:"frames"`
-	Ring0     *ebpf.MapSpec `ebpf:"ring0"`
-	Ring1     *ebpf.MapSpec `ebpf:"ring1"`
-	Ring10    *ebpf.MapSpec `ebpf:"ring10"`
-	Ring11    *ebpf.MapSpec `ebpf:"ring11"`
-	Ring12    *ebpf.MapSpec `ebpf:"ring12"`
-	Ring13    *ebpf.MapSpec `ebpf:"ring13"`
-	Ring14    *ebpf.MapSpec `ebpf:"ring14"`
-	Ring15    *ebpf.MapSpec `ebpf:"ring15"`
-	Ring2     *ebpf.MapSpec `ebpf:"ring2"`
-	Ring3     *ebpf.MapSpec `ebpf:"ring3"`
-	Ring4     *ebpf.MapSpec `ebpf:"ring4"`
-	Ring5     *ebpf.MapSpec `ebpf:"ring5"`
-	Ring6     *ebpf.MapSpec `ebpf:"ring6"`
-	Ring7     *ebpf.MapSpec `ebpf:"ring7"`
-	Ring8     *ebpf.MapSpec `ebpf:"ring8"`
-	Ring9     *ebpf.MapSpec `ebpf:"ring9"`
-	Scratches *ebpf.MapSpec `ebpf:"scratches"`
-	Sites     *ebpf.MapSpec `ebpf:"sites"`
-	Slots     *ebpf.MapSpec `ebpf:"slots"`
-	Threads   *ebpf.MapSpec `ebpf:"threads"`
-	Wishes    *ebpf.MapSpec `ebpf:"wishes"`
+	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
+	Fetches        *ebpf.MapSpec `ebpf:"fetches"`
+	Frames         *ebpf.MapSpec `ebpf:"frames"`
+	Ring0          *ebpf.MapSpec `ebpf:"ring0"`
+	Ring1          *ebpf.MapSpec `ebpf:"ring1"`
+	Ring10         *ebpf.MapSpec `ebpf:"ring10"`
+	Ring11         *ebpf.MapSpec `ebpf:"ring11"`
+	Ring12         *ebpf.MapSpec `ebpf:"ring12"`
+	Ring13         *ebpf.MapSpec `ebpf:"ring13"`
+	Ring14         *ebpf.MapSpec `ebpf:"ring14"`
+	Ring15         *ebpf.MapSpec `ebpf:"ring15"`
+	Ring2          *ebpf.MapSpec `ebpf:"ring2"`
+	Ring3          *ebpf.MapSpec `ebpf:"ring3"`
+	Ring4          *ebpf.MapSpec `ebpf:"ring4"`
+	Ring5          *ebpf.MapSpec `ebpf:"ring5"`
+	Ring6          *ebpf.MapSpec `ebpf:"ring6"`
+	Ring7          *ebpf.MapSpec `ebpf:"ring7"`
+	Ring8          *ebpf.MapSpec `ebpf:"ring8"`
+	Ring9          *ebpf.MapSpec `ebpf:"ring9"`
+	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
+	Shared         *ebpf.MapSpec `ebpf:"shared"`
+	Sites          *ebpf.MapSpec `ebpf:"sites"`
+	Slots          *ebpf.MapSpec `ebpf:"slots"`
+	TargetRequests *ebpf.MapSpec `ebpf:"target_requests"`
+	Threads        *ebpf.MapSpec `ebpf:"threads"`
 }
 
 // probeVariableSpecs contains global variables before they are loaded into the kernel.
@@ -218,36 +218,35 @@ func (o *probeObjects) Close() error {
 //
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeMaps struct {
-	Census    *ebpf.Map `ebpf:"census"`
-	Cpus      *ebpf.Map `ebpf:"cpus"`
-	Fetches   *ebpf.Map `ebpf:"fetches"`
-	Frames    *ebpf.Map `ebpf:"frames"`
-	Ring0     *ebpf.Map `ebpf:"ring0"`
-	Ring1     *ebpf.Map `ebpf:"ring1"`
-	Ring10    *ebpf.Map `ebpf:"ring10"`
-	Ring11    *ebpf.Map `ebpf:"ring11"`
-	Ring12    *ebpf.Map `ebpf:"ring12"`
-	Ring13    *ebpf.Map `ebpf:"ring13"`
-	Ring14    *ebpf.Map `ebpf:"ring14"`
-	Ring15    *ebpf.Map `ebpf:"ring15"`
-	Ring2     *ebpf.Map `ebpf:"ring2"`
-	Ring3     *ebpf.Map `ebpf:"ring3"`
-	Ring4     *ebpf.Map `ebpf:"ring4"`
-	Ring5     *ebpf.Map `ebpf:"ring5"`
-	Ring6     *ebpf.Map `ebpf:"ring6"`
-	Ring7     *ebpf.Map `ebpf:"ring7"`
-	Ring8     *ebpf.Map `ebpf:"ring8"`
-	Ring9     *ebpf.Map `ebpf:"ring9"`
-	Scratches *ebpf.Map `ebpf:"scratches"`
-	Sites     *ebpf.Map `ebpf:"sites"`
-	Slots     *ebpf.Map `ebpf:"slots"`
-	Threads   *ebpf.Map `ebpf:"threads"`
-	Wishes    *ebpf.Map `ebpf:"wishes"`
+	Cpus           *ebpf.Map `ebpf:"cpus"`
+	Fetches        *ebpf.Map `ebpf:"fetches"`
+	Frames         *ebpf.Map `ebpf:"frames"`
+	Ring0          *ebpf.Map `ebpf:"ring0"`
+	Ring1          *ebpf.Map `ebpf:"ring1"`
+	Ring10         *ebpf.Map `ebpf:"ring10"`
+	Ring11         *ebpf.Map `ebpf:"ring11"`
+	Ring12         *ebpf.Map `ebpf:"ring12"`
+	Ring13         *ebpf.Map `ebpf:"ring13"`
+	Ring14         *ebpf.Map `ebpf:"ring14"`
+	Ring15         *ebpf.Map `ebpf:"ring15"`
+	Ring2          *ebpf.Map `ebpf:"ring2"`
+	Ring3          *ebpf.Map `ebpf:"ring3"`
+	Ring4          *ebpf.Map `ebpf:"ring4"`
+	Ring5          *ebpf.Map `ebpf:"ring5"`
+	Ring6          *ebpf.Map `ebpf:"ring6"`
+	Ring7          *ebpf.Map `ebpf:"ring7"`
+	Ring8          *ebpf.Map `ebpf:"ring8"`
+	Ring9          *ebpf.Map `ebpf:"ring9"`
+	Scratches      *ebpf.Map `ebpf:"scratches"`
+	Shared         *ebpf.Map `ebpf:"shared"`
+	Sites          *ebpf.Map `ebpf:"sites"`
+	Slots          *ebpf.Map `ebpf:"slots"`
+	TargetRequests *ebpf.Map `ebpf:"target_requests"`
+	Threads        *ebpf.Map `ebpf:"threads"`
 }
 
 func (m *probeMaps) Close() error {
 	return _ProbeClose(
-		m.Census,
 		m.Cpus,
 		m.Fetches,
 		m.Frames,
@@ -268,10 +267,11 @@ func (m *probeMaps) Close() error {
 		m.Ring8,
 		m.Ring9,
 		m.Scratches,
+		m.Shared,
 		m.Sites,
 		m.Slots,
+		m.TargetRequests,
 		m.Threads,
-		m.Wishes,
 	)
 }
 

@@ -2,7 +2,7 @@
 // rings into a stream of records.
 package capture
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type wish_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type request_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpfprobe -no-global-types -type site -type slot probe bpf/probe.c -- -mcpu=v3 -Wall -Werror
 
 import (
@@ -34,7 +34,7 @@ type Session struct {
 
 	rings  []*ring
 	cpus   []bpfCpuState
-	census *bpfCensus
+	shared *bpfSharedState
 	waker  *waker
 	prober *prober // or nil
 

@@ -123,7 +123,7 @@ func (d *drainer) pass() error {
 			}
 		}
 		d.horizon = max(d.horizon, min(settled, first.oldest()))
-		d.add(wire.Header{Type: wire.Mark, Time: d.horizon})
+		d.add(wire.Header{Type: wire.Watermark, Time: d.horizon})
 		if err := d.flush(); err != nil || first.oldest() == math.MaxUint64 {
 			return err
 		}
@@ -198,13 +198,13 @@ func (d *drainer) addMisses() error {
 			flags |= wire.MissedExits
 		}
 	}
-	if n := load(&d.census.Untracked); n != d.untracked {
+	if n := load(&d.shared.Untracked); n != d.untracked {
 		if d.untracked == 0 {
 			d.addNote(fmt.Sprintf("more than %d threads at once: the rest are not traced", d.maps[bpfMapThreads].MaxEntries()))
 		}
 		d.untracked, missed = n, true
 	}
-	if n := load(&d.census.Unannounced); n != d.unannounced {
+	if n := load(&d.shared.Unannounced); n != d.unannounced {
 		if d.unannounced == 0 {
 			d.addNote("a full ring dropped the news of a thread, so its samples may be missing: raise -m")
 		}

@@ -32,7 +32,7 @@ func (r *ring) produce(time uint64, busy bool) {
 func drainOnce(t *testing.T, s *Session) (records int, lastMark uint64) {
 	t.Helper()
 	var stream bytes.Buffer
-	s.census = &bpfCensus{}
+	s.shared = &bpfSharedState{}
 	d := drainer{Session: s, w: &stream, reported: make([]uint64, len(s.cpus))}
 	if err := d.pass(); err != nil {
 		t.Fatal(err)
@@ -44,7 +44,7 @@ func drainOnce(t *testing.T, s *Session) (records int, lastMark uint64) {
 		if r.Time() < lastMark {
 			t.Fatalf("time %d follows mark %d", r.Time(), lastMark)
 		}
-		if r.Type() == wire.Mark {
+		if r.Type() == wire.Watermark {
 			lastMark = r.Time()
 		} else {
 			records++

@@ -2,25 +2,25 @@ package capture
 
 import "fmt"
 
-// glanceWishes is how many processes one round of the iterator looks for.
-const glanceWishes = 4096
+// glanceRequests is how many processes one round of the iterator looks for.
+const glanceRequests = 4096
 
 // OpenGlance opens a session that attaches no hook. All that its stream holds is
 // what Glance finds.
 func OpenGlance(o Options) (*Session, error) {
-	o.glance, o.Targets = true, Targets{Processes: make([]int, glanceWishes)}
+	o.glance, o.Targets = true, Targets{Processes: make([]int, glanceRequests)}
 	return Open(o)
 }
 
 // Glance sends the call in which each thread of those processes sleeps, without
 // waking it. A thread is looked at only once in a session.
 func (s *Session) Glance(pids []int) error {
-	wishes := s.maps[bpfMapWishes]
+	requests := s.maps[bpfMapTargetRequests]
 	for len(pids) > 0 {
-		some := pids[:min(len(pids), glanceWishes)]
+		some := pids[:min(len(pids), glanceRequests)]
 		pids = pids[len(some):]
 		for _, pid := range some {
-			if err := wishes.Put(&bpfWish{Id: uint32(pid), Kind: bpfWishKindWISH_PROCESS}, uint32(0)); err != nil {
+			if err := requests.Put(&bpfTargetRequest{Id: uint32(pid), Kind: bpfRequestKindREQUEST_PROCESS}, uint32(0)); err != nil {
 				return fmt.Errorf("add id %d: %w", pid, err)
 			}
 		}
@@ -28,7 +28,7 @@ func (s *Session) Glance(pids []int) error {
 			return fmt.Errorf("list tasks: %w", err)
 		}
 		for _, pid := range some {
-			if err := wishes.Delete(&bpfWish{Id: uint32(pid), Kind: bpfWishKindWISH_PROCESS}); err != nil {
+			if err := requests.Delete(&bpfTargetRequest{Id: uint32(pid), Kind: bpfRequestKindREQUEST_PROCESS}); err != nil {
 				return fmt.Errorf("remove id %d: %w", pid, err)
 			}
 		}

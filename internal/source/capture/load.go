@@ -225,7 +225,7 @@ func (s *Session) sizeMaps(spec *ebpf.CollectionSpec, l layout) {
 	spec.Maps[bpfMapScratches].MaxEntries = 1 + uint32(l.cpus)*l.scratchWriters
 	spec.Maps[bpfMapScratches].ValueSize = scratchHeader + l.recordLimit + plan.MaxCopy + itemSlack
 	spec.Maps[bpfMapThreads].MaxEntries = uint32(max(minThreads, 2*threadsOnMachine()))
-	spec.Maps[bpfMapWishes].MaxEntries = uint32(1 + len(s.wishes()))
+	spec.Maps[bpfMapTargetRequests].MaxEntries = uint32(1 + len(s.requests()))
 	spec.Maps[bpfMapTallies].MaxEntries = 1
 	if s.opts.Summary != nil {
 		spec.Maps[bpfMapTallies].MaxEntries = maxTallies
@@ -258,11 +258,11 @@ func (s *Session) mapMemory(l layout) (err error) {
 	if s.cpus, err = mmapArray[bpfCpuState](s, bpfMapCpus, l.cpus); err != nil {
 		return err
 	}
-	census, err := mmapArray[bpfCensus](s, bpfMapCensus, 1)
+	shared, err := mmapArray[bpfSharedState](s, bpfMapShared, 1)
 	if err != nil {
 		return err
 	}
-	s.census = &census[0]
+	s.shared = &shared[0]
 
 	var fds []int
 	for i := range l.rings {

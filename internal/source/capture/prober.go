@@ -194,7 +194,7 @@ func (p *prober) watchChildren() {
 			return
 		case <-tick.C:
 		}
-		if n := load(&p.session.census.Children); n != children || p.late.Load() != 0 && ticks%retryEvery == 0 {
+		if n := load(&p.session.shared.Children); n != children || p.late.Load() != 0 && ticks%retryEvery == 0 {
 			children = n
 			if err := p.attachToTargets(); err != nil && p.failed.Add(1) == 1 {
 				p.session.Note("some children are not probed: " + err.Error())
@@ -228,9 +228,9 @@ func (p *prober) review(note func(string)) (missed bool) {
 		*seen = now
 		return now != before
 	}
-	rose(&p.seen.tooDeep, load(&p.session.census.TooDeep),
+	rose(&p.seen.tooDeep, load(&p.session.shared.TooDeep),
 		"the kernel lets return probes nest 64 deep in a thread; the returns of deeper calls are counted as lost")
-	missed = rose(&p.seen.children, load(&p.session.census.Children),
+	missed = rose(&p.seen.children, load(&p.session.shared.Children),
 		p.whyChildrenMiss())
 	missed = rose(&p.seen.late, p.late.Load(), ShadowedNote) || missed
 	return rose(&p.seen.missed, p.missedByKprobes(),

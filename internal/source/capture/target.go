@@ -25,9 +25,9 @@ func (s *Session) Launch(start func() error) error {
 	if s.opts.Delay > 0 {
 		s.selectFrom(monotonic.Now() + uint64(s.opts.Delay))
 	}
-	store(&s.census.Launcher, uint64(unix.Gettid()))
+	store(&s.shared.Launcher, uint64(unix.Gettid()))
 	err := start()
-	store(&s.census.Launcher, 0)
+	store(&s.shared.Launcher, 0)
 	s.started.Store(true)
 	return err
 }
@@ -53,42 +53,42 @@ func (s *Session) Attach() (threads int, err error) {
 		return 0, nil
 	}
 	defer s.Poll()
-	wishes := s.maps[bpfMapWishes]
-	for _, w := range s.wishes() {
-		if err := wishes.Put(&w, uint32(0)); err != nil {
+	requests := s.maps[bpfMapTargetRequests]
+	for _, w := range s.requests() {
+		if err := requests.Put(&w, uint32(0)); err != nil {
 			return 0, fmt.Errorf("add id %d: %w", w.Id, err)
 		}
 	}
 	if err := s.adopt(); err != nil {
 		return 0, fmt.Errorf("list tasks: %w", err)
 	}
-	for _, w := range s.wishes() {
+	for _, w := range s.requests() {
 		var found uint32
-		if err := wishes.Lookup(&w, &found); err != nil {
+		if err := requests.Lookup(&w, &found); err != nil {
 			return 0, fmt.Errorf("look up id %d: %w", w.Id, err)
 		}
-		if found == 0 && w.Kind != bpfWishKindWISH_EXCLUDED {
-			return 0, &NotFoundError{ID: int(w.Id), Thread: w.Kind == bpfWishKindWISH_THREAD}
+		if found == 0 && w.Kind != bpfRequestKindREQUEST_EXCLUDED {
+			return 0, &NotFoundError{ID: int(w.Id), Thread: w.Kind == bpfRequestKindREQUEST_THREAD}
 		}
 	}
 	if err := s.prober.attachToTargets(); err != nil {
 		return 0, err
 	}
 	s.started.Store(!s.opts.Launches)
-	return int(load(&s.census.AdoptedInScope)), nil
+	return int(load(&s.shared.AdoptedInScope)), nil
 }
 
-func (s *Session) wishes() (wishes []bpfWish) {
+func (s *Session) requests() (requests []bpfTargetRequest) {
 	for kind, ids := range [][]int{
-		bpfWishKindWISH_PROCESS:  s.opts.Processes,
-		bpfWishKindWISH_THREAD:   s.opts.Threads,
-		bpfWishKindWISH_EXCLUDED: s.opts.Excluded,
+		bpfRequestKindREQUEST_PROCESS:  s.opts.Processes,
+		bpfRequestKindREQUEST_THREAD:   s.opts.Threads,
+		bpfRequestKindREQUEST_EXCLUDED: s.opts.Excluded,
 	} {
 		for _, id := range ids {
-			wishes = append(wishes, bpfWish{Id: uint32(id), Kind: bpfWishKind(kind)})
+			requests = append(requests, bpfTargetRequest{Id: uint32(id), Kind: bpfRequestKind(kind)})
 		}
 	}
-	return wishes
+	return requests
 }
 
 // selectFrom sets the time from which calls on the CPUs in scope are selected.
@@ -112,7 +112,7 @@ func (s *Session) adopt() error {
 	}
 	defer func() { _ = tasks.Close() }()
 	for {
-		before := load(&s.census.Adopted)
+		before := load(&s.shared.Adopted)
 		round, err := tasks.Open()
 		if err != nil {
 			return err
@@ -122,14 +122,14 @@ func (s *Session) adopt() error {
 			_, err = io.Copy(io.Discard, round)
 		}
 		_ = round.Close()
-		if err != nil || load(&s.census.Adopted) == before {
+		if err != nil || load(&s.shared.Adopted) == before {
 			return err
 		}
 	}
 }
 
 func (s *Session) eachThread(f func(t *bpfThread)) error {
-	if atomic.LoadInt64(&s.census.Live) == 0 {
+	if atomic.LoadInt64(&s.shared.Live) == 0 {
 		return nil
 	}
 	var key uint64
@@ -169,7 +169,7 @@ func (d *drainer) allGone() bool {
 	if d.opts.Wide || !d.started.Load() {
 		return false
 	}
-	if atomic.LoadInt64(&d.census.Live) <= 0 {
+	if atomic.LoadInt64(&d.shared.Live) <= 0 {
 		return true
 	}
 	// If the kernel has skipped an exit, the count never reaches zero.
@@ -187,9 +187,9 @@ func (d *drainer) allGone() bool {
 // to the command as well, as by a terminal or a service manager.
 func (s *Session) ReachedCommand(sig syscall.Signal) bool {
 	const together = uint64(100 * time.Millisecond)
-	if int(sig) >= len(s.census.CommandSignalled) {
+	if int(sig) >= len(s.shared.CommandSignalled) {
 		return false
 	}
-	command := load(&s.census.CommandSignalled[sig])
-	return command != 0 && command+together > load(&s.census.TracerSignalled[sig])
+	command := load(&s.shared.CommandSignalled[sig])
+	return command != 0 && command+together > load(&s.shared.TracerSignalled[sig])
 }

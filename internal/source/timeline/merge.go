@@ -77,7 +77,7 @@ func (m *merger) scan() error {
 		m.scanned = end
 
 		time := r.Time()
-		if r.Type() == wire.Mark {
+		if r.Type() == wire.Watermark {
 			if err := m.release(time); err != nil {
 				return err
 			}

@@ -66,7 +66,7 @@ func exit(header h, ret uint64, items ...byte) []byte {
 	return wire.Append(nil, header, items, ret)
 }
 
-func mark(time uint64) []byte { return wire.Append(nil, h{Type: wire.Mark, Time: time}, nil) }
+func mark(time uint64) []byte { return wire.Append(nil, h{Type: wire.Watermark, Time: time}, nil) }
 
 // path is an item that puts components, last first, into slot 7, or refers to that.
 func path(components string) []byte {

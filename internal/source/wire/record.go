@@ -31,7 +31,7 @@ func FrameSize(n uint32) int { return FrameHeader + int(n+7)&^7 }
 // Type says what a record is.
 type Type uint8
 
-// The types. Those from Mark on are not the kernel's.
+// The types. Those from Watermark on are not the kernel's.
 const (
 	Entry Type = iota + 1
 	Exit
@@ -44,8 +44,8 @@ const (
 	// Hit is that of a probe. It has a Comm.
 	Hit
 
-	// Mark says that no older record follows.
-	Mark Type = iota + 8
+	// Watermark says that no older record follows.
+	Watermark Type = iota + 8
 	// Lost has a CPU's counts of lost events and notices so far.
 	Lost
 	// Missed says that the kernel skipped a program after the record's time.
@@ -120,7 +120,7 @@ func (r Record) Valid() bool {
 		return body >= 24+siginfoBytes
 	case Hit:
 		return r.validHit()
-	case Mark, Note:
+	case Watermark, Note:
 		return true
 	}
 	return r.validSample()

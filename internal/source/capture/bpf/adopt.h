@@ -9,11 +9,11 @@ const volatile bool snapshots;
  * it. The task may wake by itself at any moment, so nothing is written to its
  * state but the phase, and that only if none of its own hooks has run.
  */
-static __always_inline void snapshot(struct pen *p, struct task_struct *task, struct thread *t, struct call *c)
+static __always_inline void snapshot(struct writer_context *wc, struct task_struct *task, struct thread *t, struct call *c)
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
 	const volatile struct plan *plan;
-	struct run r = { scratch_at(scratch_index(p)), task, scratch_index(p) };
+	struct run r = { scratch_at(scratch_index(wc)), task, scratch_index(wc) };
 	s32 nr;
 
 	if (!(task->__state & TASK_NORMAL) || task->flags & (PF_KTHREAD | PF_IO_WORKER) || !in_syscall(regs))
@@ -24,11 +24,11 @@ static __always_inline void snapshot(struct pen *p, struct task_struct *task, st
 	if (!(plan->flags & PLAN_SELECTED) || !r.s)
 		return;
 	read_call(c, t, regs, c->abi, nr, plan->flags);
-	if (!capture_entry(&r, p, REMOTE, ENTRY_BEFORE, t->pid, c, plan->entry, 0, true))
+	if (!capture_entry(&r, wc, REMOTE, ENTRY_BEFORE, t->pid, c, plan->entry, 0, true))
 		return;
 	if (__sync_val_compare_and_swap(&t->phase, PHASE_ADOPTED, PHASE_SNAPSHOT) != PHASE_ADOPTED)
 		return;
-	if (!send_scratch(p, r.s, CLOSING))
+	if (!send_scratch(wc, r.s, CLOSING))
 		__sync_val_compare_and_swap(&t->phase, PHASE_SNAPSHOT, PHASE_SKIPPED);
 }
 
@@ -42,17 +42,17 @@ int adopt(struct bpf_iter__task *ctx)
 {
 	struct thread fresh = { .phase = PHASE_ADOPTED }, *t;
 	struct task_struct *task = ctx->task;
-	struct census *c = the_census();
+	struct shared_state *c = shared_state();
 	bool named;
-	struct pen p;
+	struct writer_context wc;
 
 	if (!task || !c)
 		return 0;
 	meet_tracer(c);
 	if (task->tgid == c->tracer || task->flags & PF_EXITING || !identify(&fresh, c, task))
 		return 0;
-	fresh.whole_process = wished(fresh.pid, WISH_PROCESS);
-	named = wished(fresh.tid, WISH_THREAD) || fresh.whole_process;
+	fresh.whole_process = requested(fresh.pid, REQUEST_PROCESS);
+	named = requested(fresh.tid, REQUEST_THREAD) || fresh.whole_process;
 	if (!wide && !named && !(inherit && thread_of(task->real_parent)))
 		return 0;
 	first_judgement(&fresh, task);
@@ -67,11 +67,11 @@ int adopt(struct bpf_iter__task *ctx)
 	c->adopted_in_scope += fresh.in_scope;
 
 	t = thread_of(task);
-	if (t && pen_take(&p, WRITER_ATTACH)) {
-		announce(&p, task, t, 0, NULL);
+	if (t && begin_writing(&wc, WRITER_ATTACH)) {
+		announce(&wc, task, t, 0, NULL);
 		if (snapshots && t->in_scope)
-			snapshot(&p, task, t, &fresh.call); /* the stack has no room for another */
-		pen_drop(&p, WRITER_ATTACH);
+			snapshot(&wc, task, t, &fresh.call); /* the stack has no room for another */
+		end_writing(&wc, WRITER_ATTACH);
 	}
 	return 0;
 }

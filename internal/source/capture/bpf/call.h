@@ -39,13 +39,13 @@ static __always_inline void add_stacks(struct run *r, enum source source)
 }
 
 /* capture_entry makes the entry record of c and reports whether c is still selected. */
-static __always_inline bool capture_entry(struct run *r, const struct pen *p, enum source source, u8 flags,
+static __always_inline bool capture_entry(struct run *r, const struct writer_context *wc, enum source source, u8 flags,
 					  u32 pid, const struct call *c, u32 pc, u64 since, bool stacks)
 {
 	const volatile struct plan *plan = plan_of(c->abi, c->nr);
 	u8 nargs = plan->flags & PLAN_RESTARTS ? 1 : plan->args;
 
-	put_entry(begin_entry(r->s, nargs), p, RECORD_ENTRY, flags, r->task, pid, c, nargs);
+	put_entry(begin_entry(r->s, nargs), wc, RECORD_ENTRY, flags, r->task, pid, c, nargs);
 	add_facts(r, since);
 	if (stacks)
 		add_stacks(r, source);
@@ -54,32 +54,32 @@ static __always_inline bool capture_entry(struct run *r, const struct pen *p, en
 }
 
 /* open_call sends the entry of t->call, with the items of the plan at pc. */
-static __always_inline void open_call(struct run *r, struct pen *p, enum source source, struct thread *t, u8 flags,
+static __always_inline void open_call(struct run *r, struct writer_context *wc, enum source source, struct thread *t, u8 flags,
 				      u32 pc, u64 since)
 {
 	t->phase = PHASE_SKIPPED;
 	/* Until the command runs, the stack is the tracer's. */
-	if (!capture_entry(r, p, source, flags, t->pid, &t->call, pc, since, !holding && !t->launching)) {
+	if (!capture_entry(r, wc, source, flags, t->pid, &t->call, pc, since, !holding && !t->launching)) {
 		r->s->epoch++;
 		return;
 	}
 	t->retry = r->s->faulted;
-	if (send_scratch(p, r->s, OPENING))
+	if (send_scratch(wc, r->s, OPENING))
 		t->phase = PHASE_IN_CALL;
 }
 
 /* hold_call keeps t->call for its exit. */
-static __always_inline void hold_call(struct pen *p, struct thread *t, const volatile struct plan *plan)
+static __always_inline void hold_call(struct writer_context *wc, struct thread *t, const volatile struct plan *plan)
 {
 	struct run r;
 
 	t->phase = PHASE_HELD;
-	t->entered = p->time;
+	t->entered = wc->time;
 	t->retry = false;
 	/* A summary needs no items, but must know whether a multiplexer's call is selected. */
-	if (!plan->entry || (tallying && !(plan->flags & PLAN_MULTIPLEXES)) || !own_run(&r, scratch_index(p)))
+	if (!plan->entry || (tallying && !(plan->flags & PLAN_MULTIPLEXES)) || !own_run(&r, scratch_index(wc)))
 		return;
-	if (!capture_entry(&r, p, OWN_HELD, 0, t->pid, &t->call, plan->entry, p->time, false)) {
+	if (!capture_entry(&r, wc, OWN_HELD, 0, t->pid, &t->call, plan->entry, wc->time, false)) {
 		t->phase = PHASE_SKIPPED;
 		return;
 	}
@@ -116,25 +116,25 @@ static __always_inline u32 exit_plan(const volatile struct plan *plan, s64 ret)
 	return *(errno_of(ret) ? &plan->on_error : &plan->on_success);
 }
 
-static __always_inline void put_exit(struct exit *e, struct pen *p, struct task_struct *task, struct thread *t, s64 ret)
+static __always_inline void put_exit(struct exit *e, struct writer_context *wc, struct task_struct *task, struct thread *t, s64 ret)
 {
 	u8 flags = t->switches != switches_of(task) ? EXIT_SWITCHED : 0;
 
 	if (killed(task, ret) || t->aborted)
 		flags |= EXIT_NO_RETURN;
 	t->aborted = false;
-	put_header(&e->h, p, RECORD_EXIT, flags, t->call.tid, t->call.seq);
+	put_header(&e->h, wc, RECORD_EXIT, flags, t->call.tid, t->call.seq);
 	e->ret = ret;
 }
 
 /*
  * The large parts of on_exit below are global functions, so that the verifier
- * checks each once. Each starts by finding its way back to the pen and the run.
+ * checks each once. Each starts by finding its way back to the writer context and the run.
  */
-static __always_inline bool resume_exit(struct pen *p, struct run *r, u32 cpu, u64 time)
+static __always_inline bool resume_exit(struct writer_context *wc, struct run *r, u32 cpu, u64 time)
 {
-	*p = (struct pen){ bpf_map_lookup_elem(&cpus, &cpu), time, cpu, WRITER_EXIT };
-	return p->state && own_run(r, scratch_index(p));
+	*wc = (struct writer_context){ bpf_map_lookup_elem(&cpus, &cpu), time, cpu, WRITER_EXIT };
+	return wc->state && own_run(r, scratch_index(wc));
 }
 
 /* close_with_items sends an exit that has some. */
@@ -142,16 +142,16 @@ __noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
 {
 	const volatile struct plan *plan;
 	struct exit *e;
-	struct pen p;
+	struct writer_context wc;
 	struct run r;
 	bool execed;
 
-	if (!t || !resume_exit(&p, &r, cpu, time))
+	if (!t || !resume_exit(&wc, &r, cpu, time))
 		return 0;
 	plan = plan_of(t->call.abi, t->call.nr);
 	execed = plan->flags & PLAN_EXECS && !ret;
 	e = (struct exit *)r.s->record;
-	put_exit(e, &p, r.task, t, ret);
+	put_exit(e, &wc, r.task, t, ret);
 	r.s->len = sizeof(*e);
 
 	if (t->child && plan->flags & PLAN_FORKS && ret > 0)
@@ -165,35 +165,35 @@ __noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
 		run_plan(&r, OWN, plan->entry, t->call.args, ITEM_RETRY);
 	r.s->regs[REG_RET] = ret;
 	run_plan(&r, OWN_HOT, exit_plan(plan, ret), t->call.args, 0);
-	send_scratch(&p, r.s, CLOSING);
+	send_scratch(&wc, r.s, CLOSING);
 	return 0;
 }
 
 /* close_call sends the exit of t->call. Many have no items, and are spared a function call. */
-static __always_inline void close_call(struct pen *p, struct task_struct *task, struct thread *t, s64 ret)
+static __always_inline void close_call(struct writer_context *wc, struct task_struct *task, struct thread *t, s64 ret)
 {
 	struct exit e;
 
 	if (holding || t->retry || t->child || exit_plan(plan_of(t->call.abi, t->call.nr), ret)) {
-		close_with_items(t, p->cpu, p->time, ret);
+		close_with_items(t, wc->cpu, wc->time, ret);
 		return;
 	}
-	put_exit(&e, p, task, t, ret);
-	send_event(p, &e, sizeof(e), CLOSING);
+	put_exit(&e, wc, task, t, ret);
+	send_event(wc, &e, sizeof(e), CLOSING);
 }
 
 /* open_held sends the entry of a held call that has passed the filters. */
 __noinline int open_held(struct thread *t, u32 cpu, u64 time)
 {
-	struct pen p;
+	struct writer_context wc;
 	struct run r;
 
-	if (!t || !resume_exit(&p, &r, cpu, time))
+	if (!t || !resume_exit(&wc, &r, cpu, time))
 		return 0;
 	if (!t->stashed && (tallying || !plan_of(t->call.abi, t->call.nr)->entry))
-		open_call(&r, &p, OWN, t, 0, 0, t->entered);
+		open_call(&r, &wc, OWN, t, 0, 0, t->entered);
 	else
-		t->phase = send_stash(&p, bpf_get_current_task(), t->stashed) ? PHASE_IN_CALL : PHASE_SKIPPED;
+		t->phase = send_stash(&wc, bpf_get_current_task(), t->stashed) ? PHASE_IN_CALL : PHASE_SKIPPED;
 	return 0;
 }
 
@@ -201,10 +201,10 @@ __noinline int open_held(struct thread *t, u32 cpu, u64 time)
 __noinline int open_late(struct thread *t, u32 cpu, u64 time, s64 ret, u32 flags)
 {
 	const volatile struct plan *plan;
-	struct pen p;
+	struct writer_context wc;
 	struct run r;
 
-	if (!t || !resume_exit(&p, &r, cpu, time))
+	if (!t || !resume_exit(&wc, &r, cpu, time))
 		return 0;
 	plan = plan_of(t->call.abi, t->call.nr);
 	/* A finished execve has left neither its registers nor its memory. */
@@ -212,7 +212,7 @@ __noinline int open_late(struct thread *t, u32 cpu, u64 time, s64 ret, u32 flags
 		__builtin_memset(t->call.args, 0, sizeof(t->call.args));
 	t->call.seq++;
 	t->switches = switches_of(r.task);
-	open_call(&r, &p, OWN, t, flags, plan->entry, 0);
+	open_call(&r, &wc, OWN, t, flags, plan->entry, 0);
 	t->retry = false;
 	return 0;
 }

@@ -46,44 +46,44 @@ struct {
 	__uint(value_size, CHUNK);
 } stashes SEC(".maps");
 
-enum errand { STASH_PUT, STASH_GET, STASH_DROP };
+enum stash_op { STASH_PUT, STASH_GET, STASH_DROP };
 
-struct porter {
+struct stash_move {
 	struct scratch *s;
 	u64 owner;
-	enum errand errand;
+	enum stash_op op;
 	bool failed;
 };
 
-static long carry_chunk(u32 i, struct porter *p)
+static long move_chunk(u32 i, struct stash_move *move)
 {
-	struct chunk_key key = { p->owner, i };
-	void *piece = p->s->record + at_most((u64)i * CHUNK, record_limit + MAX_COPY - CHUNK);
+	struct chunk_key key = { move->owner, i };
+	void *piece = move->s->record + at_most((u64)i * CHUNK, record_limit + MAX_COPY - CHUNK);
 
-	if (p->errand == STASH_PUT)
-		p->failed = bpf_map_update_elem(&stashes, &key, piece, BPF_ANY);
-	else if (p->errand == STASH_GET)
-		p->failed = bpf_probe_read_kernel(piece, CHUNK, bpf_map_lookup_elem(&stashes, &key));
+	if (move->op == STASH_PUT)
+		move->failed = bpf_map_update_elem(&stashes, &key, piece, BPF_ANY);
+	else if (move->op == STASH_GET)
+		move->failed = bpf_probe_read_kernel(piece, CHUNK, bpf_map_lookup_elem(&stashes, &key));
 	else
 		bpf_map_delete_elem(&stashes, &key);
-	return at_most(p->failed, 1);
+	return at_most(move->failed, 1);
 }
 
-/* carry reports whether it could move the first len bytes of a scratch's record. */
-__noinline int carry(u32 index, u64 owner, u32 len, u32 errand)
+/* move_stash reports whether it could move the first len bytes of a scratch's record. */
+__noinline int move_stash(u32 index, u64 owner, u32 len, u32 op)
 {
-	struct porter p = { scratch_at(index), owner, errand };
+	struct stash_move move = { scratch_at(index), owner, op };
 
-	if (!p.s)
+	if (!move.s)
 		return false;
-	bpf_loop((len + CHUNK - 1) / CHUNK, carry_chunk, &p, 0);
-	return !p.failed;
+	bpf_loop((len + CHUNK - 1) / CHUNK, move_chunk, &move, 0);
+	return !move.failed;
 }
 
 static __always_inline void unstash(u64 owner, u32 len)
 {
 	if (holding && len)
-		carry(0, owner, len, STASH_DROP);
+		move_stash(0, owner, len, STASH_DROP);
 }
 
 /* stash returns the length of the record, or 0 if there was no room for it. */
@@ -91,26 +91,26 @@ static __always_inline u32 stash(struct run *r, u64 owner)
 {
 	u32 len = r->s->len;
 
-	if (carry(r->index, owner, len, STASH_PUT))
+	if (move_stash(r->index, owner, len, STASH_PUT))
 		return len;
 	unstash(owner, len);
 	return 0;
 }
 
 /* send_stash sends a stashed record as one of now, as send_event does. */
-static __always_inline bool send_stash(struct pen *p, u64 owner, u32 len)
+static __always_inline bool send_stash(struct writer_context *wc, u64 owner, u32 len)
 {
-	struct scratch *s = scratch_at(scratch_index(p));
+	struct scratch *s = scratch_at(scratch_index(wc));
 	struct header *h;
 
-	if (!s || !len || !carry(scratch_index(p), owner, len, STASH_GET)) {
-		count_lost(p, &p->state->lost);
+	if (!s || !len || !move_stash(scratch_index(wc), owner, len, STASH_GET)) {
+		count_lost(wc, &wc->state->lost);
 		return false;
 	}
 	s->len = len;
 	h = (struct header *)s->record;
-	h->time = p->time;
-	h->cpu = p->cpu;
-	h->lost = p->state->lost;
-	return send_scratch(p, s, OPENING);
+	h->time = wc->time;
+	h->cpu = wc->cpu;
+	h->lost = wc->state->lost;
+	return send_scratch(wc, s, OPENING);
 }

@@ -86,14 +86,14 @@ static __always_inline u64 close_frame(const struct frame *f)
 }
 
 /* The kernel omits a uretprobe that would nest too deeply, and tells only its log. */
-static __always_inline void count_omitted_return(struct pen *p, struct task_struct *task)
+static __always_inline void count_omitted_return(struct writer_context *wc, struct task_struct *task)
 {
-	struct census *c;
+	struct shared_state *c;
 
 	if (BPF_CORE_READ(task, utask, depth) < MAX_URETPROBE_DEPTH)
 		return;
-	count_lost(p, &p->state->lost);
-	if ((c = the_census()))
+	count_lost(wc, &wc->state->lost);
+	if ((c = shared_state()))
 		WRITE_ONCE(c->too_deep, 1);
 }
 
@@ -144,7 +144,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	struct frame frame = {};
 	struct slot *slot;
 	struct site *site;
-	struct pen p;
+	struct writer_context wc;
 	struct run r;
 
 	if (t) {
@@ -157,43 +157,43 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	}
 	site_index = cookie;
 	site = bpf_map_lookup_elem(&sites, &site_index);
-	p = (struct pen){ bpf_map_lookup_elem(&cpus, &cpu), 0, cpu, WRITERS };
-	if (!site || !p.state)
+	wc = (struct writer_context){ bpf_map_lookup_elem(&cpus, &cpu), 0, cpu, WRITERS };
+	if (!site || !wc.state)
 		return 0;
 	index = try_slot(cpu) ? cpu : claim_spare_slot();
 	slot = slot_at(index);
-	if (!stamp(&p, slot))
+	if (!stamp(&wc, slot))
 		goto out;
 
-	target = t ? is_target(&p, task, t) : pen_selected(&p);
+	target = t ? is_target(&wc, task, t) : cpu_selected(&wc);
 	/* Even out of scope, or a later return would find the start of an earlier call. */
 	if (site->flags & (SITE_OPENS | SITE_CLOSES))
 		find_frame(&frame, site, ctx, pid);
 	if (site->flags & SITE_CLOSES) {
 		since = close_frame(&frame);
-		target = target && (since ? p.time - since : 0) >= min_duration;
+		target = target && (since ? wc.time - since : 0) >= min_duration;
 	}
 	if (target && site->flags & SITE_SHOWN) {
 		if (!slot || !own_run(&r, index)) {
-			count_lost(&p, &p.state->lost);
+			count_lost(&wc, &wc.state->lost);
 		} else {
 			fill_hit(&r, ctx, site, pid, kernel);
-			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&p, slot))
+			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&wc, slot))
 				goto out;
 			shown = true;
 		}
 	}
 	if (site->flags & SITE_OPENS)
-		open_frame(&frame, p.time);
+		open_frame(&frame, wc.time);
 	if (shown) {
 		struct hit *h = (struct hit *)r.s->record;
 
-		put_header(&h->h, &p, RECORD_HIT, 0, tid, 0);
-		h->duration = since ? p.time - since ?: 1 : 0;
-		send_scratch(&p, r.s, OPENING);
+		put_header(&h->h, &wc, RECORD_HIT, 0, tid, 0);
+		h->duration = since ? wc.time - since ?: 1 : 0;
+		send_scratch(&wc, r.s, OPENING);
 	}
 	if (!kernel && target && (site->flags & (SITE_OPENS | SITE_BY_RET)) == SITE_OPENS)
-		count_omitted_return(&p, (struct task_struct *)bpf_get_current_task());
+		count_omitted_return(&wc, (struct task_struct *)bpf_get_current_task());
 out:
 	release_slot(slot);
 	return 0;

@@ -7,7 +7,7 @@ const volatile bool trace_command;
 const volatile bool counting_children;
 const volatile bool noticing; /* signals and exits are shown */
 
-static __always_inline bool is_launcher(const struct census *c)
+static __always_inline bool is_launcher(const struct shared_state *c)
 {
 	struct bpf_pidns_info ids;
 
@@ -16,7 +16,7 @@ static __always_inline bool is_launcher(const struct census *c)
 }
 
 /* follows decides on a new task, and starts its state. */
-static __always_inline bool follows(struct thread *t, struct census *c, struct task_struct *child, bool is_thread)
+static __always_inline bool follows(struct thread *t, struct shared_state *c, struct task_struct *child, bool is_thread)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *parent = thread_of(task);
@@ -43,11 +43,11 @@ int on_fork(u64 *ctx)
 {
 	struct task_struct *child = (struct task_struct *)ctx[0];
 	struct thread *old = thread_of(child), t = {};
-	struct census *c = the_census();
-	struct pen p;
+	struct shared_state *c = shared_state();
+	struct writer_context wc;
 
 	/* After the stop, the reader needs the states of dead targets as they are. */
-	if (!c || !pen_take(&p, WRITER_FORK))
+	if (!c || !begin_writing(&wc, WRITER_FORK))
 		return 0;
 	/* If on_gone was skipped, a dead target's address now belongs to another task. */
 	if (old && old->phase != PHASE_ADOPTED)
@@ -59,11 +59,11 @@ int on_fork(u64 *ctx)
 			parent->child = t.tid;
 		first_judgement(&t, child);
 		if (enlist(c, child, &t))
-			announce(&p, child, &t, 0, NULL);
+			announce(&wc, child, &t, 0, NULL);
 		if (counting_children && t.tid == t.pid && !t.launching)
 			__sync_fetch_and_add(&c->children, 1);
 	}
-	pen_drop(&p, WRITER_FORK);
+	end_writing(&wc, WRITER_FORK);
 	return 0;
 }
 
@@ -73,14 +73,14 @@ int on_rename(u64 *ctx)
 {
 	struct task_struct *task = (struct task_struct *)ctx[0];
 	struct thread *t = thread_of(task);
-	struct pen p;
+	struct writer_context wc;
 
-	if (!t || !pen_take(&p, WRITER_RENAME))
+	if (!t || !begin_writing(&wc, WRITER_RENAME))
 		return 0;
 	if (task == task->group_leader)
 		t->tid = t->pid;
-	announce(&p, task, t, 0, (void *)ctx[1]);
-	pen_drop(&p, WRITER_RENAME);
+	announce(&wc, task, t, 0, (void *)ctx[1]);
+	end_writing(&wc, WRITER_RENAME);
 	return 0;
 }
 
@@ -129,34 +129,34 @@ int on_gone(u64 *ctx)
 	struct task_struct *task = (struct task_struct *)ctx[0];
 	struct signal_struct *signal = task->signal;
 	struct thread *t = thread_of(task);
-	struct census *c = the_census();
+	struct shared_state *c = shared_state();
 	struct notice n = {};
-	struct pen p;
+	struct writer_context wc;
 	bool shown;
 
-	if (!t || !c || !pen_take(&p, WRITER_GONE))
+	if (!t || !c || !begin_writing(&wc, WRITER_GONE))
 		return 0;
 	if (t->phase == PHASE_IN_CALL || t->phase == PHASE_SNAPSHOT) {
 		struct exit e = {};
 
-		put_header(&e.h, &p, RECORD_EXIT, EXIT_NO_RETURN, t->phase == PHASE_IN_CALL ? t->call.tid : t->tid,
+		put_header(&e.h, &wc, RECORD_EXIT, EXIT_NO_RETURN, t->phase == PHASE_IN_CALL ? t->call.tid : t->tid,
 			   t->call.seq);
-		send_event(&p, &e, sizeof(e), CLOSING);
+		send_event(&wc, &e, sizeof(e), CLOSING);
 	}
 
 	unstash(bpf_get_current_task(), t->stashed);
-	announce(&p, task, t, TASK_GONE, NULL);
+	announce(&wc, task, t, TASK_GONE, NULL);
 
-	put_notice(&n, &p, RECORD_GONE, 0, task, t,
+	put_notice(&n, &wc, RECORD_GONE, 0, task, t,
 		   signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code);
 	if (!signal->live.counter && first_to_report(task, NEWS_GONE))
 		n.h.flags = GONE_PROCESS;
-	shown = noticing && !t->launching && t->in_scope && pen_selected(&p) && !(task->flags & PF_KTHREAD) &&
+	shown = noticing && !t->launching && t->in_scope && cpu_selected(&wc) && !(task->flags & PF_KTHREAD) &&
 		(n.h.flags || !(task->flags & PF_IO_WORKER));
 	if (shown)
-		send_notice(&p, &n, offsetof(struct notice, info), CLOSING);
+		send_notice(&wc, &n, offsetof(struct notice, info), CLOSING);
 	dismiss(c, task);
-	pen_drop(&p, WRITER_GONE);
+	end_writing(&wc, WRITER_GONE);
 	return 0;
 }
 
@@ -190,7 +190,7 @@ int on_signal(u64 *ctx)
 	u64 info = ctx[1];
 	int sig = ctx[0];
 	struct notice n;
-	struct pen p;
+	struct writer_context wc;
 
 	if (!t || t->launching)
 		return 0;
@@ -213,14 +213,14 @@ int on_signal(u64 *ctx)
 		if (!info || !first_to_report(task, NEWS_KILLED))
 			return 0;
 	}
-	if (!pen_take(&p, WRITER_SIGNAL))
+	if (!begin_writing(&wc, WRITER_SIGNAL))
 		return 0;
-	if (is_target(&p, task, t)) {
-		put_notice(&n, &p, RECORD_SIGNAL, 0, task, t, sig);
+	if (is_target(&wc, task, t)) {
+		put_notice(&n, &wc, RECORD_SIGNAL, 0, task, t, sig);
 		bpf_probe_read_kernel(n.info, sizeof(n.info), (void *)info);
-		send_notice(&p, &n, sizeof(n), OPENING);
+		send_notice(&wc, &n, sizeof(n), OPENING);
 	}
-	pen_drop(&p, WRITER_SIGNAL);
+	end_writing(&wc, WRITER_SIGNAL);
 	return 0;
 }
 
@@ -232,7 +232,7 @@ SEC("tp_btf/signal_generate")
 int on_kill(u64 *ctx)
 {
 	u32 to = ((struct task_struct *)ctx[2])->tgid, from = bpf_get_current_pid_tgid() >> 32;
-	struct census *c = the_census();
+	struct shared_state *c = shared_state();
 	u64 sig = ctx[0];
 
 	if (!c || sig >= 16)

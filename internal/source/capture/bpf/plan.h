@@ -203,10 +203,10 @@ static __always_inline struct entry *begin_entry(struct scratch *s, u8 nargs)
 	return (struct entry *)s->record;
 }
 
-static __always_inline void put_entry(struct entry *e, const struct pen *p, enum record_type type, u8 flags,
+static __always_inline void put_entry(struct entry *e, const struct writer_context *wc, enum record_type type, u8 flags,
 				      struct task_struct *task, u32 pid, const struct call *c, u8 nargs)
 {
-	put_header(&e->h, p, type, flags | c->abi, c->tid, c->seq);
+	put_header(&e->h, wc, type, flags | c->abi, c->tid, c->seq);
 	e->h.nargs = nargs;
 	put_comm(e->comm, task);
 	e->pid = pid;

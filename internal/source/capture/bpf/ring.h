@@ -58,56 +58,56 @@ const volatile u32 ring_mask; /* the rings in use, less one */
 const volatile u64 ring_size;
 
 /* One run of a writer. */
-struct pen {
+struct writer_context {
 	struct cpu_state *state;
 	u64 time;
 	u32 cpu;
 	enum writer writer;
 };
 
-/* pen_take reads the clock for the records of this run. pen_drop must follow. */
-static __always_inline bool pen_take(struct pen *p, enum writer writer)
+/* begin_writing reads the clock for the records of this run. end_writing must follow. */
+static __always_inline bool begin_writing(struct writer_context *wc, enum writer writer)
 {
 	u32 cpu = bpf_get_smp_processor_id();
 
-	p->state = bpf_map_lookup_elem(&cpus, &cpu);
-	if (!p->state)
+	wc->state = bpf_map_lookup_elem(&cpus, &cpu);
+	if (!wc->state)
 		return false;
-	p->cpu = cpu;
-	p->writer = writer;
-	WRITE_ONCE(p->state->writing[writer], 1);
-	if (READ_ONCE(p->state->stopped)) {
-		WRITE_ONCE(p->state->writing[writer], 0);
+	wc->cpu = cpu;
+	wc->writer = writer;
+	WRITE_ONCE(wc->state->writing[writer], 1);
+	if (READ_ONCE(wc->state->stopped)) {
+		WRITE_ONCE(wc->state->writing[writer], 0);
 		return false;
 	}
-	p->time = bpf_ktime_get_ns();
-	WRITE_ONCE(p->state->writing[writer], p->time);
+	wc->time = bpf_ktime_get_ns();
+	WRITE_ONCE(wc->state->writing[writer], wc->time);
 	return true;
 }
 
-static __always_inline void pen_drop(struct pen *p, enum writer writer)
+static __always_inline void end_writing(struct writer_context *wc, enum writer writer)
 {
-	WRITE_ONCE(p->state->writing[writer], 0);
+	WRITE_ONCE(wc->state->writing[writer], 0);
 }
 
-/* pen_selected reports whether this CPU is being traced at this time. */
-static __always_inline bool pen_selected(const struct pen *p)
+/* cpu_selected reports whether this CPU is being traced at this time. */
+static __always_inline bool cpu_selected(const struct writer_context *wc)
 {
-	return p->time >= p->state->from;
+	return wc->time >= wc->state->from;
 }
 
-static __always_inline void put_header(struct header *h, const struct pen *p, enum record_type type,
+static __always_inline void put_header(struct header *h, const struct writer_context *wc, enum record_type type,
 				       u8 flags, u32 tid, u16 seq)
 {
 	*h = (struct header){
-		.time = p->time,
+		.time = wc->time,
 		.tid = tid,
 		.seq = seq,
-		.writer = p->writer,
-		.lost = p->state->lost,
+		.writer = wc->writer,
+		.lost = wc->state->lost,
 		.type = type,
 		.flags = flags,
-		.cpu = p->cpu,
+		.cpu = wc->cpu,
 	};
 }
 
@@ -154,23 +154,23 @@ static __always_inline bool output(u32 cpu, void *data, u64 size, enum urgency u
 	return !bpf_ringbuf_output(ring, data, size, flags);
 }
 
-static __always_inline void count_lost(struct pen *p, u64 *counter)
+static __always_inline void count_lost(struct writer_context *wc, u64 *counter)
 {
-	WRITE_ONCE(p->state->lost_at, p->time);
+	WRITE_ONCE(wc->state->lost_at, wc->time);
 	__sync_fetch_and_add(counter, 1);
 }
 
 /* send_event sends a record without which a call cannot be shown. */
-static __always_inline bool send_event(struct pen *p, void *data, u64 size, enum urgency urgency)
+static __always_inline bool send_event(struct writer_context *wc, void *data, u64 size, enum urgency urgency)
 {
-	if (output(p->cpu, data, size, urgency))
+	if (output(wc->cpu, data, size, urgency))
 		return true;
-	count_lost(p, &p->state->lost);
+	count_lost(wc, &wc->state->lost);
 	return false;
 }
 
-static __always_inline void send_notice(struct pen *p, void *data, u64 size, enum urgency urgency)
+static __always_inline void send_notice(struct writer_context *wc, void *data, u64 size, enum urgency urgency)
 {
-	if (!output(p->cpu, data, size, urgency))
-		count_lost(p, &p->state->lost_notices);
+	if (!output(wc->cpu, data, size, urgency))
+		count_lost(wc, &wc->state->lost_notices);
 }

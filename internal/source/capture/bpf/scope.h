@@ -118,34 +118,34 @@ static __always_inline void first_judgement(struct thread *t, struct task_struct
 	t->in_scope = !scoped || judge(t, address_of(task));
 }
 
-static __always_inline void put_notice(struct notice *n, const struct pen *p, enum record_type type, u8 flags,
+static __always_inline void put_notice(struct notice *n, const struct writer_context *wc, enum record_type type, u8 flags,
 				       struct task_struct *task, const struct thread *t, u32 value)
 {
-	put_header(&n->h, p, type, flags, t->tid, 0);
+	put_header(&n->h, wc, type, flags, t->tid, 0);
 	put_comm(n->comm, task);
 	n->pid = t->pid;
 	n->value = value;
 }
 
 /* announce tells the reader of a thread; comm is its new name, or NULL. */
-static __always_inline void announce(struct pen *p, struct task_struct *task, const struct thread *t, u8 flags,
+static __always_inline void announce(struct writer_context *wc, struct task_struct *task, const struct thread *t, u8 flags,
 				     const void *comm)
 {
-	struct census *c;
+	struct shared_state *c;
 	struct notice n;
 
 	if (!announcing)
 		return;
-	put_notice(&n, p, RECORD_TASK, flags | (t->in_scope ? TASK_TARGET : 0), task, t, 0);
+	put_notice(&n, wc, RECORD_TASK, flags | (t->in_scope ? TASK_TARGET : 0), task, t, 0);
 	if (comm)
 		bpf_probe_read_kernel_str(n.comm, sizeof(n.comm), comm);
-	if (!output(p->cpu, &n, offsetof(struct notice, info), CLOSING) && !(flags & TASK_GONE) &&
-	    (c = the_census()))
+	if (!output(wc->cpu, &n, offsetof(struct notice, info), CLOSING) && !(flags & TASK_GONE) &&
+	    (c = shared_state()))
 		__sync_fetch_and_add(&c->unannounced, 1);
 }
 
 /* in_scope judges the current task again only if its traits have changed. */
-static __always_inline bool in_scope(struct pen *p, struct task_struct *task, struct thread *t)
+static __always_inline bool in_scope(struct writer_context *wc, struct task_struct *task, struct thread *t)
 {
 	struct traits now, *old = &t->judged;
 
@@ -156,12 +156,12 @@ static __always_inline bool in_scope(struct pen *p, struct task_struct *task, st
 	    (now.uid ^ old->uid)) {
 		*old = now;
 		t->in_scope = judge(t, bpf_get_current_task());
-		announce(p, task, t, 0, NULL);
+		announce(wc, task, t, 0, NULL);
 	}
 	return t->in_scope;
 }
 
-static __always_inline bool is_target(struct pen *p, struct task_struct *task, struct thread *t)
+static __always_inline bool is_target(struct writer_context *wc, struct task_struct *task, struct thread *t)
 {
-	return in_scope(p, task, t) && pen_selected(p);
+	return in_scope(wc, task, t) && cpu_selected(wc);
 }

@@ -59,9 +59,9 @@ struct {
 const volatile u32 record_limit;
 const volatile u32 scratch_writers; /* the first of enum writer have one on every CPU */
 
-static __always_inline u32 scratch_index(const struct pen *p)
+static __always_inline u32 scratch_index(const struct writer_context *wc)
 {
-	return p->writer == WRITER_ATTACH ? 0 : 1 + p->cpu * scratch_writers + p->writer;
+	return wc->writer == WRITER_ATTACH ? 0 : 1 + wc->cpu * scratch_writers + wc->writer;
 }
 
 static __always_inline struct scratch *scratch_at(u32 index)
@@ -112,9 +112,9 @@ static __always_inline void add_fact(struct scratch *s, enum item_kind kind, u64
 }
 
 /* send_scratch sends the record as send_event does. */
-static __always_inline bool send_scratch(struct pen *p, struct scratch *s, enum urgency urgency)
+static __always_inline bool send_scratch(struct writer_context *wc, struct scratch *s, enum urgency urgency)
 {
-	if (send_event(p, s->record, at_most(s->len, record_limit + MAX_COPY), urgency))
+	if (send_event(wc, s->record, at_most(s->len, record_limit + MAX_COPY), urgency))
 		return true;
 	/* A path counts as sent only if its record went out. */
 	s->epoch++;

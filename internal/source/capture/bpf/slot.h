@@ -55,16 +55,16 @@ __noinline u32 claim_spare_slot(void)
 	return found;
 }
 
-/* stamp is pen_take for the holder of a slot, which may be NULL. */
-static __always_inline bool stamp(struct pen *p, struct slot *slot)
+/* stamp is begin_writing for the holder of a slot, which may be NULL. */
+static __always_inline bool stamp(struct writer_context *wc, struct slot *slot)
 {
 	if (slot)
 		WRITE_ONCE(slot->writing, 1);
-	if (READ_ONCE(p->state->stopped))
+	if (READ_ONCE(wc->state->stopped))
 		return false;
-	p->time = bpf_ktime_get_ns();
+	wc->time = bpf_ktime_get_ns();
 	if (slot)
-		WRITE_ONCE(slot->writing, p->time);
+		WRITE_ONCE(slot->writing, wc->time);
 	return true;
 }
 

@@ -10,7 +10,7 @@ static __always_inline bool selected(const struct thread *t, u8 plan_flags)
 	return plan_flags & PLAN_SELECTED || (plan_flags & PLAN_RESTARTS && t->resume_selected);
 }
 
-static __always_inline void enter(struct pen *p, struct task_struct *task, struct thread *t,
+static __always_inline void enter(struct writer_context *wc, struct task_struct *task, struct thread *t,
 				  const volatile struct plan *plan)
 {
 	u8 flags = t->phase == PHASE_IN_CALL || t->phase == PHASE_SNAPSHOT ? ENTRY_EXIT_MISSED : 0;
@@ -19,9 +19,9 @@ static __always_inline void enter(struct pen *p, struct task_struct *task, struc
 	t->call.seq++;
 	t->switches = switches_of(task);
 	if (holding)
-		hold_call(p, t, plan);
-	else if (own_run(&r, scratch_index(p)))
-		open_call(&r, p, OWN_HOT, t, flags, plan->entry, 0);
+		hold_call(wc, t, plan);
+	else if (own_run(&r, scratch_index(wc)))
+		open_call(&r, wc, OWN_HOT, t, flags, plan->entry, 0);
 }
 
 SEC("tp_btf/sys_enter")
@@ -33,7 +33,7 @@ int on_enter(u64 *ctx)
 	const volatile struct plan *plan = plan_of(abi, nr);
 	u8 plan_flags = plan->flags;
 	struct thread *t;
-	struct pen p;
+	struct writer_context wc;
 
 	if (!(plan_flags & PLAN_WATCHED) || !(t = thread_of(task)))
 		return 0;
@@ -45,38 +45,38 @@ int on_enter(u64 *ctx)
 	/* An execveat leaves execve's number, and its exit must not be taken for one of those. */
 	if ((plan_flags & (PLAN_EXECS | PLAN_SELECTED)) == PLAN_EXECS)
 		t->phase = PHASE_SKIPPED;
-	if (!selected(t, plan_flags) || !pen_take(&p, WRITER_ENTER))
+	if (!selected(t, plan_flags) || !begin_writing(&wc, WRITER_ENTER))
 		return 0;
-	if (is_target(&p, task, t)) {
+	if (is_target(&wc, task, t)) {
 		read_call(&t->call, t, (struct pt_regs *)ctx[0], abi, nr, plan_flags);
-		enter(&p, task, t, plan);
+		enter(&wc, task, t, plan);
 	} else {
 		/* Like a call that is older than the trace, one older than -D shows if it ends later. */
-		t->phase = t->in_scope && p.state->from != -1 && !(plan_flags & PLAN_EXECS) ? PHASE_ADOPTED :
+		t->phase = t->in_scope && wc.state->from != -1 && !(plan_flags & PLAN_EXECS) ? PHASE_ADOPTED :
 											       PHASE_SKIPPED;
 	}
-	pen_drop(&p, WRITER_ENTER);
+	end_writing(&wc, WRITER_ENTER);
 	return 0;
 }
 
 /* release decides on a held call. */
-static __always_inline void release(struct pen *p, struct task_struct *task, struct thread *t, s64 ret,
+static __always_inline void release(struct writer_context *wc, struct task_struct *task, struct thread *t, s64 ret,
 				    u8 plan_flags)
 {
-	u64 duration = p->time - t->entered;
+	u64 duration = wc->time - t->entered;
 	u32 sub = plan_flags & PLAN_MULTIPLEXES ? (u16)t->call.args[0] : 0;
 
 	if (!passes(ret, duration) || killed(task, ret))
 		return;
-	if (!tallying || !tally_call(t, p->cpu, errno_of(ret), duration, sub))
-		open_held(t, p->cpu, p->time);
+	if (!tallying || !tally_call(t, wc->cpu, errno_of(ret), duration, sub))
+		open_held(t, wc->cpu, wc->time);
 }
 
 /*
  * catch_up deals with an exit whose entry on_enter did not see: seccomp runs
  * before that hook, and a call may be older than the trace.
  */
-static __always_inline void catch_up(struct pen *p, struct task_struct *task, struct thread *t,
+static __always_inline void catch_up(struct writer_context *wc, struct task_struct *task, struct thread *t,
 				     struct pt_regs *regs, s64 *ret, u8 plan_flags)
 {
 	/* adopt may be about to send this call's entry. Only one of us does. */
@@ -92,8 +92,8 @@ static __always_inline void catch_up(struct pen *p, struct task_struct *task, st
 	read_call(&t->call, t, regs, abi_of(task, nr), nr, plan_flags);
 	if (phase == PHASE_SNAPSHOT)
 		t->phase = PHASE_IN_CALL;
-	else if (is_target(p, task, t) && passes(*ret, 0))
-		open_late(t, p->cpu, p->time, *ret, phase == PHASE_ADOPTED ? ENTRY_BEFORE : ENTRY_UNSEEN);
+	else if (is_target(wc, task, t) && passes(*ret, 0))
+		open_late(t, wc->cpu, wc->time, *ret, phase == PHASE_ADOPTED ? ENTRY_BEFORE : ENTRY_UNSEEN);
 	t->aborted = aborted && t->phase == PHASE_IN_CALL;
 }
 
@@ -107,7 +107,7 @@ int on_exit(u64 *ctx)
 	u8 plan_flags = plan_of(abi, nr)->flags;
 	s64 ret = abi == ABI_I386 ? (s32)ctx[1] : ctx[1];
 	struct thread *t;
-	struct pen p;
+	struct writer_context wc;
 
 	/*
 	 * sigreturn leaves -1 for its number, and execveat that of execve, so for
@@ -117,15 +117,15 @@ int on_exit(u64 *ctx)
 	if (!(plan_flags & PLAN_WATCHED) && nr != -1 && ret != -ERESTART_RESTARTBLOCK && !(announcing && scoped))
 		return 0;
 	t = thread_of(task);
-	if (!t || t->phase == PHASE_WAITING || !pen_take(&p, WRITER_EXIT))
+	if (!t || t->phase == PHASE_WAITING || !begin_writing(&wc, WRITER_EXIT))
 		return 0;
 
 	if (holding && t->phase == PHASE_HELD)
-		release(&p, task, t, ret, plan_flags);
+		release(&wc, task, t, ret, plan_flags);
 	else if (t->phase != PHASE_IN_CALL && t->phase != PHASE_SKIPPED)
-		catch_up(&p, task, t, regs, &ret, plan_flags);
+		catch_up(&wc, task, t, regs, &ret, plan_flags);
 	if (t->phase == PHASE_IN_CALL)
-		close_call(&p, task, t, ret);
+		close_call(&wc, task, t, ret);
 	if (holding && t->stashed) {
 		unstash(bpf_get_current_task(), t->stashed);
 		t->stashed = 0;
@@ -133,8 +133,8 @@ int on_exit(u64 *ctx)
 	/* If the command could not be run, what follows is the tracer's own code. */
 	t->phase = t->launching ? PHASE_WAITING : PHASE_IDLE;
 	if (announcing)
-		in_scope(&p, task, t);
-	pen_drop(&p, WRITER_EXIT);
+		in_scope(&wc, task, t);
+	end_writing(&wc, WRITER_EXIT);
 
 	if (ret == -ERESTART_RESTARTBLOCK && !(plan_flags & PLAN_RESTARTS)) {
 		t->interrupted = nr + 1;

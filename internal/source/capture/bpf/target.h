@@ -53,7 +53,7 @@ struct {
 } threads SEC(".maps");
 
 /* The reader maps this. */
-struct census {
+struct shared_state {
 	s64 live;      /* threads traced */
 	u64 untracked; /* threads that the map had no room for */
 	u64 unannounced;
@@ -73,17 +73,17 @@ struct {
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
 	__type(key, u32);
-	__type(value, struct census);
-} census SEC(".maps");
+	__type(value, struct shared_state);
+} shared SEC(".maps");
 
 const volatile bool inherit;
 const volatile bool wide; /* every task but the tracer's is followed */
 
-static __always_inline struct census *the_census(void)
+static __always_inline struct shared_state *shared_state(void)
 {
 	u32 zero = 0;
 
-	return bpf_map_lookup_elem(&census, &zero);
+	return bpf_map_lookup_elem(&shared, &zero);
 }
 
 static __always_inline struct thread *thread_of(struct task_struct *task)
@@ -99,7 +99,7 @@ static __always_inline struct upid *upid_at(struct pid *pid, u64 level)
 }
 
 /* meet_tracer notes who the current task is. */
-static __always_inline void meet_tracer(struct census *c)
+static __always_inline void meet_tracer(struct shared_state *c)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
@@ -112,7 +112,7 @@ static __always_inline void meet_tracer(struct census *c)
 }
 
 /* id_of returns an id as the tracer sees it, or 0 if it does not. */
-static __always_inline u32 id_of(const struct census *c, struct pid *pid)
+static __always_inline u32 id_of(const struct shared_state *c, struct pid *pid)
 {
 	struct upid *id = upid_at(pid, c->pidns_level);
 
@@ -121,24 +121,24 @@ static __always_inline u32 id_of(const struct census *c, struct pid *pid)
 	return BPF_CORE_READ(id, nr);
 }
 
-enum wish_kind { WISH_PROCESS, WISH_THREAD, WISH_EXCLUDED };
+enum request_kind { REQUEST_PROCESS, REQUEST_THREAD, REQUEST_EXCLUDED };
 
-struct wish {
+struct target_request {
 	u32 id;
-	enum wish_kind kind;
+	enum request_kind kind;
 };
 
 /* The ids that were named. The value says whether one was found. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, struct wish);
+	__type(key, struct target_request);
 	__type(value, u32);
-} wishes SEC(".maps");
+} target_requests SEC(".maps");
 
-static __always_inline bool wished(u32 id, enum wish_kind kind)
+static __always_inline bool requested(u32 id, enum request_kind kind)
 {
-	struct wish key = { id, kind };
-	u32 *found = bpf_map_lookup_elem(&wishes, &key);
+	struct target_request key = { id, kind };
+	u32 *found = bpf_map_lookup_elem(&target_requests, &key);
 
 	if (found)
 		*found = true;
@@ -146,16 +146,16 @@ static __always_inline bool wished(u32 id, enum wish_kind kind)
 }
 
 /* identify reports whether the task is in the tracer's PID namespace. */
-static __always_inline bool identify(struct thread *t, const struct census *c, struct task_struct *task)
+static __always_inline bool identify(struct thread *t, const struct shared_state *c, struct task_struct *task)
 {
 	t->tid = id_of(c, BPF_CORE_READ(task, thread_pid));
 	t->pid = id_of(c, BPF_CORE_READ(task, group_leader, thread_pid));
-	t->excluded = wished(t->pid, WISH_EXCLUDED) || wished(t->tid, WISH_EXCLUDED);
+	t->excluded = requested(t->pid, REQUEST_EXCLUDED) || requested(t->tid, REQUEST_EXCLUDED);
 	return t->tid;
 }
 
 /* enlist starts tracing a task and reports whether it is new. */
-static __always_inline bool enlist(struct census *c, struct task_struct *task, const struct thread *t)
+static __always_inline bool enlist(struct shared_state *c, struct task_struct *task, const struct thread *t)
 {
 	u64 key = (u64)task;
 	long err = bpf_map_update_elem(&threads, &key, t, BPF_NOEXIST);
@@ -167,7 +167,7 @@ static __always_inline bool enlist(struct census *c, struct task_struct *task, c
 	return !err;
 }
 
-static __always_inline void dismiss(struct census *c, struct task_struct *task)
+static __always_inline void dismiss(struct shared_state *c, struct task_struct *task)
 {
 	u64 key = (u64)task;
 

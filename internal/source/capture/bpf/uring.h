@@ -97,37 +97,37 @@ static __always_inline void forget(u64 request, const struct operation *op)
 	bpf_map_delete_elem(&operations, &request);
 }
 
-static __always_inline void finish(struct pen *p, u64 request, const struct operation *op, s32 res, u8 flags)
+static __always_inline void finish(struct writer_context *wc, u64 request, const struct operation *op, s32 res, u8 flags)
 {
 	struct completion c = { .ret = res, .id = request };
 
-	if (!holding || (!(flags & EXIT_NO_RETURN) && passes(res, p->time - op->held) && send_stash(p, request, op->stashed))) {
+	if (!holding || (!(flags & EXIT_NO_RETURN) && passes(res, wc->time - op->held) && send_stash(wc, request, op->stashed))) {
 		/* A held operation is sent anew for each of its results. */
-		put_header(&c.h, p, RECORD_COMPLETE, holding ? 0 : flags, op->tid, op->seq);
-		send_event(p, &c, sizeof(c), CLOSING);
+		put_header(&c.h, wc, RECORD_COMPLETE, holding ? 0 : flags, op->tid, op->seq);
+		send_event(wc, &c, sizeof(c), CLOSING);
 	}
 	if (!(flags & EXIT_MORE))
 		forget(request, op);
 }
 
 /* open_operation sends or stashes the submission of c, and reports whether it could. */
-static __always_inline bool open_operation(struct pen *p, struct thread *t, const struct call *c, u64 request,
+static __always_inline bool open_operation(struct writer_context *wc, struct thread *t, const struct call *c, u64 request,
 					   const struct operation *op, u32 pc)
 {
 	struct operation *kept;
 	struct entry *e;
 	struct run r;
 
-	if (!own_run(&r, scratch_index(p)))
+	if (!own_run(&r, scratch_index(wc)))
 		return false;
 	e = begin_entry(r.s, 8);
-	put_entry(e, p, RECORD_SUBMIT, op->silent ? ENTRY_SILENT : 0, r.task, t->pid, c, 8);
+	put_entry(e, wc, RECORD_SUBMIT, op->silent ? ENTRY_SILENT : 0, r.task, t->pid, c, 8);
 	e->args[6] = request;
 	e->args[7] = op->tag.user_data;
 	add_facts(&r, op->held);
 	if (!holding) {
 		run_plan(&r, OWN, pc, c->args, 0);
-		return send_scratch(p, r.s, OPENING);
+		return send_scratch(wc, r.s, OPENING);
 	}
 	run_plan(&r, OWN_HELD, pc, c->args, 0);
 	kept = bpf_map_lookup_elem(&operations, &request);
@@ -143,26 +143,26 @@ static __always_inline void submit(enum writer writer, struct thread *t, struct 
 	struct task_struct *task = bpf_get_current_task_btf();
 	u64 request = address_of(req);
 	struct operation *old;
-	struct pen p;
+	struct writer_context wc;
 
-	if (!pen_take(&p, writer))
+	if (!begin_writing(&wc, writer))
 		return;
 	/* The request is reused, so its last operation has ended without a completion. */
 	old = bpf_map_lookup_elem(&operations, &request);
 	if (old)
-		finish(&p, request, old, 0, EXIT_NO_RETURN);
-	if (!(plan->flags & PLAN_SELECTED) || !is_target(&p, task, t))
+		finish(&wc, request, old, 0, EXIT_NO_RETURN);
+	if (!(plan->flags & PLAN_SELECTED) || !is_target(&wc, task, t))
 		goto out;
 	if (!q) {
-		count_lost(&p, &p.state->lost);
+		count_lost(&wc, &wc.state->lost);
 		goto out;
 	}
 
 	struct operation op = {
 		.tag = { (u64)req->ctx, q->user_data },
-		.held = holding ? p.time : 0,
+		.held = holding ? wc.time : 0,
 		.tid = t->tid,
-		.seq = p.time >> 4,
+		.seq = wc.time >> 4,
 		.silent = q->flags & IOSQE_CQE_SKIP_SUCCESS,
 	};
 	struct call c = {
@@ -175,11 +175,11 @@ static __always_inline void submit(enum writer writer, struct thread *t, struct 
 	};
 
 	if (!remember(request, &op))
-		count_lost(&p, &p.state->lost);
-	else if (!open_operation(&p, t, &c, request, &op, writer == WRITER_SUBMIT ? plan->entry : 0))
+		count_lost(&wc, &wc.state->lost);
+	else if (!open_operation(&wc, t, &c, request, &op, writer == WRITER_SUBMIT ? plan->entry : 0))
 		forget(request, &op);
 out:
-	pen_drop(&p, writer);
+	end_writing(&wc, writer);
 }
 
 /* read_sqe reads the entry that lies back places before the ring's head, and checks that it is req's. */
@@ -232,7 +232,7 @@ static __always_inline void complete(enum writer writer, u64 ring, u64 request, 
 	struct operation *op;
 	bool ambiguous = false;
 	u8 flags = 0;
-	struct pen p;
+	struct writer_context wc;
 
 	if (!request) {
 		struct bearers *b = bpf_map_lookup_elem(&tags, &tag);
@@ -247,14 +247,14 @@ static __always_inline void complete(enum writer writer, u64 ring, u64 request, 
 		ambiguous = b->count > 1;
 	}
 	op = bpf_map_lookup_elem(&operations, &request);
-	if ((!ambiguous && (!op || op->tag.ring != tag.ring)) || !pen_take(&p, writer))
+	if ((!ambiguous && (!op || op->tag.ring != tag.ring)) || !begin_writing(&wc, writer))
 		return;
 	/* An operation whose last result cannot be told is still shown, without it. */
 	if (!ambiguous && op)
-		finish(&p, request, op, c->res, flags);
+		finish(&wc, request, op, c->res, flags);
 	else if (flags)
-		count_lost(&p, &p.state->lost);
-	pen_drop(&p, writer);
+		count_lost(&wc, &wc.state->lost);
+	end_writing(&wc, writer);
 }
 
 SEC("tp_btf/io_uring_complete")
