@@ -66,7 +66,20 @@ type Header struct {
 type Task struct {
 	PID, TID uint32
 	Comm     [16]byte
+	// ThreadBirth and ProcessBirth differ between the tasks that have one id in
+	// turn. They have no order and no other meaning.
+	ThreadBirth, ProcessBirth uint32
 }
+
+// Identity names one thread or process for the whole trace, even if its id is reused.
+type Identity struct{ ID, Birth uint32 }
+
+// Thread returns the identity of the thread. A thread that calls execve takes over
+// the identity of its process's leader.
+func (t *Task) Thread() Identity { return Identity{t.TID, t.ThreadBirth} }
+
+// Process returns the identity of the process, which is also that of its leader.
+func (t *Task) Process() Identity { return Identity{t.PID, t.ProcessBirth} }
 
 // Name returns the thread's name, which can hold any byte but NUL.
 func (t *Task) Name() []byte {

@@ -21,7 +21,8 @@ const (
 // number of tallies may concern the same thread and syscall; they add up.
 type Tally struct {
 	Task
-	Cgroup uint64
+	Cgroup uint64 // only if the summary is by cgroup
+	Period uint64 // counted from 0, if the summary has periods
 	ABI    abi.ID
 	Nr     int32
 	Sub    uint32 // the first argument of socketcall or ipc
@@ -31,7 +32,7 @@ type Tally struct {
 	Count, Errors   uint64
 	Total, Min, Max uint64
 	Squares         float64 // the sum of the squares of the durations
-	// First is when the tally was made. The latest has the thread's last name.
+	// First is when Task was read. The latest tally has the thread's last name.
 	First uint64
 }
 

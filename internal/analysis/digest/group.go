@@ -10,16 +10,16 @@ import (
 
 // subject is what a table is about. What its grouping ignores is 0.
 type subject struct {
-	pid, tid uint32
-	cgroup   uint64
+	process, thread event.Identity
+	cgroup          uint64
 }
 
 func (s *Summary) subjectOf(t *event.Task, cgroup uint64) subject {
 	switch s.options.Grouping {
 	case event.ByThread:
-		return subject{pid: t.PID, tid: t.TID}
+		return subject{process: t.Process(), thread: t.Thread()}
 	case event.ByProcess:
-		return subject{pid: t.PID, tid: t.PID}
+		return subject{process: t.Process(), thread: t.Process()}
 	case event.ByCgroup:
 		return subject{cgroup: cgroup}
 	default:
@@ -36,7 +36,7 @@ type naming struct {
 }
 
 func (n *naming) offer(of subject, t *event.Task, time uint64) {
-	if own := t.TID == of.tid; own && !n.own || own == n.own && time >= n.time {
+	if own := t.TID == of.thread.ID; own && !n.own || own == n.own && time >= n.time {
 		*n = naming{t.Comm, time, own}
 	}
 }
@@ -106,7 +106,7 @@ func (s *Summary) tables() *event.Summary {
 	}
 	slices.SortFunc(sum.Groups, func(a, b event.Group) int {
 		return cmp.Or(cmp.Compare(times[b.Cgroup], times[a.Cgroup]), cmp.Compare(a.Events, b.Events),
-			cmp.Compare(a.TID, b.TID), cmp.Compare(a.PID, b.PID), cmp.Compare(a.Cgroup, b.Cgroup))
+			cmp.Compare(a.TID, b.TID), cmp.Compare(a.PID, b.PID), cmp.Compare(a.Cgroup, b.Cgroup), cmp.Compare(a.ThreadBirth, b.ThreadBirth))
 	})
 	return sum
 }
@@ -114,7 +114,7 @@ func (s *Summary) tables() *event.Summary {
 func (g *group) table(o *Options) event.Group {
 	t := event.Group{Cgroup: g.cgroup, Events: g.major + g.minor, MajorFaults: g.major, MinorFaults: g.minor, Runtime: g.runtime}
 	if o.Grouping == event.ByThread || o.Grouping == event.ByProcess {
-		t.Task = event.Task{PID: g.pid, TID: g.tid, Comm: g.name.comm}
+		t.Task = event.Task{PID: g.process.ID, TID: g.thread.ID, Comm: g.name.comm, ThreadBirth: g.thread.Birth, ProcessBirth: g.process.Birth}
 	}
 	if g.cgroup != 0 && o.CgroupPath != nil {
 		t.CgroupPath = o.CgroupPath(g.cgroup)

@@ -20,6 +20,7 @@ const (
 
 type process struct {
 	event.Process
+	birth  uint32
 	comm   [16]byte
 	parent *process
 	listed bool
@@ -53,8 +54,8 @@ func newProcesses() *processes { return &processes{byPID: map[uint32]*process{}}
 // see returns the living process of a thread.
 func (ps *processes) see(t *event.Task, now uint64) *process {
 	p := ps.last
-	if p == nil || p.PID != t.PID || p.Ended {
-		if p = ps.byPID[t.PID]; p == nil || p.Ended {
+	if p == nil || p.PID != t.PID || p.birth != t.ProcessBirth || p.Ended {
+		if p = ps.byPID[t.PID]; p == nil || p.birth != t.ProcessBirth || p.Ended {
 			p = ps.meet(t, now)
 		}
 		ps.last = p
@@ -66,7 +67,7 @@ func (ps *processes) see(t *event.Task, now uint64) *process {
 }
 
 func (ps *processes) meet(t *event.Task, now uint64) *process {
-	p := &process{Process: event.Process{PID: t.PID, Start: now}, comm: t.Comm, first: now}
+	p := &process{Process: event.Process{PID: t.PID, Start: now}, birth: t.ProcessBirth, comm: t.Comm, first: now}
 	// In a damaged file time can run backwards, and a process become its own ancestor.
 	if f, ok := ps.forks.get(t.PID); ok && now >= f.parent.first {
 		ps.forks.remove(t.PID)

@@ -29,7 +29,7 @@ func readPosition(f *fields) (p position) {
 func readThread(f *fields) (t thread) {
 	t.PID, t.TID = f.uint32(), f.uint32()
 	copy(t.Comm[:], f.bytes())
-	t.cgroup = f.uint()
+	t.cgroup, t.ThreadBirth, t.ProcessBirth = f.uint(), f.uint32(), f.uint32()
 	return t
 }
 

@@ -88,7 +88,8 @@ func (e *encoder) appendThread(b []byte, task *event.Task, cgroup uint64) []byte
 			recent.number = uint64(len(e.threads) + 1)
 			e.threads[recent.thread] = recent.number
 			d := appendUint(appendUint(e.definition[:0], uint64(task.PID)), uint64(task.TID))
-			e.define(kindThread, appendUint(appendBytes(d, task.Name()), cgroup))
+			d = appendUint(appendBytes(d, task.Name()), cgroup)
+			e.define(kindThread, appendUint(appendUint(d, uint64(task.ThreadBirth)), uint64(task.ProcessBirth)))
 		}
 	}
 	return appendUint(b, recent.number-1)

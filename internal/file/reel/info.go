@@ -25,6 +25,8 @@ type Info struct {
 	Stacks      bool `json:"stacks"`
 	Cgroups     bool `json:"cgroups"`
 	Runtimes    bool `json:"runtimes"`
+	// Births says that the tasks have their births. Every recording made now does.
+	Births bool `json:"births"`
 	// Only, unless it is empty, names the syscalls that were selected, and Except
 	// those that were not.
 	Only   []string `json:"only_syscalls,omitempty"`

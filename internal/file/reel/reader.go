@@ -89,6 +89,9 @@ func (r *Reader) Stop() { r.player.stopped = true }
 // Play sends the trace to sink. What damage has taken counts as lost.
 func (r *Reader) Play(sink event.Sink) (event.Totals, error) {
 	p := &r.player
+	if !r.Births {
+		sink = event.InferBirths(sink)
+	}
 	p.begin(&r.Header, sink)
 	for _, text := range r.Flaws {
 		sink.Note(&event.Note{Time: p.now, Text: text})

@@ -61,6 +61,7 @@ type name struct {
 }
 
 func newRecorder(info Info, m Machine, limit int, store func([]byte, position)) *recorder {
+	info.Births = true
 	r := &recorder{info: info, machine: m, packer: newPacker(), limit: limit, store: store, encoder: newEncoder(), named: map[name]bool{}}
 	r.addSymbol = func(addr uint64, symbol string, offset uint64) {
 		if key := (name{kindSymbol, addr}); !r.named[key] {

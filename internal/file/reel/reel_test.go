@@ -238,7 +238,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 // A field that is added to an event must be added to the format, or be left out knowingly.
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
-		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 3, &event.Call{}: 18, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
+		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 5, &event.Call{}: 18, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
 		&event.Loss{}: 4, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 7, &event.SocketInfo{}: 8, &event.Frame{}: 8,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {

@@ -13,7 +13,7 @@ import (
 const maxThreads = 1 << 17
 
 // tracks gives each process and thread a track when it is first seen. An id
-// that is used again after an exit gets a new one.
+// that is reused gets a new one, whether or not the trace shows the exit.
 type tracks struct {
 	*packets
 	last      uint64 // uuid
@@ -25,6 +25,7 @@ type tracks struct {
 
 type process struct {
 	track   uint64
+	birth   uint32
 	leader  event.Task // zero unless it was seen
 	threads map[uint32]struct{}
 }
@@ -87,7 +88,10 @@ func (t *tracks) thread(task *event.Task, now uint64) *thread {
 	if th != nil && th.task == *task {
 		return th
 	}
-	if th != nil && th.task.PID != task.PID {
+	if p := t.processes[task.PID]; p != nil && p.birth != task.ProcessBirth {
+		t.forgetProcess(task.PID, now)
+	}
+	if th = t.threads[task.TID]; th != nil && (th.task.PID != task.PID || th.task.Thread() != task.Thread()) {
 		t.forgetThread(task.TID)
 		th = nil
 	}
@@ -95,7 +99,7 @@ func (t *tracks) thread(task *event.Task, now uint64) *thread {
 		if len(t.threads)+len(t.processes) >= maxThreads {
 			t.forgetAll(now)
 		}
-		t.process(task.PID, now).threads[task.TID] = struct{}{}
+		t.process(task.Process(), now).threads[task.TID] = struct{}{}
 		th = &thread{track: t.newTrack()}
 		t.threads[task.TID] = th
 	}
@@ -113,12 +117,12 @@ func (t *tracks) thread(task *event.Task, now uint64) *thread {
 	return th
 }
 
-func (t *tracks) process(pid uint32, now uint64) *process {
-	p := t.processes[pid]
+func (t *tracks) process(id event.Identity, now uint64) *process {
+	p := t.processes[id.ID]
 	if p == nil {
-		p = &process{track: t.newTrack(), threads: map[uint32]struct{}{}}
-		t.processes[pid] = p
-		t.describeProcess(pid, p, now)
+		p = &process{track: t.newTrack(), birth: id.Birth, threads: map[uint32]struct{}{}}
+		t.processes[id.ID] = p
+		t.describeProcess(id.ID, p, now)
 	}
 	return p
 }

@@ -21,18 +21,19 @@ const (
 type Kernel struct {
 	// Read passes on what has been counted since the last time, and forgets the
 	// processes that have ended.
-	Read func(add func(*event.Tally), ended map[uint32]bool) error
+	Read func(add func(*event.Tally), ended map[event.Identity]bool) error
 	// Exists reports whether there is a process with that id.
 	Exists func(pid uint32) bool
 }
 
 // process has the counts of one process.
 type process struct {
-	pid   uint32
-	comm  string
-	named uint64 // when comm was read
-	ended bool
-	calls map[string]*account
+	pid    uint32
+	latest uint64 // the time of its last call
+	comm   string
+	named  uint64 // when comm was read
+	ended  bool
+	calls  map[string]*account
 }
 
 // account has the counts of one syscall.
@@ -57,11 +58,11 @@ type Meter struct {
 	// mu guards what the sink touches.
 	mu      sync.Mutex
 	decoder *decode.Decoder
-	sent    map[uint32]*process // since the last reading, in recent
+	sent    map[event.Identity]*process // since the last reading, in recent
 	loss    event.Totals
 	note    string
 
-	living      map[uint32]*process
+	living      map[event.Identity]*process
 	ended       []*process // oldest first
 	folded      *process   // or nil
 	start, last time.Time
@@ -70,14 +71,14 @@ type Meter struct {
 
 // NewMeter starts the clock. d only names the calls.
 func NewMeter(k Kernel, d *decode.Decoder, start time.Time) *Meter {
-	return &Meter{kernel: k, decoder: d, sent: map[uint32]*process{}, living: map[uint32]*process{}, start: start, last: start}
+	return &Meter{kernel: k, decoder: d, sent: map[event.Identity]*process{}, living: map[event.Identity]*process{}, start: start, last: start}
 }
 
-func processIn(all map[uint32]*process, pid uint32) *process {
-	p := all[pid]
+func processIn(all map[event.Identity]*process, id event.Identity) *process {
+	p := all[id]
 	if p == nil {
-		p = &process{pid: pid, calls: map[string]*account{}}
-		all[pid] = p
+		p = &process{pid: id.ID, calls: map[string]*account{}}
+		all[id] = p
 	}
 	return p
 }
@@ -88,7 +89,8 @@ func (m *Meter) Finish(c *event.Call) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	p := processIn(m.sent, c.PID)
+	p := processIn(m.sent, c.Process())
+	p.latest = max(p.latest, c.Exit)
 	if p.comm == "" || c.TID == c.PID {
 		p.comm = string(c.Name())
 	}
@@ -133,17 +135,13 @@ func (m *Meter) read(now time.Time) error {
 			a.recent = stats{}
 		}
 	}
-	ended := map[uint32]bool{}
-	for pid := range m.living {
-		if !m.kernel.Exists(pid) {
-			ended[pid] = true
-		}
-	}
+	ended := m.findEnded()
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for pid, from := range m.sent {
-		p := processIn(m.living, pid)
+	for id, from := range m.sent {
+		p := processIn(m.living, id)
+		p.latest = max(p.latest, from.latest)
 		if p.comm == "" {
 			p.comm = from.comm
 		}
@@ -156,21 +154,37 @@ func (m *Meter) read(now time.Time) error {
 		return err
 	}
 
-	for pid, p := range m.living {
+	for id, p := range m.living {
 		for _, a := range p.calls {
 			a.total.merge(&a.recent)
 		}
-		if p.ended = ended[pid]; p.ended {
+		if p.ended = ended[id]; p.ended {
 			m.ended = append(m.ended, p)
-			delete(m.living, pid)
+			delete(m.living, id)
 		}
 	}
 	m.interval, m.last = now.Sub(m.last), now
 	return nil
 }
 
+// findEnded returns the processes whose pid is free, or belongs to a later process.
+func (m *Meter) findEnded() map[event.Identity]bool {
+	latest := map[uint32]uint64{}
+	for _, p := range m.living {
+		latest[p.pid] = max(latest[p.pid], p.latest)
+	}
+	ended := map[event.Identity]bool{}
+	for id, p := range m.living {
+		if p.latest < latest[p.pid] || !m.kernel.Exists(p.pid) {
+			ended[id] = true
+		}
+	}
+	return ended
+}
+
 func (m *Meter) add(t *event.Tally) {
-	p := processIn(m.living, t.PID)
+	p := processIn(m.living, t.Process())
+	p.latest = max(p.latest, t.First)
 	if t.First >= p.named {
 		p.comm, p.named = string(t.Name()), t.First
 	}

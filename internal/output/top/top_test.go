@@ -27,7 +27,7 @@ func newBench() *bench {
 	b := &bench{}
 	b.Meter = NewMeter(Kernel{
 		Exists: func(pid uint32) bool { return pid < 1000 },
-		Read: func(add func(*event.Tally), ended map[uint32]bool) error {
+		Read: func(add func(*event.Tally), ended map[event.Identity]bool) error {
 			for i := range b.pending {
 				add(&b.pending[i])
 			}
@@ -80,6 +80,22 @@ func TestEndedProcessesAreFoldedAndStillCounted(t *testing.T) {
 	}
 	if rows, _ := (&Arrangement{}).rows(b.Meter); len(rows) != 0 || b.freed != n {
 		t.Errorf("%d rows of rates are left, and %d processes were freed", len(rows), b.freed)
+	}
+}
+
+func TestAReusedPIDGetsARowOfItsOwn(t *testing.T) {
+	b := newBench()
+	for birth, comm := range []string{"first", "second"} {
+		b.count(7, comm, 3+uint64(birth), 10)
+		for i := range b.pending {
+			b.pending[i].ProcessBirth, b.pending[i].First = uint32(birth), uint64(birth)
+		}
+		b.after(time.Second)
+	}
+	b.after(time.Second)
+	rows, _ := (&Arrangement{Totals: true, Order: ByCommand}).rows(b.Meter)
+	if len(rows) != 2 || rows[0].calls != 3 || !rows[0].process.ended || rows[1].calls != 4 || rows[1].process.ended || b.freed != 1 {
+		t.Errorf("rows %+v, and %d processes were freed", rows, b.freed)
 	}
 }
 

@@ -59,6 +59,12 @@ type bpfOperation struct {
 	Unused  [5]uint8
 }
 
+type bpfPeriods struct {
+	_      structs.HostLayout
+	Start  uint64
+	Length uint64
+}
+
 type bpfPhase uint32
 
 const (
@@ -123,15 +129,20 @@ type bpfTally struct {
 	SquaresCross uint64
 	SquaresHigh  uint64
 	Named        uint64
-	Cgroup       uint64
 	Comm         [2]uint64
 	Pid          uint32
 	Tid          uint32
+	Birth        struct {
+		_       structs.HostLayout
+		Thread  uint32
+		Process uint32
+	}
 }
 
 type bpfTallyKey struct {
 	_      structs.HostLayout
-	Group  uint32
+	Group  uint64
+	Period uint32
 	Nr     int32
 	Cpu    uint16
 	Detail uint16
@@ -155,7 +166,8 @@ type bpfThread struct {
 		Tid  uint32
 		Seq  uint16
 		Abi  uint8
-		_    [5]byte
+		_    [1]byte
+		Born uint32
 	}
 	Entered uint64
 	Judged  struct {
@@ -191,6 +203,7 @@ type bpfThread struct {
 const (
 	bpfMapCpus             = "cpus"
 	bpfMapOperations       = "operations"
+	bpfMapPeriods          = "periods"
 	bpfMapReported         = "reported"
 	bpfMapRing0            = "ring0"
 	bpfMapRing1            = "ring1"
@@ -333,6 +346,7 @@ type bpfProgramSpecs struct {
 type bpfMapSpecs struct {
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	Operations     *ebpf.MapSpec `ebpf:"operations"`
+	Periods        *ebpf.MapSpec `ebpf:"periods"`
 	Reported       *ebpf.MapSpec `ebpf:"reported"`
 	Ring0          *ebpf.MapSpec `ebpf:"ring0"`
 	Ring1          *ebpf.MapSpec `ebpf:"ring1"`
@@ -425,6 +439,7 @@ func (o *bpfObjects) Close() error {
 type bpfMaps struct {
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	Operations     *ebpf.Map `ebpf:"operations"`
+	Periods        *ebpf.Map `ebpf:"periods"`
 	Reported       *ebpf.Map `ebpf:"reported"`
 	Ring0          *ebpf.Map `ebpf:"ring0"`
 	Ring1          *ebpf.Map `ebpf:"ring1"`
@@ -455,6 +470,7 @@ func (m *bpfMaps) Close() error {
 	return _BpfClose(
 		m.Cpus,
 		m.Operations,
+		m.Periods,
 		m.Reported,
 		m.Ring0,
 		m.Ring1,

@@ -54,6 +54,10 @@ func Open(o Options) (*Session, error) {
 		return nil, explain(err)
 	}
 	s.Header = event.Header{ABI: abi.Native, Start: monotonic.Now(), UnixZero: monotonic.UnixZero()}
+	if err := s.startPeriods(); err != nil {
+		s.Close()
+		return nil, err
+	}
 	if err := s.prober.attachToFiles(); err != nil {
 		s.Close()
 		return nil, err

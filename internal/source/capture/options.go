@@ -106,6 +106,9 @@ type Summary struct {
 	Calls, Errnos, Buckets bool
 	// Runtime counts CPU time.
 	Runtime bool
+	// Interval, unless it is 0, keeps the counts of each period of that length apart.
+	// The first period begins at Header.Start.
+	Interval time.Duration
 }
 
 // Other is a further source of records, which is drained along with the rings.

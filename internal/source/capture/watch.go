@@ -1,10 +1,6 @@
 package capture
 
-import (
-	"fmt"
-
-	"sysreel/internal/event"
-)
+import "sysreel/internal/event"
 
 // A Watch reads the kernel's tallies again and again while they are being kept.
 type Watch struct {
@@ -23,27 +19,24 @@ func (s *Session) Watch() *Watch {
 // Read passes on how Count, Errors and Total have risen since the last time.
 // It then frees the tallies of processes that had ended before it was called,
 // so that the map does not fill up with them.
-func (w *Watch) Read(add func(*event.Tally), ended map[uint32]bool) error {
+func (w *Watch) Read(add func(*event.Tally), ended map[event.Identity]bool) error {
 	var stale []bpfTallyKey
 	err := w.each(func(key *bpfTallyKey, v *bpfTally) {
 		if now, last := (counted{v.Count, v.Errors, v.Total}), w.last[*key]; now != last {
-			t := newTally(key, v)
+			t := w.tally(key, v)
 			t.Count, t.Errors, t.Total = now.count-last.count, now.errors-last.errors, now.total-last.total
 			w.last[*key] = now
 			add(t)
 		}
-		if ended[v.Pid] {
+		if ended[event.Identity{ID: v.Pid, Birth: v.Birth.Process}] {
 			stale = append(stale, *key)
 		}
 	})
-	if err != nil || len(stale) == 0 {
+	if err != nil {
 		return err
 	}
 	for _, key := range stale {
 		delete(w.last, key)
 	}
-	if _, err := w.tallies.BatchDelete(stale, nil); err != nil {
-		return fmt.Errorf("free part of the summary: %w", err)
-	}
-	return nil
+	return w.free(stale)
 }

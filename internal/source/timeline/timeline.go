@@ -154,7 +154,8 @@ func (t *timeline) record(r wire.Record) error {
 }
 
 func task(r wire.Record) event.Task {
-	return event.Task{PID: r.PID(), TID: r.TID(), Comm: r.Comm()}
+	thread, process := r.Birth()
+	return event.Task{PID: r.PID(), TID: r.TID(), Comm: r.Comm(), ThreadBirth: thread, ProcessBirth: process}
 }
 
 func (t *timeline) advance(now uint64) error {

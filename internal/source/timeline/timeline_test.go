@@ -58,7 +58,7 @@ type h = wire.Header
 
 func entry(header h, nr uint64, items ...byte) []byte {
 	header.Type = wire.Entry
-	return wire.Append(nil, header, items, 0, 0, nr<<32)
+	return wire.Append(nil, header, items, 0, 0, nr<<32, 0)
 }
 
 func exit(header h, ret uint64, items ...byte) []byte {

@@ -94,7 +94,8 @@ type Record []byte
 
 const (
 	identityEnd  = HeaderSize + 20
-	entryArgs    = HeaderSize + 24
+	birthAt      = HeaderSize + 24
+	entryArgs    = birthAt + 8
 	submitArgs   = 8
 	siginfoBytes = 48
 )
@@ -115,9 +116,9 @@ func (r Record) Valid() bool {
 	case Complete, Lost:
 		return body >= 16
 	case Gone, Task:
-		return body >= 24
+		return len(r) >= entryArgs
 	case Signal:
-		return body >= 24+siginfoBytes
+		return len(r) >= entryArgs+siginfoBytes
 	case Hit:
 		return r.validHit()
 	case Watermark, Note:
@@ -155,6 +156,11 @@ func (r Record) Comm() [16]byte { return [16]byte(r[HeaderSize:]) }
 
 // PID is the process, in the records that have a Comm.
 func (r Record) PID() uint32 { return le.Uint32(r[HeaderSize+16:]) }
+
+// Birth tells apart the tasks that have one id in turn, in the records that have a Comm.
+func (r Record) Birth() (thread, process uint32) {
+	return le.Uint32(r[birthAt:]), le.Uint32(r[birthAt+4:])
+}
 
 // Number is the syscall, opcode, signal or wait status, in the records that
 // have a Comm.

@@ -9,6 +9,7 @@ struct call {
 	u32 tid;
 	u16 seq;
 	u8 abi;
+	u32 born; /* the birth that goes with tid; an execve gives the task its leader's */
 };
 
 #if defined(__TARGET_ARCH_x86)

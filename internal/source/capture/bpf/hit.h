@@ -113,6 +113,7 @@ static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, const s
 	struct hit *h = (struct hit *)s->record;
 
 	put_comm(h->comm, r->task);
+	put_birth(&h->birth, r->task);
 	h->pid = pid;
 	h->source = site->source;
 	h->cgroup = with_cgroup ? cgroup_of(r->task) : 0;

@@ -154,7 +154,7 @@ int on_gone(u64 *ctx)
 	shown = noticing && !t->launching && t->in_scope && cpu_selected(&wc) && !(task->flags & PF_KTHREAD) &&
 		(n.h.flags || !(task->flags & PF_IO_WORKER));
 	if (shown)
-		send_notice(&wc, &n, offsetof(struct notice, info), CLOSING);
+		send_notice(&wc, &n, sizeof(n), CLOSING);
 	dismiss(c, task);
 	end_writing(&wc, WRITER_GONE);
 	return 0;
@@ -189,7 +189,7 @@ int on_signal(u64 *ctx)
 	struct thread *t = thread_of(task);
 	u64 info = ctx[1];
 	int sig = ctx[0];
-	struct notice n;
+	struct signal_notice n;
 	struct writer_context wc;
 
 	if (!t || t->launching)
@@ -216,7 +216,7 @@ int on_signal(u64 *ctx)
 	if (!begin_writing(&wc, WRITER_SIGNAL))
 		return 0;
 	if (is_target(&wc, task, t)) {
-		put_notice(&n, &wc, RECORD_SIGNAL, 0, task, t, sig);
+		put_notice(&n.notice, &wc, RECORD_SIGNAL, 0, task, t, sig);
 		bpf_probe_read_kernel(n.info, sizeof(n.info), (void *)info);
 		send_notice(&wc, &n, sizeof(n), OPENING);
 	}

@@ -209,6 +209,7 @@ static __always_inline void put_entry(struct entry *e, const struct writer_conte
 	put_header(&e->h, wc, type, flags | c->abi, c->tid, c->seq);
 	e->h.nargs = nargs;
 	put_comm(e->comm, task);
+	put_birth(&e->birth, task);
 	e->pid = pid;
 	e->nr = c->nr;
 	__builtin_memcpy(e->args, c->args, sizeof(c->args));

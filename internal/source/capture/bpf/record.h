@@ -42,6 +42,11 @@ struct header {
 	u16 cpu;
 };
 
+/* The low halves of the start times, which tell apart the tasks that have one id in turn. */
+struct birth {
+	u32 thread, process;
+};
+
 /*
  * An entry ends after its last argument; items follow. A submission has two
  * more arguments, which are its id and user_data.
@@ -51,6 +56,7 @@ struct entry {
 	u64 comm[2];
 	u32 pid;
 	s32 nr;
+	struct birth birth;
 	u64 args[8];
 };
 
@@ -71,17 +77,23 @@ struct hit {
 	struct header h;
 	u64 comm[2];
 	u32 pid, source;
+	struct birth birth;
 	u64 cgroup;
 	u64 stacks;   /* where those start in the record */
 	u64 duration; /* of the call that returns, or 0 */
 };
 
-/* A signal; or, without info, a thread's end or its state. */
+/* A thread's end or its state, or the start of a signal. */
 struct notice {
 	struct header h;
 	u64 comm[2];
 	u32 pid;
 	u32 value; /* the wait status or the signal */
+	struct birth birth;
+};
+
+struct signal_notice {
+	struct notice notice;
 	u8 info[48];
 };
 

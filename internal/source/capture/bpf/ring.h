@@ -119,6 +119,12 @@ static __always_inline void put_comm(u64 *comm, struct task_struct *task)
 	comm[1] = from[1];
 }
 
+static __always_inline void put_birth(struct birth *birth, struct task_struct *task)
+{
+	birth->thread = task->start_time;
+	birth->process = task->group_leader->start_time;
+}
+
 enum urgency {
 	/* Leaves an eighth of the ring free, so that calls that began can end. */
 	OPENING,

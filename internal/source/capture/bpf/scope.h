@@ -123,6 +123,7 @@ static __always_inline void put_notice(struct notice *n, const struct writer_con
 {
 	put_header(&n->h, wc, type, flags, t->tid, 0);
 	put_comm(n->comm, task);
+	put_birth(&n->birth, task);
 	n->pid = t->pid;
 	n->value = value;
 }
@@ -139,7 +140,7 @@ static __always_inline void announce(struct writer_context *wc, struct task_stru
 	put_notice(&n, wc, RECORD_TASK, flags | (t->in_scope ? TASK_TARGET : 0), task, t, 0);
 	if (comm)
 		bpf_probe_read_kernel_str(n.comm, sizeof(n.comm), comm);
-	if (!output(wc->cpu, &n, offsetof(struct notice, info), CLOSING) && !(flags & TASK_GONE) &&
+	if (!output(wc->cpu, &n, sizeof(n), CLOSING) && !(flags & TASK_GONE) &&
 	    (c = shared_state()))
 		__sync_fetch_and_add(&c->unannounced, 1);
 }

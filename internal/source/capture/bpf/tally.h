@@ -11,7 +11,8 @@ enum tally_kind { TALLY_TIMES, TALLY_ERRNO, TALLY_BUCKET, TALLY_RUNTIME };
 
 /* A group of several threads has a tally for each CPU, so that none needs atomics. */
 struct tally_key {
-	u32 group;
+	u64 group; /* an id and its birth, or a cgroup */
+	u32 period;
 	s32 nr;
 	u16 cpu, detail, sub;
 	u8 abi, kind;
@@ -22,9 +23,9 @@ struct tally {
 	/* The sum of squares is high * 2^64 + cross * 2^33 + low. */
 	u64 squares_low, squares_cross, squares_high;
 	u64 named; /* when comm was read */
-	u64 cgroup;
 	u64 comm[2];
 	u32 pid, tid;
+	struct birth birth;
 };
 
 struct {
@@ -34,13 +35,44 @@ struct {
 	__type(value, struct tally);
 } tallies SEC(".maps");
 
-static __always_inline struct tally_key group_key(struct task_struct *task, const struct thread *t, u32 tid, u32 cpu)
+/* With a length, each period has tallies of its own, which the reader takes once it is over. */
+struct periods {
+	u64 start, length;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct periods);
+} periods SEC(".maps");
+
+static __always_inline u32 period_of(u64 time)
 {
-	if (grouping == BY_THREAD)
-		return (struct tally_key){ .group = tid };
-	if (grouping == BY_PROCESS)
-		return (struct tally_key){ .group = t->pid, .cpu = cpu };
-	return (struct tally_key){ .group = grouping == BY_CGROUP ? cgroup_of(task) : 0, .cpu = cpu };
+	u32 zero = 0;
+	const struct periods *p = bpf_map_lookup_elem(&periods, &zero);
+
+	return p && p->length ? (time - p->start) / p->length : 0;
+}
+
+/* group_of names the table of a thread, whose id was tid when its call began. */
+static __always_inline u64 group_of(struct task_struct *task, const struct thread *t, u32 tid)
+{
+	if (grouping == BY_THREAD && tid != t->pid)
+		return (u64)t->call.born << 32 | tid;
+	if (grouping == BY_THREAD || grouping == BY_PROCESS)
+		return task->group_leader->start_time << 32 | t->pid;
+	return grouping == BY_CGROUP ? cgroup_of(task) : 0;
+}
+
+static __always_inline struct tally_key key_of(struct task_struct *task, const struct thread *t, u32 tid, u32 cpu,
+					       u64 time)
+{
+	return (struct tally_key){
+		.group = group_of(task, t, tid),
+		.period = period_of(time),
+		.cpu = grouping == BY_THREAD ? 0 : cpu,
+	};
 }
 
 static __always_inline void put_name(struct tally *tally, struct task_struct *task)
@@ -59,10 +91,11 @@ static __always_inline struct tally *tally_for(const struct tally_key *key, stru
 
 	struct tally fresh = { .min = -1, .named = bpf_ktime_get_ns(), .pid = t->pid, .tid = t->tid };
 
-	if (grouping == BY_THREAD)
+	put_birth(&fresh.birth, task);
+	if (grouping == BY_THREAD || grouping == BY_PROCESS) {
 		fresh.tid = key->group;
-	if (grouping == BY_CGROUP)
-		fresh.cgroup = cgroup_of(task);
+		fresh.birth.thread = key->group >> 32;
+	}
 	put_name(&fresh, task);
 	bpf_map_update_elem(&tallies, key, &fresh, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&tallies, key);
@@ -95,7 +128,7 @@ __noinline int tally_call(struct thread *t, u32 cpu, u32 error, u64 ns, u32 sub)
 
 	if (!t)
 		return false;
-	key = group_key(task, t, t->call.tid, cpu);
+	key = key_of(task, t, t->call.tid, cpu, t->entered + ns);
 	key.nr = t->call.nr;
 	key.abi = t->call.abi;
 	key.sub = sub;
@@ -132,7 +165,7 @@ __noinline int tally_call(struct thread *t, u32 cpu, u32 error, u64 ns, u32 sub)
 	return true;
 }
 
-/* It can run for a task on another CPU, and inside our other programs. */
+/* on_runtime can run for a task on another CPU, and inside our other programs. */
 SEC("tp_btf/sched_stat_runtime")
 int on_runtime(u64 *ctx)
 {
@@ -142,10 +175,14 @@ int on_runtime(u64 *ctx)
 	struct cpu_state *state = bpf_map_lookup_elem(&cpus, &cpu);
 	struct tally_key key;
 	struct tally *runtime;
+	u64 now;
 
-	if (!t || !state || !t->in_scope || t->launching || state->stopped || bpf_ktime_get_ns() < state->from)
+	if (!t || !state || !t->in_scope || t->launching || state->stopped)
 		return 0;
-	key = group_key(task, t, t->tid, cpu);
+	now = bpf_ktime_get_ns();
+	if (now < state->from)
+		return 0;
+	key = key_of(task, t, t->tid, cpu, now);
 	key.kind = TALLY_RUNTIME;
 	if ((runtime = tally_for(&key, task, t)))
 		__sync_fetch_and_add(&runtime->total, ctx[1]);

@@ -150,6 +150,7 @@ static __always_inline bool identify(struct thread *t, const struct shared_state
 {
 	t->tid = id_of(c, BPF_CORE_READ(task, thread_pid));
 	t->pid = id_of(c, BPF_CORE_READ(task, group_leader, thread_pid));
+	t->call.born = BPF_CORE_READ(task, start_time);
 	t->excluded = requested(t->pid, REQUEST_EXCLUDED) || requested(t->tid, REQUEST_EXCLUDED);
 	return t->tid;
 }
