@@ -118,6 +118,9 @@ type Loss struct {
 	// MaybeMissed says that events may be missing here without a count, as when
 	// the kernel skips a program.
 	MaybeMissed bool
+	// Mappings says that changes to memory mappings were dropped. Addresses in
+	// user space have no names from here until the mappings have been read again.
+	Mappings bool
 }
 
 // Note is a remark of sysreel's own about the trace.
@@ -133,6 +136,8 @@ type Totals struct {
 	Lost        uint64
 	LostNotices uint64
 	MaybeMissed bool
+	// LostMappings says that some Loss had Mappings set.
+	LostMappings bool
 	// Damaged says that the trace comes from a file that is cut or damaged.
 	Damaged bool
 }

@@ -20,10 +20,21 @@ type Stack struct {
 	Cut bool
 }
 
-// Frame is a place in code or data. What is not known is empty.
+// FrameKind says where the code of a frame comes from.
+type FrameKind uint8
+
+// The kinds. Reels store these numbers.
+const (
+	NativeFrame FrameKind = iota // user space, or an address in no mapping
+	KernelFrame                  // the kernel or one of its modules
+	JITFrame                     // code that the process generated and listed in a perf map file
+)
+
+// Frame is a place in code or data, in a trace or in a profile. What is not
+// known is empty. A stack is a flat list of frames, so several may share an address.
 type Frame struct {
-	Addr   uint64
-	Kernel bool
+	Addr uint64
+	Kind FrameKind
 	// Symbol is demangled; Addr lies Offset bytes into it.
 	Symbol string
 	Offset uint64
@@ -31,9 +42,14 @@ type Frame struct {
 	// "[heap]" or "[kernel.kallsyms]"; Addr lies ObjectOffset bytes into it.
 	Object       string
 	ObjectOffset uint64
-	File         string
-	Line         int
+	// BuildID is the GNU build id of Object, in hexadecimal.
+	BuildID string
+	File    string
+	Line    int
 }
+
+// InKernel reports whether the address is the kernel's.
+func (f *Frame) InKernel() bool { return f.Kind == KernelFrame }
 
 // MappingKind says how an address space changes.
 type MappingKind uint8
@@ -44,6 +60,10 @@ const (
 	Forked                    // PID starts with a copy of Parent's
 	Execed                    // PID starts anew
 	Ended                     // PID is gone
+	// MappingsLost says that changes were dropped, so that no address space is
+	// known. Those that follow are applied, but not trusted until MappingsRestored.
+	MappingsLost
+	MappingsRestored
 )
 
 // Mapping is a change to the address space of a process.

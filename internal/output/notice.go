@@ -32,6 +32,9 @@ func LossSummary(t *event.Totals) string {
 		}
 		parts = append(parts, lost)
 	}
+	if t.LostMappings {
+		parts = append(parts, "changes to memory mappings were lost, so some addresses have no name")
+	}
 	if t.Damaged {
 		return strings.Join(append(parts, "the trace is incomplete, as its file is cut or damaged"), "; ")
 	}
@@ -57,6 +60,10 @@ func AppendLoss(b []byte, l *event.Loss, before, after string) []byte {
 	count(l.Notices, " signals or exits!")
 	if l.MaybeMissed {
 		b = append(append(b, before...), "events may be missing here, without a count"...)
+		b = append(append(b, after...), '\n')
+	}
+	if l.Mappings {
+		b = append(append(b, before...), "LOST changes to memory mappings: addresses have no names until those are read again"...)
 		b = append(append(b, after...), '\n')
 	}
 	return b

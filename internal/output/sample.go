@@ -64,7 +64,7 @@ func (o *Samples) appendFault(b []byte, s *event.Sample) []byte {
 	if s.Data.Object == "" {
 		mapped = '?'
 	}
-	if s.Code.Kernel {
+	if s.Code.InKernel() {
 		level = 'k'
 	}
 	b = append(o.appendCode(append(b, name...), &s.Code), " => "...)
@@ -92,7 +92,7 @@ func AppendSymbol(b []byte, f *event.Frame) []byte {
 
 // AppendOffset appends where a frame lies in its object, or else its address.
 func AppendOffset(b []byte, f *event.Frame) []byte {
-	if f.Object == "" || f.Kernel {
+	if f.Object == "" || f.InKernel() {
 		return appendAddress(b, f.Addr)
 	}
 	return appendAddress(b, f.ObjectOffset)

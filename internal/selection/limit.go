@@ -132,6 +132,7 @@ func (l *limit) Loss(loss *event.Loss) {
 		l.totals.Lost += loss.Events
 		l.totals.LostNotices += loss.Notices
 		l.totals.MaybeMissed = l.totals.MaybeMissed || loss.MaybeMissed
+		l.totals.LostMappings = l.totals.LostMappings || loss.Mappings
 		l.Sink.Loss(loss)
 	}
 }
@@ -152,6 +153,7 @@ func (l *limit) Advance(now uint64) error {
 func (l *limit) End(t *event.Totals) error {
 	if l.done && !l.dropped {
 		t.Lost, t.LostNotices, t.MaybeMissed = l.totals.Lost, l.totals.LostNotices, l.totals.MaybeMissed
+		t.LostMappings = l.totals.LostMappings
 	}
 	t.Events = l.totals.Events
 	return l.Sink.End(t)

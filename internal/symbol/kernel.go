@@ -27,7 +27,7 @@ func (r *Resolver) KernelSymbol(addr uint64) (name string, offset uint64, ok boo
 
 // kernelFrame names addr after the instruction at at.
 func (r *Resolver) kernelFrame(addr, at uint64) event.Frame {
-	f := event.Frame{Addr: addr, Kernel: true}
+	f := event.Frame{Addr: addr, Kind: event.KernelFrame}
 	if s := r.kernel().Find(at); s != nil {
 		f.Symbol, f.Offset, f.Object = s.Name, addr-s.Start, s.Module
 		if s.Module == "" {

@@ -220,7 +220,10 @@ func (p *player) fillStack(stack *event.Stack, s *samples.Sample) {
 }
 
 func frameOf(f symbol.Frame) event.Frame {
-	frame := event.Frame{Addr: f.Addr, Kernel: f.Kernel, Symbol: f.Symbol, Offset: f.SymbolOffset, File: f.File, Line: f.Line}
+	frame := event.Frame{Addr: f.Addr, Symbol: f.Symbol, Offset: f.SymbolOffset, File: f.File, Line: f.Line}
+	if f.Kernel {
+		frame.Kind = event.KernelFrame
+	}
 	if f.Binary != nil {
 		frame.Object, frame.ObjectOffset = f.Binary.Path, f.Offset
 	}

@@ -49,12 +49,16 @@ func readDescriptor(f *fields) (fd event.FD) {
 }
 
 func readFrame(f *fields) event.Frame {
-	return event.Frame{
-		Addr: f.uint(), Kernel: f.uint()&1 != 0,
+	frame := event.Frame{
+		Addr: f.uint(), Kind: event.FrameKind(f.uint()),
 		Symbol: string(f.bytes()), Offset: f.uint(),
 		Object: string(f.bytes()), ObjectOffset: f.uint(),
 		File: string(f.bytes()), Line: int(f.upTo(math.MaxInt)),
 	}
+	if f.more() {
+		frame.BuildID = string(f.bytes())
+	}
+	return frame
 }
 
 func (d *definitions) readSnapshot(f *fields, s *event.Snapshot) {

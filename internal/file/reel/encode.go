@@ -150,10 +150,10 @@ func (e *encoder) appendFrame(b []byte, f *event.Frame) []byte {
 	if !known {
 		number = uint64(len(e.frames))
 		e.frames[*f] = number
-		d := appendUint(appendUint(e.definition[:0], f.Addr), bit(0, f.Kernel))
+		d := appendUint(appendUint(e.definition[:0], f.Addr), uint64(f.Kind))
 		d = appendUint(appendBytes(d, f.Symbol), f.Offset)
 		d = appendUint(appendBytes(d, f.Object), f.ObjectOffset)
-		e.define(kindFrame, appendUint(appendBytes(d, f.File), uint64(f.Line)))
+		e.define(kindFrame, appendBytes(appendUint(appendBytes(d, f.File), uint64(f.Line)), f.BuildID))
 	}
 	return appendUint(b, number)
 }
@@ -230,7 +230,7 @@ func (e *encoder) exit(x *event.Exit) {
 
 func (e *encoder) loss(l *event.Loss) {
 	b := appendUint(appendUint(e.body[:0], l.Events), l.Notices)
-	e.record(kindLoss, l.Time, appendUint(b, bit(0, l.MaybeMissed)))
+	e.record(kindLoss, l.Time, appendUint(b, bit(0, l.MaybeMissed)|bit(1, l.Mappings)))
 }
 
 func (e *encoder) note(n *event.Note) { e.record(kindNote, n.Time, appendBytes(e.body[:0], n.Text)) }

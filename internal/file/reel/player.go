@@ -176,7 +176,8 @@ func (p *player) other(k kind, time uint64, f *fields) {
 			p.sink.Exit(&e)
 		}
 	case kindLoss:
-		if l := (event.Loss{Time: time, Events: f.uint(), Notices: f.uint(), MaybeMissed: f.uint()&1 != 0}); !f.bad {
+		events, notices, flags := f.uint(), f.uint(), f.uint()
+		if l := (event.Loss{Time: time, Events: events, Notices: notices, MaybeMissed: flags&1 != 0, Mappings: flags&2 != 0}); !f.bad {
 			p.at.count(&l)
 			p.lose(&l)
 		}
@@ -196,6 +197,7 @@ func (p *player) lose(l *event.Loss) {
 	p.totals.Lost += l.Events
 	p.totals.LostNotices += l.Notices
 	p.totals.MaybeMissed = p.totals.MaybeMissed || l.MaybeMissed
+	p.totals.LostMappings = p.totals.LostMappings || l.Mappings
 	p.sink.Loss(l)
 }
 

@@ -60,7 +60,7 @@ func spellSnapshot(s *event.Snapshot) (text string) {
 
 func spellFrames(frames ...event.Frame) (text string) {
 	for _, f := range frames {
-		text += fmt.Sprintf(" [%#x %v %q+%d %q+%d %q:%d]", f.Addr, f.Kernel, f.Symbol, f.Offset, f.Object, f.ObjectOffset, f.File, f.Line)
+		text += fmt.Sprintf(" [%#x %v %q+%d %q+%d%s %q:%d]", f.Addr, f.InKernel(), f.Symbol, f.Offset, f.Object, f.ObjectOffset, f.BuildID, f.File, f.Line)
 	}
 	return text
 }
@@ -198,7 +198,7 @@ var header = event.Header{ABI: abi.ARM64, Start: outputtest.Start - 1e6, UnixZer
 func tour(s event.Sink) {
 	outputtest.Tour(s)
 	task := outputtest.Task("sixteen-letters!", 200)
-	kernel := event.Frame{Addr: 0xffffffff81000010, Kernel: true, Symbol: "tick", Offset: 16, Object: "[kernel.kallsyms]"}
+	kernel := event.Frame{Addr: 0xffffffff81000010, Kind: event.KernelFrame, Symbol: "tick", Offset: 16, Object: "[kernel.kallsyms]"}
 	user := event.Frame{Addr: 0x401234, Symbol: "main", Offset: 4, Object: "/bin/app", ObjectOffset: 0x1234, File: "app.c", Line: 12}
 
 	c := outputtest.Call(task, 300e3, "sendto", 3, 0x1000, 2, 0, 0, 1<<64-1)
@@ -239,7 +239,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
 		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 5, &event.Call{}: 18, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
-		&event.Loss{}: 4, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 7, &event.SocketInfo{}: 8, &event.Frame{}: 8,
+		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 7, &event.SocketInfo{}: 8, &event.Frame{}: 9,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and the format was written for %d", v, got, fields)

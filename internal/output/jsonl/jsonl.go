@@ -95,6 +95,9 @@ func (s *sink) Loss(l *event.Loss) {
 	if l.MaybeMissed {
 		b = append(b, `,"maybe_missed":true`...)
 	}
+	if l.Mappings {
+		b = append(b, `,"mappings":true`...)
+	}
 	s.end(s.appendTime(b, l.Time))
 }
 
@@ -106,6 +109,9 @@ func (s *sink) End(t *event.Totals) error {
 	b := output.AppendUint(append(s.out.Bytes(), `{"type":"end","events":`...), t.Events)
 	b = output.AppendUint(append(b, `,"lost":`...), t.Lost)
 	b = strconv.AppendBool(append(b, `,"maybe_missed":`...), t.MaybeMissed)
+	if t.LostMappings {
+		b = append(b, `,"lost_mappings":true`...)
+	}
 	s.end(appendUnlessZero(b, `,"lost_notices":`, t.LostNotices))
 	return s.out.Flush()
 }

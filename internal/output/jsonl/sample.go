@@ -51,17 +51,23 @@ func appendStack(b []byte, s *event.Stack) []byte {
 
 func appendFrame(b []byte, f *event.Frame) []byte {
 	b = output.AppendUint(append(b, `{"address":`...), f.Addr)
-	if f.Kernel {
+	switch f.Kind {
+	case event.KernelFrame:
 		b = append(b, `,"kernel":true`...)
+	case event.JITFrame:
+		b = append(b, `,"jit":true`...)
 	}
 	if f.Symbol != "" {
 		b = appendString(append(b, `,"symbol":`...), f.Symbol)
 		b = output.AppendUint(append(b, `,"offset":`...), f.Offset)
 	}
 	if f.Object != "" {
-		if b = appendString(append(b, `,"object":`...), f.Object); !f.Kernel {
+		if b = appendString(append(b, `,"object":`...), f.Object); !f.InKernel() {
 			b = output.AppendUint(append(b, `,"object_offset":`...), f.ObjectOffset)
 		}
+	}
+	if f.BuildID != "" {
+		b = appendString(append(b, `,"build_id":`...), f.BuildID)
 	}
 	if f.File != "" {
 		b = appendString(append(b, `,"file":`...), f.File)

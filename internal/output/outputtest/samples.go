@@ -21,7 +21,7 @@ print fmt: "comm=%s prio=%d", REC->comm, REC->prio
 `
 
 func samples() []*event.Sample {
-	kernel := event.Frame{Addr: 0xffffffff81000010, Kernel: true, Symbol: "try_to_wake_up", Offset: 16, Object: "[kernel.kallsyms]"}
+	kernel := event.Frame{Addr: 0xffffffff81000010, Kind: event.KernelFrame, Symbol: "try_to_wake_up", Offset: 16, Object: "[kernel.kallsyms]"}
 	named := event.Frame{Addr: 0x401234, Symbol: "std::vector<int>::at", Object: "/bin/a\x1b\xff", ObjectOffset: 0x1234, File: "a\n.cc", Line: 7}
 	stripped := event.Frame{Addr: 0x7f0000002345, Object: "/lib/libc.so.6", ObjectOffset: 0x2345}
 	unknown := event.Frame{Addr: 0x7ffd00000000}

@@ -183,6 +183,9 @@ func (s *sink) Loss(l *event.Loss) {
 	s.number("count", l.Events)
 	s.number("notices", l.Notices)
 	s.flag("maybe_missed", l.MaybeMissed)
+	if l.Mappings {
+		s.flag("mappings", true)
+	}
 	s.end()
 }
 
@@ -199,6 +202,9 @@ func (s *sink) End(t *event.Totals) error {
 	s.number("lost", t.Lost)
 	s.number("lost_notices", t.LostNotices)
 	s.flag("maybe_missed", t.MaybeMissed)
+	if t.LostMappings {
+		s.flag("lost_mappings", true)
+	}
 	s.end()
 	return s.out.Flush()
 }

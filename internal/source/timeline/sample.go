@@ -16,6 +16,8 @@ type samples struct {
 	threads map[uint32]map[uint32]struct{}
 	// loading has the processes that have begun an exec and mapped nothing since.
 	loading map[uint32]bool
+	// mappingsLost is set between a MappingsLost and a MappingsRestored.
+	mappingsLost bool
 }
 
 func newSamples(h *event.Header) *samples {
@@ -31,6 +33,9 @@ func (s *samples) record(t *timeline, r wire.Record) error {
 		t.loss.Events += r.SamplesLost()
 		t.loss.MaybeMissed = t.loss.MaybeMissed || r.Has(wire.Uncounted)
 		t.loss.Time = max(r.Time(), t.now, t.loss.Time)
+		return nil
+	case wire.MappingsLost:
+		s.loseMappings(t, r.Time())
 		return nil
 	}
 	s.watchExec(t, r)
@@ -74,6 +79,20 @@ func (s *samples) show(t *timeline, r wire.Record) error {
 	return nil
 }
 
+// loseMappings forgets every process, and reports the start of a gap.
+func (s *samples) loseMappings(t *timeline, time uint64) {
+	clear(s.threads)
+	clear(s.loading)
+	if t.resolver == nil {
+		return
+	}
+	t.resolver.Map(&event.Mapping{Kind: event.MappingsLost})
+	if !s.mappingsLost {
+		s.mappingsLost, t.totals.LostMappings = true, true
+		t.sink.Loss(&event.Loss{Time: max(time, t.now), Mappings: true})
+	}
+}
+
 func (s *samples) changeMappings(resolver event.Resolver, r wire.Record) {
 	pid, parent := r.Processes()
 	threads := s.threads[pid]
@@ -81,6 +100,9 @@ func (s *samples) changeMappings(resolver event.Resolver, r wire.Record) {
 	case wire.Mapped:
 		m := r.Mapping()
 		resolver.Map(&m)
+	case wire.MappingsRestored:
+		s.mappingsLost = false
+		resolver.Map(&event.Mapping{Kind: event.MappingsRestored})
 	case wire.Forked:
 		if pid != parent {
 			resolver.Map(&event.Mapping{Kind: event.Forked, PID: pid, Parent: parent})

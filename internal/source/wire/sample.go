@@ -17,6 +17,10 @@ const (
 	Execed
 	// Left says that perf events have ceased to follow a thread, as at its end.
 	Left
+	// MappingsLost says that records of the four types above may be missing from here on.
+	MappingsLost
+	// MappingsRestored says that the records since the last MappingsLost are complete.
+	MappingsRestored
 )
 
 // Flags of a Sample.
@@ -100,7 +104,7 @@ func (r Record) validSample() bool {
 		return body == 0
 	case Mapped:
 		return body >= 8*mappedWords
-	case SamplesLost, Forked, Execed, Left:
+	case SamplesLost, Forked, Execed, Left, MappingsLost, MappingsRestored:
 		return body >= 8
 	}
 	return false
