@@ -86,8 +86,8 @@ func TestPredicates(t *testing.T) {
 		"delta < 0": "true", "delta >= -2": "true", "delta > -2": "false", "delta != -ENOENT": "false",
 		`path == "/a/b"`: "true", "path ~ /*b": "true", `path ~ "[!/]*"`: "false", "comm != sh": "false", "cpu == 2": "true",
 		"cpu == 2 || cpu == 1 && state == 0": "true", "(cpu == 2 || cpu == 1) && state == 0": "false", "!(cpu == 1)": "true",
-		"owner == me": "only the traced kernel", "(cpu == 1": "not closed", "cpu == 1 cpu == 2": "want && or", "cpu == 1 &&": "want a field",
-		"path < a": "strings take", "size == 1": `no field "size"`,
+		"owner == me": "only the traced kernel", "(cpu == 1": "not closed", "cpu == 1 cpu == 2": "&& or || here", "cpu == 1 &&": "want a field",
+		"path < a": "strings take", "size == 1": `no field "size"`, "cpu == 2 || cpu == 1, state == SHUT": "false",
 	} {
 		got := "false"
 		if holds, err := tracepoints.Predicate(doorFormat, filter); err != nil {

@@ -1,19 +1,15 @@
 package decode
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode/format"
+	"sysreel/internal/selection/filter"
 )
-
-// comparison matches a field, its suffix such as ".ustring", an operator and a value.
-var comparison = regexp.MustCompile(`(\w+)(\.\w+)?\s*(==|!=|<=|>=|[<>&~])\s*("[^"]*"|'[^']*'|[^\s()&|"'=]+(?:\s*\|\s*\w+)*)`)
 
 // The fields that the kernel has for the filters of every event.
 var (
@@ -24,21 +20,27 @@ var (
 // Filter returns a filter for a tracepoint with that format as the kernel wants
 // it: with numbers for symbolic values, and with strings in quotes. It checks the
 // names; the rest is the kernel's to judge.
-func (t *Tracepoints) Filter(formatFile, filter string) (string, error) {
-	p, err := t.compile(formatFile)
-	if err != nil {
-		return "", err
-	}
-	filter = comparison.ReplaceAllStringFunc(filter, func(text string) string {
-		m := comparison.FindStringSubmatch(text)
-		operand, bad := t.operand(p, m[1], m[2], m[4])
-		err = cmp.Or(err, bad)
-		return strings.TrimSuffix(text, m[4]) + operand
-	})
-	return filter, err
+func (t *Tracepoints) Filter(formatFile, text string) (string, error) {
+	_, e, err := t.parseFilter(formatFile, text)
+	return e.String(), err
 }
 
-func (t *Tracepoints) operand(p *tracepoint, field, suffix, text string) (string, error) {
+func (t *Tracepoints) parseFilter(formatFile, text string) (*tracepoint, *filter.Expr, error) {
+	p, err := t.compile(formatFile)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := filter.ParseFields(text)
+	if err == nil {
+		err = e.Resolve(func(test filter.Test) (string, error) { return t.operand(p, test) })
+	}
+	return p, e, err
+}
+
+// operand returns that of a test as the kernel wants it.
+func (t *Tracepoints) operand(p *tracepoint, test filter.Test) (string, error) {
+	field, suffix, _ := strings.Cut(test.Name, ".")
+	text := test.Operand
 	f := p.Field(field)
 	if f == nil && !slices.Contains(everyNumber, field) && !slices.Contains(everyString, field) {
 		var names []string
@@ -50,7 +52,7 @@ func (t *Tracepoints) operand(p *tracepoint, field, suffix, text string) (string
 		return "", fmt.Errorf("no field %q; it has %s", field, strings.Join(append(names, "common_pid"), ", "))
 	}
 	switch {
-	case text[0] == '"' || text[0] == '\'' || strings.HasPrefix(text, "CPUS{") || suffix == ".function":
+	case test.Quoted() || strings.HasPrefix(text, "CPUS{") || suffix == "function":
 		return text, nil
 	case f == nil && slices.Contains(everyNumber, field):
 		return text, nil

@@ -112,17 +112,18 @@ func TestTracepointFilters(t *testing.T) {
 		sample       *event.Sample
 		filter, want string
 	}{
-		{scalars, `paint==GREEN&&(how & R|X || level > -2)`, `paint==2&&(how & 5 || level > -2)`},
-		{scalars, `level == -ENOENT || level==SIGKILL||CPU==0x1`, `level == -2 || level==9||CPU==0x1`},
-		{scalars, `site.function == start`, `site.function == start`},
-		{arrays, `path ~ /etc/* && comm != "a == B" && cpus & CPUS{1}`, `path ~ "/etc/*" && comm != "a == B" && cpus & CPUS{1}`},
-		{opening, `flags & O_CREAT|TRUNC`, `flags & 576`},
+		{scalars, `paint==GREEN&&(how & R|X || level > -2)`, `paint==2&&(how&5||level>-2)`},
+		{scalars, `level == -ENOENT || level==SIGKILL||CPU==0x1`, `level==-2||level==9||CPU==0x1`},
+		{scalars, `site.function == start`, `site.function==start`},
+		{scalars, `level == 1 || level == 2, paint == RED`, `(level==1||level==2)&&paint==0`},
+		{arrays, `path ~ /etc/* && comm != "a == B" && cpus & CPUS{1}`, `path~"/etc/*"&&comm!="a == B"&&cpus&CPUS{1}`},
+		{opening, `flags & O_CREAT|TRUNC`, `flags&576`},
 		{scalars, `paint == BLUE`, `field paint has no value "BLUE"; it has RED, GREEN`},
 		{opening, `flag & 1`, `no field "flag"; it has __syscall_nr, dfd, filename, flags, mode, common_pid`},
 	} {
 		got, err := describer.Filter(c.sample.Source.Format, c.filter)
 		if err != nil {
-			got = err.Error()
+			got, _, _ = strings.Cut(strings.TrimPrefix(err.Error(), "column 1: "), "\n")
 		}
 		if got != c.want {
 			t.Errorf("%s: got %s, want %s", c.filter, got, c.want)

@@ -1,11 +1,14 @@
-// Package filter is the language of sample filters. An expression is evaluated
-// either on a sample that has been read, or in the kernel as a BPF program.
+// Package filter is the language of --filter, for samples, tracepoints and probes.
 //
 //	filter = any { "," any }
 //	any    = all { "||" all }
 //	all    = one { "&&" one }
-//	one    = "(" filter ")" | "!" one | TERM OP VALUE
-//	OP     = "==" | "!=" | "<" | "<=" | ">" | ">=" | "&"
+//	one    = "(" filter ")" | "!" one | NAME OP VALUE
+//	OP     = "==" | "!=" | "<" | "<=" | ">" | ">=" | "&" | "~"
+//
+// A name is a term, which any perf sample has, or a field of the event itself.
+// Terms are tested by [Expr.Holds] or by a BPF [Program]. Fields are tested by
+// a predicate from [Compile], or by the kernel, which takes [Expr.String].
 package filter
 
 import (
@@ -45,7 +48,7 @@ type Sample [numFields]uint64
 type Fields uint32
 
 const (
-	// OwnFields stands for those of a tracepoint, which the kernel alone tests.
+	// OwnFields stands for the fields of the event itself.
 	OwnFields Fields = 1 << (numFields + iota)
 	// WeightParts comes with Weight if that must be sampled as three numbers.
 	WeightParts
@@ -76,7 +79,7 @@ const (
 	less      operator = "<"
 	greater   operator = ">"
 	sharesBit operator = "&"
-	// like matches a string of a tracepoint against a glob.
+	// like matches a string against a glob.
 	like operator = "~"
 )
 
@@ -85,10 +88,11 @@ type Expr struct {
 	op   operator
 	args []*Expr // of and, or and not
 
-	// The rest is for a test. term is nil if it is of a tracepoint's own field.
+	// The rest is for a test. term is nil if the test is of the event's own field.
 	term          *term
 	value         uint64
 	name, operand string // as typed
+	text          string // of the whole filter
 	offset        int
 }
 
@@ -186,8 +190,8 @@ func (e *Expr) Holds(s *Sample) bool {
 	return n&e.value != 0
 }
 
-// String writes e with parentheses and no commas, as the kernel's filters for
-// tracepoints have it too.
+// String writes e as the kernel's filters for tracepoints take it. It has no commas,
+// and no spaces, since the kernel limits a filter's length.
 func (e *Expr) String() string {
 	switch {
 	case e == nil:
@@ -195,7 +199,7 @@ func (e *Expr) String() string {
 	case e.op == not:
 		return "!(" + e.args[0].String() + ")"
 	case e.args == nil:
-		return e.name + " " + string(e.op) + " " + e.operand
+		return e.name + string(e.op) + e.operand
 	}
 	parts := make([]string, len(e.args))
 	for i, arg := range e.args {
@@ -203,5 +207,5 @@ func (e *Expr) String() string {
 			parts[i] = "(" + parts[i] + ")"
 		}
 	}
-	return strings.Join(parts, " "+string(e.op)+" ")
+	return strings.Join(parts, string(e.op))
 }

@@ -55,26 +55,26 @@ func TestHolds(t *testing.T) {
 func TestErrorsPointAtTheirColumn(t *testing.T) {
 	// A ‸ stands before the place.
 	for marked, cause := range map[string]string{
-		"‸":                            "want a term",
-		"pid == 1, ‸":                  "want a term",
-		"pid == 1 ||‸| tid == 1":       "want a term",
-		"‸pdi == 1":                    `unknown term "pdi"`,
-		"pid ‸= 1":                     "want ==",
-		"pid ‸&& tid":                  "want ==",
-		"pid ‸~ 1":                     "want ==",
-		"pid == ‸":                     "want a value",
-		"flags & ‸A|, pid == 1":        "want a value",
-		"pid == ‸-1":                   "unsigned",
-		"pid == 1 ‸tid == 2":           "want a comma",
-		"pid == 1‸)":                   "has no (",
-		"tid > 1 && ‸(pid == 1":        "not closed",
-		"ip > ‸0x10000000000000000":    "64 bits",
-		"mem_op == ‸l1":                "one of exec, load",
-		"cgroup ‸> /a":                 "only == and !=",
-		"cgroup == ‸/absent":           "no such cgroup",
-		`comm == "é", cgroup == ‸"/a`:  "not closed",
-		"flags == 1 || ‸uid == 0":      "only by a comma",
-		strings.Repeat("(", 33) + "‸(": "nested",
+		"‸":                                    "want a term",
+		"pid == 1, ‸":                          "want a term",
+		"pid == 1 ||‸| tid == 1":               "want a term",
+		"‸pdi == 1":                            `unknown term "pdi"`,
+		"pid ‸= 1":                             "want ==",
+		"pid ‸&& tid":                          "want ==",
+		"pid ‸~ 1":                             "want ==",
+		"pid == ‸":                             "want a value",
+		"flags & ‸A|, pid == 1":                "want a value",
+		"pid == ‸-1":                           "unsigned",
+		"pid == 1 ‸tid == 2":                   "want a comma",
+		"pid == 1‸)":                           "has no (",
+		"tid > 1 && ‸(pid == 1":                "not closed",
+		"ip > ‸0x10000000000000000":            "64 bits",
+		"mem_op == ‸l1":                        "one of exec, load",
+		"cgroup ‸> /a":                         "only == and !=",
+		"cgroup == ‸/absent":                   "no such cgroup",
+		`comm == "é", cgroup == ‸"/a`:          "not closed",
+		"flags == 1 || ‸uid == 0":              "only by a comma",
+		strings.Repeat("(", maxDepth+1) + "‸(": "nested",
 
 		strings.Repeat("ip>1,", maxTests) + "‸ip>1": "more than",
 	} {
@@ -98,12 +98,43 @@ func TestSplit(t *testing.T) {
 	visible, rest := rest.Split(Set(UID, IP))
 	got := []string{own.String(), visible.String(), rest.String()}
 	want := []string{
-		`(flags & O_CREAT|O_EXCL || comm ~ "a,*" && flags != 0) && comm.ustring != x`,
-		"uid == 1 && ip > 1",
-		"addr > 2 && (addr == 1 || ip == 2)",
+		`(flags&O_CREAT|O_EXCL||comm~"a,*"&&flags!=0)&&comm.ustring!=x`,
+		"uid==1&&ip>1",
+		"addr>2&&(addr==1||ip==2)",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestFields(t *testing.T) {
+	texts := map[string]string{"comm": "<a,b>", "req->path[0]": "/x/y.c"}
+	bind := func(test Test) (func(int64) bool, error) {
+		if text, ok := texts[test.Name]; ok {
+			holds, err := test.Text()
+			return func(int64) bool { return holds([]byte(text)) }, err
+		}
+		holds, err := test.Integer(true)
+		return func(n int64) bool { return holds(uint64(n)) }, err
+	}
+	for text, want := range map[string]string{
+		"n == -3": "true", "n > 5": "false", "n<-2, n & 0x1": "true", "n < 0 || n > 9, n == 1": "false", "!n == 1": "true",
+		"comm == <a,b>": "true", "comm == <a,b>,n<0": "true", "comm == <a,b>, n > 0": "false", "comm ~ *,* && n < 0": "true",
+		"req->path[0] ~ *.[c,h]": "true", `req->path[0] ~ "!/x*"`: "false", `req->path[0] != ''`: "true",
+		"n < 0, comm < a": "column 8: strings take", "n ~ 1": "does not take ~", "n == x": "not an integer", "comm ~ [": "not a glob", "n = 1": "& or ~ after n",
+	} {
+		var holds func(int64) bool
+		e, err := ParseFields(text)
+		if err == nil {
+			holds, err = Compile(e, bind)
+		}
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(holds(-3))
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
 	}
 }
 

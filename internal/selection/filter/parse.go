@@ -4,16 +4,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 )
 
 const (
-	maxDepth = 32
-	maxTests = 256
+	maxDepth = 256
+	maxTests = 1024
 )
 
 // Names says what the names in a filter may mean besides its terms.
@@ -49,13 +51,20 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("column %d: %s\n    %s\n    %*s", e.Column(), e.Cause, shown, e.Column(), "^")
 }
 
-// Parse reads a filter. Its errors are of type *Error.
+// Parse reads a filter on terms and fields. Its errors are of type *Error.
 func Parse(text string, names Names) (*Expr, error) {
-	p := &parser{text: text, names: names}
+	return (&parser{text: text, names: names}).parse()
+}
+
+// ParseFields reads a filter in which every name is taken for a field of the event.
+// The caller checks the names, in Compile or Resolve.
+func ParseFields(text string) (*Expr, error) { return (&parser{text: text, onlyFields: true}).parse() }
+
+func (p *parser) parse() (*Expr, error) {
 	e := p.filter()
 	if p.skipSpace(); p.take(")") {
 		p.fail(p.at-1, "this ) has no (")
-	} else if p.at < len(text) {
+	} else if p.at < len(p.text) {
 		p.fail(p.at, "want a comma, && or || here")
 	}
 	for _, part := range e.conjuncts() {
@@ -87,6 +96,7 @@ type parser struct {
 	text         string
 	at           int
 	names        Names
+	onlyFields   bool
 	depth, tests int
 	err          *Error
 }
@@ -156,16 +166,30 @@ func (p *parser) one() *Expr {
 	return p.test()
 }
 
-func inWord(r rune) bool { return r == '_' || r == '.' || unicode.IsLetter(r) || unicode.IsDigit(r) }
+// name also takes the paths into a probe's values, such as req->head.size[0].
+func (p *parser) name() string {
+	start := p.at
+	for {
+		p.span(func(r rune) bool {
+			return strings.ContainsRune("_.$%@[]", r) || unicode.IsLetter(r) || unicode.IsDigit(r)
+		})
+		if p.at == start || !strings.HasPrefix(p.text[p.at:], "->") {
+			return p.text[start:p.at]
+		}
+		p.at += len("->")
+	}
+}
 
 func (p *parser) test() *Expr {
-	e := &Expr{offset: p.at}
+	e := &Expr{text: p.text, offset: p.at}
 	if p.tests++; p.tests > maxTests {
 		return p.fail(p.at, "more than %d tests", maxTests)
 	}
-	e.name = p.span(inWord)
+	if e.name = p.name(); e.name == "" && p.onlyFields {
+		return p.fail(e.offset, "want a field here")
+	}
 	// The kernel knows suffixes such as .ustring.
-	if field, _, _ := strings.Cut(e.name, "."); !slices.Contains(p.names.Own, field) {
+	if field, _, _ := strings.Cut(e.name, "."); !p.onlyFields && !slices.Contains(p.names.Own, field) {
 		if e.term = terms()[e.name]; e.name == "" {
 			return p.fail(e.offset, "want a term such as pid or addr here")
 		} else if e.term == nil {
@@ -182,6 +206,8 @@ func (p *parser) test() *Expr {
 		}
 	}
 	switch {
+	case e.op == "" && e.term == nil:
+		return p.fail(opAt, "want ==, !=, <, <=, >, >=, & or ~ after %s", e.name)
 	case e.op == "" || e.op == like && e.term != nil:
 		return p.fail(opAt, "want ==, !=, <, <=, >, >= or & after %s", e.name)
 	case e.term != nil && e.term.field == Cgroup && e.op != equal && e.op != unequal:
@@ -216,8 +242,7 @@ func (p *parser) operand(t *term) string {
 		}
 	}
 	for {
-		word := p.span(func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune(`,()&|=<>"'`, r) })
-		if word == "" {
+		if p.word(t) == "" {
 			return ""
 		}
 		// A tracepoint's flags may be joined: O_CREAT | O_EXCL.
@@ -225,6 +250,24 @@ func (p *parser) operand(t *term) string {
 			return p.text[start:end]
 		}
 		p.skipSpace()
+	}
+}
+
+// nextTest matches what follows a comma that separates two tests.
+var nextTest = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^,(\s+[^\s&|)]|[\s!(]*[^\s,()&|=<>~!"']+\s*(==|!=|[<>]=?|[~&])\s*[^\s,()&|=])`)
+})
+
+// word takes a value without quotes. A field's value may hold a comma, as in
+// path ~ *.[c,h], unless a test follows that comma.
+func (p *parser) word(t *term) string {
+	start := p.at
+	for {
+		p.span(func(r rune) bool { return !unicode.IsSpace(r) && !strings.ContainsRune(`,()&|="'`, r) })
+		if rest := p.text[p.at:]; t != nil || !strings.HasPrefix(rest, ",") || nextTest().MatchString(rest) {
+			return p.text[start:p.at]
+		}
+		p.at++
 	}
 }
 
