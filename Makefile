@@ -15,7 +15,7 @@ TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace git py
 	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
-BENCH_PACKAGES := linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
+BENCH_PACKAGES := clang-19 git linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
 
 # Built into the cache, which keeps their dependencies out of go.mod.
 LINT_VERSION := v2.15.0
@@ -70,9 +70,10 @@ check-generated:
 pgo:
 	scripts/pgo
 
+# make bench [FIGURES=headline]
 bench:
 	@scripts/need $(BENCH_PACKAGES)
-	go run ./bench
+	go run -pgo=auto ./bench $(if $(FIGURES),-figures '$(FIGURES)')
 
 # make stress [RUN=TestStressThreads]
 # `make test` runs the same cases at a small size.

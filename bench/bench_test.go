@@ -23,21 +23,43 @@ func TestTallyTrace(t *testing.T) {
 }
 
 func TestRunsWithLossDoNotCount(t *testing.T) {
-	loops := func(samples ...sample) *series { return &series{n: 1, samples: samples} }
+	runs := func(samples ...sample) *series { return &series{samples: samples} }
 	for want, ours := range map[string]*series{
-		"| 1.25 × (500 ns, floor 400 ns) | met |": loops(sample{loop: 900}, sample{loop: 1100}),
-		"| 1.50 × (600 ns, floor 400 ns) (2 of 3 runs lost events and do not count) | **missed** |": loops(
-			sample{loop: 1100}, sample{loop: 600, void: true}, sample{loop: 600, void: true}),
-		"| – (1 of 1 runs lost events and do not count) | not measured |": loops(sample{loop: 600, void: true}),
+		"| 1.25 × (500 ns, against 400) | met |": runs(sample{call: 1000}, sample{call: 1100}),
+		"| 1.25 × (500 ns, against 400) (2 of 3 runs lost events and do not count) | **missed** |": runs(
+			sample{call: 1000}, sample{call: 600, void: true}, sample{call: 600, void: true}),
+		"| – (1 of 1 runs lost events and do not count) | **missed** |": runs(sample{call: 600, void: true}),
 		"| – | not measured |": nil,
 	} {
 		var b bench
-		b.judgeAdded("x", loops(sample{loop: 500}), ours, loops(sample{loop: 900}), 1.3)
+		b.judgeAdded("x", results{untraced: runs(sample{call: 500}), sysreel: ours, floor: runs(sample{call: 900})}, sysreel, floor, 1.3, "y")
 		var got strings.Builder
 		b.report.print(&got, "")
 		if !strings.Contains(got.String(), want) {
 			t.Errorf("no %q in:%s", want, &got)
 		}
+	}
+}
+
+func TestACallIsTimedInAQuietBatchOfTheSecondBestRound(t *testing.T) {
+	if got, err := quietCall("9000 500 8000 1000 7000\n", 5*batch); got != 2 || err != nil {
+		t.Errorf("got %v, %v; want 2", got, err)
+	}
+	if _, err := quietCall("9000\n", 2*batch); err == nil {
+		t.Error("a missing batch went unnoticed")
+	}
+	s := &series{samples: []sample{{call: 9}, {call: 1}, {call: 8}, {call: 3}, {call: 7}}}
+	if got := s.perCall(); got != 3 {
+		t.Errorf("got %v, want 3", got)
+	}
+}
+
+func TestRatiosAreTakenWithinARound(t *testing.T) {
+	b := bench{rounds: 3}
+	ours := &series{samples: []sample{{round: 0, wall: 10}, {round: 1, wall: 30}, {round: 2, wall: 30}}}
+	peer := &series{samples: []sample{{round: 0, wall: 20}}}
+	if got := b.ratio(ours, peer, wall); got != 0.5 {
+		t.Errorf("got %v, want 0.5", got)
 	}
 }
 

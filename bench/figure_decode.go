@@ -42,7 +42,7 @@ func (b *bench) printRate(sink event.Sink) (rate, allocations float64) {
 	sink.Begin(&outputtest.Header)
 	load.Play(sink, warmUp)
 
-	rates := make([]float64, b.repeats)
+	rates := make([]float64, b.rounds)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for i := range rates {
@@ -51,5 +51,5 @@ func (b *bench) printRate(sink event.Sink) (rate, allocations float64) {
 		rates[i] = float64(n) / time.Since(start).Seconds()
 	}
 	runtime.ReadMemStats(&after)
-	return median(rates), float64(after.Mallocs-before.Mallocs) / float64(n*b.repeats)
+	return median(rates), float64(after.Mallocs-before.Mallocs) / float64(n*b.rounds)
 }

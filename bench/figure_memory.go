@@ -14,7 +14,7 @@ import (
 const (
 	// memoryCalls is the length of the shorter run.
 	memoryCalls = 250e3
-	// ringsKiB is the default size of sysreel's rings.
+	// ringsKiB is the size of rings that sysreel is given.
 	ringsKiB = 32 << 10
 	// flatMiB is how much the peak may grow in a run ten times as long.
 	flatMiB = 4
@@ -58,7 +58,7 @@ func (b *bench) peak(n int, stalled bool) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	cmd, cancel := b.command(append([]string{b.sysreel, "trace", "--strict", "--"}, target...))
+	cmd, cancel := b.command(append([]string{b.sysreel, "trace", "--strict", fmt.Sprintf("-m=%dK", ringsKiB), "--"}, target...))
 	defer cancel()
 	result, resultErr := cmd.StdoutPipe()
 	trace, traceErr := cmd.StderrPipe()

@@ -20,8 +20,8 @@ import (
 // manyFunctions is how many are probed at once.
 const manyFunctions = 500
 
-// callerSource is a program that calls hit N times, and prints how many nanoseconds
-// that took. The functions named many_* are added to it.
+// callerSource is a program that calls hit N times, and prints the nanoseconds of each
+// whole batch. The functions named many_* are added to it.
 const callerSource = `
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,20 +45,24 @@ static long now(void)
 int main(int argc, char **argv)
 {
 	long (*volatile call)(const char *, long) = hit;
-	long n = atol(argv[1]), start = now();
+	long batches = atol(argv[1]) / BATCH;
 
-	for (long i = 0; i < n; i++)
-		call("a short string", i);
-	printf("%ld\n", now() - start);
+	while (batches--) {
+		long start = now();
+
+		for (long i = 0; i < BATCH; i++)
+			call("a short string", i);
+		printf("%ld\n", now() - start);
+	}
 }
 `
 
-// probesFigure measures the cost of a hit, and of setting many probes.
+// probesFigure checks that many hits are all shown, and times the setting of many probes.
 func (b *bench) probesFigure() error {
 	if err := b.buildCallers(); err != nil {
 		return err
 	}
-	return errors.Join(b.hitCost(), b.manyProbes())
+	return errors.Join(b.manyHits(), b.manyProbes())
 }
 
 // caller is a tool's own copy of the program, so that it pays for no other's probe.
@@ -74,8 +78,8 @@ func (b *bench) buildCallers() error {
 	if err := os.WriteFile(file, []byte(source.String()), 0o600); err != nil {
 		return err
 	}
-	for _, t := range []*tool{untraced, floor, sysreel, perf, bpftrace} {
-		if _, err := b.printed("clang-19", "-O2", "-g", "-fno-omit-frame-pointer", "-o", b.caller(t), file); err != nil {
+	for _, t := range []*tool{untraced, floor, sysreel, released, perf, bpftrace} {
+		if _, err := b.printed("clang-19", fmt.Sprint("-DBATCH=", batch), "-O2", "-g", "-fno-omit-frame-pointer", "-o", b.caller(t), file); err != nil {
 			return err
 		}
 	}
@@ -102,9 +106,9 @@ func (b *bench) probing(base *tool, start func(out, caller string) []string) *to
 	}}
 }
 
-func (b *bench) sysreelProbing(definition string) *tool {
-	return b.probing(sysreel, func(out, caller string) []string {
-		return []string{b.sysreel, "trace", "--strict", "-o", out, "-x", caller, "--probe", definition, "--"}
+func (b *bench) sysreelProbing(build *tool, definition string) *tool {
+	return b.probing(build, func(out, caller string) []string {
+		return build.with("", "-x", caller, "--probe", definition).command(b, out, nil)
 	})
 }
 
@@ -114,7 +118,11 @@ func (b *bench) bpftraceProbing(function, action string) *tool {
 	})
 }
 
-func (b *bench) hitCost() (err error) {
+// hitsFigure measures the time that a probe adds to a call.
+func (b *bench) hitsFigure() (err error) {
+	if err := b.buildCallers(); err != nil {
+		return err
+	}
 	probe, err := emptyUprobe(b.caller(floor))
 	if err != nil {
 		return fmt.Errorf("set an empty uprobe: %w", err)
@@ -132,20 +140,32 @@ func (b *bench) hitCost() (err error) {
 	}
 
 	empty := b.probing(floor, func(out, _ string) []string { return []string{"sh", "-c", `: >"$0"; exec "$@"`, out} })
-	empty.name = "empty uprobe"
-	ours := b.sysreelProbing("hit")
-	w := calls("hits", "A function with a string and a number, probed", 1e6)
-	w.calls, w.timed, w.fewer = 1, true, map[*tool]int{perf: 10, bpftrace: 10}
-	all, err := b.compare(w, b.chosen([]*tool{untraced, empty, ours,
+	empty.name, empty.lineless = "empty uprobe", true
+	ours, old := b.sysreelProbing(sysreel, "hit"), b.sysreelProbing(released, "hit")
+	ours.complete, old.complete = true, true
+	w := calls("hits", "A function with a string and a number, probed", 100*batch)
+	w.calls, w.batched = 1, true
+	all, err := b.compare(w, untraced, empty, ours, old,
 		b.probing(perf, func(out, _ string) []string { return []string{"perf", "trace", "-o", out, "-e", event, "--"} }),
-		b.bpftraceProbing("hit", `printf("%llu %s/%d %s %ld\n", nsecs, comm, tid, str(arg0), arg1);`),
-	}), min(b.repeats, 3))
+		b.bpftraceProbing("hit", `printf("%llu %s/%d %s %ld\n", nsecs, comm, tid, str(arg0), arg1);`))
 	if err != nil {
 		return err
 	}
-	b.judgeAdded("Time added to a probed call; the floor is an empty uprobe", all[untraced], all[ours], all[empty], 1.2)
+	const title, yardstick = "Added to a probe's hit", "an empty uprobe's"
+	b.judgeAdded(title, all, ours, empty, 1.2, yardstick)
+	if b.uses(released) {
+		b.judgeAdded(title+", released", all, old, empty, noTarget, yardstick)
+	}
+	return nil
+}
 
-	n, missing := b.scaled(w.n), math.NaN()
+func (b *bench) manyHits() error {
+	ours, w := b.sysreelProbing(sysreel, "hit"), calls("many hits", "Many hits of one probe", 1e6)
+	all, err := b.compare(w, ours)
+	if err != nil {
+		return err
+	}
+	n, missing := w.count(b, ours)/batch*batch, math.NaN()
 	if all[ours] != nil {
 		missing = 0
 		for _, s := range all[ours].samples {
@@ -180,15 +200,15 @@ func emptyUprobe(path string) (link.Link, error) {
 
 // manyProbes times a whole run that has many probes and no hit.
 func (b *bench) manyProbes() error {
-	title := fmt.Sprintf("%d functions probed and let go", manyFunctions)
-	ours, wall := b.sysreelProbing("many_*"), math.NaN()
+	title := fmt.Sprintf("%d functions attached and detached", manyFunctions)
+	ours, seconds := b.sysreelProbing(sysreel, "many_*"), math.NaN()
 	if features.HaveBPFLinkUprobeMulti() == nil {
-		all, err := b.compare(calls("many probes", title, 1), b.chosen([]*tool{ours}), b.repeats)
+		all, err := b.compare(calls("many probes", title, 1), ours)
 		if err != nil {
 			return err
 		}
-		wall = all[ours].wall() / 1e9
+		seconds = all[ours].median(wall) / 1e9
 	}
-	b.report.judge(title, "under 2 s, with multi-uprobes", show("%.2f s", wall), atMost(wall, 2))
+	b.report.judge(title, "under 2 s, with multi-uprobes", show("%.2f s", seconds), atMost(seconds, 2))
 	return nil
 }

@@ -6,12 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
 )
 
-// reelCount is that of dd's bytes, for each of which it makes two calls.
+// reelCount is how many bytes dd copies. It makes two calls for each.
 const reelCount = 1e6
 
 // reelFigure measures trace record beside perf's, and the replay.
@@ -25,22 +26,23 @@ func (b *bench) reelFigure() error {
 	if err != nil {
 		return err
 	}
-	ours, theirs := filepath.Join(b.dir, "dd.reel"), filepath.Join(b.dir, "perf.data")
-	ways := []*reelRuns{
-		{name: "untraced", argv: target},
-		{name: "`sysreel trace record`", file: ours, argv: append([]string{b.sysreel, "trace", "record", "--strict", "-o", ours, "--"}, target...)},
-		{name: "`perf trace record`", file: theirs, argv: append([]string{"perf", "trace", "record", "-N", "-o", theirs, "--"}, target...)},
-		{name: "`sysreel trace -i`, as text", argv: b.replayCommand(ours)},
-		{name: "`sysreel trace -i`, as JSON", argv: b.replayCommand(ours, "--format=json")},
-		{name: "`sysreel trace -i -s`", argv: b.replayCommand(ours, "-s")},
-	}
-	recorded, perfs, replayed := ways[1], ways[2], ways[3]
-	for range b.repeats {
+	ours, old, theirs := filepath.Join(b.dir, "dd.reel"), filepath.Join(b.dir, "released.reel"), filepath.Join(b.dir, "perf.data")
+	var (
+		recorded    = &reelRuns{name: "`sysreel trace record`", file: ours, argv: recordCommand(b.sysreel, ours, target)}
+		oldRecorded = &reelRuns{name: "The same, released", tool: released, file: old, argv: recordCommand(b.released, old, target)}
+		perfs       = &reelRuns{name: "`perf trace record`", tool: perf, file: theirs, argv: append([]string{"perf", "trace", "record", "-N", "-o", theirs, "--"}, target...)}
+		replayed    = &reelRuns{name: "`sysreel trace -i`, as text", argv: replayCommand(b.sysreel, ours)}
+		oldReplayed = &reelRuns{name: "The same, released", tool: released, argv: replayCommand(b.released, old)}
+	)
+	ways := slices.DeleteFunc([]*reelRuns{
+		{name: "untraced", argv: target}, recorded, oldRecorded, perfs, replayed, oldReplayed,
+		{name: "`sysreel trace -i`, as JSON", argv: replayCommand(b.sysreel, ours, "--format=json")},
+		{name: "`sysreel trace -i -s`", argv: replayCommand(b.sysreel, ours, "-s")},
+	}, func(w *reelRuns) bool { return w.tool != nil && !b.uses(w.tool) })
+	for range b.rounds {
 		for _, w := range ways {
-			if w != perfs || b.uses(perf) {
-				if err := w.run(b); err != nil {
-					return err
-				}
+			if err := w.run(b); err != nil {
+				return err
 			}
 		}
 	}
@@ -56,16 +58,30 @@ func (b *bench) reelFigure() error {
 		}
 		t.add(w.name, show("%.2f s", median(w.seconds)), size)
 	}
-	faster, smaller := median(perfs.seconds)/median(recorded.seconds), median(perfs.sizes)/median(recorded.sizes)
-	rate := float64(recorded.events) / median(replayed.seconds)
-	b.report.judge("Recording `dd bs=1`", "2.5 × as fast as `perf trace record`", show("%.1f ×", faster), atMost(2.5, faster))
+	faster, smaller := b.speedup(recorded, perfs), median(perfs.sizes)/median(recorded.sizes)
+	b.report.judge("Recording `dd bs=1`", "3 × as fast as `perf trace record`",
+		show("%.2f ×", faster)+"; released "+show("%.2f ×", b.speedup(oldRecorded, perfs)), atMost(3, faster))
 	b.report.judge("Size of that recording", "at most a fifth of perf's", show("1/%.0f", smaller), atMost(5, smaller))
-	b.report.judge("Replay as text", "2 million calls a second", show("%.2f million", rate/1e6), atMost(2e6, rate))
+	faster = b.speedup(replayed, oldReplayed)
+	b.report.judge("Replaying it as text", "1.5 × as fast as the released commit",
+		show("%.2f ×", faster)+show(" (%.2f million calls a second)", float64(recorded.events)/median(replayed.seconds)/1e6), atMost(1.5, faster))
 	return b.replayMemory(ours, n/4)
 }
 
-func (b *bench) replayCommand(file string, options ...string) []string {
-	return append([]string{b.sysreel, "trace", "--strict", "-i", file, "-o", os.DevNull}, options...)
+// speedup returns how many times as fast as another a command is.
+func (b *bench) speedup(ours, theirs *reelRuns) float64 {
+	if len(ours.seconds) == 0 || len(theirs.seconds) == 0 {
+		return math.NaN()
+	}
+	return b.overRounds(func(round int) float64 { return theirs.seconds[round] / ours.seconds[round] })
+}
+
+func recordCommand(binary, file string, target []string) []string {
+	return append([]string{binary, "trace", "record", "--strict", "-o", file, "--"}, target...)
+}
+
+func replayCommand(binary, file string, options ...string) []string {
+	return append([]string{binary, "trace", "--strict", "-i", file, "-o", os.DevNull}, options...)
 }
 
 // replayMemory compares the replay's peak for n bytes of dd with that for ten times as many.
@@ -76,8 +92,8 @@ func (b *bench) replayMemory(file string, n int) error {
 		if err != nil {
 			return err
 		}
-		replay := &reelRuns{argv: b.replayCommand(file)}
-		for _, w := range []*reelRuns{{file: file, argv: append([]string{b.sysreel, "trace", "record", "--strict", "-o", file, "--"}, target...)}, replay} {
+		replay := &reelRuns{argv: replayCommand(b.sysreel, file)}
+		for _, w := range []*reelRuns{{file: file, argv: recordCommand(b.sysreel, file, target)}, replay} {
 			if err := w.run(b); err != nil {
 				return err
 			}
@@ -92,6 +108,7 @@ func (b *bench) replayMemory(file string, n int) error {
 // reelRuns is the runs of one command, which may write a file.
 type reelRuns struct {
 	name, file     string
+	tool           *tool // which -tools must name, or nil
 	argv           []string
 	seconds, sizes []float64
 	// Of the last run:

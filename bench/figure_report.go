@@ -61,7 +61,7 @@ func (b *bench) recordForReport(file string, flags ...string) error {
 	seconds := math.Ceil(margin * float64(b.scaled(reportSamples)) * reportPeriod.Seconds())
 	_, _, err = b.runForReport(slices.Concat(
 		[]string{"perf", "record", "-q", "-N", "-m", "1024", "-e", "cpu-clock", "-c", fmt.Sprint(reportPeriod.Nanoseconds()), "-o", file}, flags,
-		[]string{"--", "sh", "-c", fmt.Sprintf(`ulimit -t %.0f; "$0" -figures decode -repeats 100000; true`, seconds), self}))
+		[]string{"--", "sh", "-c", fmt.Sprintf(`ulimit -t %.0f; "$0" -figures decode -rounds 100000; true`, seconds), self}))
 	return err
 }
 
@@ -82,7 +82,7 @@ func (b *bench) runForReport(argv []string) (string, float64, error) {
 func (b *bench) compareReports(name string, ours, perfs []string) error {
 	var texts [2]string
 	var times [2][]float64
-	for round := range b.repeats {
+	for round := range b.rounds {
 		for i, argv := range [][]string{ours, perfs} {
 			if i == 1 && round%2 == 1 {
 				continue

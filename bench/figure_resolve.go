@@ -21,7 +21,7 @@ func (b *bench) resolveFigure() error {
 	peers := []*tool{sysreel, perf}
 	commands := [][]string{{b.sysreel, "probe"}, {"perf", "--buildid-dir", b.dir, "probe"}}
 	seconds, lines := make([][]float64, len(peers)), make([]string, len(peers))
-	for round := range b.repeats + 1 { // the first warms the page cache
+	for round := range b.rounds + 1 { // the first warms the page cache
 		for i, t := range peers {
 			if !b.uses(t) {
 				continue

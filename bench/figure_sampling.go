@@ -42,8 +42,8 @@ func (b *bench) compareSamplers(method string) error {
 			rivals, all[t] = append(rivals, t), &series{n: b.scaled(samplingSteps)}
 		}
 	}
-	for round := range b.repeats {
-		fmt.Fprintf(os.Stderr, "bench: sampling with %s, round %d of %d\n", method, round+1, b.repeats)
+	for round := range b.rounds {
+		fmt.Fprintf(os.Stderr, "bench: sampling with %s, round %d of %d\n", method, round+1, b.rounds)
 		for _, t := range rivals {
 			s, err := b.sampleUnder(prefixes[t], all[t].n)
 			_ = os.Remove(out)
@@ -54,20 +54,21 @@ func (b *bench) compareSamplers(method string) error {
 		}
 	}
 
-	slowdown := func(t *tool) float64 { return 100 * (all[t].perCall()/all[untraced].perCall() - 1) }
+	loop := func(one sample) float64 { return one.loop }
+	slowdown := func(t *tool) float64 { return 100 * (all[t].median(loop)/all[untraced].median(loop) - 1) }
 	title := fmt.Sprintf("Sampling at 10 kHz, `--call-graph %s`", method)
 	table := b.report.table(title, "Tool", "Wall, s", "Target's slowdown, %", "Tool's CPU, ms", "Samples", "Lost")
 	for _, t := range rivals {
 		if s := all[t]; t == untraced {
-			table.add(t.name, show("%.3f", s.wall()/1e9), "", "", "", "")
+			table.add(t.name, show("%.3f", s.median(wall)/1e9), "", "", "", "")
 		} else {
-			var lost string
+			var dropped string
 			if t == sysreel {
-				lost = show("%.0f", s.median(func(one sample) float64 { return float64(one.lost) })) + s.voided()
+				dropped = show("%.0f", s.median(lost)) + s.voided()
 			}
-			table.add(t.name, show("%.3f", s.wall()/1e9), show("%.1f", slowdown(t)),
+			table.add(t.name, show("%.3f", s.median(wall)/1e9), show("%.1f", slowdown(t)),
 				show("%.0f", s.median(func(one sample) float64 { return one.cpu / 1e6 })),
-				show("%.0f", s.median(func(one sample) float64 { return float64(one.lines) })), lost)
+				show("%.0f", s.median(lines)), dropped)
 		}
 	}
 	b.report.judge(title+": the target's slowdown", "no more than under `perf record`",

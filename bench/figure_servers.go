@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// server is a real one, with the client that loads it. Both stay on loopback.
+// server is a real server, with the client that loads it. Both stay on loopback.
 type server struct {
 	title string
 	// command starts it in dir, where it writes pidFile once it listens.
@@ -28,10 +28,10 @@ type server struct {
 
 const pidFile = "server.pid"
 
-var servers = []server{
-	{"nginx under wrk", nginxCommand, wrkCommand, regexp.MustCompile(`Requests/sec:\s+([\d.]+)`)},
-	{"redis-server under redis-benchmark", redisCommand, redisBenchmarkCommand, regexp.MustCompile(`"GET","([\d.]+)"`)},
-}
+var (
+	nginx = server{"nginx under wrk", nginxCommand, wrkCommand, regexp.MustCompile(`Requests/sec:\s+([\d.]+)`)}
+	redis = server{"redis-server under redis-benchmark", redisCommand, redisBenchmarkCommand, regexp.MustCompile(`"GET","([\d.]+)"`)}
+)
 
 const nginxConfig = `daemon off; master_process off; pid %[1]s/` + pidFile + `; error_log stderr;
 events {}
@@ -69,51 +69,65 @@ func redisBenchmarkCommand(b *bench, t *tool, port string) []string {
 	return []string{"redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "get", "-c", "16", "-n", strconv.Itoa(b.scaled(requests)), "--csv"}
 }
 
-// serversFigure measures the throughput of servers whose every call is traced.
-func (b *bench) serversFigure() error {
-	rivals := b.chosen([]*tool{untraced, sysreel, perf, strace})
-	for _, s := range servers {
-		all := map[*tool]*series{}
-		for _, t := range rivals {
-			all[t] = &series{}
-		}
-		err := b.inRounds(s.title, rivals, b.repeats, func(t *tool) error {
-			one, err := b.serve(s, t)
-			all[t].samples = append(all[t].samples, one)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		b.judgeServer(s.title, rivals, all)
+// nginxFigure measures the time that tracing every call adds to a request.
+func (b *bench) nginxFigure() error {
+	all, err := b.compareServing(nginx)
+	if err != nil {
+		return err
 	}
+	added := func(t *tool, round int) float64 {
+		return 1e6/all[t].at(round, rate) - 1e6/all[untraced].at(round, rate)
+	}
+	typical := func(t *tool) float64 { return b.overRounds(func(round int) float64 { return added(t, round) }) }
+	ratio := b.overRounds(func(round int) float64 {
+		if old := added(released, round); old > 0 {
+			return added(sysreel, round) / old
+		}
+		return math.NaN() // The noise is greater than the figure.
+	})
+	b.judgeRatio("Time added to a request of nginx under wrk", ratio, 0.6, "the released commit's",
+		show("%.1f µs, against %.1f", typical(sysreel), typical(released)), all[sysreel])
+	b.judgeCPU("The tool's CPU for each call, as text: nginx", all, func(*series) measure { return cpuPerLine })
 	return nil
 }
 
-func (b *bench) judgeServer(title string, rivals []*tool, all map[*tool]*series) {
-	rate := func(t *tool) float64 { return all[t].median(func(one sample) float64 { return one.rate }) }
-	table := b.report.table(title, "Tool", "Requests a second", "Of untraced", "Tool's CPU, s", "Tool's CPU for a line, ns", "Lines", "Lost")
+func (b *bench) redisFigure() error {
+	_, err := b.compareServing(redis)
+	return err
+}
+
+func cpuPerLine(one sample) float64 { return one.cpu / float64(one.lines) }
+
+// compareServing measures the throughput of a server whose every call is traced.
+func (b *bench) compareServing(s server) (results, error) {
+	rivals := b.chosen(untraced, sysreel, released, perf, strace)
+	all, err := b.inRounds(s.title, rivals, func(t *tool) (sample, error) { return b.serve(s, t) })
+	if err != nil {
+		return nil, err
+	}
+	table := b.report.table(s.title, "Tool", "Requests a second", "Of untraced", "Tool's CPU, s", "Tool's CPU for a line, ns", "Lines", "Lost")
 	for _, t := range rivals {
-		row := []string{t.name, show("%.0f", rate(t)), "", "", "", "", ""}
-		if s := all[t]; t != untraced {
+		row := []string{t.name, show("%.0f", all[t].median(rate)), "", "", "", "", ""}
+		if runs := all[t]; t != untraced {
 			copy(row[2:], []string{
-				show("%.0f %%", 100*rate(t)/rate(untraced)),
-				show("%.2f", s.median(func(one sample) float64 { return one.cpu / 1e9 })),
-				show("%.0f", s.median(func(one sample) float64 { return one.cpu / float64(one.lines) })),
-				show("%.0f", s.median(func(one sample) float64 { return float64(one.lines) })),
-				show("%.0f", s.median(func(one sample) float64 { return float64(one.lost) })) + s.voided(),
+				show("%.0f %%", 100*b.ratio(runs, all[untraced], rate)),
+				show("%.2f", runs.median(func(one sample) float64 { return one.cpu / 1e9 })),
+				show("%.0f", runs.median(cpuPerLine)),
+				show("%.0f", runs.median(lines)),
+				show("%.0f", runs.median(lost)) + runs.voided(),
 			})
 		}
 		table.add(row...)
 	}
 	const wideMargin = 1.5
-	lead := rate(sysreel) / math.Max(rate(perf), rate(strace))
+	lead := min(b.ratio(all[sysreel], all[perf], rate), b.ratio(all[sysreel], all[strace], rate))
 	v := atMost(wideMargin, lead)
 	if all[sysreel].voided() != "" {
 		v = missed
 	}
-	b.report.judge(title+", requests a second", fmt.Sprintf("at least %g × the better of perf and strace, nothing lost", wideMargin),
+	b.report.judge(s.title+", requests a second", fmt.Sprintf("at least %g × the better of perf and strace, nothing lost", wideMargin),
 		show("%.1f ×", lead)+all[sysreel].voided(), v)
+	return all, nil
 }
 
 // serve starts a server under a tool, loads it and ends it.
@@ -155,7 +169,7 @@ func (b *bench) serve(s server, t *tool) (one sample, err error) {
 	return one, nil
 }
 
-func (b *bench) load(s server, t *tool, port string) (rate float64, err error) {
+func (b *bench) load(s server, t *tool, port string) (float64, error) {
 	client, cancel := b.command(s.client(b, t, port))
 	defer cancel()
 	said, err := client.CombinedOutput()

@@ -1,21 +1,23 @@
 // Bench measures sysreel beside the floor and other tracers, in one run, and
 // prints Markdown tables with each target and its verdict.
 //
-//	go run ./bench
-//	go run ./bench -figures overhead -workloads getppid,read -tools untraced,floor,sysreel
+//	go run -pgo=auto ./bench
+//	go run ./bench -figures headline
+//	go run ./bench -figures calls -workloads read -tools untraced,floor,sysreel -sysreel ./sysreel
 //
 // Every tool traces only the workload that it starts.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -29,39 +31,51 @@ type bench struct {
 	figures   []*figure
 	workloads []*workload
 	tools     []*tool
-	repeats   int
+	rounds    int // of the figure that is being measured
+	allRounds int // overrides each figure's own number, unless it is 0
 	scale     float64
 	sysreel   string // the binary to measure
+	released  string // the binary to compare it with; before the build, perhaps a git revision
 	bin       string // has floor and load
 	dir       string // for traces and other scratch files
 	report    report
 }
 
-// figure is a group of results that are measured together. Each has a file,
-// figure_NAME.go.
+// figure is a group of results that are measured together.
 type figure struct {
 	name    string
+	rounds  int
 	measure func(*bench) error
 }
 
-var figures = []*figure{
-	{"overhead", (*bench).overheadFigure},
-	{"modes", (*bench).modesFigure},
-	{"startup", (*bench).startupFigure},
-	{"memory", (*bench).memoryFigure},
-	{"decode", (*bench).decodeFigure},
-	{"probes", (*bench).probesFigure},
-	{"resolve", (*bench).resolveFigure},
-	{"sampling", (*bench).samplingFigure},
-	{"report", (*bench).reportFigure},
-	{"reel", (*bench).reelFigure},
-	{"servers", (*bench).serversFigure},
+// headline has the figures of the capture path, which -figures takes under that one name.
+var headline = []*figure{
+	{"calls", pinnedRounds, (*bench).callsFigure},
+	{"bystander", pinnedRounds, (*bench).bystanderFigure},
+	{"dd", 11, (*bench).ddFigure},
+	{"cpu", 5, (*bench).cpuFigure},
+	{"nginx", 7, (*bench).nginxFigure},
+	{"hits", pinnedRounds, (*bench).hitsFigure},
+	{"reel", 5, (*bench).reelFigure},
+	{"startup", 21, (*bench).startupFigure},
+	{"memory", 1, (*bench).memoryFigure},
 }
+
+var figures = slices.Concat(headline, []*figure{
+	{"overhead", 3, (*bench).overheadFigure},
+	{"modes", pinnedRounds, (*bench).modesFigure},
+	{"redis", 5, (*bench).redisFigure},
+	{"decode", 5, (*bench).decodeFigure},
+	{"probes", 3, (*bench).probesFigure},
+	{"resolve", 3, (*bench).resolveFigure},
+	{"sampling", 3, (*bench).samplingFigure},
+	{"report", 1, (*bench).reportFigure},
+})
 
 func (f *figure) String() string { return f.name }
 
 func main() {
-	// The mount namespace that the tools inherit belongs to this thread.
+	// The tools inherit their mount namespace and CPU affinity from this thread.
 	runtime.LockOSThread()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, unix.SIGTERM)
 	err := run(ctx, os.Args[1:])
@@ -96,6 +110,7 @@ func run(ctx context.Context, args []string) error {
 		}
 	}
 	for _, f := range b.figures {
+		b.rounds = cmp.Or(b.allRounds, f.rounds)
 		if err = f.measure(b); err != nil {
 			break
 		}
@@ -106,12 +121,13 @@ func run(ctx context.Context, args []string) error {
 
 func (b *bench) parse(args []string) error {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	choose(flags, "figures", &b.figures, figures)
-	choose(flags, "workloads", &b.workloads, workloads)
-	choose(flags, "tools", &b.tools, tools)
-	flags.IntVar(&b.repeats, "repeats", 5, "rounds of runs; the slow tools sit out every other round")
+	choose(flags, "figures", &b.figures, figures, map[string][]*figure{"headline": headline})
+	choose(flags, "workloads", &b.workloads, workloads, nil)
+	choose(flags, "tools", &b.tools, tools, nil)
+	flags.IntVar(&b.allRounds, "rounds", 0, "run each tool `n` times; by default each figure has its own number")
 	flags.Float64Var(&b.scale, "scale", 1, "multiply all counts, for a quick look")
 	flags.StringVar(&b.sysreel, "sysreel", "", "measure this `binary`, not a new build")
+	flags.StringVar(&b.released, "released", lastRelease, "compare with this git `revision` or binary")
 	flags.StringVar(&b.bin, "bin", "", "take the programs from this `directory`, not a new build")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -119,49 +135,31 @@ func (b *bench) parse(args []string) error {
 	switch {
 	case flags.NArg() > 0:
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case b.repeats < 1 || !(b.scale > 0):
-		return errors.New("-repeats and -scale must be positive")
+	case b.allRounds < 0 || !(b.scale > 0):
+		return errors.New("-rounds and -scale must be positive")
 	}
 	return nil
 }
 
-// choose defines a flag that picks some of all by name.
-func choose[T fmt.Stringer](flags *flag.FlagSet, name string, chosen *[]T, all []T) {
-	var names []string
+// choose defines a flag that picks some of all, by their names or that of a group.
+func choose[T fmt.Stringer](flags *flag.FlagSet, name string, chosen *[]T, all []T, groups map[string][]T) {
+	names := slices.Sorted(maps.Keys(groups))
+	named := map[string][]T{}
+	maps.Copy(named, groups)
 	for _, item := range all {
-		names = append(names, item.String())
+		names, named[item.String()] = append(names, item.String()), []T{item}
 	}
 	*chosen = all
 	flags.Func(name, "a `list` out of "+strings.Join(names, ",")+" (default all)", func(list string) error {
 		*chosen = nil
 		for name := range strings.SplitSeq(list, ",") {
-			i := slices.Index(names, name)
-			if i < 0 {
+			if named[name] == nil {
 				return fmt.Errorf("unknown name %q", name)
 			}
-			*chosen = append(*chosen, all[i])
+			*chosen = append(*chosen, named[name]...)
 		}
 		return nil
 	})
-}
-
-func (b *bench) build() error {
-	if b.bin == "" {
-		b.bin = b.dir
-		args := []string{"build", "-o", b.bin, "sysreel/bench/floor", "sysreel/bench/load"}
-		if b.sysreel == "" && b.uses(sysreel) {
-			args = append(args, "sysreel/cmd/sysreel")
-		}
-		cmd := exec.CommandContext(b.ctx, "go", args...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("go build: %w\n%s", err, out)
-		}
-	}
-	if b.sysreel == "" {
-		b.sysreel = filepath.Join(b.bin, "sysreel")
-	}
-	return nil
 }
 
 // rerunAsRoot hands over what was built, since root may have no Go.
@@ -170,7 +168,7 @@ func (b *bench) rerunAsRoot(args []string) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command("sudo", append([]string{self, "-bin", b.bin}, args...)...)
+	cmd := exec.Command("sudo", slices.Concat([]string{self}, args, []string{"-bin", b.bin, "-sysreel", b.sysreel, "-released", b.released})...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("run as root: %w", err)
@@ -183,6 +181,11 @@ func (b *bench) scaled(n int) int { return max(1, int(float64(n)*b.scale)) }
 func (b *bench) conditions() string {
 	var u unix.Utsname
 	_ = unix.Uname(&u) // it fails only for a bad pointer
-	return fmt.Sprintf("Linux %s, %s, %d CPUs; medians of %d rounds, at scale %g.",
-		unix.ByteSliceToString(u.Release[:]), runtime.GOARCH, runtime.NumCPU(), b.repeats, b.scale)
+	text := fmt.Sprintf("Linux %s, %s, %d CPUs, at scale %g.", unix.ByteSliceToString(u.Release[:]), runtime.GOARCH, runtime.NumCPU(), b.scale)
+	for _, binary := range []string{b.sysreel, b.released} {
+		if lacksPGO(binary) {
+			text += fmt.Sprintf(" **%s was built without PGO.**", binary)
+		}
+	}
+	return text
 }

@@ -12,12 +12,13 @@ import (
 type verdict int
 
 const (
-	met verdict = iota
+	published verdict = iota // it has no target
+	met
 	unmeasured
 	missed
 )
 
-func (v verdict) String() string { return [...]string{"met", "not measured", "**missed**"}[v] }
+func (v verdict) String() string { return [...]string{"–", "met", "not measured", "**missed**"}[v] }
 
 func (v verdict) and(other verdict) verdict { return max(v, other) }
 
@@ -99,8 +100,9 @@ func (r *report) print(w io.Writer, conditions string) {
 }
 
 const legend = `
-Each tool writes its full text to a file. Wall time includes start-up and draining. The time added to
-a call is taken inside the target. A tool's CPU time is that of its own threads, less what it takes
-to trace a command that does nothing. perf, strace and bpftrace run every other round, and where
-their count is smaller, their wall time is for that count.
+Each tool writes its full text to a file. Wall time includes start-up and draining. The time of a call
+is taken inside the target, on one CPU with the tool: the 20th percentile of batches of 500, in the second
+best round. Other times are medians, and their ratios are taken within each round. A tool's CPU time is
+that of its own threads, less what it takes to trace a command that does nothing. perf, strace and
+bpftrace sit out most rounds, and where their count is smaller, their wall time is for that count.
 `

@@ -16,9 +16,13 @@ import (
 // tool is a way to run a workload.
 type tool struct {
 	name string
-	// slow tools are the installed peers. They run fewer rounds, and often fewer
-	// iterations.
+	// slow marks the installed peers. They sit out most rounds, and often make
+	// fewer calls.
 	slow bool
+	// complete says that the tool must write a line for every call.
+	complete bool
+	// lineless says that it writes no trace, so that its lines mean nothing.
+	lineless bool
 	// base is the tool of which this is a variant, or nil.
 	base *tool
 	// command returns the command line that traces target into the file out.
@@ -41,13 +45,15 @@ var (
 	untraced = &tool{name: "untraced", command: func(_ *bench, _ string, target []string) []string {
 		return target
 	}}
-	floor = &tool{name: "floor", command: func(b *bench, out string, target []string) []string {
-		return append([]string{filepath.Join(b.bin, "floor"), out}, target...)
-	}}
-	sysreel = &tool{name: "sysreel", command: func(b *bench, out string, target []string) []string {
-		return append([]string{b.sysreel, "trace", "--strict", "-o", out, "--"}, target...)
-	}}
-	perf = &tool{name: "perf", slow: true, command: func(_ *bench, out string, target []string) []string {
+	floor   = floorTool("floor", nil)
+	sysreel = sysreelTool("sysreel", func(b *bench) string { return b.sysreel })
+	// again is the same build once more, which shows how far the method can be trusted.
+	again    = sysreelTool("again", func(b *bench) string { return b.sysreel })
+	released = sysreelTool("released", func(b *bench) string { return b.released })
+	// safe forces the hooks that the kernel cannot skip.
+	safe      = sysreelTool("safe", func(b *bench) string { return b.sysreel }, "--hooks=safe")
+	safeFloor = floorTool("floor on the safe hooks", safe, "-safe")
+	perf      = &tool{name: "perf", slow: true, command: func(_ *bench, out string, target []string) []string {
 		return append([]string{"perf", "trace", "-o", out, "--"}, target...)
 	}}
 	strace = &tool{name: "strace", slow: true, command: func(_ *bench, out string, target []string) []string {
@@ -57,8 +63,20 @@ var (
 		return []string{"bpftrace", "-o", out, "-e", bpftraceScript, "-c", strings.Join(target, " ")}
 	}}
 
-	tools = []*tool{untraced, floor, sysreel, perf, strace, bpftrace}
+	tools = []*tool{untraced, floor, sysreel, released, again, safe, perf, strace, bpftrace}
 )
+
+func floorTool(name string, base *tool, options ...string) *tool {
+	return &tool{name: name, base: base, lineless: true, command: func(b *bench, out string, target []string) []string {
+		return slices.Concat([]string{filepath.Join(b.bin, "floor")}, options, []string{out}, target)
+	}}
+}
+
+func sysreelTool(name string, binary func(*bench) string, options ...string) *tool {
+	return &tool{name: name, complete: true, command: func(b *bench, out string, target []string) []string {
+		return slices.Concat([]string{binary(b), "trace", "--strict", "-o", out}, options, []string{"--"}, target)
+	}}
+}
 
 // bpftraceScript prints a line for each call of the command and its descendants.
 const bpftraceScript = `
@@ -70,8 +88,8 @@ tracepoint:raw_syscalls:sys_enter /pid == cpid || @child[tid]/ {
 
 func (b *bench) uses(t *tool) bool { return slices.Contains(b.tools, t) }
 
-// chosen leaves out the variants of the tools that are not to be run.
-func (b *bench) chosen(tools []*tool) []*tool {
+// chosen leaves out the tools that -tools does not name, and their variants.
+func (b *bench) chosen(tools ...*tool) []*tool {
 	return slices.DeleteFunc(slices.Clone(tools), func(t *tool) bool { return !b.uses(t.plain()) })
 }
 
@@ -83,7 +101,7 @@ func (b *bench) prepareTools() error {
 		}
 	}
 	if b.uses(bpftrace) {
-		// It compares cpid with the kernel's own ids, which elsewhere would pick a stranger.
+		// bpftrace compares cpid with the kernel's own ids. In a PID namespace it would trace some other process.
 		const initial = "pid:[4026531836]"
 		if ns, _ := os.Readlink("/proc/self/ns/pid"); ns != initial {
 			return errors.New("bpftrace cannot follow its command inside a PID namespace: leave it out of -tools")
@@ -92,7 +110,7 @@ func (b *bench) prepareTools() error {
 			return errors.New("bpftrace cannot run a command with a space in a path: set TMPDIR")
 		}
 	}
-	if b.uses(perf) || b.uses(bpftrace) {
+	if b.uses(perf) || b.uses(bpftrace) || b.uses(safe) {
 		return mountTracefs()
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 )
 
@@ -16,24 +17,42 @@ type workload struct {
 	fewer map[*tool]int
 	// calls is how many syscalls it makes for each of n, where that is known.
 	calls int
-	// timed says that it is one loop of calls, and prints how long that took.
-	timed   bool
+	// batched says that it prints the nanoseconds of each batch of calls. Such a
+	// workload runs on one CPU with its tracer.
+	batched bool
 	command func(b *bench, n int) ([]string, error)
 }
 
 func (w *workload) String() string { return w.name }
 
 func (w *workload) titled(title string) *workload {
-	again := *w
-	again.title = title
-	return &again
+	changed := *w
+	changed.title = title
+	return &changed
+}
+
+// long is a loop of a million calls, free to run on any CPU.
+func (w *workload) long() *workload {
+	changed := w.titled(w.title + ", on any CPU")
+	changed.n, changed.fewer, changed.batched = 1e6, fewerCalls, false
+	return changed
+}
+
+// count returns how many times the workload does its thing under a tool.
+func (w *workload) count(b *bench, t *tool) int {
+	n := b.scaled(w.n / max(1, w.fewer[t.plain()]))
+	if w.batched {
+		return (n + batch - 1) / batch * batch
+	}
+	return n
 }
 
 var (
-	fewerCalls = map[*tool]int{perf: 20, strace: 50, bpftrace: 10}
+	fewerCalls   = map[*tool]int{perf: 20, strace: 50, bpftrace: 10}
+	fewerBatches = map[*tool]int{strace: 5}
 
-	getppid = &workload{name: "getppid", title: "A `getppid` loop", n: 1e6, fewer: fewerCalls, calls: 1, timed: true, command: load("getppid")}
-	read    = &workload{name: "read", title: "A loop that reads 64 bytes", n: 1e6, fewer: fewerCalls, calls: 1, timed: true, command: load("read")}
+	getppid = &workload{name: "getppid", title: "A `getppid` loop", n: 100 * batch, fewer: fewerBatches, calls: 1, batched: true, command: load("getppid")}
+	read    = &workload{name: "read", title: "A loop that reads 64 bytes", n: 100 * batch, fewer: fewerBatches, calls: 1, batched: true, command: load("read")}
 	dd      = &workload{name: "dd", title: "`dd bs=1`", n: 250e3, fewer: map[*tool]int{strace: 10}, calls: 2, command: ddCommand}
 	find    = &workload{name: "find", title: "`find`, with a `stat` of each file", n: 50e3, command: findCommand}
 	threads = &workload{name: "threads", title: "8 busy threads", n: 1e6, fewer: fewerCalls, calls: 1, command: load("threads")}
@@ -43,6 +62,11 @@ var (
 
 	nothing = &workload{name: "true", title: "`true`", n: 1, command: func(*bench, int) ([]string, error) { return installed("true") }}
 )
+
+// among leaves out the workloads that -workloads does not name.
+func (b *bench) among(workloads ...*workload) []*workload {
+	return slices.DeleteFunc(workloads, func(w *workload) bool { return !slices.Contains(b.workloads, w) })
+}
 
 func load(name string) func(*bench, int) ([]string, error) {
 	return func(b *bench, n int) ([]string, error) {

@@ -80,8 +80,8 @@ int on_exec(__u64 *ctx)
 	return 0;
 }
 
-SEC("tp_btf/sys_enter")
-int on_enter(__u64 *ctx)
+/* Both kinds of hook have the call's number in the second word of ctx. */
+static __always_inline void enter(__u64 *ctx)
 {
 	struct thread *t = current();
 
@@ -89,27 +89,66 @@ int on_enter(__u64 *ctx)
 		t->entry = bpf_ktime_get_ns();
 		t->nr = ctx[1];
 	}
+}
+
+static __always_inline void leave(__u64 *ret)
+{
+	struct thread *t = current();
+	struct record *r;
+
+	if (!t || !t->traced)
+		return;
+	if (!recording) {
+		t->entry = bpf_ktime_get_ns() - t->entry;
+		return;
+	}
+	r = bpf_ringbuf_reserve(&ring, sizeof(*r), 0);
+	if (!r) {
+		__sync_fetch_and_add(&lost, 1);
+		return;
+	}
+	*r = (struct record){ t->entry, bpf_ktime_get_ns(), bpf_get_current_pid_tgid(), t->nr, *ret };
+	bpf_ringbuf_submit(r, NO_WAKEUP);
+}
+
+SEC("tp_btf/sys_enter")
+int on_enter(__u64 *ctx)
+{
+	enter(ctx);
 	return 0;
 }
 
 SEC("tp_btf/sys_exit")
 int on_exit(__u64 *ctx)
 {
-	struct thread *t = current();
-	struct record *r;
+	leave(&ctx[1]);
+	return 0;
+}
 
-	if (!t || !t->traced)
-		return 0;
-	if (!recording) {
-		t->entry = bpf_ktime_get_ns() - t->entry;
-		return 0;
-	}
-	r = bpf_ringbuf_reserve(&ring, sizeof(*r), 0);
-	if (!r) {
-		__sync_fetch_and_add(&lost, 1);
-		return 0;
-	}
-	*r = (struct record){ t->entry, bpf_ktime_get_ns(), bpf_get_current_pid_tgid(), t->nr, ctx[1] };
-	bpf_ringbuf_submit(r, NO_WAKEUP);
+/* On a classic tracepoint, returning 0 would hide the event from other tracers. */
+SEC("tracepoint/raw_syscalls/sys_enter")
+int on_safe_enter(__u64 *ctx)
+{
+	enter(ctx);
+	return 1;
+}
+
+SEC("tracepoint/raw_syscalls/sys_exit")
+int on_safe_exit(__u64 *ctx)
+{
+	leave(&ctx[2]);
+	return 1;
+}
+
+/* These are the least that a process can pay for a tracer that does not follow it. */
+SEC("tp_btf/sys_enter")
+int on_empty_enter(__u64 *ctx)
+{
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_empty_exit(__u64 *ctx)
+{
 	return 0;
 }

@@ -24,14 +24,18 @@ type floorThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	floorMapRing      = "ring"
-	floorMapThreads   = "threads"
-	floorProgOnEnter  = "on_enter"
-	floorProgOnExec   = "on_exec"
-	floorProgOnExit   = "on_exit"
-	floorProgOnFork   = "on_fork"
-	floorVarLost      = "lost"
-	floorVarRecording = "recording"
+	floorMapRing          = "ring"
+	floorMapThreads       = "threads"
+	floorProgOnEmptyEnter = "on_empty_enter"
+	floorProgOnEmptyExit  = "on_empty_exit"
+	floorProgOnEnter      = "on_enter"
+	floorProgOnExec       = "on_exec"
+	floorProgOnExit       = "on_exit"
+	floorProgOnFork       = "on_fork"
+	floorProgOnSafeEnter  = "on_safe_enter"
+	floorProgOnSafeExit   = "on_safe_exit"
+	floorVarLost          = "lost"
+	floorVarRecording     = "recording"
 )
 
 // loadFloor returns the embedded CollectionSpec for floor.
@@ -76,10 +80,14 @@ type floorSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type floorProgramSpecs struct {
-	OnEnter *ebpf.ProgramSpec `ebpf:"on_enter"`
-	OnExec  *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnExit  *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork  *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnEmptyEnter *ebpf.ProgramSpec `ebpf:"on_empty_enter"`
+	OnEmptyExit  *ebpf.ProgramSpec `ebpf:"on_empty_exit"`
+	OnEnter      *ebpf.ProgramSpec `ebpf:"on_enter"`
+	OnExec       *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnExit       *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFork       *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnSafeEnter  *ebpf.ProgramSpec `ebpf:"on_safe_enter"`
+	OnSafeExit   *ebpf.ProgramSpec `ebpf:"on_safe_exit"`
 }
 
 // floorMapSpecs contains maps before they are loaded into the kernel.
@@ -141,18 +149,26 @@ type floorVariables struct {
 //
 // It can be passed to loadFloorObjects or ebpf.CollectionSpec.LoadAndAssign.
 type floorPrograms struct {
-	OnEnter *ebpf.Program `ebpf:"on_enter"`
-	OnExec  *ebpf.Program `ebpf:"on_exec"`
-	OnExit  *ebpf.Program `ebpf:"on_exit"`
-	OnFork  *ebpf.Program `ebpf:"on_fork"`
+	OnEmptyEnter *ebpf.Program `ebpf:"on_empty_enter"`
+	OnEmptyExit  *ebpf.Program `ebpf:"on_empty_exit"`
+	OnEnter      *ebpf.Program `ebpf:"on_enter"`
+	OnExec       *ebpf.Program `ebpf:"on_exec"`
+	OnExit       *ebpf.Program `ebpf:"on_exit"`
+	OnFork       *ebpf.Program `ebpf:"on_fork"`
+	OnSafeEnter  *ebpf.Program `ebpf:"on_safe_enter"`
+	OnSafeExit   *ebpf.Program `ebpf:"on_safe_exit"`
 }
 
 func (p *floorPrograms) Close() error {
 	return _FloorClose(
+		p.OnEmptyEnter,
+		p.OnEmptyExit,
 		p.OnEnter,
 		p.OnExec,
 		p.OnExit,
 		p.OnFork,
+		p.OnSafeEnter,
+		p.OnSafeExit,
 	)
 }
 

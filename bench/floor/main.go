@@ -1,17 +1,22 @@
 // Floor runs a command under the least that a BPF tracer can cost it, as the
 // benchmark's yardstick. It writes the number of records, and of losses, to FILE.
 //
-//	floor [-no-record] FILE COMMAND...
+//	floor [-no-record] [-safe | -empty] FILE COMMAND...
 package main
 
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target bpfel floor floor.c -- -Wall -Werror
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -24,45 +29,83 @@ import (
 // The command must be forked by the thread that a pidfd stands for.
 func init() { runtime.LockOSThread() }
 
+var (
+	noRecord = flag.Bool("no-record", false, "write no record: the least that a summary can cost")
+	safe     = flag.Bool("safe", false, "use the classic tracepoints, which the kernel cannot skip")
+	empty    = flag.Bool("empty", false, "use hooks that do nothing")
+)
+
 func main() {
-	if err := run(os.Args[1:]); err != nil {
+	flag.Parse()
+	if err := run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "floor:", err)
 		os.Exit(1)
 	}
 }
 
-func run(args []string) error {
-	recording := len(args) == 0 || args[0] != "-no-record"
-	if !recording {
-		args = args[1:]
-	}
-	if len(args) < 2 {
-		return errors.New("usage: floor [-no-record] FILE COMMAND [ARGUMENTS]")
-	}
+// load loads only the programs that the flags choose, so that the others add
+// nothing to the wall time.
+func load() (*ebpf.Collection, error) {
 	spec, err := loadFloor()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var objects floorObjects
-	if err := errors.Join(spec.Variables[floorVarRecording].Set(recording), spec.LoadAndAssign(&objects, nil)); err != nil {
+	wanted := []string{floorProgOnFork, floorProgOnExec, floorProgOnEnter, floorProgOnExit}
+	switch {
+	case *safe:
+		wanted = append(wanted[:2], floorProgOnSafeEnter, floorProgOnSafeExit)
+	case *empty:
+		wanted = []string{floorProgOnEmptyEnter, floorProgOnEmptyExit}
+	}
+	maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return !slices.Contains(wanted, name) })
+	if err := spec.Variables[floorVarRecording].Set(!*noRecord); err != nil {
+		return nil, err
+	}
+	return ebpf.NewCollection(spec)
+}
+
+func attach(name string, p *ebpf.Program) (link.Link, error) {
+	if call, classic := strings.CutPrefix(name, "on_safe_"); classic {
+		return link.Tracepoint("raw_syscalls", "sys_"+call, p, nil)
+	}
+	return link.AttachTracing(link.TracingOptions{Program: p})
+}
+
+// detach closes the links side by side, since a classic tracepoint waits for a grace period.
+func detach(links []link.Link) {
+	var closing sync.WaitGroup
+	for _, l := range links {
+		closing.Go(func() { l.Close() })
+	}
+	closing.Wait()
+}
+
+func run(args []string) error {
+	if len(args) < 2 {
+		return errors.New("usage: floor [-no-record] [-safe | -empty] FILE COMMAND [ARGUMENTS]")
+	}
+	objects, err := load()
+	if err != nil {
 		return fmt.Errorf("load: %w", err)
 	}
 	defer objects.Close()
-	for _, p := range []*ebpf.Program{objects.OnFork, objects.OnExec, objects.OnEnter, objects.OnExit} {
-		l, err := link.AttachTracing(link.TracingOptions{Program: p})
+	var links []link.Link
+	defer func() { detach(links) }()
+	for name, p := range objects.Programs {
+		l, err := attach(name, p)
 		if err != nil {
-			return fmt.Errorf("attach: %w", err)
+			return fmt.Errorf("attach %s: %w", name, err)
 		}
-		defer l.Close()
+		links = append(links, l)
 	}
 	self, err := unix.PidfdOpen(os.Getpid(), 0)
 	if err != nil {
 		return fmt.Errorf("open pidfd: %w", err)
 	}
-	if err := objects.Threads.Put(int32(self), floorThread{}); err != nil {
+	if err := objects.Maps[floorMapThreads].Put(int32(self), floorThread{}); err != nil {
 		return fmt.Errorf("mark launcher: %w", err)
 	}
-	r, err := mapRing(objects.Ring)
+	r, err := mapRing(objects.Maps[floorMapRing])
 	if err != nil {
 		return fmt.Errorf("map ring: %w", err)
 	}
@@ -71,7 +114,7 @@ func run(args []string) error {
 		return err
 	}
 	var lost uint64
-	if err := objects.Lost.Get(&lost); err != nil {
+	if err := objects.Variables[floorVarLost].Get(&lost); err != nil {
 		return fmt.Errorf("read losses: %w", err)
 	}
 	return os.WriteFile(args[0], fmt.Appendf(nil, "%d records\nLOST %d events\n", r.records, lost), 0o600)

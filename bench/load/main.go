@@ -1,5 +1,5 @@
 // Load is the benchmark's target. It does one thing N times, and prints how many
-// nanoseconds that took.
+// nanoseconds that took: for getppid and read, each batch of 500 calls.
 //
 //	load getppid|read|threads|spawn|compute N
 package main
@@ -17,7 +17,16 @@ import (
 	"unsafe"
 )
 
-var loads = map[string]func(n int) error{"getppid": getppid, "read": read, "threads": threads, "spawn": spawn, "compute": compute}
+// batch is how many calls are timed together.
+const batch = 500
+
+var loads = map[string]func(n int) error{
+	"getppid": func(n int) error { return inBatches(n, getppid) },
+	"read":    read,
+	"threads": timed(threads),
+	"spawn":   timed(spawn),
+	"compute": timed(compute),
+}
 
 func main() {
 	if err := run(os.Args[1:]); err != nil {
@@ -35,12 +44,32 @@ func run(args []string) error {
 		return err
 	}
 	runtime.LockOSThread()
-	start := time.Now()
-	if err := loads[args[0]](n); err != nil {
-		return err
+	return loads[args[0]](n)
+}
+
+func timed(work func(n int) error) func(n int) error {
+	return func(n int) error {
+		start := time.Now()
+		if err := work(n); err != nil {
+			return err
+		}
+		fmt.Println(time.Since(start).Nanoseconds())
+		return nil
 	}
-	fmt.Println(time.Since(start).Nanoseconds())
-	return nil
+}
+
+// inBatches prints the times in one write at the end, which adds no calls to the loop.
+func inBatches(n int, work func(n int) error) error {
+	var times []byte
+	for ; n > 0; n -= batch {
+		start := time.Now()
+		if err := work(min(n, batch)); err != nil {
+			return err
+		}
+		times = append(strconv.AppendInt(times, time.Since(start).Nanoseconds(), 10), '\n')
+	}
+	_, err := os.Stdout.Write(times)
+	return err
 }
 
 func getppid(n int) error {
@@ -56,13 +85,15 @@ func read(n int) error {
 		return fmt.Errorf("open /dev/zero: %w", err)
 	}
 	var buf [64]byte
-	for range n {
-		// A raw call keeps Go's scheduler out of the figure.
-		if _, _, errno := syscall.RawSyscall(syscall.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buf)), uintptr(len(buf))); errno != 0 {
-			return fmt.Errorf("read /dev/zero: %w", errno)
+	return inBatches(n, func(n int) error {
+		for range n {
+			// A raw call keeps Go's scheduler out of the figure.
+			if _, _, errno := syscall.RawSyscall(syscall.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buf)), uintptr(len(buf))); errno != 0 {
+				return fmt.Errorf("read /dev/zero: %w", errno)
+			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // threads shares n calls among threads that all run at once.
