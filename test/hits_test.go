@@ -109,7 +109,7 @@ func TestHitsOfManyThreads(t *testing.T) {
 // The kernel drops these returns without a word.
 func TestHitsPastTheDepthOfReturnProbes(t *testing.T) {
 	s := beginHits(t)
-	trace := s.json("--probe", "descend%return", "./hits", "deep").exits(0).trace()
+	trace := s.json("--probe", "dispatch%return", "./hits", "nested").exits(0).trace()
 	if lost := trace.accountsFor(100); lost != 36 {
 		t.Errorf("%d lost, want all but 64", lost)
 	}
@@ -164,13 +164,14 @@ func TestHitsLeaveNothingAfterKill(t *testing.T) {
 
 func TestHitsOfReturnsUnderSeccomp(t *testing.T) {
 	s := beginHits(t, needAMD64)
-	sysreel := s.json("--probe", "parse%return", "./hits", "strict")
+	s.json("--probe", "parse%return", "./hits", "strict").finish().has(1, parseReturn+" args.retval=-5")
+	sysreel := s.json("--probe", "dispatch%return", "./hits", "strict")
 	if capture.SeccompSeesUretprobes() {
 		sysreel.status()
 		s.matches(sysreel.stderr(), `^sysreel: .*seccomp`)
 		return
 	}
-	sysreel.finish().has(1, parseReturn+" args.retval=-5")
+	sysreel.finish().has(1, "name=probe_hits:dispatch__return args.retval=8")
 }
 
 // buildHits makes a ./hits that is linked dynamically.

@@ -175,7 +175,7 @@ func (s *probeSet) add(r *probeRequest) error {
 	if err != nil {
 		return err
 	}
-	sites, err := b.Resolve(r.Definition, probe.Options{Typed: true, MaxSites: maxProbeSites, Note: s.note})
+	sites, err := b.Resolve(r.Definition, probe.Options{Typed: true, MaxSites: maxProbeSites, Note: s.note, Warn: s.warnOnce})
 	if err != nil {
 		return err
 	}
@@ -194,38 +194,19 @@ func (s *probeSet) add(r *probeRequest) error {
 		if site.SemaphoreShadowed && s.capture.Wide {
 			s.note(capture.ShadowedNote)
 		}
-		s.place(b, capture.Site{
-			Site: site, Plan: plan, Source: s.source(site, plan.Layout), AtRET: site.Return && site.Go,
+		s.warn(site)
+		s.capture.Probes.Sites = append(s.capture.Probes.Sites, capture.Site{
+			Site: site, Plan: plan, Source: s.source(site, plan.Layout),
 			PerProcess: perProcess || site.SemaphoreShadowed && !s.capture.Wide, Optional: optional,
 		})
 	}
 	return nil
 }
 
-// place adds a site. It spares a function that exceptions may pass through the kernel's return probe, if it can.
-func (s *probeSet) place(b probe.Target, site capture.Site) {
-	sites := &s.capture.Probes.Sites
-	if file, ok := b.(*probe.Binary); ok && site.Return && site.Throws {
-		exits, err := file.Exits(site.Site)
-		for _, offset := range exits {
-			exit := *site.Site
-			exit.Offset, site.Site, site.AtRET = offset, &exit, true
-			*sites = append(*sites, site)
-		}
-		if err == nil {
-			return
-		}
-		s.warnOnce("exceptions", fmt.Sprintf("%s needs the kernel's return probe, since %v: "+
-			"an exception or a panic that unwinds through such a call aborts the program", site.Point, err))
-	}
-	s.warn(&site)
-	*sites = append(*sites, site)
-}
-
 // warnOnce is for what may harm the target, and so comes before anything starts.
-func (s *probeSet) warnOnce(topic, text string) {
-	if !s.said[topic] {
-		s.said[topic] = true
+func (s *probeSet) warnOnce(text string) {
+	if !s.said[text] {
+		s.said[text] = true
 		say(text)
 	}
 }
@@ -239,7 +220,7 @@ func (s *probeSet) rename(site *probe.Site, definition string) {
 }
 
 // warn tells where the kernel's return probes fall short of our promises.
-func (s *probeSet) warn(site *capture.Site) {
+func (s *probeSet) warn(site *probe.Site) {
 	switch {
 	case !site.Return || site.AtRET:
 	case site.Path == "":
@@ -247,7 +228,7 @@ func (s *probeSet) warn(site *capture.Site) {
 			s.note("this kernel skips return probes when many calls are under way, and gives no count: returns may be missing")
 		}
 	case capture.SeccompSeesUretprobes():
-		s.warnOnce("seccomp", "on this kernel a return probe makes a syscall that a seccomp filter may kill its process for; Linux 6.12.14, 6.13.3 and 6.14 mend that")
+		s.warnOnce("on this kernel a return probe makes a syscall that a seccomp filter may kill its process for; Linux 6.12.14, 6.13.3 and 6.14 mend that")
 	}
 }
 

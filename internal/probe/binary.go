@@ -38,6 +38,8 @@ type Binary struct {
 	symbols   func() []symbol
 	byAddress func() []*symbol
 	frames    [2]func() *unwind.Table
+	cold      func() map[string][]*symbol // by the name of their function
+	bodies    map[uint64]*body            // by their start
 	lastRows  unitRows
 }
 
@@ -84,6 +86,7 @@ func newBinary(m *image) (*Binary, error) {
 
 	b.described, b.dwarf, b.golang = lazy(b.findDebugFile), lazy(b.readDWARF), lazy(m.GoTable)
 	b.symbols, b.byAddress = lazy(b.readSymbols), lazy(b.sortSymbols)
+	b.cold, b.bodies = lazy(b.indexColdParts), map[uint64]*body{}
 	b.frames[0] = lazy(func() *unwind.Table { return m.EHFrame(b.arch.unwind) })
 	b.frames[1] = lazy(func() *unwind.Table { return unwind.DebugFrame(b.arch.unwind, b.described().debugSection("frame")) })
 	return b, nil

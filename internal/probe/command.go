@@ -9,7 +9,7 @@ import (
 // a dynamic event. The site must have been resolved without Typed.
 func (s *Site) Command() string {
 	kind := "p"
-	if s.Return && !s.Go {
+	if s.Return && !s.AtRET {
 		kind = "r"
 	}
 	var b strings.Builder

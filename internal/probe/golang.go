@@ -45,7 +45,7 @@ func (b *Binary) growsStack(s *symbol, addr uint64) bool {
 
 // goReturns returns the RET instructions of a Go function. A uretprobe replaces
 // the return address, which the runtime needs in order to move the stack.
-func (b *Binary) goReturns(s *symbol) (addrs []uint64, err error) {
+func (b *Binary) goReturns(s *symbol) (exits []exit, err error) {
 	if s.assembly {
 		return nil, errors.New("it is in Go's assembly, whose returns cannot be followed")
 	}
@@ -57,13 +57,13 @@ func (b *Binary) goReturns(s *symbol) (addrs []uint64, err error) {
 		if i.Op == code.Jump && i.Target != 0 && i.Target-s.addr >= s.size {
 			return nil, errors.New("it is a wrapper that jumps to another function; probe that one")
 		} else if i.Op == code.Return {
-			addrs = append(addrs, i.Addr)
+			exits = append(exits, exit{addr: i.Addr, atRET: true})
 		}
 	}
-	if addrs == nil {
-		return nil, errors.New("it never returns")
+	if exits == nil {
+		return nil, errNoReturn
 	}
-	return addrs, nil
+	return exits, nil
 }
 
 // goFrame places the parameters of a Go function at its entry, or its results at

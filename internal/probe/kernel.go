@@ -117,6 +117,9 @@ func (k *Kernel) Resolve(d Definition, o Options) (sites []Site, err error) {
 	for i := 0; i < len(functions) && err == nil; i++ {
 		f := &functions[i]
 		s := Site{Symbol: f.name, Point: pointText(f.plain, &d.Point), Offset: d.Point.Offset, Return: d.Point.Return, function: f.plain}
+		if s.Return {
+			s.Call = &Call{Entry: s.Offset}
+		}
 		if f.module != "" {
 			s.Symbol = f.module + ":" + f.name
 		}

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// mostSites bounds one definition, whatever the options allow.
+const mostSites = 1 << 17
+
 // Options adjust resolving.
 type Options struct {
 	// Typed describes values by their types in the source, and not only as the
@@ -22,6 +25,9 @@ type Options struct {
 	SourceDir string
 	// Note, if it is not nil, is told what the user should know and is no error.
 	Note func(text string)
+	// Warn is told in place of Note when a probe can harm the program. The user must
+	// see that before the probe is set.
+	Warn func(text string)
 }
 
 func (o *Options) note(format string, args ...any) {
@@ -30,14 +36,21 @@ func (o *Options) note(format string, args ...any) {
 	}
 }
 
+func (o *Options) warn(format string, args ...any) {
+	urgent := Options{Note: o.Warn}
+	if o.Warn == nil {
+		urgent.Note = o.Note
+	}
+	urgent.note(format, args...)
+}
+
 // admit refuses more sites than were allowed.
 func (o *Options) admit(sites int) error {
-	const most = 1 << 17
 	switch {
 	case o.MaxSites > 0 && sites > o.MaxSites:
 		return fmt.Errorf("it has %d sites, and --max-probes allows %d", sites, o.MaxSites)
-	case sites > most:
-		return fmt.Errorf("it has more than %d sites", most)
+	case sites > mostSites:
+		return fmt.Errorf("it has more than %d sites", mostSites)
 	}
 	return nil
 }

@@ -70,7 +70,7 @@ func TestDefinitions(t *testing.T) {
 	t.Parallel()
 	expect(t, build(t, forAMD64+"-g -O2 $src/calc.c -o out"), map[string]string{
 		"scan expr:string n=base:u":        `p:probe_out/scan AT expr_string=\+0\(%di\):string n=%si:u32`,
-		"g:e=parse%return $retval:s32":     `r:g/e AT \$retval:s32`,
+		"g:e=parse%return $retval:s32":     `note: .*exception.*\nr:g/e AT \$retval:s32`,
 		"parse %rdi:string $comm @total":   `p:probe_out/parse AT \+0\(%di\):string \$comm @\+0x\w+:x64`,
 		"parse expr:u8[3] expr[1]":         `p:probe_out/parse AT expr_u8_3=\+0\(%di\):u8\[3\] expr=\+1\(%di\):s8`,
 		"run job->id job->tag:string":      `p:probe_out/run AT id=\+48\(%di\):s64 tag=\+36\(%di\):string`,
@@ -103,7 +103,7 @@ func TestDefinitions(t *testing.T) {
 		"run job->limits.steps[4]":         `error: .*has no element 4`,
 		"parse arg7":                       `error: .*only 6 arguments.*`,
 		"parse %nothing":                   `error: .*no register nothing.*`,
-		"twice%return $retval:s32 $stack0": `(r:probe_out/twice__return AT \$retval:s32 \$stack0\n?){2}`,
+		"twice%return $retval:s32 $stack0": `note: .*exception.*\n(r:probe_out/twice__return AT \$retval:s32 \$stack0\n?){2}`,
 	})
 }
 

@@ -4,7 +4,7 @@
 package probe
 
 // A Site is one instruction to trap. A definition may have several, under one
-// name (inlined copies, the returns of a Go function) or under many (a glob).
+// name (inlined copies, the exits of a function) or under many (a glob).
 type Site struct {
 	// Group and Event name the event, as in probe_calc:parse__return.
 	Group, Event string
@@ -23,26 +23,60 @@ type Site struct {
 	// loads the file after the probe is attached: that in the RELRO segment, as lld lays files out.
 	SemaphoreShadowed bool
 
-	// Return says that a hit is the return of a function. Offset is then the
-	// function's first instruction, for a uretprobe or kretprobe, unless Go is set.
+	// Return says that a hit is the return of a function.
 	Return bool
-	// Go says that the function is Go's, whose stack moves. A Return site is
-	// then a RET instruction, for a plain uprobe, and Goroutine tells calls apart.
-	Go bool
-	// Entry is, for a Return site, an Offset that each call passes once as it
-	// starts, with the stack pointer as the caller left it.
-	Entry uint64
-	// Goroutine is, if Go is set, the register that holds the running g. In
-	// it, the top of the goroutine's stack is at offset 8.
-	Goroutine Register
-	// Throws says that the function is C++ or Rust. An exception or a panic
-	// cannot unwind through a frame that has a uretprobe.
-	Throws bool
+	// AtRET says that a Return site is a RET instruction, for a plain uprobe. Otherwise
+	// it is for the kernel's return probe, and the stack there is as a call leaves it.
+	AtRET bool
+	// TailCalls is how many jumps to other functions lead to an AtRET site. If there are
+	// any, the instruction also runs for calls that the probe is not about.
+	TailCalls int
+	// Call is set at a Return site, and is shared by all those of one function.
+	Call *Call
+
+	// Frameless says that the frame pointer is the caller's here, so that a walk of frame
+	// pointers would miss the caller. The return address is then ReturnOffset bytes
+	// above the stack pointer on amd64, and in the link register on arm64.
+	Frameless    bool
+	ReturnOffset int
 
 	Args []Arg
 
 	function string // by the name that Event was made from
 }
+
+// A Call says how to follow a function's calls from their start to their return.
+type Call struct {
+	// Entry is the Offset at which a call starts, with the stack pointer as the caller left it.
+	Entry uint64
+	// Waypoints are the other instructions to trap, by Offset.
+	Waypoints map[uint64]Waypoint
+	// Endless says that the function never returns. Its one Site only names the event.
+	Endless bool
+	// Go says that the function is Go's, whose stack moves. Goroutine is then the
+	// register that holds the running g, which has the top of its stack at offset 8.
+	Go        bool
+	Goroutine Register
+}
+
+// A Waypoint is a set of facts about an instruction on the way to a return. With
+// them, a tail call is told from a plain call of the same function. The values
+// are those of the BPF code.
+type Waypoint uint16
+
+// The facts.
+const (
+	// Arrives marks the start of a function that a tail call may lead to.
+	Arrives Waypoint = 1 << iota
+	// Jumps marks a tail call.
+	Jumps
+	// Loops marks a jump from a function to its own start, which is no new call.
+	Loops
+	// Stays marks the instruction after a conditional Jumps or Loops.
+	Stays
+	// OwnCode marks an instruction that runs only in calls of the probed function.
+	OwnCode
+)
 
 // Name returns the event's full name.
 func (s *Site) Name() string { return s.Group + ":" + s.Event }

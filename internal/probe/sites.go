@@ -5,8 +5,11 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+
+	"sysreel/internal/binary/code"
 )
 
 // Resolve implements Target.
@@ -33,18 +36,27 @@ func (b *Binary) sites(d *Definition, o *Options) (sites []Site, err error) {
 	if err := cmp.Or(err, o.admit(len(places))); err != nil {
 		return nil, err
 	}
-	var skipped []string
+	var skipped, unsafe []string
 	for _, at := range places {
-		addrs, why := b.trapAddresses(&at, d.Point.Return)
+		r, why := b.prepare(&at, d.Point.Return, o)
 		if why != nil {
 			skipped, err = append(skipped, fmt.Sprintf("%s is left out: %v", at.name, why)), why
 			continue
 		}
-		found, err := b.sitesAt(at, addrs, d, o)
+		if r.endless && len(places) == 1 {
+			o.note("%s never returns", at.name)
+		}
+		if r.unsafe != nil {
+			unsafe = append(unsafe, fmt.Sprintf("%s needs the kernel's return probe, since %v", pointText(at.name, &d.Point), r.unsafe))
+		}
+		found, err := b.sitesAt(at, &r, d, o)
 		if err != nil {
 			return nil, err
 		}
-		sites = append(sites, found...)
+		// The limit that the user sets is on places. This one is on memory.
+		if sites = append(sites, found...); len(sites) > mostSites {
+			return nil, o.admit(len(sites))
+		}
 	}
 	if sites == nil {
 		return nil, err
@@ -56,52 +68,68 @@ func (b *Binary) sites(d *Definition, o *Options) (sites []Site, err error) {
 	if len(skipped) > maxNotes {
 		o.note("%d more functions are left out", len(skipped)-maxNotes)
 	}
-	if !o.Typed && slices.ContainsFunc(sites, func(s Site) bool { return s.Return && s.Throws }) {
-		o.note("while %s is traced, an exception or a panic that unwinds through it aborts the program", d.Point.Text)
+	switch {
+	case len(unsafe) == 0:
+	case !o.Typed:
+		o.warn("as a lasting event, %s is the kernel's return probe. %s. sysreel trace --probe avoids that where it can", d.Point.Text, ReturnProbeRisk)
+	case len(unsafe) == 1:
+		o.warn("%s. %s", unsafe[0], ReturnProbeRisk)
+	default:
+		o.warn("%s; so do %d more that %s matches. %s", unsafe[0], len(unsafe)-1, d.Point.Text, ReturnProbeRisk)
 	}
 	if o.Typed && len(d.Args) == 0 && !d.Point.Return && b.dwarf() == nil {
 		o.note("parameters are not shown: %s. Without, try '%s arg1 arg2:string'", b.undescribed(), d.Point.Text)
 	}
-	return sites, cmp.Or(b.dwarf().Err(), o.admit(len(sites)))
+	if !o.Typed {
+		return sites, cmp.Or(b.dwarf().Err(), o.admit(len(sites)))
+	}
+	return sites, b.dwarf().Err()
 }
 
-// returnsTwice lists the functions that keep their return address, which a uretprobe replaces with one that works once.
+// ReturnProbeRisk says what the kernel's return probe can do to a program.
+const ReturnProbeRisk = "That replaces the return address, so the program can crash or misbehave if an exception, a panic or a thread's " +
+	"cancellation unwinds through the call, if it switches stacks during the call, as fibers do, or if it reads the address"
+
+var errNoReturn = errors.New("it never returns")
+
+// returnsTwice lists the functions that save their return address in order to return to it again.
 var returnsTwice = []string{"setjmp", "sigsetjmp", "vfork", "getcontext", "swapcontext"}
 
-// trapAddresses returns where to trap for a place, or why it cannot be done. It moves a Go function's start past its stack check.
-func (b *Binary) trapAddresses(at *place, isReturn bool) ([]uint64, error) {
+// prepare checks that a place can be probed, and moves a Go function's start past
+// its stack check. For a return it finds the exits; otherwise the place is the only one.
+func (b *Binary) prepare(at *place, isReturn bool, o *Options) (r route, err error) {
 	if at.isGo() && at.addr == at.symbol.addr {
 		at.addr = b.goEntry(at.symbol)
 	}
-	switch {
+	switch r.exits = []exit{{addr: at.addr}}; {
 	case !b.file.isCode(at.addr):
-		return nil, errors.New("it is outside the file's code")
+		err = errors.New("it is outside the file's code")
 	case !isReturn:
 	case !at.start:
-		return nil, errors.New("%return takes the start of a function")
+		err = errors.New("%return takes the start of a function")
 	case at.isGo():
-		return b.goReturns(at.symbol)
+		r.exits, err = b.goReturns(at.symbol)
 	case at.addr == b.file.Entry:
-		return nil, errors.New("nothing calls the entry point, so it has no return address")
+		err = errors.New("nothing calls the entry point, so it has no return address")
 	case slices.Contains(returnsTwice, strings.TrimLeft(at.name, "_")):
-		return nil, errors.New("it returns twice, and a return probe would crash the program")
+		err = errors.New("it returns twice, and a return probe would crash the program")
+	case !o.Typed:
+		r.unsafe = errors.New("it is a lasting event")
+	default:
+		if r = b.routeOf(at.addr); len(r.exits) == 0 {
+			r.exits, r.endless = []exit{{addr: at.addr, atRET: true}}, true
+		}
 	}
-	return []uint64{at.addr}, nil
+	return r, err
 }
 
-func (b *Binary) sitesAt(at place, addrs []uint64, d *Definition, o *Options) (sites []Site, err error) {
-	s := Site{Path: b.Path, Point: pointText(at.name, &d.Point), Return: d.Point.Return, Go: at.isGo(), function: at.name}
+func (b *Binary) sitesAt(at place, r *route, d *Definition, o *Options) (sites []Site, err error) {
+	s := Site{Path: b.Path, Point: pointText(at.name, &d.Point), Return: d.Point.Return, function: at.name}
 	if s.Return {
-		s.Entry, _ = b.file.offset(at.addr, elf.PF_X)
+		s.Call = b.callOf(&at, r)
 	}
-	if s.Go {
-		s.Goroutine = b.arch.registers[b.arch.goroutine]
-	}
-	language := functionLanguage(at.scope)
-	s.Throws = language == languageCPP || language == languageRust ||
-		at.symbol != nil && (strings.HasPrefix(string(at.symbol.name), "_Z") || strings.HasPrefix(string(at.symbol.name), "_R"))
-	for _, addr := range addrs {
-		at.addr = addr
+	for _, e := range r.exits {
+		at.addr, s.AtRET, s.TailCalls = e.addr, e.atRET, e.tailCalls
 		f := b.frameAt(&at, d, o)
 		if s.Args, err = f.args(d, o); err != nil {
 			return nil, err
@@ -109,10 +137,52 @@ func (b *Binary) sitesAt(at place, addrs []uint64, d *Definition, o *Options) (s
 		if !b.file.isCode(at.addr) {
 			return nil, errors.New("its debug information does not fit its code")
 		}
+		for i := 0; s.AtRET && !at.isGo() && i < len(s.Args); i++ {
+			s.Args[i].Pieces = slices.Clone(s.Args[i].Pieces)
+			for j, p := range s.Args[i].Pieces {
+				s.Args[i].Pieces[j] = b.arch.asAfterReturn(p)
+			}
+		}
 		s.Offset = f.offset
+		if s.Frameless = s.AtRET || !s.Return && at.start && !at.inlined(); !s.Frameless && !s.Return {
+			s.ReturnOffset, s.Frameless = b.returnOffset(at.addr)
+		}
 		sites = append(sites, s)
 	}
 	return sites, nil
+}
+
+func (b *Binary) callOf(at *place, r *route) *Call {
+	c := &Call{Endless: r.endless, Go: at.isGo(), Goroutine: b.arch.registers[b.arch.goroutine], Waypoints: map[uint64]Waypoint{}}
+	c.Entry, _ = b.file.offset(at.addr, elf.PF_X)
+	for addr, w := range r.waypoints {
+		if offset, ok := b.file.offset(addr, elf.PF_X); ok && !b.isFragile(addr) {
+			c.Waypoints[offset] = w
+		}
+	}
+	return c
+}
+
+// isFragile reports whether a trap at addr could change what its instruction does.
+func (b *Binary) isFragile(addr uint64) bool {
+	const longest = 15
+	offset, _ := b.file.offset(addr, elf.PF_X)
+	first, _ := code.Decode(b.arch.machine, b.file.at(offset, longest), addr)
+	return len(first) > 0 && first[0].Fragile
+}
+
+// returnOffset gives a Site its ReturnOffset and Frameless, from the unwind tables.
+func (b *Binary) returnOffset(addr uint64) (offset int, frameless bool) {
+	cfa, known := b.cfa(addr)
+	above := cfa.Offset - b.arch.stackParams
+	if !known || cfa.Register != b.arch.registers[b.arch.sp] || cfa.Loads != nil || above < 0 || above > math.MaxInt32 {
+		return 0, false
+	}
+	// Go's and arm64's tables go by the stack pointer even where a frame pointer has been set up.
+	if _, isGo := b.golang().Lookup(addr); above > 0 && (isGo || b.arch.machine == elf.EM_AARCH64) {
+		return 0, false
+	}
+	return int(above), true
 }
 
 // pointText is the point as it was written, but with the function that a glob matched.
@@ -142,7 +212,7 @@ func (b *Binary) Variables(p Point, globals bool, o Options) (scopes []Scope, er
 		}
 		d := &Definition{Point: p, Args: []ArgSpec{{Variable: "$vars"}}}
 		for _, at := range places {
-			if _, err := b.trapAddresses(&at, false); err != nil || !at.scope.Valid() {
+			if _, err := b.prepare(&at, false, &o); err != nil || !at.scope.Valid() {
 				continue
 			}
 			f, where := b.frameAt(&at, d, &o), at.name

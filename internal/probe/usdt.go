@@ -80,6 +80,7 @@ func (b *Binary) usdtSites(d *Definition, o *Options) (sites []Site, err error) 
 			Group: identifier("sdt_"+n.provider, maxEventName), Point: Printable("%" + n.provider + ":" + n.name),
 			Path: b.Path, Offset: f.offset, function: n.name,
 		}
+		s.ReturnOffset, s.Frameless = b.returnOffset(n.addr)
 		if n.semaphore != 0 {
 			var ok bool
 			if s.Semaphore, ok = b.file.offset(n.semaphore, elf.PF_W); !ok {

@@ -2,6 +2,8 @@
 #include "test.h"
 
 #include <linux/seccomp.h>
+#include <setjmp.h>
+#include <ucontext.h>
 
 #define PROBED __attribute__((noinline, used))
 /* Keeps a value, and the call that has it, from being optimised away. */
@@ -77,6 +79,112 @@ SCENARIO(deep)
 	CHECK(descend(99) == 100);
 }
 
+/* Each of these ends by jumping to the next function. */
+#define TAIL __attribute__((musttail)) return
+
+static jmp_buf escape;
+
+PROBED long helper(long n)
+{
+	if (n < 0)
+		longjmp(escape, 1);
+	USE(n);
+	return 2 * n;
+}
+
+PROBED long relay(long n)
+{
+	TAIL helper(n + 1);
+}
+
+PROBED long is_even(long n);
+
+PROBED long is_odd(long n)
+{
+	if (!n)
+		return 0;
+	TAIL is_even(n - 1);
+}
+
+PROBED long is_even(long n)
+{
+	if (!n)
+		return 1;
+	TAIL is_odd(n - 1);
+}
+
+/* One call site and one frame serve all the calls. */
+SCENARIO(tails)
+{
+	static long (*volatile const calls[])(long) = { relay, helper, relay, helper, relay, is_even };
+	static const long arguments[] = { 1, 3, -5, 4, 9, 5 };
+
+	for (volatile int i = 0; i < 6; i++) {
+		if (!setjmp(escape))
+			USE(calls[i](arguments[i]));
+	}
+}
+
+/* Where dispatch ends cannot be known, so it gets the kernel's return probe. */
+long (*volatile dispatched)(long);
+
+PROBED long dispatch(long n)
+{
+	TAIL dispatched(n);
+}
+
+static long nest(long n)
+{
+	long below = n ? dispatch(n - 1) : 0;
+
+	USE(below);
+	return below + 1;
+}
+
+SCENARIO(nested)
+{
+	dispatched = nest;
+	CHECK(dispatch(99) == 100);
+}
+
+static ucontext_t scheduler, fibers[2];
+
+PROBED long await_turn(long who)
+{
+	OK(swapcontext(&fibers[who], &scheduler));
+	USE(who);
+	return 100 + who;
+}
+
+static void run_fiber(int who)
+{
+	for (int i = 0; i < 2; i++)
+		CHECK(await_turn(who) == 100 + who);
+}
+
+static void *give_turns(void *unused)
+{
+	for (int i = 0; i < 2; i++)
+		OK(swapcontext(&scheduler, &fibers[i]));
+	return unused;
+}
+
+/* Each call returns on another thread than it began on. */
+SCENARIO(fibers)
+{
+	static char stacks[2][1 << 16];
+
+	for (int i = 0; i < 2; i++) {
+		OK(getcontext(&fibers[i]));
+		fibers[i].uc_stack = (stack_t){ .ss_sp = stacks[i], .ss_size = sizeof(stacks[i]) };
+		fibers[i].uc_link = &scheduler;
+		makecontext(&fibers[i], (void (*)(void))run_fiber, 1, i);
+	}
+	give_turns(NULL);
+	join(start_thread(give_turns, NULL));
+	give_turns(NULL);
+}
+
 static void *descend_often(void *count)
 {
 	for (long i = 0; i < (long)count; i++)
@@ -110,8 +218,10 @@ SCENARIO(family)
 
 SCENARIO(strict)
 {
+	dispatched = helper;
 	OK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
 	USE(parse("confined", 5));
+	USE(dispatch(4));
 	syscall(SYS_exit, 0);
 }
 

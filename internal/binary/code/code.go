@@ -13,33 +13,51 @@ import (
 // Op is what an instruction does, as far as that matters here.
 type Op uint8
 
-// The operations. All but the first two have a Target, which is 0 if it is computed.
+// The operations. From Jump on they have a Target, which is 0 if it is computed.
 const (
 	Other   Op = iota
+	Padding    // does nothing
+	Halt       // raises a signal, and marks a place that is never reached
 	Return     // from a function
+	Switch     // jumps to a base plus an offset, as a switch statement does
 	Jump       // always
+	Table      // jumps to one of the addresses in the array at Target
 	Branch     // on a condition
 	Call       // of a function
 	Address    // puts Target in a register
 	Load       // puts the word at Target in a register
 )
 
+// AlwaysJumps reports whether op is an unconditional jump of any kind.
+func (op Op) AlwaysJumps() bool { return op == Switch || op == Jump || op == Table }
+
 // Instruction is one decoded instruction.
 type Instruction struct {
 	Addr, Target uint64
 	Size         int
 	Op           Op
+	// Fragile says that some kernels refuse a uprobe on it, or run it wrongly under one.
+	Fragile bool
+}
+
+// registers is what is known of the general registers from the instructions so far.
+type registers struct {
+	pages [32]uint64 // what ADRP last put in each
+	sums  [32]bool   // whether each holds the sum of two registers
 }
 
 // Decode decodes code that is loaded at addr. With an error, it returns the instructions before the bad one.
 func Decode(machine elf.Machine, text []byte, addr uint64) (all []Instruction, err error) {
-	var pages [32]uint64
+	var known registers
 	for len(text) > 0 {
 		i := Instruction{Addr: addr}
 		if machine == elf.EM_AARCH64 {
-			i.arm64(text, &pages)
+			i.arm64(text, &known)
 		} else {
-			i.amd64(text)
+			i.amd64(text, &known)
+		}
+		if i.Op == Return || i.Op == Call || i.Op.AlwaysJumps() {
+			clear(known.sums[:])
 		}
 		if i.Size == 0 {
 			return all, fmt.Errorf("the instruction at %#x is not known", addr)
@@ -49,14 +67,16 @@ func Decode(machine elf.Machine, text []byte, addr uint64) (all []Instruction, e
 	return all, nil
 }
 
-func (i *Instruction) amd64(text []byte) {
+func (i *Instruction) amd64(text []byte, known *registers) {
 	const endbr64, longest = "\xf3\x0f\x1e\xfa", 15
 	if bytes.HasPrefix(text, []byte(endbr64)) {
 		i.Size = len(endbr64)
 		return
 	}
-	if size, ok := vectorSize(text); ok {
-		i.Size = size
+	if size, opcode, ok := vectorSize(text); ok {
+		// Linux has looked at the opcode byte without its prefix, and so taken these
+		// for jumps, calls and no-ops, which it emulates.
+		i.Size, i.Fragile = size, opcode&0xf0 == 0x70 || bytes.IndexByte([]byte("\x90\x9a\x9d\xc2\xca\xcb\xe8\xe9\xea\xeb"), opcode) >= 0
 		return
 	}
 	// x86asm indexes past the end of some instructions that are cut short.
@@ -73,10 +93,25 @@ func (i *Instruction) amd64(text []byte) {
 	}
 	memory, _ := inst.Args[1].(x86asm.Mem)
 	constant, isConstant := inst.Args[1].(x86asm.Imm)
-	_, toRegister := inst.Args[0].(x86asm.Reg)
+	register, toRegister := inst.Args[0].(x86asm.Reg)
+	_, fromRegister := inst.Args[1].(x86asm.Reg)
+	table, _ := inst.Args[0].(x86asm.Mem)
+	isSum := false
+	if toRegister && register >= x86asm.RAX && register <= x86asm.R15 {
+		sum := &known.sums[register-x86asm.RAX]
+		isSum, *sum = *sum, inst.Op == x86asm.ADD && fromRegister || inst.Op == x86asm.LEA && memory.Base != 0 && memory.Index != 0
+	}
 	switch {
+	case inst.Op == x86asm.NOP, inst.Op == x86asm.XCHG && inst.Args[0] == inst.Args[1]:
+		i.Op = Padding
+	case inst.Op == x86asm.UD1, inst.Op == x86asm.UD2, inst.Op == x86asm.HLT, text[0] == 0xcc:
+		i.Op = Halt
 	case inst.Op == x86asm.RET:
 		i.Op = Return
+	case inst.Op == x86asm.JMP && isSum:
+		i.Op = Switch
+	case inst.Op == x86asm.JMP && table.Base == 0 && table.Scale == 8:
+		i.Op, i.Target = Table, uint64(table.Disp)
 	case inst.Op == x86asm.JMP:
 		i.Op = Jump
 	case inst.Op == x86asm.CALL:
@@ -92,7 +127,7 @@ func (i *Instruction) amd64(text []byte) {
 
 // vectorSize measures an instruction with a VEX or EVEX prefix, of which x86asm
 // knows only some. Its size is 0 if it is malformed.
-func vectorSize(text []byte) (size int, isVector bool) {
+func vectorSize(text []byte) (size int, opcode byte, isVector bool) {
 	var b [8]byte
 	copy(b[:], text)
 	var opcodes byte // which map of them
@@ -104,7 +139,7 @@ func vectorSize(text []byte) (size int, isVector bool) {
 	case 0x62:
 		size, opcodes = 4, b[1]&7
 	default:
-		return 0, false
+		return 0, 0, false
 	}
 	const vzeroupper = 0x77
 	op, mode, operand, base := b[size], b[size+1]>>6, b[size+1]&7, b[size+2]&7
@@ -123,24 +158,34 @@ func vectorSize(text []byte) (size int, isVector bool) {
 		size++ // an immediate
 	}
 	if opcodes < 1 || opcodes > 3 || size > len(text) {
-		return 0, true
+		return 0, op, true
 	}
-	return size, true
+	return size, op, true
 }
 
-// arm64 decodes one instruction. pages holds what ADRP last put in each register.
-func (i *Instruction) arm64(text []byte, pages *[32]uint64) {
+func (i *Instruction) arm64(text []byte, known *registers) {
 	if len(text) < 4 {
 		return
 	}
 	i.Size = 4
 	w := binary.LittleEndian.Uint32(text)
 	signed := func(shift, bits uint) uint64 { return uint64(int32(w<<(32-shift-bits)) >> (32 - bits)) }
-	page, low := pages[w>>5&31], uint64(w>>10&0xfff)
+	page, low := known.pages[w>>5&31], uint64(w>>10&0xfff)
+	// Most instructions write the register in their low bits. Taking all to do so only forgets a sum.
+	isSum := known.sums[w>>5&31]
+	known.sums[w&31] = w>>24 == 0x8b // ADD of two registers
 	switch {
-	case w&0xfffffc1f == 0xd65f0000, w&^0x400 == 0xd65f0bff: // RET, RETAA, RETAB
+	case w == 0xd503201f: // NOP
+		i.Op = Padding
+	case w&0xffe0001f == 0xd4200000, w>>16 == 0: // BRK, UDF
+		i.Op = Halt
+	case w&0xfffffc1f == 0xd65f0000: // RET
 		i.Op = Return
-	case w&0xfffffc1f == 0xd61f0000: // BR
+	case w&^0x400 == 0xd65f0bff: // RETAA, RETAB
+		i.Op, i.Fragile = Return, true
+	case w&0xfffffc1f == 0xd61f0000 && isSum: // BR
+		i.Op = Switch
+	case w&0xfffffc1f == 0xd61f0000, w&0xfefff800 == 0xd61f0800: // BR, BRAA and its kin
 		i.Op = Jump
 	case w&0xfffffc1f == 0xd63f0000: // BLR
 		i.Op = Call
@@ -152,10 +197,12 @@ func (i *Instruction) arm64(text []byte, pages *[32]uint64) {
 		i.Op, i.Target = Branch, i.Addr+4*signed(5, 19)
 	case w>>25&0x3f == 0x1b: // TBZ, TBNZ
 		i.Op, i.Target = Branch, i.Addr+4*signed(5, 14)
+	case w&0x3b000000 == 0x18000000: // LDR of a literal
+		i.Op, i.Target = Load, i.Addr+4*signed(5, 19)
 	case w&0x9f000000 == 0x10000000: // ADR
 		i.Op, i.Target = Address, i.Addr+(signed(5, 19)<<2|uint64(w>>29&3))
 	case w&0x9f000000 == 0x90000000: // ADRP
-		pages[w&31] = i.Addr&^0xfff + (signed(5, 19)<<2|uint64(w>>29&3))<<12
+		known.pages[w&31] = i.Addr&^0xfff + (signed(5, 19)<<2|uint64(w>>29&3))<<12
 	case w>>22 == 0x244 && page != 0: // ADD
 		i.Op, i.Target = Address, page+low
 	case w>>22 == 0x3e5 && page != 0: // LDR

@@ -14,18 +14,25 @@ func TestDecode(t *testing.T) {
 			"f30f1efa":                 {},
 			"7610":                     {Op: Branch, Target: at + 0x12},
 			"e9fbffffff":               {Op: Jump, Target: at},
+			"ff24c500204000":           {Op: Table, Target: 0x402000},
+			"0f1f4000":                 {Op: Padding},
+			"6690":                     {Op: Padding},
+			"0f0b":                     {Op: Halt},
 			"ffe0":                     {Op: Jump},
 			"488d05f9ffffff":           {Op: Address, Target: at},
 			"488b0510000000":           {Op: Load, Target: at + 0x17},
-			"c5f877":                   {}, // vzeroupper
-			"c4e2f9f7c3":               {}, // shlx, whose last byte alone is a RET
-			"c5fe6f8424c3000000":       {}, // vmovdqu 0xc3(%rsp)
-			"c4e37d39c0c3":             {}, // vextracti128
-			"62f1fe486f05c3000000":     {}, // vmovdqu64 0xc3(%rip)
-			"62f37d203f042500100000c3": {}, // vpcmpb with an absolute address
+			"c5f877":                   {Fragile: true}, // vzeroupper
+			"c4e2f9f7c3":               {},              // shlx, whose last byte alone is a RET
+			"c5fe6f8424c3000000":       {},              // vmovdqu 0xc3(%rsp)
+			"c4e37d39c0c3":             {},              // vextracti128
+			"62f1fe486f05c3000000":     {},              // vmovdqu64 0xc3(%rip)
+			"62f37d203f042500100000c3": {},              // vpcmpb with an absolute address
 		},
 		elf.EM_AARCH64: {
 			"c0035fd6":         {Op: Return},
+			"ff0b5fd6":         {Op: Return, Fragile: true},
+			"00021fd6":         {Op: Jump},
+			"2088208b00001fd6": {Op: Switch}, // add, br
 			"89000054":         {Op: Branch, Target: at + 16},
 			"ffffff17":         {Op: Jump, Target: at - 4},
 			"02000094":         {Op: Call, Target: at + 8},

@@ -77,20 +77,35 @@ func (t *Table) Size() int {
 
 // Rule returns the rule for the instruction at addr, or nil.
 func (t *Table) Rule(addr uint64) *Rule {
-	if t == nil {
-		return nil
-	}
-	i := sort.Search(len(t.entries), func(i int) bool { return t.entries[i].start > addr })
-	if i == 0 {
-		return nil
-	}
-	c := cursor.Cursor{Data: t.data, Pos: t.entries[i-1].offset}
-	unit, offsetSize := c.Unit()
 	var f fde
-	if !t.readFDE(&f, unit, offsetSize) || addr-f.start >= f.size {
+	if !t.find(&f, addr) {
 		return nil
 	}
 	return t.run(&f, addr)
+}
+
+// Range returns the code that is described together with addr, which is a
+// function or a part of one. The size is 0 if addr is not described.
+func (t *Table) Range(addr uint64) (start, size uint64) {
+	var f fde
+	if !t.find(&f, addr) {
+		return 0, 0
+	}
+	return f.start, f.size
+}
+
+// find reads the FDE that covers addr, and reports whether there is one.
+func (t *Table) find(f *fde, addr uint64) bool {
+	if t == nil {
+		return false
+	}
+	i := sort.Search(len(t.entries), func(i int) bool { return t.entries[i].start > addr })
+	if i == 0 {
+		return false
+	}
+	c := cursor.Cursor{Data: t.data, Pos: t.entries[i-1].offset}
+	unit, offsetSize := c.Unit()
+	return t.readFDE(f, unit, offsetSize) && addr-f.start < f.size
 }
 
 // A cie holds what frame descriptions have in common.

@@ -14,14 +14,14 @@ import (
 )
 
 type probeSite struct {
-	_          structs.HostLayout
-	Source     uint32
-	FirstFetch uint32
-	Fetches    uint32
-	Function   uint32
-	Flags      uint16
-	Goroutine  uint16
-	Unused     uint32
+	_            structs.HostLayout
+	Source       uint32
+	FirstFetch   uint32
+	Fetches      uint32
+	Function     uint32
+	Flags        uint16
+	Goroutine    uint16
+	ReturnOffset uint32
 }
 
 type probeSlot struct {
@@ -36,7 +36,7 @@ type probeSlot struct {
 const (
 	probeMapCpus           = "cpus"
 	probeMapFetches        = "fetches"
-	probeMapFrames         = "frames"
+	probeMapOpenCalls      = "open_calls"
 	probeMapRing0          = "ring0"
 	probeMapRing1          = "ring1"
 	probeMapRing10         = "ring10"
@@ -141,7 +141,7 @@ type probeProgramSpecs struct {
 type probeMapSpecs struct {
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	Fetches        *ebpf.MapSpec `ebpf:"fetches"`
-	Frames         *ebpf.MapSpec `ebpf:"frames"`
+	OpenCalls      *ebpf.MapSpec `ebpf:"open_calls"`
 	Ring0          *ebpf.MapSpec `ebpf:"ring0"`
 	Ring1          *ebpf.MapSpec `ebpf:"ring1"`
 	Ring10         *ebpf.MapSpec `ebpf:"ring10"`
@@ -220,7 +220,7 @@ func (o *probeObjects) Close() error {
 type probeMaps struct {
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	Fetches        *ebpf.Map `ebpf:"fetches"`
-	Frames         *ebpf.Map `ebpf:"frames"`
+	OpenCalls      *ebpf.Map `ebpf:"open_calls"`
 	Ring0          *ebpf.Map `ebpf:"ring0"`
 	Ring1          *ebpf.Map `ebpf:"ring1"`
 	Ring10         *ebpf.Map `ebpf:"ring10"`
@@ -249,7 +249,7 @@ func (m *probeMaps) Close() error {
 	return _ProbeClose(
 		m.Cpus,
 		m.Fetches,
-		m.Frames,
+		m.OpenCalls,
 		m.Ring0,
 		m.Ring1,
 		m.Ring10,

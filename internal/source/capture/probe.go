@@ -1,7 +1,9 @@
 package capture
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"sysreel/internal/probe"
@@ -21,8 +23,6 @@ type Site struct {
 	Plan fetch.Plan
 	// Source is its index among the probes of Header.Sources, which come last.
 	Source int
-	// AtRET says that a Return site is a RET instruction, as all of Go are.
-	AtRET bool
 	// PerProcess sets the trap in each target process, and not in all that run the file.
 	PerProcess bool
 	// Optional says that if the kernel refuses it, the trace goes on without.
@@ -33,16 +33,18 @@ func (p *Probes) perProcess() bool {
 	return slices.ContainsFunc(p.Sites, func(s Site) bool { return s.PerProcess })
 }
 
-// The flags of struct site.
+// The flags of struct site, which go on from those of probe.Waypoint.
 const (
-	siteShown = 1 << iota
-	siteOpens
+	siteOpens = uint16(probe.OwnCode) << (iota + 1)
 	siteCloses
+	siteShown
 	siteGo
-	siteByRET
+	siteHijacks
+	siteReturned
+	siteFrameless
 )
 
-// trap is a probe as the kernel sets it: a Site, or the entry that times one.
+// trap is a probe as the kernel sets it: a Site, or a place that pairs one with its entry.
 type trap struct {
 	*Site
 	index  int // in the sites map
@@ -54,59 +56,99 @@ type trap struct {
 
 func (t *trap) String() string { return fmt.Sprintf("%s (%s)", t.Name(), t.Point) }
 
-// traps lays the sites out for the kernel side. The entry of a function whose
-// return is probed costs no second run of the program if it is probed anyway.
+// dispensable reports whether a trap only guards against calls that never returned.
+func (t *trap) dispensable() bool { return t.row.Flags&^uint16(probe.Arrives|probe.Stays) == 0 }
+
+// turn orders the traps at one instruction: entries first, and then returns from the innermost out.
+func (t *trap) turn() int {
+	switch {
+	case t.row.Flags&siteCloses != 0:
+		return 2 + t.TailCalls
+	case t.row.Flags&(siteShown|siteOpens) == 0:
+		return 1
+	}
+	return 0
+}
+
+// traps lays the sites out for the kernel side, in the order in which to set them.
 func (p *Probes) traps() (traps []*trap, steps []fetch.Step) {
 	type place struct {
 		path, symbol string
 		offset       uint64
+		perProcess   bool
 	}
-	type call struct {
-		place
-		name string
-	}
-	entries, functions := map[place]*trap{}, map[call]uint32{}
-	add := func(t *trap) *trap {
-		t.index, traps = len(traps), append(traps, t)
-		return t
-	}
+	var calls []*probe.Call
+	exits, entries := map[*probe.Call][]*trap{}, map[place]*trap{}
 	for i := range p.Sites {
 		s := &p.Sites[i]
-		t := add(&trap{Site: s, offset: s.Offset, returns: s.Return && !s.AtRET, row: probeSite{
+		t := &trap{Site: s, offset: s.Offset, returns: s.Return && !s.AtRET, row: probeSite{
 			Source: uint32(s.Source), FirstFetch: uint32(len(steps)), Fetches: uint32(len(s.Plan.Steps)), Flags: siteShown,
-		}})
-		if steps = append(steps, s.Plan.Steps...); !s.Return {
-			entries[place{s.Path, s.Symbol, s.Offset}] = t
+			ReturnOffset: uint32(s.ReturnOffset),
+		}}
+		if s.Frameless {
+			t.row.Flags |= siteFrameless
+		}
+		traps, steps = append(traps, t), append(steps, s.Plan.Steps...)
+		if !s.Return {
+			entries[place{s.Path, s.Symbol, s.Offset, s.PerProcess}] = t
+		} else if exits[s.Call] = append(exits[s.Call], t); len(exits[s.Call]) == 1 {
+			calls = append(calls, s.Call)
 		}
 	}
-	for _, t := range traps[:len(p.Sites)] {
-		// The two probes of a function that is only a RET would run in no set order.
-		if !t.Return || t.AtRET && t.Offset == t.Entry {
-			continue
-		}
-		c := call{place{t.Path, t.Symbol, t.Entry}, t.Name()}
-		if functions[c] == 0 {
-			functions[c] = uint32(len(functions) + 1)
-			entry := entries[c.place]
-			if delete(entries, c.place); entry == nil {
-				entry = add(&trap{Site: t.Site, offset: t.Entry})
-			}
-			entry.times(siteOpens, functions[c], t.Site)
-		}
-		t.times(siteCloses, functions[c], t.Site)
+	for i, c := range calls {
+		// An entry that is probed anyway needs no second trap.
+		s := exits[c][0].Site
+		entry := place{s.Path, s.Symbol, c.Entry, s.PerProcess}
+		traps = append(traps, pair(uint32(i), entries[entry], exits[c])...)
+		delete(entries, entry)
+	}
+	// At one instruction, the kernel runs first the probe that was set last. This
+	// order also means that no call is opened before its exits have their traps.
+	slices.SortStableFunc(traps, func(a, b *trap) int { return cmp.Compare(b.turn(), a.turn()) })
+	for i, t := range traps {
+		t.index = i
 	}
 	return traps, steps
 }
 
-// times makes t one end of the calls that return at a site.
-func (t *trap) times(end uint16, function uint32, at *Site) {
-	t.row.Flags |= end
-	t.row.Function = function
-	if at.AtRET {
-		t.row.Flags |= siteByRET
+// pair sets up the traps of one function to pair its entries and returns. It
+// returns those that it has to add. entry is nil if that has no trap yet.
+func pair(function uint32, entry *trap, exits []*trap) (added []*trap) {
+	site, byOffset := exits[0].Site, map[uint64]*trap{}
+	c := site.Call
+	if c.Endless {
+		exits[0].row.Flags = 0
+		return nil
 	}
-	if at.Go {
-		t.row.Flags |= siteGo
-		t.row.Goroutine = uint16(at.Goroutine.Offset)
+	give := func(t *trap, flags uint16) {
+		if t.row.Function, t.row.Flags = function, t.row.Flags|flags; c.Go {
+			t.row.Goroutine, t.row.Flags = uint16(c.Goroutine.Offset), t.row.Flags|siteGo
+		}
 	}
+	at := func(offset uint64) *trap {
+		if byOffset[offset] == nil {
+			byOffset[offset] = &trap{Site: site, offset: offset}
+			added = append(added, byOffset[offset])
+		}
+		return byOffset[offset]
+	}
+	if entry != nil {
+		byOffset[c.Entry] = entry
+	}
+	give(at(c.Entry), siteOpens)
+	for _, t := range exits {
+		if give(t, siteCloses); t.TailCalls == 0 {
+			give(t, uint16(probe.OwnCode))
+		}
+		if t.returns {
+			give(t, siteReturned)
+			give(at(t.offset), siteHijacks)
+		} else if t.offset != c.Entry {
+			byOffset[t.offset] = t
+		}
+	}
+	for _, offset := range slices.Sorted(maps.Keys(c.Waypoints)) {
+		give(at(offset), uint16(c.Waypoints[offset]))
+	}
+	return added
 }

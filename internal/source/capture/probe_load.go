@@ -69,7 +69,7 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 		calls = maxCalls
 	}
 	for name, entries := range map[string]int{
-		probeMapScratches: slots, probeMapSlots: slots, probeMapFrames: calls,
+		probeMapScratches: slots, probeMapSlots: slots, probeMapOpenCalls: calls,
 		probeMapSites: len(traps), probeMapFetches: len(steps) + 1,
 	} {
 		m := spec.Maps[name]

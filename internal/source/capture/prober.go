@@ -56,7 +56,7 @@ func newProber(s *Session, traps []*trap, k *Kernel) *prober {
 		session: s, kernel: k, done: make(chan struct{}),
 		files: map[string]*probedFile{}, batches: map[batch][]*trap{}, processes: map[int]*probedProcess{},
 	}
-	// Returns go last, so that none comes without its entry.
+	// The kernel's return probes go last, so that none comes without its entry.
 	for _, returns := range []bool{false, true} {
 		for _, t := range traps {
 			if b := t.batch(); t.returns == returns {
@@ -105,7 +105,7 @@ func (p *prober) attachToFiles() (err error) {
 }
 
 func (p *prober) leaveOut(t *trap, err error) error {
-	if !t.Optional || !isRefusal(err) {
+	if !t.Optional && !t.dispensable() || !isRefusal(err) {
 		return explainTrap(t, err)
 	}
 	if t.row.Flags&siteShown != 0 {

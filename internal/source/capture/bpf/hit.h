@@ -2,21 +2,6 @@
 /* The programs at probes. */
 #pragma once
 
-#define SITE_SHOWN 0x01
-#define SITE_OPENS 0x02	 /* a call starts here, whose return is probed */
-#define SITE_CLOSES 0x04 /* and here it returns */
-#define SITE_GO 0x08
-#define SITE_BY_RET 0x10 /* its return is probed at the RET instructions */
-
-struct site {
-	u32 source;
-	u32 first_fetch, fetches;
-	u32 function; /* the same where a call opens and closes */
-	u16 flags;
-	u16 goroutine; /* the offset of its register in pt_regs */
-	u32 unused;
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -24,66 +9,11 @@ struct {
 	__type(value, struct site);
 } sites SEC(".maps");
 
-/* A call, by where its frame is. That of a goroutine moves, but not from the stack's top. */
-struct frame {
-	u64 owner; /* a task or a goroutine */
-	u64 place;
-	u32 pid, function;
-};
-
-/* When each call began. Those that never return, as after a longjmp, age out. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__type(key, struct frame);
-	__type(value, u64);
-} frames SEC(".maps");
-
 const volatile bool idle_is_target;
 const volatile bool with_cgroup;
 const volatile u64 min_duration; /* of the returns that are shown */
 
-#define GO_STACK_TOP 8 /* in a g */
 #define MAX_URETPROBE_DEPTH 64
-
-#if defined(__TARGET_ARCH_x86)
-#define POPPED_BY_RETURN 8
-#else
-#define POPPED_BY_RETURN 0
-#endif
-
-static __always_inline void find_frame(struct frame *f, const struct site *site, struct pt_regs *ctx, u32 pid)
-{
-	u64 g = 0, top;
-
-	*f = (struct frame){ bpf_get_current_task(), ctx->sp, pid, site->function };
-	if (site->flags & SITE_GO) {
-		bpf_probe_read_kernel(&g, sizeof(g), (void *)address_of(ctx) + site->goroutine);
-		if (!bpf_probe_read_user(&top, sizeof(top), (void *)g + GO_STACK_TOP)) {
-			f->owner = g;
-			f->place = top - f->place;
-		}
-	} else if ((site->flags & (SITE_CLOSES | SITE_BY_RET)) == SITE_CLOSES) {
-		f->place -= POPPED_BY_RETURN;
-	}
-}
-
-static __always_inline void open_frame(const struct frame *f, u64 time)
-{
-	if (bpf_map_update_elem(&frames, f, &time, BPF_ANY))
-		bpf_map_delete_elem(&frames, f);
-}
-
-/* close_frame returns when the call began, or 0 if that is not known. */
-static __always_inline u64 close_frame(const struct frame *f)
-{
-	u64 *found = bpf_map_lookup_elem(&frames, f), since;
-
-	if (!found)
-		return 0;
-	since = *found;
-	bpf_map_delete_elem(&frames, f);
-	return since;
-}
 
 /* The kernel omits a uretprobe that would nest too deeply, and tells only its log. */
 static __always_inline void count_omitted_return(struct writer_context *wc, struct task_struct *task)
@@ -97,13 +27,25 @@ static __always_inline void count_omitted_return(struct writer_context *wc, stru
 		WRITE_ONCE(c->too_deep, 1);
 }
 
-__noinline int copy_own_user_stack(u32 index)
+__noinline int copy_own_user_stack(u32 index, u64 caller)
 {
 	struct run r;
 
 	if (own_run(&r, index))
-		copy_user_stack(&r, false);
+		copy_user_stack(&r, false, caller);
 	return 0;
+}
+
+/* missing_caller returns the return address if no frame pointer leads to it, or else 0. */
+static __always_inline u64 missing_caller(struct scratch *s, struct pt_regs *ctx, const struct site *site)
+{
+	if (!user_frames || !(site->flags & SITE_FRAMELESS))
+		return 0;
+#if defined(__TARGET_ARCH_x86)
+	return load(s, NULL, ctx->sp + site->return_offset, sizeof(u64));
+#else
+	return ctx->regs[30];
+#endif
 }
 
 /* fill_hit makes all of the record but its header and duration. */
@@ -128,7 +70,43 @@ static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, const s
 	if (kernel)
 		copy_kernel_stack(r, ctx);
 	if (r->task->mm)
-		copy_own_user_stack(r->index);
+		copy_own_user_stack(r->index, kernel ? 0 : missing_caller(s, ctx, site));
+}
+
+/* duration_since returns 0 for a call whose start is not known. */
+static __always_inline u64 duration_since(u64 since, u64 now)
+{
+	return since ? now - since ?: 1 : 0;
+}
+
+struct outer_returns {
+	struct pairing *pairing;
+	struct writer_context *wc;
+	struct scratch *s;
+};
+
+/* send_outer_return sends the record of a return again, for a call that led to it by tail calls. */
+static long send_outer_return(u32 i, struct outer_returns *o)
+{
+	struct hit *h = (struct hit *)o->s->record;
+
+	h->duration = duration_since(take_outer_call(o->pairing), h->h.time);
+	h->h.lost = o->wc->state->lost;
+	if (h->duration >= min_duration)
+		send_scratch(o->wc, o->s, OPENING);
+	return 0;
+}
+
+static __always_inline void send_outer_returns(struct writer_context *wc, struct scratch *s, struct pairing *pairing)
+{
+	struct outer_returns o = { pairing, wc, s };
+
+	if (pairing->call.outer > MAX_OUTER) {
+		WRITE_ONCE(wc->state->lost_at, wc->time);
+		__sync_fetch_and_add(&wc->state->lost, pairing->call.outer - MAX_OUTER);
+		pairing->call.outer = MAX_OUTER;
+	}
+	bpf_loop(pairing->call.outer, send_outer_return, &o, 0);
 }
 
 /*
@@ -139,12 +117,13 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = thread_of(task);
-	u32 cpu = bpf_get_smp_processor_id(), pid = 0, tid = 0, index, site_index;
-	u64 cookie = bpf_get_attach_cookie(ctx), since = 0;
-	bool target, shown = false;
-	struct frame frame = {};
+	u32 cpu = bpf_get_smp_processor_id(), pid = 0, tid = 0, index, site_index, flags;
+	u64 cookie = bpf_get_attach_cookie(ctx);
+	struct pairing pairing = {};
+	bool target, shown;
 	struct slot *slot;
 	struct site *site;
+	struct hit *h;
 	struct writer_context wc;
 	struct run r;
 
@@ -167,34 +146,40 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 		goto out;
 
 	target = t ? is_target(&wc, task, t) : cpu_selected(&wc);
-	/* Even out of scope, or a later return would find the start of an earlier call. */
-	if (site->flags & (SITE_OPENS | SITE_CLOSES))
-		find_frame(&frame, site, ctx, pid);
-	if (site->flags & SITE_CLOSES) {
-		since = close_frame(&frame);
-		target = target && (since ? wc.time - since : 0) >= min_duration;
+	flags = site->flags;
+	shown = target && flags & SITE_SHOWN;
+	/* Calls are followed out of scope too, or a later return would find the start of an earlier call. */
+	if (flags & SITE_PAIRS) {
+		identify_call(&pairing.key, site, ctx, pid, kernel);
+		shown &= follow_call(&pairing, flags, wc.time);
 	}
-	if (target && site->flags & SITE_SHOWN) {
-		if (!slot || !own_run(&r, index)) {
-			count_lost(&wc, &wc.state->lost);
-		} else {
-			fill_hit(&r, ctx, site, pid, kernel);
-			if (READ_ONCE(slot->writing) == SLOT_ASLEEP && !stamp(&wc, slot))
-				goto out;
-			shown = true;
+	if (!kernel && target && flags & SITE_HIJACKS)
+		count_omitted_return(&wc, (struct task_struct *)bpf_get_current_task());
+	if (!shown)
+		goto out;
+	if (flags & SITE_CLOSES && !pairing.call.outer && duration_since(pairing.call.since, wc.time) < min_duration)
+		goto out;
+	if (!slot || !own_run(&r, index)) {
+		count_lost(&wc, &wc.state->lost);
+		goto out;
+	}
+
+	fill_hit(&r, ctx, site, pid, kernel);
+	if (READ_ONCE(slot->writing) == SLOT_ASLEEP) {
+		if (!stamp(&wc, slot))
+			goto out;
+		if (flags & SITE_OPENS) {
+			pairing.call.since = wc.time;
+			store_call(&pairing.key, pairing.call);
 		}
 	}
-	if (site->flags & SITE_OPENS)
-		open_frame(&frame, wc.time);
-	if (shown) {
-		struct hit *h = (struct hit *)r.s->record;
-
-		put_header(&h->h, &wc, RECORD_HIT, 0, tid, 0);
-		h->duration = since ? wc.time - since ?: 1 : 0;
+	h = (struct hit *)r.s->record;
+	put_header(&h->h, &wc, RECORD_HIT, 0, tid, 0);
+	h->duration = flags & SITE_CLOSES ? duration_since(pairing.call.since, wc.time) : 0;
+	if (!(flags & SITE_CLOSES) || h->duration >= min_duration)
 		send_scratch(&wc, r.s, OPENING);
-	}
-	if (!kernel && target && (site->flags & (SITE_OPENS | SITE_BY_RET)) == SITE_OPENS)
-		count_omitted_return(&wc, (struct task_struct *)bpf_get_current_task());
+	if (!kernel && flags & SITE_CLOSES && pairing.call.outer)
+		send_outer_returns(&wc, r.s, &pairing);
 out:
 	release_slot(slot);
 	return 0;

@@ -19,6 +19,7 @@ const volatile u32 copy_limit;
 #include "scope.h"
 #include "slot.h"
 #include "fetch.h"
+#include "pairing.h"
 #include "hit.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

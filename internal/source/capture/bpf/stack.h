@@ -66,7 +66,8 @@ static __always_inline bool copy_kernel_stack(struct run *r, struct pt_regs *fro
 	return true;
 }
 
-static __always_inline void copy_user_stack(struct run *r, bool remote)
+/* caller is a return address that the chain of frame pointers lacks, or 0. */
+static __always_inline void copy_user_stack(struct run *r, bool remote, u64 caller)
 {
 	struct scratch *s = r->s;
 	struct user_regs *regs;
@@ -89,8 +90,14 @@ static __always_inline void copy_user_stack(struct run *r, bool remote)
 		loop(stack_bytes / PAGE + 2, next_page, r, remote);
 		s->len = s->count;
 	} else {
+		u64 *first = caller ? record_at(s, s->len) : NULL;
+
+		if (first) {
+			*first = caller;
+			s->len += sizeof(caller);
+		}
 		s->array = regs->fp;
-		loop(user_frames, next_frame, r, remote);
+		loop(user_frames - !!first, next_frame, r, remote);
 	}
 	item_close(s, it);
 }
@@ -99,7 +106,7 @@ static __always_inline void copy_stacks(struct run *r, bool remote)
 {
 	r->s->item_flags = 0;
 	if (copy_kernel_stack(r, NULL))
-		copy_user_stack(r, remote);
+		copy_user_stack(r, remote, 0);
 }
 
 __noinline int copy_own_stacks(u32 index)
