@@ -21,6 +21,8 @@ type comparison struct {
 	timed *regexp.Regexp
 	// unlike, if not nil, matches the only lines of strace's that may differ.
 	unlike *regexp.Regexp
+	// short says that the program makes too few calls for a percentage. Only unlike judges it.
+	short bool
 }
 
 // run gives the program a fresh directory at the same path each time, and turns
@@ -74,7 +76,7 @@ func (s *scene) compare(c comparison) {
 		}
 	}
 	s.Logf("%d of %d lines identical (%.1f%%)", same, total, 100*float64(same)/float64(total))
-	if 100*same < 95*total {
+	if !c.short && 100*same < 95*total {
 		s.Error("want at least 95%")
 	}
 }

@@ -7,7 +7,7 @@ const aioHasResultFD = 0x1
 func iocbRest(buf *kind) fields {
 	return fields{
 		{"aio_reqprio", i16.unlessZero("aio_reqprio")}, {"aio_fildes", fd}, {"aio_buf", buf.storedAs(u64)},
-		{"aio_nbytes", u64}, {"aio_offset", i64}, {"", pad(8)},
+		{"aio_nbytes", u64}, {"aio_offset", i64}, {"aio_reserved2", hex(u64).nonzero()},
 		{"aio_flags", flags(u32, abi.AioFlags).unlessZero("aio_flags")}, {"aio_resfd", fd.ifSet("aio_flags", aioHasResultFD)},
 	}
 }
@@ -33,7 +33,7 @@ func getEvents(name string, time *kind, rest ...field) *row {
 }
 
 var aioCalls = []*row{
-	sys("io_setup", args{{"nr_events", u32}, {"ctxp", out(aioContext)}}).in(groupMemory),
+	sys("io_setup", args{{"nr_events", u32}, {"ctxp", out(aioContext).orRefused(aioContext.verbose())}}).in(groupMemory),
 	sys("io_destroy", args{{"ctx", aioContext}}).in(groupMemory),
 	sys("io_submit", args{{"ctx_id", aioContext}, {"nr", long}, {"iocbpp", in(array(follow(iocb), by("nr")))}}),
 	sys("io_cancel", args{{"ctx_id", aioContext}, {"iocb", in(iocb)}, {"result", ptr}}),

@@ -9,8 +9,6 @@ import (
 const (
 	bpfCommonAttrs = 1 << 16 // in a command
 	bpfNumaNode    = 1 << 2  // in the flags of a map
-	// bpfAttrMax is more than the size of union bpf_attr.
-	bpfAttrMax = 256
 )
 
 var (
@@ -49,19 +47,16 @@ func fdUnless(number func(d *Decoder, v datum) bool) *kind {
 	})
 }
 
-// bpfAttr is the union with these members. Enough is captured to see whether
-// any later ones are in use.
+// bpfAttr is the union with these members.
 func bpfAttr(f []fields) *kind {
-	return structure(slices.Concat(f...)).extensible().with(func(k *kind) {
-		k.extent = &extent{by("size").inBytes(), func(*Options, int) int { return bpfAttrMax }}
-	})
+	return extensible(structure(slices.Concat(f...)).abridged(), by("size"))
 }
 
 // bpfArgs are the arguments after the command.
 func bpfArgs(attr *kind) args {
 	return args{
 		{"uattr", attr}, {"size", u32},
-		{"uattr_common", typed(in, "bpf_common_attr").ifSet("cmd", bpfCommonAttrs)}, {"size_common", u32.ifSet("cmd", bpfCommonAttrs)},
+		{"uattr_common", typedOfSize("bpf_common_attr", by("size_common")).ifSet("cmd", bpfCommonAttrs)}, {"size_common", u32.ifSet("cmd", bpfCommonAttrs)},
 	}
 }
 
@@ -78,7 +73,7 @@ func bpfUpdates(labels string, f ...fields) *record {
 // within is a member of the union that has a name of its own. It takes
 // whatever size the caller gave.
 func within(name string, f ...fields) fields {
-	return fields{{name, structure(slices.Concat(f...)).extensible().trailing()}}
+	return fields{{name, structure(slices.Concat(f...)).abridged().trailing()}}
 }
 
 var bpfCalls = []*row{
@@ -132,7 +127,7 @@ var bpfCalls = []*row{
 				each(u32, "prog_id fd_type"), each(bpfWord, "probe_offset probe_addr"))),
 
 			bpfReads("BPF_LINK_CREATE", within("link_create", fields{{"prog_fd", fd}, {"target_fd", bpfTarget}}, fields{{"attach_type", bpfAttachType}, {"flags", hex(u32)}})).returns(fd),
-			bpfReads("BPF_LINK_UPDATE", within("link_update", each(fd, "link_fd new_prog_fd"), fields{{"flags", bpfAttachMode}, {"old_prog_fd", fd.unlessZero("flags")}})),
+			bpfReads("BPF_LINK_UPDATE", within("link_update", each(fd, "link_fd new_prog_fd"), fields{{"flags", bpfAttachMode}, {"old_prog_fd", fd.showIf(anySet("flags old_prog_fd"))}})),
 			bpfReads("BPF_LINK_DETACH", within("link_detach", fields{{"link_fd", fd}})),
 			bpfReads("BPF_ITER_CREATE", within("iter_create", fields{{"link_fd", fd}, {"flags", hex(u32)}})).returns(fd),
 			bpfReads("BPF_ENABLE_STATS", within("enable_stats", fields{{"type", u32}})).returns(fd),

@@ -45,6 +45,11 @@ func typed(pointerTo func(*kind) *kind, name string) *kind {
 		capturedBy(func(p *planner, at place) { p.visit(resolve(p.opts.Types, p.abi), at) })
 }
 
+// typedOfSize points to a struct that the kernel reads, and of which n bytes count.
+func typedOfSize(name string, n length) *kind {
+	return typed(func(k *kind) *kind { return in(sized(k, n)) }, name)
+}
+
 // kindOfType describes a kernel type. Pointers in it are not followed.
 func kindOfType(t btf.Type) *kind {
 	size, _ := btf.Sizeof(t) // 0 for a type that has none, which is then not shown

@@ -1,5 +1,10 @@
 package decode
 
+import (
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event"
+)
+
 // alsoCapturing is k, capturing what other does as well.
 func (k *kind) alsoCapturing(other *kind) *kind {
 	return k.capturedBy(func(p *planner, at place) {
@@ -32,6 +37,52 @@ func answered(question, answer *kind) *kind {
 		} else {
 			given.show(d, v)
 		}
+	})
+}
+
+// The errors that decoders look for. All three ABIs number errors alike.
+const (
+	errAgain   = 11
+	errInvalid = 22
+)
+
+// refused reports whether the call failed for a reason that may lie in its arguments.
+func (d *Decoder) refused() bool {
+	const errInterrupted, firstRestartCode = 4, 512
+	errno := d.call.Errno()
+	return d.returned() && errno != 0 && errno != errAgain && errno != errInterrupted && errno < firstRestartCode
+}
+
+// orRefused is the pointer k to memory that the kernel first reads and then
+// fills. If the call is refused, the memory is shown as a given, since that may
+// hold the cause. The kernel has not changed it then, so it is captured at the
+// exit, and a call that succeeds pays nothing.
+func (k *kind) orRefused(given *kind) *kind {
+	return k.showingRefused(given, func(c *event.Call) *event.Snapshot { return &c.Out }).capturedBy(func(p *planner, at place) {
+		if p.visit(k, at); p.exit {
+			p.Unless(plan.JumpLt, plan.Ret, plan.Imm(1<<64-maxErrno), func() {
+				p.Unless(plan.JumpEq, plan.Ret, plan.Imm(1<<64-errAgain), func() { p.deref(given, at, true) })
+			})
+		}
+	})
+}
+
+// orRefusedAtEntry is orRefused for a k that captures the given at the entry anyway.
+func (k *kind) orRefusedAtEntry(given *kind) *kind {
+	return k.showingRefused(given, func(c *event.Call) *event.Snapshot { return &c.In })
+}
+
+// showingRefused keeps to k where the given was not captured, as in an older
+// recording, and in a brief format if the given is verbose.
+func (k *kind) showingRefused(given *kind, snapshot func(*event.Call) *event.Snapshot) *kind {
+	return k.shownBy(func(d *Decoder, v datum) {
+		if mem := snapshot(d.call); d.refused() && !(given.detail && d.w.Brief()) {
+			if _, ok := d.fetch(mem, given, v.n); ok {
+				d.showAt(mem, given, v.n)
+				return
+			}
+		}
+		k.show(d, v)
 	})
 }
 

@@ -13,7 +13,7 @@ var owner16 = owner.storedAs(u16)
 // comes twice: for 16 bits, and with a suffix for 32.
 func ownerCalls(suffix string, id *kind) []*row {
 	chown := args{{"filename", path}, {"user", id}, {"group", id}}
-	rows := slices.Concat(alike("chown lchown", chown), inGroup(groupCreds, append(alike("getuid geteuid getgid getegid", nil),
+	rows := slices.Concat(alike("chown lchown", chown), inGroup(groupCreds, append(inGroup(groupPure, alike("getuid geteuid getgid getegid", nil)),
 		sys("setuid", each(id, "uid")), sys("setfsuid", each(id, "uid")),
 		sys("setgid", each(id, "gid")), sys("setfsgid", each(id, "gid")),
 		sys("setreuid", each(id, "ruid euid")), sys("setregid", each(id, "rgid egid")),

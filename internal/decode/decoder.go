@@ -94,14 +94,21 @@ func New(o Options) *Decoder {
 	return &Decoder{opts: o, unknown: map[number]string{}}
 }
 
-// get returns the nearest value of that name, or 0 if it was not captured.
-func (d *Decoder) get(name string) uint64 {
+// lookUp returns the slot and the bytes of the nearest value of that name. The
+// bytes are nil if they were not captured.
+func (d *Decoder) lookUp(name string) (*slot, []byte) {
 	for _, fr := range slices.Backward(d.frames) {
 		if f := fr.shape.slot(name); f != nil {
-			return word(f.bytes(fr.data))
+			return f, f.bytes(fr.data)
 		}
 	}
-	return 0
+	return nil, nil
+}
+
+// get returns the nearest value of that name, or 0 if it was not captured.
+func (d *Decoder) get(name string) uint64 {
+	_, b := d.lookUp(name)
+	return word(b)
 }
 
 // returned reports whether what the call did is known and to be shown.
@@ -110,6 +117,10 @@ func (d *Decoder) returned() bool {
 }
 
 func (d *Decoder) succeeded() bool { return d.returned() && d.call.Errno() == 0 }
+
+func (d *Decoder) failedWith(errno int) bool {
+	return d.call.Outcome == event.Returned && d.call.Errno() == errno
+}
 
 // plain returns the shape of c if it has no cases, so that much can be said of c
 // without a look at its arguments.
@@ -252,7 +263,12 @@ func (d *Decoder) Result(w value.Writer, c *event.Call) {
 			return
 		}
 	}
-	w.Int(c.Ret)
+	if c.ABI == abi.I386 {
+		// Results are unsigned, and those of i386 were sign-extended.
+		w.Uint(uint64(uint32(c.Ret)))
+	} else {
+		w.Int(c.Ret)
+	}
 }
 
 // Remark returns a word that explains the result, such as "Timeout", or "".

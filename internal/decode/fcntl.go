@@ -19,6 +19,14 @@ func fileLock(offset, pid *kind) *kind {
 	})
 }
 
+// lockQuery points to a lock that the kernel replaces with one that conflicts.
+func lockQuery(offset, givenPID *kind) args {
+	return argument(out(fileLock(offset, i32)).orRefused(fileLock(offset, givenPID).verbose()))
+}
+
+// unusedPID must be 0 for the locks of an open file description.
+var unusedPID = i32.nonzero()
+
 var fcntlCases = []*record{
 	is("F_DUPFD F_DUPFD_CLOEXEC", argument(i32)).returns(fd),
 	is("F_DUPFD_QUERY", argument(fd)),
@@ -27,24 +35,28 @@ var fcntlCases = []*record{
 	is("F_GETFL", nil).explained(hex(u32), "flags", fileOpenFlags),
 	is("F_SETFL", argument(fileOpenFlags)),
 
-	is("F_GETLK", argument(out(fileLock(long, i32)))),
+	is("F_GETLK", lockQuery(long, absent)),
 	is("F_SETLK F_SETLKW", argument(in(fileLock(long, absent)))),
-	is("F_GETLK64 F_OFD_GETLK", argument(out(fileLock(i64, i32)))),
-	is("F_SETLK64 F_SETLKW64 F_OFD_SETLK F_OFD_SETLKW", argument(in(fileLock(i64, absent)))),
+	is("F_GETLK64", lockQuery(i64, absent)),
+	is("F_SETLK64 F_SETLKW64", argument(in(fileLock(i64, absent)))),
+	is("F_OFD_GETLK", lockQuery(i64, unusedPID)),
+	is("F_OFD_SETLK F_OFD_SETLKW", argument(in(sized(fileLock(i64, unusedPID), wholeStruct)))),
 	is("F_GETLEASE", nil).explained(hex(u32), "", lockType),
-	is("F_SETLEASE", argument(lockType)),
+	is("F_SETLEASE", argument(intOrLong(lockType))),
 
-	is("F_GETOWN F_GETPIPE_SZ F_CREATED_QUERY", nil),
-	is("F_SETOWN F_SETPIPE_SZ", argument(i32)),
+	is("F_GETPIPE_SZ F_CREATED_QUERY", nil),
+	is("F_SETPIPE_SZ", argument(intOrLong(i32))),
+	is("F_GETOWN", nil).returns(i32),
+	is("F_SETOWN", argument(i32)),
 	is("F_GETOWN_EX", argument(out(signalOwner))),
 	is("F_SETOWN_EX", argument(in(signalOwner))),
 	is("F_GETOWNER_UIDS", argument(out(inline(owner, 2)))),
 	is("F_GETSIG", nil).explained(i32, "", signal).ifNonzero(),
-	is("F_SETSIG", argument(signal)),
+	is("F_SETSIG", argument(intOrLong(signal))),
 	is("F_NOTIFY", argument(flags(u32, abi.DnotifyEvents))),
 
 	is("F_GET_SEALS", nil).explained(hex(u32), "seals", seals).ifNonzero(),
-	is("F_ADD_SEALS", argument(seals)),
+	is("F_ADD_SEALS", argument(intOrLong(seals))),
 	is("F_GET_RW_HINT F_GET_FILE_RW_HINT", argument(out(u64))),
 	is("F_SET_RW_HINT F_SET_FILE_RW_HINT", argument(in(u64))),
 }

@@ -19,13 +19,13 @@ var (
 	statusFlags = flags(u32, abi.OpenFlags)
 	createMode  = mode.ifSet("flags", openCreates)
 
-	openHow = structure(fields{
+	openHow = in(extensible(structure(fields{
 		{"flags", fileOpenFlags.storedAs(u64)},
 		{"mode", mode.storedAs(u64).showIf(func(d *Decoder) bool {
 			return d.get("flags")&openCreates != 0 || d.get("mode") != 0
 		})},
 		{"resolve", flags(u64, abi.ResolveFlags)},
-	})
+	}), by("usize")))
 
 	fileHandle = structure(fields{
 		{"handle_bytes", u32}, {"handle_type", i32},
@@ -40,16 +40,20 @@ var (
 	syncRangeMode = flags(u32, abi.SyncFileRangeFlags)
 )
 
-const maxHandleSize = 128
+const (
+	maxHandleSize = 128
+	uniqueMountID = 0x1 // AT_HANDLE_MNT_ID_UNIQUE
+)
 
 // fileCalls open and close files, or act on open ones.
 var fileCalls = slices.Concat([]*row{
 	sys("open", args{{"filename", path}, {"flags", fileOpenFlags}, {"mode", createMode}}).returns(fd),
 	sys("openat", args{{"dfd", dirFD}, {"filename", path}, {"flags", fileOpenFlags}, {"mode", createMode}}).returns(fd),
-	sys("openat2", args{{"dfd", dirFD}, {"filename", path}, {"how", in(sized(openHow, by("usize")))}, {"usize", ulong}}).returns(fd),
+	sys("openat2", args{{"dfd", dirFD}, {"filename", path}, {"how", openHow}, {"usize", ulong}}).returns(fd),
 	sys("creat", args{{"pathname", path}, {"mode", mode}}).returns(fd),
 	sys("name_to_handle_at", args{
-		{"dfd", dirFD}, {"name", path}, {"handle", out(handleOfAnySize)}, {"mnt_id", out(i32)}, {"flag", flags(u32, abi.HandleAtFlags)},
+		{"dfd", dirFD}, {"name", path}, {"handle", filledHandle},
+		{"mnt_id", either("flag", uniqueMountID, out(u64), out(i32))}, {"flag", flags(u32, abi.HandleAtFlags)},
 	}),
 	sys("open_by_handle_at", args{{"mountdirfd", dirFD}, {"handle", in(handleOfAnySize)}, {"flags", fileOpenFlags}}).returns(fd),
 	sys("close", args{{"fd", fd}}),
@@ -81,4 +85,9 @@ var fileCalls = slices.Concat([]*row{
 	sys("sync_file_range", args{{"fd", fd}, {"offset", i64}, {"nbytes", i64}, {"flags", syncRangeMode}}),
 }, alike("fsync fdatasync syncfs", args{{"fd", fd}}))
 
-var handleOfAnySize = sized(fileHandle, fixed(8+maxHandleSize))
+var (
+	handleOfAnySize = sized(fileHandle, fixed(8+maxHandleSize))
+	// handleRoom is captured at the entry, because EOVERFLOW overwrites it.
+	handleRoom   = structure(fields{{"handle_bytes", u32}})
+	filledHandle = out(handleOfAnySize).alsoCapturing(in(handleRoom)).orRefusedAtEntry(handleRoom)
+)

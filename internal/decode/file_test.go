@@ -32,7 +32,7 @@ func TestFiles(t *testing.T) {
 		{every, "mount", of("none", "/mnt", "tmpfs", 6, "size=1m"), 0, `mount("none", "/mnt", "tmpfs", MS_NOSUID|MS_NODEV, "size=1m") = 0`},
 		{every, "mount", of("/a", "/b", "none", 0x1000, 0), 0, `mount("/a", "/b", ADDR, MS_BIND, NULL) = 0`},
 		{every, "fsconfig", of(3, 5, "source", 0, 4), 0, `fsconfig(3</f3>, FSCONFIG_SET_FD, "source", NULL, 4</f4>) = 0`},
-		{every, "quotactl", of(0x80000401, "/dev/a", 0, wrote{int32(2)}), 0, `quotactl(Q_GETFMT|GRPQUOTA, "/dev/a", 0, [QFMT_VFS_V0]) = 0`},
+		{every, "quotactl", of(0x80000401, "/dev/a", 0, wrote{int32(2)}), 0, `quotactl(Q_GETFMT|GRPQUOTA, "/dev/a", [QFMT_VFS_V0]) = 0`},
 	})
 }
 

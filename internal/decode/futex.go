@@ -14,7 +14,7 @@ var (
 	futexOp      = bitfield(u32, oneOf(^uint64(futexRealtime), abi.FutexOps), anyOf(abi.FutexClock))
 	futexBitset  = special(hex(u32), abi.FutexBitsets)
 	futex2Flags  = bitfield(u32, oneOf(futex2SizeMask, abi.Futex2Sizes), anyOf(abi.Futex2Flags))
-	futexWaiter  = structure(fields{{"val", hex(u64)}, {"uaddr", pointer64}, {"flags", futex2Flags}, {"", pad(4)}})
+	futexWaiter  = structure(fields{{"val", hex(u64)}, {"uaddr", pointer64}, {"flags", futex2Flags}, {"__reserved", hex(u32).nonzero()}})
 	futexWakeOp  = enum(u32, abi.FutexWakeOps)
 	futexCompare = enum(u32, abi.FutexComparisons)
 )
@@ -41,7 +41,7 @@ func showWakeOp(d *Decoder, v datum) {
 // timeout, that is val2, as in the kernel.
 func futexCall(name string, time *kind) *row {
 	val, val2, timeout, uaddr2 := field{"val", u32}, field{"val2", u32}, field{"utime", in(time)}, field{"uaddr2", ptr}
-	unused, bitset := field{"", ulong.hidden()}, field{"val3", futexBitset}
+	unused, bitset := field{"", ignored}, field{"val3", futexBitset}
 	return sys(name, args{{"uaddr", ptr}, {"op", futexOp}, val, {"utime", ptr}, uaddr2, {"val3", hex(u32)}}).
 		onBits("op", ^uint64(futexPrivate|futexRealtime), abi.FutexOps,
 			is("FUTEX_WAIT", args{val, timeout}),

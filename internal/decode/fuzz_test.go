@@ -83,7 +83,7 @@ func (g *grammar) Elided(uint64, uint64, string) { g.value() }
 func (g *grammar) Enum(value.Name)               { g.value() }
 func (g *grammar) Unnamed(uint64, string)        { g.value() }
 func (g *grammar) Flags([]value.Name, uint64)    { g.value() }
-func (g *grammar) Mode(uint32)                   { g.value() }
+func (g *grammar) Mode(uint64)                   { g.value() }
 func (g *grammar) Limit(uint64)                  { g.value() }
 func (g *grammar) Signal(int32)                  { g.value() }
 func (g *grammar) SignalSet(uint64)              { g.value() }

@@ -74,14 +74,15 @@ var fileIoctls = []*record{
 }
 
 var blockIoctls = []*record{
-	is("BLKRRPART BLKFLSBUF LOOP_CLR_FD LOOP_SET_CAPACITY LOOP_CTL_GET_FREE", nil),
+	is("BLKRRPART BLKFLSBUF BLKTRACESTART BLKTRACESTOP BLKTRACETEARDOWN LOOP_CLR_FD LOOP_SET_CAPACITY LOOP_CTL_GET_FREE", nil),
 	is("BLKROGET BLKSSZGET BLKBSZGET BLKALIGNOFF", argument(out(i32))),
 	is("BLKIOMIN BLKIOOPT BLKPBSZGET BLKDISCARDZEROES BLKGETZONESZ BLKGETNRZONES", argument(out(u32))),
 	is("BLKSECTGET BLKROTATIONAL", argument(out(u16))),
 	is("BLKGETSIZE BLKRAGET BLKFRAGET", argument(out(ulong))),
 	is("BLKGETSIZE64 BLKGETDISKSEQ", argument(out(u64))),
 	is("BLKROSET BLKBSZSET", argument(in(i32))),
-	is("BLKRASET BLKFRASET LOOP_SET_DIRECT_IO LOOP_SET_BLOCK_SIZE LOOP_CTL_ADD LOOP_CTL_REMOVE", argument(ulong)),
+	is("BLKRASET BLKFRASET LOOP_SET_DIRECT_IO LOOP_SET_BLOCK_SIZE", argument(ulong)),
+	is("LOOP_CTL_ADD LOOP_CTL_REMOVE", argument(i32)),
 	is("BLKDISCARD BLKSECDISCARD BLKZEROOUT", argument(in(inline(u64, 2)))),
 	is("BLKPG", argument(typed(in, "blkpg_ioctl_arg"))),
 	is("LOOP_SET_FD LOOP_CHANGE_FD", argument(fd)),
@@ -147,7 +148,8 @@ var socketIoctls = slices.Concat(
 )
 
 var otherIoctls = []*record{
-	is("SIOCGSKNS NS_GET_USERNS NS_GET_PARENT", nil).returns(fd),
+	is("RNDZAPENTCNT RNDCLEARPOOL RNDRESEEDCRNG TUNDETACHFILTER", nil),
+	is("SIOCGSKNS TUNGETDEVNETNS NS_GET_USERNS NS_GET_PARENT", nil).returns(fd),
 	is("NS_GET_NSTYPE", nil).explained(hex(u32), "", flags(u32, abi.CloneFlags)),
 	is("NS_GET_OWNER_UID RNDGETENTCNT", argument(out(u32))),
 

@@ -10,13 +10,13 @@ func iovecs(n length) *kind { return array(iovec, n) }
 // filledIovecs is an array of n struct iovec over which the kernel spread total bytes.
 func filledIovecs(n, total length) *kind {
 	return iovecs(n).shownBy(func(d *Decoder, v datum) {
-		d.unspread, _ = total.read(d, 1)
+		d.unspread, _ = total.read(d, 0, 1)
 		d.showList(filledIovec, v)
 	}).capturedBy(func(p *planner, at place) {
 		if !p.live {
 			return
 		}
-		size, left := p.abi.WordSize(), p.own(total.plan(p, 1).Reg)
+		size, left := p.abi.WordSize(), p.own(total.plan(p, plan.Zero, 1).Reg)
 		p.each(at, 2*size, func(at place) {
 			base, n := p.raw(at.field(0, size)), p.raw(at.field(size, size))
 			p.Do(plan.Min, n, left.Plus(0))

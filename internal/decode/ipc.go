@@ -40,7 +40,7 @@ func creationFlags(set *abi.Set) *kind {
 		d.w.Field("flags")
 		named.show(d, datum{n: v.n &^ permissionsMask})
 		d.w.Field("mode")
-		d.w.Mode(uint32(v.n & permissionsMask))
+		d.w.Mode(v.n & permissionsMask)
 		d.w.EndStruct(false)
 	}).briefly(bitfield(u32, anyOf(set), func(d *Decoder, n uint64) uint64 {
 		d.names = append(d.names, value.Name{Full: permissionNames()[n&permissionsMask]})

@@ -4,10 +4,13 @@ import "sysreel/internal/abi"
 
 var (
 	keySerial = special(i32, abi.KeySpecials)
-	// keyData is what a command wrote. It reports the size of all there is.
-	keyData = args{{"arg2", keySerial}, {"arg3", out(buffer(byResult.atMost("arg4")))}, {"arg4", ulong}}
+	// A command that reads a key's data returns the size of all there is.
+	keyData = buffer(byResult.atMost("arg4"))
 	keyLoad = args{{"arg2", keySerial}, {"arg3", in(buffer(by("arg4")))}, {"arg4", ulong}, {"arg5", keySerial}}
 )
+
+// keyDataFits is for the commands that write nothing unless there is room for all.
+func keyDataFits(d *Decoder) bool { return uint64(d.call.Ret) <= d.get("arg4") }
 
 var keyCalls = []*row{
 	sys("add_key", args{{"_type", label}, {"_description", label}, {"_payload", in(buffer(by("plen")))}, {"plen", ulong}, {"ringid", keySerial}}),
@@ -22,7 +25,8 @@ var keyCalls = []*row{
 		is("KEYCTL_SETPERM", args{{"arg2", keySerial}, {"arg3", hex(u32)}}),
 		is("KEYCTL_CHOWN", args{{"arg2", keySerial}, {"arg3", owner}, {"arg4", owner}}),
 		is("KEYCTL_GET_PERSISTENT", args{{"arg2", owner}, {"arg3", keySerial}}),
-		is("KEYCTL_DESCRIBE KEYCTL_READ KEYCTL_GET_SECURITY", keyData),
+		is("KEYCTL_DESCRIBE KEYCTL_READ", optionArgs(keySerial, outWhen(keyData, keyDataFits), ulong)),
+		is("KEYCTL_GET_SECURITY", optionArgs(keySerial, out(keyData), ulong)),
 		is("KEYCTL_UPDATE", keyLoad[:3]),
 		is("KEYCTL_INSTANTIATE", keyLoad),
 		is("KEYCTL_INSTANTIATE_IOV", args{{"arg2", keySerial}, {"arg3", in(iovecs(by("arg4")))}, {"arg4", u32}, {"arg5", keySerial}}),

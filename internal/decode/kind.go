@@ -1,6 +1,9 @@
 package decode
 
 import (
+	"slices"
+	"strings"
+
 	"sysreel/internal/abi"
 	"sysreel/internal/decode/format"
 	"sysreel/internal/decode/plan"
@@ -32,6 +35,8 @@ type kind struct {
 
 	groups  group // those into which an argument of this kind puts a call
 	scalar  bool
+	signed  bool // it is an integer that can be negative
+	sparse  bool // see nonzero
 	written bool // it leads to memory that the kernel writes
 	detail  bool // see verbose
 	named   bool // see labeled
@@ -110,10 +115,22 @@ func (k *kind) labeledAs(alias string) *kind {
 	return k.labeled().with(func(k *kind) { k.alias = alias })
 }
 
+// nonzero is a field that is left out while all its bytes are 0. It suits the
+// reserved fields for which the kernel refuses any other value.
+func (k *kind) nonzero() *kind { return k.with(func(k *kind) { k.sparse = true }) }
+
 // unlessZero is k, left out while the named value is 0.
 func (k *kind) unlessZero(name string) *kind { return k.ifSet(name, anyBit) }
 
 const anyBit = ^uint64(0)
+
+// anySet reports whether any of the named values is not 0. The names have spaces between them.
+func anySet(names string) func(*Decoder) bool {
+	list := strings.Fields(names)
+	return func(d *Decoder) bool {
+		return slices.ContainsFunc(list, func(name string) bool { return d.get(name) != 0 })
+	}
+}
 
 // trailing is the last field of a sized struct, which takes the bytes that are
 // left. It is shown as if k had that extent.
@@ -163,3 +180,6 @@ func (k *kind) except(id abi.ID, other *kind) *kind {
 
 // absent takes no room and is not shown.
 var absent = pad(0)
+
+// ignored is a register that the kernel does not look at, and that may hold anything.
+var ignored = ulong.hidden()

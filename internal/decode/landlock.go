@@ -17,7 +17,7 @@ func landlockRule(attr *kind) args {
 
 var landlockCalls = []*row{
 	// With any flag the call is a query, whose result is a number.
-	sys("landlock_create_ruleset", args{{"attr", in(sized(landlockRuleset, by("size")))}, {"size", ulong}, {"flags", flags(u32, abi.LandlockCreateFlags)}}).
+	sys("landlock_create_ruleset", args{{"attr", in(extensible(landlockRuleset, by("size")))}, {"size", ulong}, {"flags", flags(u32, abi.LandlockCreateFlags)}}).
 		returns(either("flags", anyBit, i32, fd)),
 	sys("landlock_add_rule", append(args{{"ruleset_fd", fd}, {"rule_type", enum(u32, abi.LandlockRuleTypes)}}, landlockRule(ptr)...)).on("rule_type", abi.LandlockRuleTypes,
 		is("LANDLOCK_RULE_PATH_BENEATH", landlockRule(in(structure(fields{{"allowed_access", landlockFiles}, {"parent_fd", fd}}).packed()))),

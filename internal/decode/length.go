@@ -1,6 +1,7 @@
 package decode
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 
@@ -15,6 +16,8 @@ type length struct {
 	bound  string
 	bytes  bool
 	shift  uint64 // a byte stands for 1<<shift of what is counted
+	excess uint64 // the value is that much more than the count
+	offset int    // of the field that holds a struct's own size
 }
 
 type lengthSource uint8
@@ -24,10 +27,16 @@ const (
 	fromValue
 	fromResult
 	fromPointer
+	fromOwnField
+	fromStruct
 )
 
 // fixed is a length known beforehand.
 func fixed(n uint64) length { return length{n: n} }
+
+// wholeStruct is the size of the struct itself. A struct that is sized by it
+// still shows its first fields where an older recording lacks the later ones.
+var wholeStruct = length{source: fromStruct}
 
 // by is the named value.
 func by(name string) length { return length{source: fromValue, name: name} }
@@ -38,6 +47,18 @@ var byResult = length{source: fromResult}
 // behind is the socklen_t to which the named value, an inout, points: the room
 // that the kernel is given, and then the size of what it had to put there.
 func behind(name string) length { return length{source: fromPointer, name: name} }
+
+// ownSize is the 32-bit field at that offset of the struct whose size it gives.
+// A size of 0 stands for ifZero.
+func ownSize(offset int, ifZero uint64) length {
+	return length{source: fromOwnField, offset: offset, n: ifZero}
+}
+
+// lessOne says that the kernel takes one from l.
+func (l length) lessOne() length {
+	l.excess = 1
+	return l
+}
 
 // atMost bounds l by the named value, for calls that report more than they wrote.
 func (l length) atMost(name string) length {
@@ -60,21 +81,43 @@ func (l length) bytePer(shift uint64) length {
 	return l
 }
 
-const socklenSize = 4
+// lengthSize is the size of a length in memory: a socklen_t, or a struct's own size.
+const lengthSize = 4
 
-// read returns the length in bytes of elements of that size, if it is known.
-func (l *length) read(d *Decoder, unit int) (n uint64, known bool) {
+// negative reports whether l is a signed value below 0. The kernel refuses such
+// a length without reading the memory.
+func (l *length) negative(d *Decoder) bool {
+	if l.source != fromValue {
+		return false
+	}
+	f, b := d.lookUp(l.name)
+	return b != nil && f.signed && int8(b[len(b)-1]) < 0
+}
+
+// read returns the length in bytes of the elements of that size at addr, if it is known.
+func (l *length) read(d *Decoder, addr uint64, unit int) (n uint64, known bool) {
 	switch l.source {
 	case fromConstant:
 		n = l.n
 	case fromValue:
-		n = d.get(l.name)
+		if n = d.get(l.name); n > math.MaxInt32 && l.negative(d) {
+			return 0, false
+		}
+	case fromStruct:
+		return uint64(unit), true
+	case fromOwnField:
+		end := l.offset + lengthSize
+		b := bytesAt(d.mem, addr, end)
+		if len(b) < end {
+			return 0, false
+		}
+		return max(cmp.Or(word(b[l.offset:]), l.n), uint64(end)), true
 	case fromResult:
 		n = uint64(max(d.call.Ret, 0))
 	case fromPointer:
-		addr := d.get(l.name)
-		room, now := bytesAt(&d.call.In, addr, socklenSize), bytesAt(d.mem, addr, socklenSize)
-		if len(room) < socklenSize || len(now) < socklenSize {
+		at := d.get(l.name)
+		room, now := bytesAt(&d.call.In, at, lengthSize), bytesAt(d.mem, at, lengthSize)
+		if len(room) < lengthSize || len(now) < lengthSize {
 			return 0, false
 		}
 		n = min(word(room), word(now))
@@ -82,7 +125,9 @@ func (l *length) read(d *Decoder, unit int) (n uint64, known bool) {
 	if l.bound != "" {
 		n = min(n, d.get(l.bound))
 	}
-	n = (n + 1<<l.shift - 1) >> l.shift
+	if l.shift > 0 {
+		n = (min(n, longestCount) + l.rounding()) >> l.shift
+	}
 	if l.bytes {
 		return n, true
 	}
@@ -92,8 +137,17 @@ func (l *length) read(d *Decoder, unit int) (n uint64, known bool) {
 	return math.MaxUint64, true
 }
 
+// longestCount is far past the limit of any copy, and can be rounded up without wrapping.
+const longestCount = 1 << 62
+
+// rounding is what is added to a count of bits or pages before the shift.
+func (l *length) rounding() uint64 { return 1<<l.shift - 1 - l.excess }
+
 // plan computes what read returns, or enough of it to reach any copy's limit.
-func (l *length) plan(p *planner, unit int) plan.Operand {
+func (l *length) plan(p *planner, addr plan.Reg, unit int) plan.Operand {
+	if l.source == fromStruct {
+		return plan.Imm(uint64(unit))
+	}
 	if l.bytes {
 		unit = 1
 	}
@@ -110,9 +164,16 @@ func (l *length) plan(p *planner, unit int) plan.Operand {
 	case fromResult:
 		n = plan.Ret
 	case fromPointer:
-		addr := p.raw(p.find(l.name))
-		n = p.spare(addr)
-		p.Load(n, addr.Plus(0), socklenSize)
+		at := p.raw(p.find(l.name))
+		n = p.spare(at)
+		p.Load(n, at.Plus(0), lengthSize)
+	case fromOwnField:
+		n = p.Temp()
+		done := p.Label()
+		p.Load(n, addr.Plus(uint64(l.offset)), lengthSize)
+		p.JumpIf(plan.JumpGe, n, plan.Imm(l.n), done)
+		p.Do(plan.Move, n, plan.Imm(l.n))
+		p.Place(done)
 	}
 	if l.bound != "" {
 		n = p.own(n)
@@ -120,7 +181,8 @@ func (l *length) plan(p *planner, unit int) plan.Operand {
 	}
 	if l.shift > 0 {
 		n = p.own(n)
-		p.Do(plan.Add, n, plan.Imm(1<<l.shift-1))
+		p.Do(plan.Min, n, plan.Imm(longestCount))
+		p.Do(plan.Add, n, plan.Imm(l.rounding()))
 		p.Do(plan.Shr, n, plan.Imm(l.shift))
 	}
 	if unit > 1 {

@@ -21,10 +21,17 @@ const (
 var (
 	address      = hex(ulong)
 	protection   = flags(ulong, abi.MmapProt)
-	mapFlags     = bitfield(u32, oneOf(mapType, abi.MmapTypes), anyOf(abi.MmapFlags), hugeSize(abi.MmapHugeSizes))
+	mapFlags     = bitfield(ulong, oneOf(mapType, abi.MmapTypes), anyOf(abi.MmapFlags), hugeSize(abi.MmapHugeSizes))
 	memoryAdvice = enum(u32, abi.MadviseAdvice)
 	memoryPolicy = bitfield(u32, oneOf(policyMode, abi.MempolicyModes), anyOf(abi.MempolicyModeFlags))
-	nodeMask     = bitset(by("maxnode").inBits())
+	// The kernel reads one bit fewer than maxnode says.
+	nodeMask = bitset(by("maxnode").lessOne().inBits()).shownBy(func(d *Decoder, v datum) { d.showNodes(v, d.get("maxnode")-1) })
+	// It writes whole words for those bits, and no node from maxnode up exists.
+	filledNodeMask = bitset(by("maxnode").inBits()).shownBy(func(d *Decoder, v datum) {
+		const wordBits = 64
+		n := d.get("maxnode")
+		d.showNodes(v, min(n, (n-1+wordBits-1)&^(wordBits-1)))
+	})
 
 	mapping = args{{"addr", ptr}, {"len", ulong}, {"prot", protection}, {"flags", mapFlags}, {"fd", fd}}
 	// strace shows the offset of mmap2 in bytes.
@@ -35,6 +42,23 @@ var (
 		d.w.Hex(v.n)
 	})
 )
+
+// showNodes shows the nodes of the mask v that are below end. A brief format
+// shows the mask's words.
+func (d *Decoder) showNodes(v datum, end uint64) {
+	if !d.w.Brief() {
+		d.showBits(v, end, showMember)
+		return
+	}
+	size := d.abi.WordSize()
+	d.w.BeginList()
+	for i := 0; i < len(v.b) && uint64(8*i) < end; i += size {
+		var b [8]byte
+		copy(b[:size], v.b[i:])
+		d.w.Hex(le.Uint64(b[:]) & (1<<min(end-uint64(8*i), 64) - 1))
+	}
+	d.w.EndList(v.cut(), 0)
+}
 
 // hugeSize is the size of a huge page, which a brief format spells as a shift.
 func hugeSize(sizes *abi.Set) part {
@@ -91,13 +115,13 @@ var memoryCalls = append(inGroup(groupMemory, []*row{
 	ranged("set_mempolicy_home_node", args{{"home_node", ulong}, {"flags", hex(ulong)}}),
 	sys("set_mempolicy", args{{"mode", memoryPolicy}, {"nmask", in(nodeMask)}, {"maxnode", ulong}}),
 	sys("get_mempolicy", args{
-		{"policy", either("flags", policyAsNode, out(i32), out(memoryPolicy))}, {"nmask", out(nodeMask)}, {"maxnode", ulong},
+		{"policy", either("flags", policyAsNode, out(i32), out(memoryPolicy))}, {"nmask", out(filledNodeMask)}, {"maxnode", ulong},
 		{"addr", ptr}, {"flags", flags(ulong, abi.GetMempolicyFlags)},
 	}),
 	sys("migrate_pages", args{{"pid", i32}, {"maxnode", ulong}, {"old_nodes", in(nodeMask)}, {"new_nodes", in(nodeMask)}}),
 	sys("move_pages", args{
 		{"pid", i32}, {"nr_pages", ulong}, {"pages", in(array(ptr, by("nr_pages")))}, {"nodes", in(array(i32, by("nr_pages")))},
-		{"status", out(array(i32, by("nr_pages")))}, {"flags", flags(u32, abi.MbindFlags)},
+		{"status", outWhen(array(i32, by("nr_pages")), movedAll)}, {"flags", flags(u32, abi.MbindFlags)},
 	}),
 }),
 	sys("pkey_alloc", args{{"flags", hex(ulong)}, {"init_val", flags(ulong, abi.PkeyRights)}}),
@@ -114,3 +138,6 @@ var memoryCalls = append(inGroup(groupMemory, []*row{
 
 // policyAsNode is MPOL_F_NODE.
 const policyAsNode = 0x1
+
+// movedAll reports whether move_pages wrote the status of every page.
+func movedAll(d *Decoder) bool { return d.call.Ret == 0 }

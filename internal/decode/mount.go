@@ -8,39 +8,71 @@ import (
 
 // Bits of mount's flags.
 const (
-	mountMagic = 0xffff0000
-	// With one of these it ignores its type; and its data too, but for a remount.
-	mountRemount = 0x20
-	mountChanges = 0x1000 | 0x2000 | 0x1e0000 // bind, move, propagation
+	mountMagic, mountMagicValue = 0xffff0000, 0xc0ed0000
+	mountRemount                = 0x20
+	mountChanges                = 0x1000 | 0x2000 | 0x1e0000 // bind, move, propagation
 )
 
 var (
 	mountAttributes = flags(u64, abi.MountAttributes)
 	openTreeFlags   = bitfield(u32, anyOf(abi.OpenTreeFlags), anyOf(abi.AtFlags))
 
-	mountAttr = in(sized(structure(fields{
+	mountAttr = in(extensible(structure(fields{
 		{"attr_set", mountAttributes}, {"attr_clr", mountAttributes},
 		{"propagation", flags(u64, abi.MountFlags)}, {"userns_fd", fd.storedAs(u64)},
 	}), by("usize")))
 
-	mountRequest = in(structure(fields{{"size", u32}, {"mnt_ns_fd", u32}, {"mnt_id", hex(u64)}, {"param", hex(u64)}}))
+	mountRequest = in(extensible(structure(fields{
+		{"size", u32}, {"mnt_ns_fd", u32}, {"mnt_id", hex(u64)}, {"param", hex(u64)}, {"mnt_ns_id", hex(u64).nonzero()},
+	}), ownSize(0, 0)))
 
-	// The strings that follow are left out.
+	// The kernel leaves the fields at 0 that the mask does not have.
 	statmount = sized(structure(slices.Concat(
 		fields{{"size", u32}, {"", pad(4)}, {"mask", flags(u64, abi.StatmountMask)}},
-		each(u32, "sb_dev_major sb_dev_minor"),
-		fields{{"sb_magic", special(hex(u64), abi.FSMagics)}, {"sb_flags", flags(u32, abi.MountFlags)}, {"", pad(4)}},
-		each(hex(u64), "mnt_id mnt_parent_id"), each(u32, "mnt_id_old mnt_parent_id_old"),
-		fields{{"mnt_attr", mountAttributes}, {"mnt_propagation", flags(u64, abi.MountFlags)}},
-		each(u64, "mnt_peer_group mnt_master propagate_from"),
-	)), by("bufsize"))
+		ifInMask(statmountSuperblock, each(u32, "sb_dev_major sb_dev_minor"),
+			fields{{"sb_magic", special(hex(u64), abi.FSMagics)}, {"sb_flags", flags(u32, abi.MountFlags)}}),
+		ifInMask(statmountMount, each(hex(alignedU64), "mnt_id mnt_parent_id"), each(u32, "mnt_id_old mnt_parent_id_old"),
+			fields{{"mnt_attr", mountAttributes}, {"mnt_propagation", flags(u64, abi.MountFlags)}}, each(u64, "mnt_peer_group mnt_master")),
+		ifInMask(statmountPropagation, each(u64, "propagate_from")),
+	)).abridged(), by("bufsize"))
 )
+
+// Bits of statmount's mask.
+const statmountSuperblock, statmountMount, statmountPropagation = 0x1, 0x2, 0x4
+
+func ifInMask(bit uint64, parts ...fields) fields {
+	f := slices.Concat(parts...)
+	for i := range f {
+		f[i].kind = f[i].kind.ifSet("mask", bit)
+	}
+	return f
+}
+
+// mountString is a string that mount ignores with some flags, and that is then
+// shown as an address.
+func mountString(k *kind, used func(flags uint64) bool) *kind {
+	return k.shownBy(func(d *Decoder, v datum) {
+		flags := d.get("flags")
+		// The magic number of old programs overlaps the bits of propagation.
+		if flags&mountMagic == mountMagicValue {
+			flags &^= mountMagic
+		}
+		if used(flags) {
+			k.show(d, v)
+		} else {
+			d.w.Pointer(v.n)
+		}
+	})
+}
+
+func usesType(flags uint64) bool { return flags&(mountRemount|mountChanges) == 0 }
+func usesData(flags uint64) bool { return flags&mountRemount != 0 || usesType(flags) }
 
 var mountCalls = []*row{
 	sys("mount", args{
-		{"dev_name", path}, {"dir_name", path}, {"type", either("flags", mountRemount|mountChanges, ptr, label)},
+		{"dev_name", path}, {"dir_name", path}, {"type", mountString(label, usesType)},
 		{"flags", bitfield(ulong, oneOf(mountMagic, abi.MountMagic), anyOf(abi.MountFlags))},
-		{"data", either("flags", mountChanges, ptr, text)},
+		{"data", mountString(text, usesData)},
 	}),
 	sys("umount", args{{"name", path}}),
 	sys("umount2", args{{"name", path}, {"flags", flags(u32, abi.UmountFlags)}}),
@@ -99,9 +131,10 @@ func quotaCall(name string, first, second field) *row {
 	format := enum(u32, abi.QuotaFormats)
 	return sys(name, args{first, second, {"id", owner}, {"addr", ptr}}).onBits("cmd", ^uint64(quotaType), abi.QuotaCommands,
 		is("Q_QUOTAON", rest(format, path)),
-		is("Q_GETFMT", rest(owner, out(format))),
-		is("Q_GETINFO", rest(owner, out(quotaInfo))),
-		is("Q_SETINFO", rest(owner, in(quotaInfo))),
+		is("Q_SYNC Q_QUOTAOFF", rest(ignored, ignored)),
+		is("Q_GETFMT", rest(ignored, out(format))),
+		is("Q_GETINFO", rest(ignored, out(quotaInfo))),
+		is("Q_SETINFO", rest(ignored, in(quotaInfo))),
 		is("Q_GETQUOTA", rest(owner, out(structure(quotaFields)))),
 		is("Q_SETQUOTA", rest(owner, in(structure(quotaFields)))),
 		is("Q_GETNEXTQUOTA", rest(owner, out(structure(slices.Concat(quotaFields, fields{{"dqb_id", owner}}))))),

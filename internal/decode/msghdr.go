@@ -8,7 +8,7 @@ import (
 var (
 	messageFlags = flags(u32, abi.MessageFlags)
 
-	sentHeader = messageHeader(socketAddress(follow, by("msg_namelen")), u32, iovecs(by("msg_iovlen")))
+	sentHeader = messageHeader(socketAddress(follow, by("msg_namelen")), i32, iovecs(by("msg_iovlen")), ulong)
 
 	// sentMessages is the array of sendmmsg. The kernel adds the length of each
 	// message that it sent.
@@ -25,47 +25,74 @@ var (
 		{"msg_len", u32.shownBy(func(d *Decoder, _ datum) { d.w.Uint(d.get("other_len")) }).showIf(hasCounterpart)},
 	})
 
-	receivedMessage = withCounterpart(answered(
-		structure(fields{{"", ptr.hidden()}, {"msg_namelen", u32}}), receivedHeader(byResult)))
+	// emptyHeader is a msghdr as it is given to be filled.
+	emptyHeader = structure(fields{
+		{"msg_name", ptr}, {"msg_namelen", i32}, {"msg_iov", ptr}, {"msg_iovlen", ulong}, {"msg_control", ptr}, {"msg_controllen", ulong},
+	})
+	emptyElement = structure(fields{{"msg_hdr", emptyHeader}, {"", inline(ulong, 2).hidden()}})
 
+	receivedMessage = withCounterpart(answered(structure(fields{{"", ptr.hidden()}, {"msg_namelen", i32}}), receivedHeader(byResult))).
+			capturedBy(in(emptyHeader).alsoCapturing(out(receivedHeader(byResult))).capture).orRefusedAtEntry(emptyHeader.verbose())
+
+	emptyElements    = array(emptyElement, by("vlen"))
 	receivedElement  = structure(fields{{"msg_hdr", receivedHeader(by("msg_len"))}, {"msg_len", u32}})
 	receivedMessages = out(pairedMessages(receivedElement, byResult, func(d *Decoder) *event.Snapshot { return &d.call.In })).
-				alsoCapturing(in(array(receivedElement.capturedBy(nil), by("vlen"))))
+				alsoCapturing(in(emptyElements)).orRefusedAtEntry(emptyElements.verbose())
 )
 
-func messageHeader(name, nameLength, data *kind) *kind {
+func messageHeader(name, nameLength, data, controlLength *kind) *kind {
 	control := follow(controlMessages).showIf(func(d *Decoder) bool { return d.get("msg_controllen") != 0 })
 	return structure(fields{
 		{"msg_name", name}, {"msg_namelen", nameLength}, {"msg_iov", follow(data)}, {"msg_iovlen", ulong},
-		{"msg_control", control}, {"msg_controllen", ulong}, {"msg_flags", messageFlags},
+		{"msg_control", control}, {"msg_controllen", controlLength}, {"msg_flags", messageFlags},
 	})
 }
 
-// receivedHeader is a msghdr into which total bytes were received. Its
-// msg_namelen was the room for the address, and is now the address's true size.
+// receivedHeader is a msghdr into which total bytes were received. Its two
+// lengths gave the room for the address and for control messages. Now they give
+// the address's true size, and the room that was used.
 func receivedHeader(total length) *kind {
 	size := by("msg_namelen")
 	name := socketAddress(follow, size.atMost("other_namelen")).capturedBy(socketAddress(follow, size).capture)
-	nameLength := u32.shownBy(func(d *Decoder, v datum) {
-		room := d.get("other_namelen")
-		if room == v.n || room == 0 || d.w.Uniform() {
-			d.w.Uint(v.n)
-			return
+	filled, untouched := filledIovecs(by("msg_iovlen"), total), array(memoryRange, by("msg_iovlen"))
+	data := filled.shownBy(func(d *Decoder, v datum) {
+		if copiesData(d) {
+			filled.show(d, v)
+		} else {
+			untouched.show(d, v)
 		}
-		d.w.BeginChange()
-		d.w.Uint(room)
-		d.w.Changed()
-		d.w.Uint(v.n)
-		d.w.EndChange()
 	})
-	return messageHeader(name, nameLength, filledIovecs(by("msg_iovlen"), total))
+	return messageHeader(name, changedLength(i32, "other_namelen", "given_namelen"), data,
+		changedLength(ulong, "other_controllen", "given_controllen").briefly(ulong))
+}
+
+// changedLength is a length in a msghdr, with the value that it had at the entry
+// if the kernel changed it. In a uniform format the length stays a number, and
+// the earlier value follows as the field named given.
+func changedLength(k *kind, other, given string) *kind {
+	return k.shownBy(func(d *Decoder, v datum) {
+		switch _, room := d.lookUp(other); {
+		case room == nil || word(room) == v.n:
+			k.show(d, v)
+		case d.w.Uniform():
+			k.show(d, v)
+			d.w.Field(given)
+			k.show(d, datumOf(room))
+		default:
+			d.w.BeginChange()
+			k.show(d, datumOf(room))
+			d.w.Changed()
+			k.show(d, v)
+			d.w.EndChange()
+		}
+	})
 }
 
 // counterpart is the shape of a struct mmsghdr as it was at the other end of the
 // call. While one is shown, this is the frame around it.
 var counterpart = perABI(func(id abi.ID) *shape {
 	return binder{abi: id}.bind(&record{fields: fields{
-		{"", ptr}, {"other_namelen", u32}, {"", inline(ulong, 5)}, {"other_len", u32},
+		{"", ptr}, {"other_namelen", u32}, {"", inline(ulong, 3)}, {"other_controllen", ulong}, {"", ulong}, {"other_len", u32},
 	}}, nil)
 })
 

@@ -22,8 +22,23 @@ var (
 
 	sendArgs = args{{"fd", socketFD}, {"buff", in(buffer(by("len")))}, {"len", ulong}, {"flags", messageFlags}}
 	// With MSG_TRUNC the result is the datagram's length, however little of it fitted.
-	recvArgs = args{{"fd", socketFD}, {"ubuf", out(buffer(byResult.atMost("size")))}, {"size", ulong}, {"flags", messageFlags}}
+	recvArgs = args{{"fd", socketFD}, {"ubuf", outWhen(buffer(byResult.atMost("size")), copiesData)}, {"size", ulong}, {"flags", messageFlags}}
 )
+
+// copiesData reports whether a call that receives copies the data. With
+// MSG_TRUNC, TCP discards it and leaves the buffer as it was.
+func copiesData(d *Decoder) bool {
+	const truncate, errorQueue, stream, familyInet, familyInet6, tcp, mptcp = 0x20, 0x2000, 1, 2, 10, 6, 262
+	if d.get("flags")&(truncate|errorQueue) != truncate {
+		return true
+	}
+	fd := d.call.In.FD(int32(d.get("fd")))
+	if fd == nil {
+		return true
+	}
+	s := &fd.Socket
+	return s.Type != stream || s.Family != familyInet && s.Family != familyInet6 || s.Protocol != tcp && s.Protocol != mptcp
+}
 
 // filledAddress is an address that the kernel writes, and its length.
 func filledAddress(name, length string) args {

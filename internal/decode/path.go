@@ -83,7 +83,7 @@ var pathCalls = []*row{
 	sys("fchmodat2", args{{"dfd", dirFD}, {"filename", path}, {"mode", mode}, {"flags", atFlags}}),
 	sys("fchownat", args{{"dfd", dirFD}, {"filename", path}, {"user", owner}, {"group", owner}, {"flag", atFlags}}),
 	sys("file_getattr", args{{"dfd", dirFD}, {"filename", path}, {"ufattr", out(sized(fileAttr, by("usize")))}, {"usize", ulong}, {"at_flags", atFlags}}),
-	sys("file_setattr", args{{"dfd", dirFD}, {"filename", path}, {"ufattr", in(sized(fileAttr, by("usize")))}, {"usize", ulong}, {"at_flags", atFlags}}),
+	sys("file_setattr", args{{"dfd", dirFD}, {"filename", path}, {"ufattr", in(extensible(fileAttr, by("usize")))}, {"usize", ulong}, {"at_flags", atFlags}}),
 
 	sys("utime", args{{"filename", path}, {"times", in(structure(each(seconds, "actime modtime")))}}),
 	sys("utimes", args{{"filename", path}, {"utimes", in(inline(dated(timeval, 6), 2))}}),

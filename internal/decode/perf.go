@@ -1,7 +1,6 @@
 package decode
 
 import (
-	"cmp"
 	"slices"
 
 	"sysreel/internal/abi"
@@ -56,7 +55,8 @@ func perfFields(config *kind) fields {
 	}, each(u32.verbose(), "wakeup_events bp_type"), each(hex(u64).verbose(), "config1 config2"), fields{
 		{"branch_sample_type", flags(u64, abi.PerfBranchTypes).verbose()}, {"sample_regs_user", hex(u64).verbose()},
 		{"sample_stack_user", u32.verbose()}, {"clockid", clockID.verbose().showIf(usesClock)}, {"sample_regs_intr", hex(u64).verbose()},
-		{"aux_watermark", u32.verbose()}, {"sample_max_stack", u16.verbose()}, {"aux_sample_size", u32.verbose()},
+		{"aux_watermark", u32.verbose()}, {"sample_max_stack", u16.verbose()}, {"__reserved_2", hex(u16).verbose().nonzero()},
+		{"aux_sample_size", u32.verbose()}, {"aux_action", hex(u32).verbose().nonzero()},
 	}, each(hex(u64).verbose(), "sig_data config3"))
 }
 
@@ -68,13 +68,7 @@ var (
 	)
 
 	// perfAttributes is a struct perf_event_attr, which holds its own size.
-	perfAttributes = sized(perfLayout, fixed(1<<12)).shownBy(func(d *Decoder, v datum) {
-		if len(v.b) >= 8 {
-			v.size = max(8, cmp.Or(word(v.b[4:8]), perfFirstSize))
-			v.b = v.b[:min(uint64(len(v.b)), v.size)]
-		}
-		perfLayout.show(d, v)
-	})
+	perfAttributes = extensible(perfLayout, ownSize(4, perfFirstSize))
 )
 
 var perfCalls = []*row{

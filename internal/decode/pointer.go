@@ -85,6 +85,29 @@ func reported(k *kind) *kind {
 // outIfPositive points to a k that the kernel writes if it returns more than 0.
 func outIfPositive(k *kind) *kind { return outIf(k, foundSome, (*planner).onSuccess) }
 
+// outWhen points to a k that the kernel writes if the call succeeds and wrote holds.
+func outWhen(k *kind, wrote func(*Decoder) bool) *kind {
+	return outIf(k, func(d *Decoder) bool { return d.succeeded() && wrote(d) }, (*planner).onSuccess)
+}
+
+// ifLength is the pointer k, shown as an address unless the length n lies
+// between least and most.
+func (k *kind) ifLength(n length, least, most uint64) *kind {
+	return k.shownBy(func(d *Decoder, v datum) {
+		outer := d.mem
+		if k.written {
+			d.mem = &d.call.Out
+		}
+		size, known := n.read(d, v.n, 1)
+		d.mem = outer
+		if known && (size < least || size > most) {
+			d.w.Pointer(v.n)
+		} else {
+			k.show(d, v)
+		}
+	})
+}
+
 func foundSome(d *Decoder) bool { return d.succeeded() && d.call.Ret > 0 }
 
 func pointer(k *kind, written bool, show func(*Decoder, datum), capture func(*planner, place)) *kind {
@@ -116,7 +139,7 @@ func (d *Decoder) fetch(mem *event.Snapshot, k *kind, addr uint64) (v datum, ok 
 	}
 	outer := d.mem
 	d.mem = mem
-	n, known := k.extent.read(d, unit)
+	n, known := k.extent.read(d, addr, unit)
 	d.mem = outer
 	want := int(min(n, uint64(k.extent.limit(&d.opts, unit))))
 	b := bytesAt(mem, addr, want)
@@ -131,6 +154,8 @@ func (d *Decoder) showAt(mem *event.Snapshot, k *kind, addr uint64) {
 	}
 	v, ok := d.fetch(mem, k, addr)
 	switch {
+	case !ok && k.extent != nil && k.extent.negative(d):
+		d.w.Pointer(addr)
 	case !ok:
 		d.w.Unreadable(addr)
 	case k.scalar:
@@ -199,7 +224,7 @@ func (p *planner) deref(k *kind, at place, live bool) {
 	addr, unit := p.raw(at), k.size(p.abi)
 	target := place{reg: addr, size: unit, memory: true, bytes: plan.Imm(uint64(unit))}
 	if k.extent != nil {
-		target.bytes, target.size = k.extent.plan(p, unit), k.extent.limit(&p.opts, unit)
+		target.bytes, target.size = k.extent.plan(p, addr, unit), k.extent.limit(&p.opts, unit)
 	}
 	if live && target.size > 0 {
 		p.Copy(addr, target.bytes, target.size)

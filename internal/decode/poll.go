@@ -85,7 +85,7 @@ func pollCall(name string, time *kind, rest args) *row {
 }
 
 func ppoll(name string, time *kind) *row {
-	return pollCall(name, time, args{{"tsp", reported(time)}, {"sigmask", in(sigset)}, {"sigsetsize", ulong}})
+	return pollCall(name, time, args{{"tsp", reported(time)}, {"sigmask", givenMask}, {"sigsetsize", ulong}})
 }
 
 var selectSets = args{{"n", i32}, {"inp", reported(fdSet)}, {"outp", reported(fdSet)}, {"exp", reported(fdSet)}}
@@ -108,7 +108,7 @@ func selectCall(name, timeout string, time *kind, rest ...field) *row {
 }
 
 // sigsetArgument is how a call with too few registers takes a signal mask.
-var sigsetArgument = in(structure(fields{{"sigmask", follow(sigset)}, {"sigsetsize", ulong}}))
+var sigsetArgument = in(structure(fields{{"sigmask", signalMask(follow, "sigsetsize")}, {"sigsetsize", ulong}}))
 
 var (
 	epollFields = fields{{"events", flags(u32, abi.EpollEvents)}, {"data", u64.shownBy(showEpollData)}}
@@ -142,6 +142,6 @@ var pollCalls = []*row{
 		is("EPOLL_CTL_DEL", args{{"fd", fd}, {"event", ptr}}),
 	),
 	sys("epoll_wait", slices.Concat(epollWait, args{{"timeout", i32}})),
-	sys("epoll_pwait", slices.Concat(epollWait, args{{"timeout", i32}, {"sigmask", in(sigset)}, {"sigsetsize", ulong}})),
-	sys("epoll_pwait2", slices.Concat(epollWait, args{{"timeout", in(timespec64)}, {"sigmask", in(sigset)}, {"sigsetsize", ulong}})),
+	sys("epoll_pwait", slices.Concat(epollWait, args{{"timeout", i32}, {"sigmask", givenMask}, {"sigsetsize", ulong}})),
+	sys("epoll_pwait2", slices.Concat(epollWait, args{{"timeout", in(timespec64)}, {"sigmask", givenMask}, {"sigsetsize", ulong}})),
 }

@@ -4,10 +4,10 @@ import "sysreel/internal/abi"
 
 var (
 	capability          = enum(ulong, abi.Capabilities)
-	dumpMode            = enum(u32, abi.DumpModes)
-	secureBits          = flags(u32, abi.SecureBits)
+	dumpMode            = enum(ulong, abi.DumpModes)
+	secureBits          = flags(ulong, abi.SecureBits)
 	speculationFeature  = enum(ulong, abi.SpeculationFeatures)
-	speculationControls = flags(u32, abi.SpeculationControls)
+	speculationControls = flags(ulong, abi.SpeculationControls)
 
 	// The kernel takes 15 bytes of a thread's name, with or without a NUL.
 	threadName = cstring(0, func(*Options) int { return 15 })
@@ -25,17 +25,24 @@ func optionArgs(kinds ...*kind) args {
 	return a
 }
 
+// zeroUnlessShown are arguments that must be 0. They are shown if any is not.
+func zeroUnlessShown(names string) args { return each(mustBeZero.showIf(anySet(names)), names) }
+
 var prctlCalls = []*row{
 	sys("prctl", append(args{{"option", enum(u32, abi.PrctlOptions)}}, each(hex(ulong), "arg2 arg3 arg4 arg5")...)).on("option", abi.PrctlOptions,
 		is("PR_SET_NAME", optionArgs(threadName)),
 		is("PR_GET_NAME", optionArgs(out(chars(16)))),
-		is("PR_SET_PDEATHSIG", optionArgs(signal)),
+		is("PR_SET_PDEATHSIG", optionArgs(longSignal)),
 		is("PR_GET_PDEATHSIG", optionArgs(out(signal))),
 		is("PR_SET_DUMPABLE", optionArgs(dumpMode)),
 		is("PR_GET_DUMPABLE", nil).explained(i32, "", dumpMode),
 		is("PR_GET_KEEPCAPS PR_GET_SECCOMP PR_GET_TIMERSLACK PR_GET_TIMING PR_TASK_PERF_EVENTS_DISABLE PR_TASK_PERF_EVENTS_ENABLE", nil),
-		is("PR_SET_KEEPCAPS PR_SET_TIMERSLACK PR_SET_TIMING PR_SET_CHILD_SUBREAPER PR_SET_TSC", optionArgs(ulong)),
-		is("PR_GET_CHILD_SUBREAPER PR_GET_TSC", optionArgs(out(i32))),
+		is("PR_SET_KEEPCAPS PR_SET_TIMERSLACK PR_SET_TIMING PR_SET_CHILD_SUBREAPER", optionArgs(ulong)),
+		is("PR_SET_TSC", optionArgs(u32)),
+		is("PR_GET_CHILD_SUBREAPER PR_GET_TSC PR_GET_UNALIGN PR_GET_FPEMU PR_GET_FPEXC PR_GET_ENDIAN", optionArgs(out(i32))),
+		is("PR_SET_UNALIGN PR_SET_FPEMU PR_SET_FPEXC PR_SET_ENDIAN PR_SET_FP_MODE PR_SVE_SET_VL PR_SME_SET_VL", optionArgs(hex(ulong))),
+		is("PR_GET_FP_MODE PR_SVE_GET_VL PR_SME_GET_VL", nil),
+		is("PR_FUTEX_HASH", optionArgs(ulong, ulong, hex(ulong))).on("arg2", nil, is("2", nil)), // PR_FUTEX_HASH_GET_SLOTS
 		is("PR_GET_TID_ADDRESS", optionArgs(out(ptr))),
 		is("PR_SET_NO_NEW_PRIVS PR_SET_THP_DISABLE PR_SET_IO_FLUSHER PR_SET_MEMORY_MERGE", optionArgs(ulong, hex(ulong), mustBeZero, mustBeZero)),
 		is("PR_SET_PTRACER", optionArgs(special(i32, abi.Ptracers))),
@@ -47,19 +54,20 @@ var prctlCalls = []*row{
 		is("PR_GET_SECUREBITS", nil).explained(hex(u32), "", secureBits).ifNonzero(),
 		is("PR_SET_SECCOMP", optionArgs(enum(ulong, abi.SeccompModes))).on("arg2", abi.SeccompModes,
 			is("SECCOMP_MODE_FILTER", args{{"arg3", in(seccompProgram)}})),
-		is("PR_GET_SPECULATION_CTRL", optionArgs(speculationFeature)).explained(hex(u32), "", speculationControls),
-		is("PR_SET_SPECULATION_CTRL", optionArgs(speculationFeature, speculationControls)),
+		is("PR_GET_SPECULATION_CTRL", append(optionArgs(speculationFeature), zeroUnlessShown("arg3 arg4 arg5")...)).
+			explained(hex(u32), "", speculationControls),
+		is("PR_SET_SPECULATION_CTRL", append(optionArgs(speculationFeature, speculationControls), zeroUnlessShown("arg4 arg5")...)),
 
 		is("PR_SET_VMA", optionArgs(enum(ulong, abi.VMAAttributes), ptr, ulong, hex(ulong))).on("arg2", abi.VMAAttributes,
 			is("PR_SET_VMA_ANON_NAME", args{{"arg3", ptr}, {"arg4", ulong}, {"arg5", label}})),
 		is("PR_SET_MM", optionArgs(enum(u32, abi.MemoryMapFields), hex(ulong), hex(ulong), mustBeZero)).on("arg2", abi.MemoryMapFields,
 			is("PR_SET_MM_EXE_FILE", args{{"arg3", fd}, {"arg4", mustBeZero}, {"arg5", mustBeZero}}),
-			is("PR_SET_MM_MAP", args{{"arg3", typed(in, "prctl_mm_map")}, {"arg4", ulong}, {"arg5", mustBeZero}})),
+			is("PR_SET_MM_MAP", args{{"arg3", typedOfSize("prctl_mm_map", by("arg4"))}, {"arg4", ulong}, {"arg5", mustBeZero}})),
 	).in(groupCreds),
 
 	sys("arch_prctl", args{{"option", enum(u32, abi.ArchPrctlOptions)}, {"arg2", hex(ulong)}}).on("option", abi.ArchPrctlOptions,
 		is("ARCH_GET_FS ARCH_GET_GS", optionArgs(out(ptr))),
-		is("ARCH_GET_CPUID", nil),
+		is("ARCH_GET_CPUID ARCH_FORCE_TAGGED_SVA", nil),
 		is("ARCH_GET_XCOMP_SUPP ARCH_GET_XCOMP_PERM ARCH_GET_XCOMP_GUEST_PERM ARCH_GET_UNTAG_MASK ARCH_SHSTK_STATUS", optionArgs(out(hex(u64)))),
 		is("ARCH_GET_MAX_TAG_BITS", optionArgs(out(ulong))),
 	),

@@ -23,21 +23,23 @@ var (
 
 	cloneArguments = args{
 		{"newsp", ptr.labeledAs("child_stack")},
-		{"clone_flags", ulong.shownBy(showCloneFlags).labeledAs("flags")},
+		// The kernel takes only the lower half of the register.
+		{"clone_flags", u32.shownBy(showCloneFlags).labeledAs("flags")},
 		{"parent_tidptr", either("clone_flags", clonePidfd, out(fd), out(i32)).
 			ifSet("clone_flags", clonePidfd|cloneParentTID).labeledAs("parent_tid").with(func(k *kind) { k.groups = 0 })},
 		{"tls", ptr.except(abi.I386, in(userDesc)).ifSet("clone_flags", cloneSetTLS).labeled()},
 		{"child_tidptr", ptr.ifSet("clone_flags", cloneChildTID).labeled()},
 	}
 
+	choosesIDs = anySet("set_tid set_tid_size")
 	pointer64  = ptr.storedAs(alignedU64)
-	cloneGiven = sized(structure(fields{
+	cloneGiven = extensible(structure(fields{
 		{"flags", cloneFlags}, {"pidfd", pointer64.ifSet("flags", clonePidfd)},
 		{"child_tid", pointer64.ifSet("flags", cloneChildTID)}, {"parent_tid", pointer64.ifSet("flags", cloneParentTID)},
 		{"exit_signal", signal.storedAs(u64)}, {"stack", pointer64}, {"stack_size", hex(u64)},
 		{"tls", ptr.except(abi.I386, follow(userDesc)).storedAs(alignedU64).ifSet("flags", cloneSetTLS)},
-		{"set_tid", follow(array(i32, by("set_tid_size"))).storedAs(u64).unlessZero("set_tid_size")},
-		{"set_tid_size", u64.unlessZero("set_tid_size")},
+		{"set_tid", either("set_tid_size", anyBit, follow(array(i32, by("set_tid_size"))), ptr).storedAs(u64).showIf(choosesIDs)},
+		{"set_tid_size", u64.showIf(choosesIDs)},
 		{"cgroup", fd.storedAs(u64).ifSet("flags", cloneIntoCgroup)},
 	}), by("size"))
 	// cloneFilled is the same struct, for where it has the kernel write.
@@ -99,6 +101,12 @@ var (
 			"ru_msgsnd ru_msgrcv ru_nsignals ru_nvcsw ru_nivcsw")...))
 )
 
+// waitedUsage is written only if waitid found a child, which under WNOHANG only its siginfo tells.
+var waitedUsage = outWhen(rusage, func(d *Decoder) bool {
+	const noHang = 1
+	return d.get("options")&noHang == 0 || word(bytesAt(&d.call.Out, d.get("infop"), 4)) != 0
+})
+
 func showWaitStatus(d *Decoder, v datum) {
 	const continued, stopped, core = 0xffff, 0x7f, 0x80
 	w, low, high := d.w, v.n&0x7f, v.n>>8&0xff
@@ -145,7 +153,9 @@ func rlimitOf(k *kind) *kind {
 	}), "rlim_cur rlim_max"))
 }
 
-var userDesc = octets(16).shownBy(func(d *Decoder, v datum) {
+const userDescSize = 16
+
+var userDesc = octets(userDescSize).shownBy(func(d *Decoder, v datum) {
 	d.w.BeginStruct(value.Plain)
 	d.w.Field("entry_number")
 	showInt(d, datumOf(v.b[:4]))
@@ -185,10 +195,10 @@ var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 	sys("exit_group", args{{"error_code", i32}}),
 	sys("waitpid", args{{"pid", i32}, {"stat_addr", waitStatus}, {"options", waitOptions}}),
 	sys("wait4", args{{"upid", i32}, {"stat_addr", waitStatus}, {"options", waitOptions}, {"ru", outIfPositive(rusage)}}),
-	sys("waitid", args{{"which", waitIDType}, {"upid", i32}, {"infop", out(waitInfo)}, {"options", waitOptions}, {"ru", out(rusage)}}).on("which", abi.WaitIDTypes,
-		is("P_PIDFD", args{{"upid", fd}, {"infop", out(waitInfo)}, {"options", waitOptions}, {"ru", out(rusage)}}),
+	sys("waitid", args{{"which", waitIDType}, {"upid", i32}, {"infop", out(waitInfo)}, {"options", waitOptions}, {"ru", waitedUsage}}).on("which", abi.WaitIDTypes,
+		is("P_PIDFD", args{{"upid", fd}, {"infop", out(waitInfo)}, {"options", waitOptions}, {"ru", waitedUsage}}),
 	),
-}), alike("getpid getppid gettid getpgrp setsid rseq_slice_yield uprobe uretprobe", nil), []*row{
+}), inGroup(groupPure, alike("getpid getppid gettid getpgrp", nil)), alike("setsid rseq_slice_yield uprobe uretprobe", nil), []*row{
 	sys("getpgid", args{{"pid", i32}}),
 	sys("setpgid", args{{"pid", i32}, {"pgid", i32}}),
 	sys("getsid", args{{"pid", i32}}),
@@ -203,9 +213,10 @@ var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 	sys("unshare", args{{"unshare_flags", cloneFlags.storedAs(ulong)}}),
 	sys("setns", args{{"fd", fd}, {"flags", cloneFlags.storedAs(u32)}}),
 	sys("listns", args{
-		{"req", in(structure(fields{
-			{"size", u32}, {"", pad(4)}, {"ns_id", u64}, {"ns_type", cloneFlags.storedAs(u32)}, {"", pad(4)}, {"user_ns_id", u64},
-		}))},
+		{"req", in(extensible(structure(fields{
+			{"size", u32}, {"spare", hex(u32).nonzero()}, {"ns_id", u64},
+			{"ns_type", cloneFlags.storedAs(u32)}, {"spare2", hex(u32).nonzero()}, {"user_ns_id", u64},
+		}), ownSize(0, 0)))},
 		{"ns_ids", out(array(u64, byResult))}, {"nr_ns_ids", ulong}, {"flags", hex(u32)},
 	}),
 	sys("personality", args{{"personality", personality}}).explained(hex(u32), "", personalityBits),
@@ -215,8 +226,8 @@ var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 	sys("set_thread_area", args{{"u_info", reported(userDesc)}}).reports(reportEntry),
 	sys("get_thread_area", args{{"u_info", updated(userDesc)}}),
 	sys("modify_ldt", args{{"func", i32}, {"ptr", ptr}, {"bytecount", ulong}}).on("func", nil,
-		is("1 0x11", args{{"ptr", in(userDesc)}, {"bytecount", ulong}}),
-	).returns(i32),
+		is("1 0x11", args{{"ptr", in(userDesc).ifLength(by("bytecount"), userDescSize, userDescSize)}, {"bytecount", ulong}}),
+	).returns(i32).flagged(plan.IntResult),
 
 	sys("getrusage", args{{"who", enum(i32, abi.RusageWho)}, {"ru", out(rusage)}}),
 	sys("times", args{{"tbuf", out(structure(each(ulong, "tms_utime tms_stime tms_cutime tms_cstime")))}}),

@@ -53,7 +53,7 @@ func TestMemory(t *testing.T) {
 		{i386, "mmap", of(mem{0, 1, 1, 2, 3, 0}), 0x5000, `mmap(NULL, 1, PROT_READ, MAP_PRIVATE, 3</f3>, 0) = 0x5000`},
 		{every, "mremap", of(0x5000, 1, 2, 1, 0x9000), 0x6000, `mremap(0x5000, 1, 2, MREMAP_MAYMOVE) = 0x6000`},
 		{every, "madvise", of(0x5000, 1, 0x33), 0, `madvise(0x5000, 1, 0x33 /* MADV_??? */) = 0`},
-		{every, "set_mempolicy", of(2, mem{int64(5)}, 64), 0, `set_mempolicy(MPOL_BIND, [0 2], 64) = 0`},
+		{bits64, "set_mempolicy", of(2, mem{int64(5)}, 64), 0, `set_mempolicy(MPOL_BIND, [0x5], 64) = 0`},
 	})
 }
 
@@ -99,7 +99,7 @@ func TestSystem(t *testing.T) {
 		{every, "sysinfo", of(wrote{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14}), 0,
 			`sysinfo({uptime=1, loads=[2, 3, 4], totalram=5, freeram=6, sharedram=7, bufferram=8, totalswap=9, freeswap=10, procs=11, totalhigh=12, freehigh=13, mem_unit=14}) = 0`},
 		{every, "getrandom", of(wrote{raw("ab")}, 2, 1), 2, `getrandom("\x61\x62", 2, GRND_NONBLOCK) = 2`},
-		{every, "keyctl", of(11, -3, wrote{raw("abcdef")}, 2), 6, `keyctl(KEYCTL_READ, KEY_SPEC_SESSION_KEYRING, "ab", 2) = 6`},
+		{every, "keyctl", of(11, -3, wrote{raw("abcdef")}, 2), 6, `keyctl(KEYCTL_READ, KEY_SPEC_SESSION_KEYRING, ADDR, 2) = 6`},
 		{every, "io_uring_enter", of(3, 1, 0, 0x10, 0, 0), 1, `io_uring_enter(3, 1, 0, IORING_ENTER_REGISTERED_RING, NULL, 0) = 1`},
 		{every, "io_uring_register", of(3, 2, mem{[]int32{4, -1}}, 2), 0, `io_uring_register(3</f3>, IORING_REGISTER_FILES, [4</f4>, -1], 2) = 0`},
 	})

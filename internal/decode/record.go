@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"bytes"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -49,7 +51,8 @@ type record struct {
 	printed  string
 	notation value.Notation
 	tight    bool
-	open     bool // see extensible
+	extended bool // see extensible
+	open     bool // see abridged
 }
 
 // row is the record of a call.
@@ -192,9 +195,12 @@ func (k *kind) withRecord(change func(*record)) *kind {
 // packed is the struct k with no padding.
 func (k *kind) packed() *kind { return k.withRecord(func(r *record) { r.tight = true }) }
 
-// extensible is the struct k, of which the kernel knows further fields. It is
-// marked as cut if any of those is not 0.
-func (k *kind) extensible() *kind { return k.withRecord(func(r *record) { r.open = true }) }
+// abridged is the struct k, of which the kernel has further fields with no
+// decoder. It is marked as cut unless those are known to be 0, and their bytes
+// are shown only if the call is refused.
+func (k *kind) abridged() *kind {
+	return k.withRecord(func(r *record) { r.extended, r.open = true, true })
+}
 
 // printedAs is the struct k with the named fields first, in that order.
 func (k *kind) printedAs(names string) *kind {
@@ -205,6 +211,18 @@ func (k *kind) printedAs(names string) *kind {
 func sized(k *kind, n length) *kind {
 	return k.with(func(s *kind) {
 		s.extent = &extent{n.inBytes(), func(_ *Options, size int) int { return size }}
+	})
+}
+
+// largestStruct is the most that the kernel takes of an extensible struct: a page of x86.
+const largestStruct = 4096
+
+// extensible is the struct k, whose size n the caller chooses. The kernel fails
+// with E2BIG if a byte past the fields that it knows is not 0, so all n bytes are
+// captured, and those past k's fields are shown unless they are all 0.
+func extensible(k *kind, n length) *kind {
+	return k.withRecord(func(r *record) { r.extended = true }).with(func(k *kind) {
+		k.extent = &extent{n.inBytes(), func(*Options, int) int { return largestStruct }}
 	})
 }
 
@@ -219,9 +237,10 @@ func (d *Decoder) showStruct(s *shape, r *record, v datum) {
 	for i := range s.slots {
 		f := &s.slots[i]
 		switch b := f.bytes(v.b); {
-		case more && f.detail && brief, f.visible != nil && !f.visible(d):
+		case more && f.detail && brief:
 		case b == nil:
-			more = more || uint64(f.offset) < v.size
+			more = d.showPartial(f, v) || more
+		case f.visible != nil && !f.visible(d), f.sparse && isZero(b):
 		case f.detail && brief:
 			more = true
 		case f.tail:
@@ -232,14 +251,61 @@ func (d *Decoder) showStruct(s *shape, r *record, v datum) {
 			f.show(d, datumOf(b))
 		}
 	}
-	if r.open && !more {
-		last := &s.slots[len(s.slots)-1]
-		rest := v.b[min(last.offset+last.width, len(v.b)):]
-		more = !last.tail && slices.ContainsFunc(rest, func(c byte) bool { return c != 0 })
+	if r.extended && s.end != math.MaxInt {
+		more = d.showTail(r, v, s.end, more || v.cut())
 	}
 	d.w.EndStruct(more)
 	d.frames = d.frames[:len(d.frames)-1]
 }
+
+// showPartial deals with a field that v does not hold whole. If the size that
+// the caller gave ends within the field, it shows those bytes. It reports whether
+// the field is missing though the struct has it.
+func (d *Decoder) showPartial(f *slot, v datum) (missing bool) {
+	if uint64(f.offset) >= v.size {
+		return false
+	}
+	part := v.b[min(f.offset, len(v.b)):]
+	wanted := f.visible == nil || f.visible(d)
+	if v.cut() {
+		// A reserved field was 0 if the kernel accepted it.
+		return wanted && !(f.sparse && d.succeeded())
+	}
+	if f.name != "" && (wanted && !f.sparse || !isZero(part)) {
+		d.w.Field(f.name)
+		d.w.Binary(part, false)
+	}
+	return false
+}
+
+// showTail shows the bytes of v from end on, unless they are all 0. It takes and
+// returns whether the struct is to be marked as cut.
+func (d *Decoder) showTail(r *record, v datum, end int, more bool) bool {
+	tail := v.b[min(end, len(v.b)):]
+	if isZero(tail) {
+		return more
+	}
+	more = more || r.open
+	if r.open && !d.refused() || more && d.w.Brief() {
+		return true
+	}
+	if !d.w.Brief() {
+		rest := bytes.TrimLeft(tail, "\x00")
+		end, tail = end+len(tail)-len(rest), bytes.TrimRight(rest, "\x00")
+	}
+	d.w.Field("tail")
+	d.w.BeginStruct(value.Tail)
+	d.w.Field("first")
+	d.w.Uint(uint64(end))
+	d.w.Field("last")
+	d.w.Uint(uint64(end + len(tail) - 1))
+	d.w.Field("bytes")
+	d.w.Binary(tail[:min(len(tail), d.opts.StringLimit)], len(tail) > d.opts.StringLimit)
+	d.w.EndStruct(false)
+	return more
+}
+
+func isZero(b []byte) bool { return len(bytes.TrimLeft(b, "\x00")) == 0 }
 
 // each declares fields of one kind, whose names have spaces between them.
 func each(k *kind, names string) (f fields) {

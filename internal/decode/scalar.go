@@ -2,6 +2,7 @@ package decode
 
 import (
 	bin "encoding/binary"
+	"math"
 	"math/bits"
 	"strings"
 
@@ -16,12 +17,12 @@ var le = bin.LittleEndian
 // The integers.
 var (
 	u8       = integer(1, showUint)
-	i16, u16 = integer(2, showInt), integer(2, showUint)
-	i32, u32 = integer(4, showInt), integer(4, showUint)
-	i64, u64 = integer(8, showInt), integer(8, showUint)
+	u16, u32 = integer(2, showUint), integer(4, showUint)
+	u64      = integer(8, showUint)
+	ulong    = &kind{scalar: true, show: showUint, measure: measureWord}
 
-	long  = &kind{scalar: true, show: showInt, measure: measureWord}
-	ulong = long.shownBy(showUint)
+	i16, i32, i64, long = signed(u16), signed(u32), signed(u64), signed(ulong)
+
 	// alignedU64 is aligned to 8 bytes even on i386.
 	alignedU64 = &kind{scalar: true, show: showUint, measure: measured(8, 8)}
 )
@@ -30,8 +31,8 @@ var (
 var (
 	// ptr is an address whose memory is not shown.
 	ptr    = ulong.shownBy(func(d *Decoder, v datum) { d.w.Pointer(v.n) })
-	mode   = u16.shownBy(func(d *Decoder, v datum) { d.w.Mode(uint32(v.n)) })
-	signal = i32.shownBy(func(d *Decoder, v datum) { d.w.Signal(int32(v.n)) })
+	mode   = u16.shownBy(func(d *Decoder, v datum) { d.w.Mode(v.n) })
+	signal = asInt(func(d *Decoder, n int32) { d.w.Signal(n) })
 	// port is in network byte order.
 	port = u16.shownBy(func(d *Decoder, v datum) { d.w.Port(bits.ReverseBytes16(uint16(v.n))) })
 	// owner is a user or group id, of which all ones means none.
@@ -57,6 +58,32 @@ func integer(size int, show func(*Decoder, datum)) *kind {
 	}}
 }
 
+func signed(k *kind) *kind { return k.with(func(k *kind) { k.signed, k.show = true, showInt }) }
+
+// asInt is an int that show prints. Where it is stored in 64 bits and does not
+// fit an int, the kernel refuses it, and it is shown as the whole number.
+func asInt(show func(d *Decoder, n int32)) *kind {
+	return i32.shownBy(func(d *Decoder, v datum) {
+		if len(v.b) == 8 && v.n > math.MaxInt32 {
+			d.w.Uint(v.n)
+		} else {
+			show(d, int32(v.n))
+		}
+	})
+}
+
+// intOrLong is the 32-bit argument k, for which older kernels, such as 6.1,
+// check the whole register. The upper half is shown if it may be why the call failed.
+func intOrLong(k *kind) *kind {
+	return k.storedAs(ulong).shownBy(func(d *Decoder, v datum) {
+		low := datumOf(v.b[:4])
+		if v.n == low.n || v.signed() == low.signed() || !d.failedWith(errInvalid) {
+			v = low
+		}
+		k.show(d, v)
+	})
+}
+
 func measureWord(id abi.ID) (size, align int) { return id.WordSize(), id.WordSize() }
 
 func measured(size, align int) func(abi.ID) (int, int) {
@@ -69,15 +96,14 @@ func hex(k *kind) *kind { return k.shownBy(func(d *Decoder, v datum) { d.w.Hex(v
 const atFDCWD = -100
 
 func descriptor(code plan.Code) *kind {
-	return i32.with(func(k *kind) {
-		k.groups = groupDesc
-		k.show = func(d *Decoder, v datum) {
-			if n := int32(v.n); n == atFDCWD && code == plan.FD {
-				d.w.Int(atFDCWD)
-			} else {
-				d.showFD(n)
-			}
+	return asInt(func(d *Decoder, n int32) {
+		if n == atFDCWD && code == plan.FD {
+			d.w.Int(atFDCWD)
+		} else {
+			d.showFD(n)
 		}
+	}).with(func(k *kind) {
+		k.groups = groupDesc
 		k.capture = func(p *planner, at place) {
 			if p.live {
 				p.Name(code, p.raw(at))

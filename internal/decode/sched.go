@@ -7,17 +7,15 @@ import (
 	"sysreel/internal/event/value"
 )
 
+// schedFirstSize is the size of the first struct sched_attr, for which a size of 0 stands.
+const schedFirstSize = 48
+
 var (
 	schedPolicy = bitfield(u32, oneOf(0xff, abi.SchedPolicies), anyOf(abi.SchedPolicyFlags))
-	// The fields of the first version, which every caller has.
-	schedFields = slices.Concat(fields{
+	schedAttr   = structure(slices.Concat(fields{
 		{"size", u32}, {"sched_policy", schedPolicy}, {"sched_flags", flags(u64, abi.SchedFlags)},
 		{"sched_nice", i32}, {"sched_priority", u32},
-	}, each(u64, "sched_runtime sched_deadline sched_period"))
-	schedAttr = structure(slices.Concat(schedFields, each(u32.showIf(func(d *Decoder) bool {
-		const withClamps = 56
-		return d.get("size") >= withClamps
-	}), "sched_util_min sched_util_max")))
+	}, each(u64, "sched_runtime sched_deadline sched_period"), each(u32, "sched_util_min sched_util_max")))
 
 	priorityWhich = enum(u32, abi.PriorityWhich)
 	ioprioWho     = enum(u32, abi.IoprioWho)
@@ -39,7 +37,7 @@ var schedCalls = append(alike("sched_get_priority_max sched_get_priority_min", a
 	sys("sched_getparam", args{{"pid", i32}, {"param", out(i32)}}),
 	sys("sched_setscheduler", args{{"pid", i32}, {"policy", schedPolicy}, {"param", in(i32)}}),
 	sys("sched_getscheduler", args{{"pid", i32}}).namedBy(abi.SchedPolicies),
-	sys("sched_setattr", args{{"pid", i32}, {"uattr", in(sized(schedAttr, fixed(56)))}, {"flags", u32}}),
+	sys("sched_setattr", args{{"pid", i32}, {"uattr", in(extensible(schedAttr, ownSize(0, schedFirstSize)))}, {"flags", u32}}),
 	sys("sched_getattr", args{{"pid", i32}, {"uattr", out(sized(schedAttr, by("usize")))}, {"usize", u32}, {"flags", u32}}),
 	sys("sched_rr_get_interval", args{{"pid", i32}, {"interval", out(timespec)}}),
 	sys("sched_rr_get_interval_time64", args{{"pid", i32}, {"interval", out(timespec64)}}),

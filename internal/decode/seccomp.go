@@ -23,13 +23,17 @@ var (
 	seccompFlags   = flags(u32, abi.SeccompFlags)
 )
 
+// filterInstruction is a struct sock_filter of a program that returns values of that kind.
+func filterInstruction(returned *kind) *kind {
+	operands := func(k *kind) fields { return fields{{"jt", u8}, {"jf", u8}, {"k", k}} }
+	return structOf((&record{fields: append(fields{{"code", filterCode}}, operands(hex(u32))...)}).
+		on("code", abi.FilterClasses, is("BPF_RET", operands(returned))))
+}
+
 // filterProgram is a struct sock_fprog whose program returns values of that kind.
 // A policy means little in part, so the program is whole if a record can hold it.
 func filterProgram(returned *kind) *kind {
-	operands := func(k *kind) fields { return fields{{"jt", u8}, {"jf", u8}, {"k", k}} }
-	instruction := structOf((&record{fields: append(fields{{"code", filterCode}}, operands(hex(u32))...)}).
-		on("code", abi.FilterClasses, is("BPF_RET", operands(returned))))
-	program := array(instruction, by("len")).with(func(k *kind) {
+	program := array(filterInstruction(returned), by("len")).with(func(k *kind) {
 		k.extent = &extent{by("len"), func(_ *Options, unit int) int { return min(filterMax*unit, plan.MaxCopy) }}
 	})
 	return structure(fields{{"len", u16}, {"filter", follow(program).briefly(ptr)}})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	glob "path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // group is a set of the groups of syscalls.
-type group uint16
+type group uint32
 
 const (
 	groupFile   group = 1 << iota // takes the name of a file
@@ -27,14 +28,26 @@ const (
 	groupClock
 	groupCreds
 	groupIO // read and write, which perf counts among the file calls
+	groupStat
+	groupLstat
+	groupFstat // fstat and the calls that take a directory, statx among them
+	groupStatfs
+	groupFstatfs
+	groupUstat
+	groupPure // takes no argument and cannot fail
 )
 
 var groupNames = map[string]group{
 	"file": groupFile | groupIO, "string": groupString,
 	"%file": groupFile, "%desc": groupDesc, "%network": groupNetwork, "%net": groupNetwork,
 	"%process": groupProcess, "%signal": groupSignal, "%memory": groupMemory,
-	"%ipc": groupIPC, "%clock": groupClock, "%creds": groupCreds,
+	"%ipc": groupIPC, "%clock": groupClock, "%creds": groupCreds, "%pure": groupPure,
+	"%stat": groupStat, "%lstat": groupLstat, "%fstat": groupFstat, "%%stat": groupStat | groupLstat | groupFstat,
+	"%statfs": groupStatfs, "%fstatfs": groupFstatfs, "%%statfs": groupStatfs | groupFstatfs | groupUstat,
 }
+
+// bareGroups are the groups that strace's trace= also takes without their %.
+var bareGroups = []string{"desc", "ipc", "memory", "network", "process", "signal"}
 
 // aliases are the names that perf takes from the kernel's entry points.
 var aliases = map[string]string{
@@ -78,8 +91,8 @@ func (s *Selection) hasWithin(outer, name string) bool {
 	return s.has(outer)
 }
 
-// Select reads the expressions of -e: lists of names, globs and groups, which
-// add up. A list that starts with "!" is taken away from what the others select,
+// Select reads the expressions of -e: lists of names, globs, groups and
+// /regular expressions, which add up. A list that starts with "!" is taken away from what the others select,
 // or from all calls if there are no others; so is a later item that starts with
 // "!". No expression selects all calls.
 func Select(exprs []string) (*Selection, error) {
@@ -88,7 +101,8 @@ func Select(exprs []string) (*Selection, error) {
 	var removed []string
 	for _, expr := range exprs {
 		list, negated := strings.CutPrefix(expr, "!")
-		if qualifier, rest, ok := strings.Cut(list, "="); ok {
+		qualifier, rest, qualified := strings.Cut(list, "=")
+		if qualified {
 			if qualifier != "trace" && qualifier != "t" {
 				return nil, fmt.Errorf("unknown qualifier %q in %q: only trace= is supported", qualifier+"=", expr)
 			}
@@ -97,10 +111,13 @@ func Select(exprs []string) (*Selection, error) {
 		if rest, ok := strings.CutPrefix(list, "!"); ok {
 			list, negated = rest, !negated
 		}
-		for item := range strings.SplitSeq(list, ",") {
+		for _, item := range splitItems(list) {
 			item, minus := strings.CutPrefix(strings.TrimSpace(item), "!")
 			if item == "" {
 				return nil, fmt.Errorf("empty syscall name in %q", expr)
+			}
+			if qualified {
+				item = fromStrace(item)
 			}
 			if negated || minus {
 				removed = append(removed, item)
@@ -121,6 +138,33 @@ func Select(exprs []string) (*Selection, error) {
 	return s, nil
 }
 
+// splitItems cuts a list at its commas, except those in a regular expression's {m,n}.
+func splitItems(list string) (items []string) {
+	for item := range strings.SplitSeq(list, ",") {
+		if last := len(items) - 1; last >= 0 && strings.Count(items[last], "{") > strings.Count(items[last], "}") {
+			items[last] += "," + item
+		} else {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+// fromStrace translates the items that mean something else after trace=.
+func fromStrace(item string) string {
+	if slices.Contains(bareGroups, item) {
+		return "%" + item
+	}
+	// A leading ? says that the item may match nothing.
+	if optional, ok := strings.CutPrefix(item, "?"); ok && optional != "" {
+		if _, err := expand(optional); err != nil {
+			return "none"
+		}
+		return optional
+	}
+	return item
+}
+
 func (s *Selection) set(item string, selected bool) error {
 	switch item {
 	case "none":
@@ -137,15 +181,18 @@ func (s *Selection) set(item string, selected bool) error {
 	return nil
 }
 
-// expand returns the calls that a name, glob or group stands for.
+// expand returns the calls that a name, glob, group or regular expression stands for.
 func expand(item string) (names []string, err error) {
 	if g, ok := groupNames[item]; ok {
-		for name, rows := range rowsByName() {
-			if slices.ContainsFunc(rows, func(r *row) bool { return r.memberOf()&g != 0 }) {
-				names = append(names, name)
+		for r := range everyRow {
+			if r.memberOf()&g != 0 {
+				names = append(names, r.name)
 			}
 		}
 		return names, nil
+	}
+	if pattern, ok := strings.CutPrefix(item, "/"); ok {
+		return matchRegexp(strings.TrimSuffix(pattern, "/"))
 	}
 	if strings.HasPrefix(item, "%") {
 		return nil, fmt.Errorf("unknown group %q%s", item, spelling.Suggest(item, slices.Collect(maps.Keys(groupNames))))
@@ -164,6 +211,9 @@ func expand(item string) (names []string, err error) {
 	if name, ok := aliases[item]; ok {
 		names = append(names, name)
 	}
+	if isOperation(item) {
+		names = append(names, item)
+	}
 	switch {
 	case len(names) > 0:
 		return names, nil
@@ -172,6 +222,19 @@ func expand(item string) (names []string, err error) {
 	default:
 		return nil, &UnknownError{item, spelling.Suggest(item, slices.AppendSeq(known, maps.Keys(groupNames)))}
 	}
+}
+
+// matchRegexp returns the calls whose names hold a match of the pattern.
+func matchRegexp(pattern string) ([]string, error) {
+	re, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, fmt.Errorf("read /%s/: %w", pattern, err)
+	}
+	names := slices.DeleteFunc(callNames(), func(name string) bool { return !re.MatchString(name) })
+	if len(names) == 0 {
+		return nil, fmt.Errorf("no syscall matches /%s/", pattern)
+	}
+	return names, nil
 }
 
 // UnknownError is for a name that is no syscall's.
@@ -187,11 +250,31 @@ func (e *UnknownError) Error() string {
 
 // callNames returns the names of the calls of every ABI, some more than once.
 func callNames() []string {
-	names := slices.Collect(maps.Keys(rowsByName()))
+	var names []string
+	for r := range everyRow {
+		names = append(names, r.name)
+	}
 	for id := range abi.Foreign {
 		names = append(names, id.Syscalls()...)
 	}
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+// everyRow yields the rows of the table, and those of the calls that exist only
+// as a case of a multiplexer, such as i386's recv.
+func everyRow(yield func(*row) bool) {
+	for _, family := range families {
+		for _, r := range family {
+			if !yield(r) {
+				return
+			}
+			for _, c := range r.cases {
+				if c.name != "" && !c.borrow && !yield(c) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Has reports whether the syscall of that name exists and is selected.
@@ -211,11 +294,11 @@ func (s *Selection) Listed() (names []string, allBut bool) {
 // Selects reports whether a capture with that selection would have taken c.
 func (d *Decoder) Selects(s *Selection, c *event.Call) bool {
 	if c.Uring {
-		if s.has("io_uring_enter") {
-			return true
-		}
 		table := opcodes()
-		return uint(c.Nr) < uint(len(table)) && table[c.Nr].operation != nil && slices.ContainsFunc(strings.Fields(table[c.Nr].mirrors), s.has)
+		if uint(c.Nr) >= uint(len(table)) {
+			return s.hasOperation(&opcode{})
+		}
+		return s.hasOperation(&table[c.Nr])
 	}
 	outer := c.ABI.Syscall(c.Nr)
 	if outer == "" {
@@ -225,6 +308,23 @@ func (d *Decoder) Selects(s *Selection, c *event.Call) bool {
 		return true
 	}
 	return s.hasWithin(outer, d.Name(c))
+}
+
+// hasOperation reports whether an io_uring operation is selected: by its own name,
+// by a syscall that it mirrors, or by io_uring_enter. Its name takes it away only
+// if that is not also a syscall's.
+func (s *Selection) hasOperation(op *opcode) bool {
+	if op.operation != nil {
+		if selected, ok := s.named[op.shape.name]; selected || ok && rowsByName()[op.shape.name] == nil {
+			return selected
+		}
+		for name := range strings.FieldsSeq(op.mirrors) {
+			if s.has(name) {
+				return true
+			}
+		}
+	}
+	return s.has("io_uring_enter")
 }
 
 // Groups returns the names of the groups of syscalls, sorted.

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ type shape struct {
 	*record
 	slots       []slot // in the order of printing
 	size, align int    // with every case
+	// end is where the last field ends, or math.MaxInt if that field is trailing.
+	end int
 
 	// inherited is how many of a case's slots are those of its parent.
 	inherited int
@@ -110,6 +113,9 @@ func (b binder) bind(r *record, head []slot) *shape {
 		offset := roundUp(s.size, align)
 		s.slots = append(s.slots, slot{f.kind, f.name, offset, size})
 		s.size, s.align = offset+size, max(s.align, align)
+		if s.end = s.size; f.kind.tail {
+			s.end = math.MaxInt
+		}
 	}
 	if r.key != "" {
 		b.bindCases(s)

@@ -90,7 +90,8 @@ var (
 
 func siginfoBy(member func(d *Decoder, number, code int32) *kind) *kind {
 	return octets(event.SiginfoSize).shownBy(func(d *Decoder, v datum) {
-		if short := len(v.b) < 12; short || le.Uint32(v.b) == 0 {
+		// rt_sigqueueinfo ignores si_signo, and may refuse the si_code.
+		if short := len(v.b) < 12; short || isZero(v.b[:12]) || le.Uint32(v.b) == 0 && d.w.Brief() {
 			d.w.BeginStruct(value.Plain)
 			d.w.EndStruct(short)
 			return

@@ -15,7 +15,9 @@ var (
 	// sigset is the kernel's sigset_t.
 	sigset    = octets(8).shownBy(showSignalSet)
 	oldSigset = octets(4).shownBy(showSignalSet)
-	maskHow   = enum(u32, abi.SigprocmaskHow)
+	// longSignal is a signal for which the kernel checks the whole register.
+	longSignal = signal.storedAs(ulong)
+	maskHow    = enum(u32, abi.SigprocmaskHow)
 
 	saHandler = field{"sa_handler", special(ptr, abi.SignalHandlers)}
 	saRest    = fields{{"sa_flags", flags(ulong, abi.SigactionFlags)}, {"sa_restorer", ptr.ifSet("sa_flags", saRestorer)}}
@@ -25,8 +27,25 @@ var (
 	signalStack  = structure(fields{{"ss_sp", ptr}, {"ss_flags", flags(u32, abi.SigaltstackFlags)}, {"ss_size", ulong}})
 )
 
+const sigsetSize = 8
+
+// signalMask points, as pointerTo does, to a sigset_t whose size the named value
+// gives. The kernel refuses any size but its own, and does not touch the set then.
+func signalMask(pointerTo func(*kind) *kind, size string) *kind {
+	return pointerTo(sigset).ifLength(by(size), sigsetSize, sigsetSize)
+}
+
+var givenMask = signalMask(in, "sigsetsize")
+
+// pendingSignals may be shorter than a sigset_t.
+var pendingSignals = out(sized(sigset, by("sigsetsize")).shownBy(func(d *Decoder, v datum) {
+	var set [sigsetSize]byte
+	copy(set[:], v.b)
+	d.w.SignalSet(le.Uint64(set[:]))
+})).ifLength(by("sigsetsize"), 1, sigsetSize)
+
 func sigtimedwait(name string, time *kind) *row {
-	return sys(name, args{{"uthese", in(sigset)}, {"uinfo", out(siginfo)}, {"uts", in(time)}, {"sigsetsize", ulong}}).
+	return sys(name, args{{"uthese", givenMask}, {"uinfo", out(siginfo)}, {"uts", in(time)}, {"sigsetsize", ulong}}).
 		remarks(func(d *Decoder) string { return abi.SignalName(int32(d.call.Ret)) })
 }
 
@@ -39,14 +58,14 @@ var signalCalls = slices.Concat(inGroup(groupSignal|groupProcess, []*row{
 	sys("pidfd_send_signal", args{{"pidfd", fd}, {"sig", signal}, {"info", in(siginfo)}, {"flags", flags(u32, abi.PidfdSignalFlags)}}),
 }), inGroup(groupSignal, append(alike("pause rt_sigreturn sigreturn", nil),
 	sys("rt_sigaction", args{{"sig", signal}, {"act", in(sigaction)}, {"oact", out(sigaction)}, {"sigsetsize", ulong}}),
-	sys("rt_sigprocmask", args{{"how", maskHow}, {"nset", in(sigset)}, {"oset", out(sigset)}, {"sigsetsize", ulong}}),
-	sys("rt_sigpending", args{{"uset", out(sigset)}, {"sigsetsize", ulong}}),
-	sys("rt_sigsuspend", args{{"unewset", in(sigset)}, {"sigsetsize", ulong}}),
+	sys("rt_sigprocmask", args{{"how", maskHow}, {"nset", givenMask}, {"oset", signalMask(out, "sigsetsize")}, {"sigsetsize", ulong}}),
+	sys("rt_sigpending", args{{"uset", pendingSignals}, {"sigsetsize", ulong}}),
+	sys("rt_sigsuspend", args{{"unewset", givenMask}, {"sigsetsize", ulong}}),
 	sigtimedwait("rt_sigtimedwait", timespec),
 	sigtimedwait("rt_sigtimedwait_time64", timespec64),
 	sys("sigaltstack", args{{"uss", in(signalStack)}, {"uoss", out(signalStack)}}),
-	sys("signalfd", args{{"ufd", fd}, {"user_mask", in(sigset)}, {"sizemask", ulong}}).returns(fd),
-	sys("signalfd4", args{{"ufd", fd}, {"user_mask", in(sigset)}, {"sizemask", ulong}, {"flags", flags(u32, abi.SignalfdFlags)}}).returns(fd),
+	sys("signalfd", args{{"ufd", fd}, {"user_mask", signalMask(in, "sizemask")}, {"sizemask", ulong}}).returns(fd),
+	sys("signalfd4", args{{"ufd", fd}, {"user_mask", signalMask(in, "sizemask")}, {"sizemask", ulong}, {"flags", flags(u32, abi.SignalfdFlags)}}).returns(fd),
 
 	sys("signal", args{{"sig", signal}, {"handler", saHandler.kind}}).returns(address).namedBy(abi.SignalHandlers),
 	sys("sigaction", args{{"sig", signal}, {"act", in(oldSigaction)}, {"oact", out(oldSigaction)}}),

@@ -2,6 +2,7 @@ package decode
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 	"net/netip"
 
@@ -74,18 +75,5 @@ func showLinkAddress(d *Decoder, v datum) {
 // socketAddress points, as in, out or follow do, to an address of n bytes. One
 // too short for a family, such as the sender's on a stream, is left a pointer.
 func socketAddress(pointerTo func(*kind) *kind, n length) *kind {
-	k := pointerTo(sized(sockaddr, n))
-	return k.shownBy(func(d *Decoder, v datum) {
-		outer := d.mem
-		if k.written {
-			d.mem = &d.call.Out
-		}
-		size, known := n.read(d, 1)
-		d.mem = outer
-		if known && size < familySize {
-			d.w.Pointer(v.n)
-		} else {
-			k.show(d, v)
-		}
-	})
+	return pointerTo(sized(sockaddr, n)).ifLength(n, familySize, math.MaxUint64)
 }

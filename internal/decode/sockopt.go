@@ -1,6 +1,10 @@
 package decode
 
-import "sysreel/internal/abi"
+import (
+	"math"
+
+	"sysreel/internal/abi"
+)
 
 var socketLevel = enum(u32, abi.SocketLevels)
 
@@ -8,7 +12,8 @@ var socketLevel = enum(u32, abi.SocketLevels)
 // reached through pointerTo and followed by optlen.
 func optionCall(name string, pointerTo func(*kind) *kind, n length, optlen *kind) *row {
 	rest := func(optval *kind) args { return args{{"optval", optval}, {"optlen", optlen}} }
-	structured := func(k *kind) *kind { return pointerTo(sized(k, n)) }
+	structured := func(k *kind) *kind { return pointerTo(sized(k, n)).ifLength(n, 1, math.MaxUint64) }
+	number := func(k *kind) *kind { return structured(scalarOption(k)) }
 	data, plain := pointerTo(buffer(n)), rest(pointerTo(optionValue(n)))
 	level := func(label string, options *abi.Set, cases ...*record) *record {
 		return is(label, append(args{{"optname", enum(u32, options)}}, plain...)).on("optname", options, cases...)
@@ -17,17 +22,18 @@ func optionCall(name string, pointerTo func(*kind) *kind, n length, optlen *kind
 	socketCases := []*record{
 		is("SO_LINGER", rest(structured(structure(each(i32, "l_onoff l_linger"))))),
 		is("SO_PEERCRED", rest(structured(credentials))),
-		is("SO_COOKIE SO_NETNS_COOKIE", rest(pointerTo(u64).briefly(data))),
-		is("SO_PEERPIDFD", rest(pointerTo(fd))),
+		is("SO_COOKIE SO_NETNS_COOKIE", rest(number(u64).briefly(data))),
+		is("SO_PEERPIDFD", rest(number(fd))),
 		is("SO_PEERGROUPS", rest(pointerTo(array(owner, n.inBytes())))),
 		is("SO_BINDTODEVICE SO_PEERSEC", rest(data)),
 		is("SO_RCVTIMEO_OLD SO_SNDTIMEO_OLD", rest(structured(timeval).briefly(data))),
 		is("SO_RCVTIMEO_NEW SO_SNDTIMEO_NEW", rest(structured(wideTimeval).briefly(data))),
 	}
 	if data.written {
-		socketCases = append(socketCases, is("SO_ERROR", rest(structured(socketError))))
+		socketCases = append(socketCases, is("SO_ERROR", rest(number(i32.shownBy(showErrno)))),
+			// For getsockopt this number is SO_GET_FILTER, whose length counts instructions.
+			is("SO_ATTACH_FILTER", rest(pointerTo(array(filterInstruction(hex(u32)), n)))))
 	} else {
-		// Read, the first of these numbers is SO_GET_FILTER, with another layout.
 		socketCases = append(socketCases, is("SO_ATTACH_FILTER SO_ATTACH_REUSEPORT_CBPF", rest(structured(filterProgram(hex(u32))))))
 	}
 	return sys(name, append(args{{"fd", socketFD}, {"level", socketLevel}, {"optname", i32}}, plain...)).on("level", abi.SocketLevels,
@@ -51,13 +57,21 @@ func optionCall(name string, pointerTo func(*kind) *kind, n length, optlen *kind
 	)
 }
 
-var socketError = i32.shownBy(func(d *Decoder, v datum) {
-	if len(v.b) == 4 {
-		showErrno(d, v)
-	} else {
-		showBuffer(d, v)
-	}
-})
+// scalarOption is the scalar k, or its first bytes if the length allows no more.
+func scalarOption(k *kind) *kind {
+	return k.with(func(o *kind) {
+		o.scalar = false
+		o.show = func(d *Decoder, v datum) {
+			if len(v.b) < k.size(d.abi) {
+				d.w.Binary(v.b, v.cut())
+				return
+			}
+			d.w.BeginRef()
+			k.show(d, v)
+			d.w.EndRef()
+		}
+	})
+}
 
 // optionValue is an int if it has the size of one, as most options are.
 func optionValue(n length) *kind {

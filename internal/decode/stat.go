@@ -2,6 +2,7 @@ package decode
 
 import (
 	"slices"
+	"strings"
 
 	"sysreel/internal/abi"
 )
@@ -92,21 +93,24 @@ func statfsOf(count *kind) *kind {
 		}))
 }
 
-var statCalls = slices.Concat(
-	alike("stat lstat", args{{"filename", path}, {"statbuf", out(stat)}}),
-	alike("stat64 lstat64", args{{"filename", path}, {"statbuf", out(stat64)}}),
-	alike("oldstat oldlstat", args{{"filename", path}, {"statbuf", out(oldStat)}}),
-	[]*row{
-		sys("fstat", args{{"fd", fd}, {"statbuf", out(stat)}}),
-		sys("fstat64", args{{"fd", fd}, {"statbuf", out(stat64)}}),
-		sys("oldfstat", args{{"fd", fd}, {"statbuf", out(oldStat)}}),
-		sys("newfstatat", args{{"dfd", dirFD}, {"filename", path}, {"statbuf", out(stat)}, {"flag", atFlags}}),
-		sys("fstatat64", args{{"dfd", dirFD}, {"filename", path}, {"statbuf", out(stat64)}, {"flag", atFlags}}),
-		sys("statx", args{{"dfd", dirFD}, {"filename", path}, {"flags", statxFlags}, {"mask", statxMask}, {"buffer", out(statx)}}),
+// statForms declares stat, lstat and fstat for one struct. Each name takes the place of the * in format.
+func statForms(format string, k *kind) []*row {
+	name := func(call string) string { return strings.Replace(format, "*", call, 1) }
+	return []*row{
+		sys(name("stat"), args{{"filename", path}, {"statbuf", out(k)}}).in(groupStat),
+		sys(name("lstat"), args{{"filename", path}, {"statbuf", out(k)}}).in(groupLstat),
+		sys(name("fstat"), args{{"fd", fd}, {"statbuf", out(k)}}).in(groupFstat),
+	}
+}
 
-		sys("statfs", args{{"pathname", path}, {"buf", out(statfs)}}),
-		sys("fstatfs", args{{"fd", fd}, {"buf", out(statfs)}}),
-		sys("statfs64", args{{"pathname", path}, {"sz", ulong}, {"buf", out(statfs64)}}),
-		sys("fstatfs64", args{{"fd", fd}, {"sz", ulong}, {"buf", out(statfs64)}}),
-		sys("ustat", args{{"dev", device}, {"ubuf", out(structure(fields{{"f_tfree", i32}, {"f_tinode", ulong}}))}}),
-	})
+var statCalls = slices.Concat(statForms("*", stat), statForms("*64", stat64), statForms("old*", oldStat), []*row{
+	sys("newfstatat", args{{"dfd", dirFD}, {"filename", path}, {"statbuf", out(stat)}, {"flag", atFlags}}).in(groupFstat),
+	sys("fstatat64", args{{"dfd", dirFD}, {"filename", path}, {"statbuf", out(stat64)}, {"flag", atFlags}}).in(groupFstat),
+	sys("statx", args{{"dfd", dirFD}, {"filename", path}, {"flags", statxFlags}, {"mask", statxMask}, {"buffer", out(statx)}}).in(groupFstat),
+
+	sys("statfs", args{{"pathname", path}, {"buf", out(statfs)}}).in(groupStatfs),
+	sys("fstatfs", args{{"fd", fd}, {"buf", out(statfs)}}).in(groupFstatfs),
+	sys("statfs64", args{{"pathname", path}, {"sz", ulong}, {"buf", out(statfs64)}}).in(groupStatfs),
+	sys("fstatfs64", args{{"fd", fd}, {"sz", ulong}, {"buf", out(statfs64)}}).in(groupFstatfs),
+	sys("ustat", args{{"dev", device}, {"ubuf", out(structure(fields{{"f_tfree", i32}, {"f_tinode", ulong}}))}}).in(groupUstat),
+})

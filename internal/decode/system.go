@@ -42,6 +42,8 @@ var systemCalls = append(alike("sethostname setdomainname", args{{"name", in(buf
 	sys("getrandom", args{{"ubuf", out(binary(byResult))}, {"len", ulong}, {"flags", flags(u32, abi.GetrandomFlags)}}),
 	sys("syslog", args{{"type", enum(u32, abi.SyslogActions)}, {"buf", ptr}, {"len", i32}}).on("type", abi.SyslogActions,
 		is("SYSLOG_ACTION_READ SYSLOG_ACTION_READ_ALL SYSLOG_ACTION_READ_CLEAR", args{{"buf", out(buffer(byResult))}, {"len", i32}}),
+		is("SYSLOG_ACTION_CLOSE SYSLOG_ACTION_OPEN SYSLOG_ACTION_CLEAR SYSLOG_ACTION_CONSOLE_OFF SYSLOG_ACTION_CONSOLE_ON "+
+			"SYSLOG_ACTION_SIZE_UNREAD SYSLOG_ACTION_SIZE_BUFFER", nil),
 	),
 	sys("acct", args{{"name", path}}),
 	sys("uselib", args{{"library", path}}),
@@ -74,8 +76,13 @@ var systemCalls = append(alike("sethostname setdomainname", args{{"name", in(buf
 )
 
 // retiredCalls have a number, but no kernel that sysreel runs on implements them.
-var retiredCalls = append(
-	alike("_sysctl afs_syscall bdflush break create_module epoll_ctl_old epoll_wait_old ftime get_kernel_syms getpmsg gtty idle "+
-		"lock mpx nfsservctl prof profil putpmsg query_module security stty tuxcall ulimit vserver", rawArgs),
-	sys("lookup_dcookie", args{{"cookie64", u64}, {"buf", out(buffer(byResult))}, {"len", ulong}}),
+// Each is shown with as many arguments as it once took.
+var retiredCalls = slices.Concat(
+	alike("break ftime idle lock mpx prof", nil),
+	alike("_sysctl get_kernel_syms", rawArgs[:1]),
+	alike("bdflush create_module gtty stty ulimit", rawArgs[:2]),
+	alike("nfsservctl security tuxcall", rawArgs[:3]),
+	alike("epoll_ctl_old epoll_wait_old profil", rawArgs[:4]),
+	alike("afs_syscall getpmsg putpmsg query_module vserver", rawArgs[:5]),
+	[]*row{sys("lookup_dcookie", args{{"cookie64", u64}, {"buf", out(buffer(byResult))}, {"len", ulong}})},
 )

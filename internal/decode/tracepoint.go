@@ -260,7 +260,7 @@ func (t *Tracepoints) unnamed(f *format.Field, verb string) showBytes {
 			w.EndStruct(false)
 		}
 	case f.Type == "umode_t" || verb == "o" && strings.HasSuffix(f.Name, "mode"):
-		return func(w value.Writer, b []byte) { w.Mode(uint32(word(b))) }
+		return func(w value.Writer, b []byte) { w.Mode(word(b)) }
 	case f.Signed:
 		return func(w value.Writer, b []byte) { w.Int(datumOf(b).signed()) }
 	case verb == "x" || verb == "X":

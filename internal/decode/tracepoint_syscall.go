@@ -120,7 +120,7 @@ func (*nameSeeker) Pointer(uint64)                {}
 func (*nameSeeker) Unreadable(uint64)             {}
 func (*nameSeeker) Elided(uint64, uint64, string) {}
 func (*nameSeeker) Unnamed(uint64, string)        {}
-func (*nameSeeker) Mode(uint32)                   {}
+func (*nameSeeker) Mode(uint64)                   {}
 func (*nameSeeker) Limit(uint64)                  {}
 func (*nameSeeker) Signal(int32)                  {}
 func (*nameSeeker) SignalSet(uint64)              {}

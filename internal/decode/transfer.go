@@ -6,7 +6,7 @@ var (
 	rwFlags     = flags(u32, abi.RWFlags)
 	spliceFlags = flags(u32, abi.SpliceFlags)
 
-	readVector  = out(filledIovecs(by("vlen"), byResult))
+	readVector  = filledVector("vlen")
 	writeVector = in(iovecs(by("vlen")))
 	// highOffset is the half of an offset that a 64-bit kernel ignores. On i386
 	// it is part of pos_l.
@@ -15,6 +15,11 @@ var (
 	// memoryRange is an iovec whose data is not shown.
 	memoryRange = structure(fields{{"iov_base", ptr}, {"iov_len", ulong}})
 )
+
+// filledVector points to as many iovecs as the named argument says, which the call fills.
+func filledVector(count string) *kind {
+	return out(filledIovecs(by(count), byResult)).orRefused(array(memoryRange, by(count)))
+}
 
 // movedOffset points to an offset that the call advances.
 func movedOffset(k *kind) *kind {
@@ -52,7 +57,7 @@ var transferCalls = []*row{
 	sys("vmsplice", args{{"fd", fd}, {"uiov", in(iovecs(by("nr_segs")))}, {"nr_segs", ulong}, {"flags", spliceFlags}}),
 
 	sys("process_vm_readv", args{
-		{"pid", i32}, {"lvec", out(filledIovecs(by("liovcnt"), byResult))}, {"liovcnt", ulong},
+		{"pid", i32}, {"lvec", filledVector("liovcnt")}, {"liovcnt", ulong},
 		{"rvec", in(array(memoryRange, by("riovcnt")))}, {"riovcnt", ulong}, {"flags", ulong},
 	}),
 	sys("process_vm_writev", args{

@@ -21,18 +21,18 @@ var (
 		each(u32, "sq_entries cq_entries"), fields{{"flags", flags(u32, abi.UringSetupFlags)}},
 		each(u32, "sq_thread_cpu sq_thread_idle"),
 		fields{
-			{"features", flags(u32, abi.UringFeatures)}, {"wq_fd", fd.ifSet("flags", uringAttaches)}, {"", pad(12)},
+			{"features", flags(u32, abi.UringFeatures)}, {"wq_fd", fd.ifSet("flags", uringAttaches)}, {"resv", inline(hex(u32), 3).nonzero()},
 			{"sq_off", ringOffsets("flags dropped array")}, {"cq_off", ringOffsets("overflow cqes flags")},
 		},
 	)).printedAs("flags sq_thread_cpu sq_thread_idle")
 
-	uringWait = in(structure(fields{
-		{"sigmask", follow(sigset).storedAs(u64)}, {"sigmask_sz", u32}, {"min_wait_usec", u32}, {"ts", follow(timespec64).storedAs(u64)},
-	}))
+	uringWait = in(sized(structure(fields{
+		{"sigmask", signalMask(follow, "sigmask_sz").storedAs(u64)}, {"sigmask_sz", u32}, {"min_wait_usec", u32}, {"ts", follow(timespec64).storedAs(u64)},
+	}), by("argsz")))
 )
 
 func ringOffsets(own string) *kind {
-	return structure(append(each(u32, "head tail ring_mask ring_entries "+own), field{"", pad(12)}))
+	return structure(append(each(u32, "head tail ring_mask ring_entries "+own), field{"resv1", hex(u32).nonzero()}, field{"user_addr", pointer64.nonzero()}))
 }
 
 func registers(arg *kind) args { return args{{"arg", arg}, {"nr_args", u32}} }
@@ -48,7 +48,7 @@ var uringCalls = []*row{
 	sys("io_uring_enter", args{
 		{"fd", either("flags", uringEnterByIndex, u32, fd)}, {"to_submit", u32}, {"min_complete", u32},
 		{"flags", flags(u32, abi.UringEnterFlags)},
-		{"argp", either("flags", uringExtendedArgument, either("flags", uringArgumentByOffset, ulong, uringWait), in(sigset))},
+		{"argp", either("flags", uringExtendedArgument, either("flags", uringArgumentByOffset, ulong, uringWait), signalMask(in, "argsz"))},
 		{"argsz", ulong},
 	}).in(groupSignal),
 	sys("io_uring_register", append(args{
@@ -58,12 +58,13 @@ var uringCalls = []*row{
 		is("IORING_REGISTER_BUFFERS", registers(in(array(memoryRange, by("nr_args"))))),
 		is("IORING_REGISTER_FILES IORING_REGISTER_EVENTFD IORING_REGISTER_EVENTFD_ASYNC", registers(in(array(fd, by("nr_args"))))),
 		is("IORING_REGISTER_FILES_UPDATE", registers(in(structure(fields{
-			{"offset", u32}, {"", pad(4)}, {"fds", follow(array(fd, by("nr_args"))).storedAs(u64)},
+			{"offset", u32}, {"resv", hex(u32).nonzero()}, {"fds", follow(array(fd, by("nr_args"))).storedAs(u64)},
 		})))),
 		is("IORING_REGISTER_IOWQ_AFF", registers(in(bitset(by("nr_args"))))),
 		is("IORING_REGISTER_IOWQ_MAX_WORKERS", registers(inout(inline(u32, 2)))),
-		is("IORING_REGISTER_PBUF_RING IORING_UNREGISTER_PBUF_RING", registers(in(structure(fields{
+		is("IORING_REGISTER_PBUF_RING IORING_UNREGISTER_PBUF_RING", registers(in(sized(structure(fields{
 			{"ring_addr", pointer64}, {"ring_entries", u32}, {"bgid", u16}, {"flags", hex(u16)},
-		})))),
+			{"min_left", u32.nonzero()}, {"resv", inline(hex(u32), 5).nonzero()},
+		}), wholeStruct)))),
 	).in(groupMemory),
 }

@@ -35,6 +35,7 @@ func TestUringOperations(t *testing.T) {
 		{bits64, "SENDMSG", of(3, mem{0, 0, mem{"a", 1}, 1, 0, 0, 0}, 1, 0, 0, 0), 1,
 			`sendmsg(fd: 3</f3>, msg: { .msg_name: NULL, .msg_namelen: 0, .msg_iov: [{ .iov_base: "a", .iov_len: 1 }], .msg_iovlen: 1, .msg_controllen: 0, .msg_flags: 0 }, flags: 0) = 1`},
 		{i386, "SENDMSG", of(3, mem{0}, 1, 0, 0, 0), 1, `sendmsg(fd: 3</f3>, msg: ADDR, flags: 0) = 1`},
+		{bits64, "LISTEN", of(3, 7, 5, 0, 0, 0), -22, `listen(fd: 3</f3>, backlog: 5, sqe_addr: 0x7) = -1 EINVAL (Invalid argument)`},
 		{bits64, "TIMEOUT", of(-1, mem{1, 2}, 1, 0, 1, 0), -62, `timeout(ts: { .tv_sec: 1, .tv_nsec: 2 }, count: 0, flags: TIMEOUT_ABS) = -1 ETIME (Timer expired)`},
 	} {
 		for _, id := range e.on {
@@ -51,7 +52,9 @@ func TestUringOperations(t *testing.T) {
 func TestUringSelection(t *testing.T) {
 	const unknown = 200
 	ops := []int32{opcode("NOP"), opcode("OPENAT"), opcode("READ"), opcode("READ_FIXED"), unknown}
-	for expr, want := range map[string][]int32{"io_uring_enter": ops, "openat": ops[1:2], "read": ops[2:4], "getpid": {}} {
+	for expr, want := range map[string][]int32{
+		"io_uring_enter": ops, "openat": ops[1:2], "read": ops[2:4], "read_fixed": ops[3:4], "nop,read,!read_fixed": {ops[0], ops[2]}, "getpid": {},
+	} {
 		set := plansFor(t, abi.AMD64, decode.Options{}, expr)
 		got := slices.DeleteFunc(slices.Clone(ops), func(op int32) bool { return set.Uring[op].Flags&plan.Selected == 0 })
 		if !slices.Equal(got, want) {

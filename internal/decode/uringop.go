@@ -69,7 +69,7 @@ var (
 	sentMsghdr = in(sentHeader)
 	// emptyMsghdr is the room that is given for a message.
 	emptyMsghdr = in(structure(fields{
-		{"msg_name", ptr}, {"msg_namelen", u32}, {"msg_iov", follow(array(memoryRange, by("msg_iovlen")))}, {"msg_iovlen", ulong},
+		{"msg_name", ptr}, {"msg_namelen", i32}, {"msg_iov", follow(array(memoryRange, by("msg_iovlen")))}, {"msg_iovlen", ulong},
 		{"msg_control", ptr}, {"msg_controllen", ulong},
 	}))
 	destination = socketAddress(in, by("addr_len")).capturedBy(func(p *planner, at place) {
@@ -112,7 +112,7 @@ var operations = []operation{
 	{"TEE", "tee", operands{spliceIn, {"fd_out", sqeFD, ringFile}, {"len", sqeLen, u32}, {"flags", sqeOpFlags, spliceFlags}}},
 
 	{"OPENAT", "openat", operands{atDir, {"filename", sqeAddr, path}, {"flags", sqeOpFlags, fileOpenFlags}, {"mode", sqeLen, createMode}, intoSlot}},
-	{"OPENAT2", "openat2", operands{atDir, {"filename", sqeAddr, path}, {"how", sqeOff, in(sized(openHow, by("usize")))}, {"usize", sqeLen, u32}, intoSlot}},
+	{"OPENAT2", "openat2", operands{atDir, {"filename", sqeAddr, path}, {"how", sqeOff, openHow}, {"usize", sqeLen, u32}, intoSlot}},
 	{"CLOSE", "close", operands{{"fd", sqeFD, either("file_index", anyBit, i32, fd).capturedBy(fd.capture)}, intoSlot}},
 	{"PIPE", "pipe pipe2", operands{{"fildes", sqeAddr, ptr}, {"flags", sqeOpFlags, statusFlags}, intoSlot}},
 	{"STATX", "statx", operands{atDir, {"filename", sqeAddr, path}, {"flags", sqeOpFlags, statxFlags}, {"mask", sqeLen, statxMask}, {"buffer", sqeOff, ptr}}},
@@ -181,11 +181,29 @@ var (
 	}
 )
 
+// strayOperands are the fields of a submission. The kernel refuses most
+// operations if a field that they do not use is not 0, so it is shown then.
+var strayOperands = operands{
+	stray("sqe_ioprio", sqeFlags+2, u16), stray("sqe_off", sqeOff, u64), stray("sqe_addr", sqeAddr, u64), stray("sqe_len", sqeLen, u32),
+	stray("sqe_op_flags", sqeOpFlags, u32), stray("sqe_buf_index", sqeBufIndex, u16), stray("sqe_file_index", sqeFileIndex, u32),
+}
+
+func stray(name string, offset int, k *kind) operand {
+	return operand{name, offset, hex(k).labeled().showIf(func(d *Decoder) bool { return d.failedWith(errInvalid) && d.get(name) != 0 })}
+}
+
 // bind lays out operands, which stand in the same places on both 64-bit ABIs.
 func (ops operands) bind(name string) *shape {
-	s := &shape{record: &record{name: name}, slots: make([]slot, 0, len(ops)+1)}
-	for _, o := range append(slices.Clip(ops), submissionFlags) {
-		s.slots = append(s.slots, slot{o.kind, o.name, o.offset, o.kind.size(abi.AMD64)})
+	s := &shape{record: &record{name: name}, slots: make([]slot, 0, len(ops)+1+len(strayOperands))}
+	add := func(o operand) { s.slots = append(s.slots, slot{o.kind, o.name, o.offset, o.kind.size(abi.AMD64)}) }
+	for _, o := range ops {
+		add(o)
+	}
+	add(submissionFlags)
+	for _, o := range strayOperands {
+		if !slices.ContainsFunc(ops, func(used operand) bool { return used.offset == o.offset }) {
+			add(o)
+		}
 	}
 	return s
 }
@@ -226,6 +244,11 @@ var opcodes = sync.OnceValue(func() (table *[plan.MaxUringOps]opcode) {
 	return table
 })
 
+// isOperation reports whether an io_uring operation is shown under that name.
+func isOperation(name string) bool {
+	return slices.ContainsFunc(opcodes()[:], func(op opcode) bool { return op.shape != nil && op.shape.name == name })
+}
+
 var unknownOperation = rawOperands.bind("")
 
 func uringShape(c *event.Call) (abi.ID, *shape) {
@@ -243,10 +266,9 @@ func uringShape(c *event.Call) (abi.ID, *shape) {
 
 // uring plans the operations, for the ABI of the last table.
 func (p *planner) uring(calls *[plan.MaxUringOps]plan.Call) {
-	all := p.sel.has("io_uring_enter")
 	for n, op := range opcodes() {
 		calls[n].Args = uint8(maxArgs)
-		if all || op.operation != nil && slices.ContainsFunc(strings.Fields(op.mirrors), p.sel.has) {
+		if p.sel.hasOperation(&op) {
 			calls[n].Flags = plan.Selected
 			if op.shape != nil {
 				calls[n].Entry = p.phase(op.shape, false)

@@ -30,7 +30,7 @@ func xattrValue(n length) *kind {
 
 func xattrArgs(value *kind) args {
 	s := structure(fields{{"value", value.storedAs(alignedU64)}, {"size", u32}, {"flags", xattrFlags}})
-	return args{{"name", label}, {"uargs", in(s)}, {"usize", ulong}}
+	return args{{"name", label}, {"uargs", in(extensible(s, by("usize")))}, {"usize", ulong}}
 }
 
 // xattrForms declares an operation by path, by link, by descriptor and relative

@@ -39,7 +39,7 @@ type Call struct {
 	// of the interrupted call plus one, or 0 if that is not known. For an
 	// io_uring operation see the Uring indexes.
 	Args [6]uint64
-	// Ret is the result, sign-extended; -4095 to -1 are errors.
+	// Ret is the result, sign-extended. Errno says whether it is an error.
 	Ret         int64
 	Entry, Exit uint64
 
@@ -75,10 +75,21 @@ const (
 
 // Errno returns the error that the call returned, or 0.
 func (c *Call) Errno() int {
-	if c.Outcome == Returned && c.Ret < 0 && c.Ret >= -4095 {
+	if uint32(c.Ret) < 1<<32-abi.MaxErrno {
+		return 0
+	}
+	return c.errno()
+}
+
+func (c *Call) errno() int {
+	switch {
+	case c.Outcome != Returned:
+		return 0
+	case (c.Uring || c.Origin == Unseen) && c.Ret < 0 && c.Ret >= -abi.MaxErrno:
+		// A syscall's own conventions do not hold for these: seccomp may have refused it.
 		return int(-c.Ret)
 	}
-	return 0
+	return c.ABI.ErrnoOf(c.Nr, c.Args[1], c.Ret)
 }
 
 // Silent reports whether c is an io_uring operation that tells nobody if it

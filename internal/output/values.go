@@ -75,7 +75,7 @@ var (
 
 // FileMode appends a mode in octal. If it has a file type, that and the special
 // bits are named, without their first skip letters.
-func (v *Values) FileMode(mode uint32, skip int) {
+func (v *Values) FileMode(mode uint64, skip int) {
 	b := v.Next()
 	if kind := mode >> 12; kind < 16 && fileTypes[kind] != "" {
 		b = append(append(b, fileTypes[kind][skip:]...), '|')
@@ -90,7 +90,7 @@ func (v *Values) FileMode(mode uint32, skip int) {
 	if mode < 0o10 {
 		b = append(b, '0')
 	}
-	v.B = strconv.AppendUint(b, uint64(mode), 8)
+	v.B = strconv.AppendUint(b, mode, 8)
 }
 
 // The methods below are those of value.Writer.

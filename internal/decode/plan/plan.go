@@ -80,6 +80,7 @@ const (
 	Execs             // on success, the memory that it was given is gone
 	Restarts          // restart_syscall
 	Multiplexes       // its first argument says which call it is
+	IntResult         // its result is an int that the kernel does not sign-extend
 )
 
 // Call is the plan for one syscall or io_uring opcode.

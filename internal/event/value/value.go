@@ -43,6 +43,7 @@ const (
 	IOPriority          // class, data
 	Swapped             // one field, which the target holds in network byte order; only for a Brief writer
 	Arguments           // those of a call that takes them in memory
+	Tail                // first, last, bytes: a range of a struct's bytes that follow its known fields
 )
 
 // Writer receives values. It keeps nothing that it is given.
@@ -102,7 +103,7 @@ type Writer interface {
 	// Flags is a set of constants and the bits that none of them covers.
 	Flags(names []Name, rest uint64)
 	// Mode is a file's type and permission bits.
-	Mode(mode uint32)
+	Mode(mode uint64)
 	// Limit is a resource limit; all ones is no limit.
 	Limit(v uint64)
 	// Signal is a signal's number.

@@ -86,7 +86,7 @@ func (w *writer) Uint(v uint64)              { w.b = output.AppendUint(w.next(),
 func (w *writer) Hex(v uint64)               { w.Uint(v) }
 func (w *writer) Enum(n value.Name)          { w.b = appendWord(w.next(), n.Full) }
 func (w *writer) Unnamed(v uint64, _ string) { w.Uint(v) }
-func (w *writer) Mode(mode uint32)           { w.Uint(uint64(mode)) }
+func (w *writer) Mode(mode uint64)           { w.Uint(mode) }
 func (w *writer) Signal(n int32)             { w.b = appendSignal(w.next(), n) }
 func (w *writer) String(b []byte, cut bool)  { w.b = appendText(w.next(), b, cut) }
 func (w *writer) Buffer(b []byte, cut bool)  { w.String(b, cut) }

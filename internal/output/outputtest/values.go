@@ -37,7 +37,7 @@ func signal(n int32) Value  { return func(w value.Writer) { w.Signal(n) } }
 func yes(v bool) Value      { return func(w value.Writer) { w.Bool(v) } }
 func port(w value.Writer)   { w.Port(80) }
 func ip(s string) Value     { return func(w value.Writer) { w.IP(netip.MustParseAddr(s)) } }
-func mode(m uint32) Value   { return func(w value.Writer) { w.Mode(m) } }
+func mode(m uint64) Value   { return func(w value.Writer) { w.Mode(m) } }
 func limit(v uint64) Value  { return func(w value.Writer) { w.Limit(v) } }
 func fd(d event.FD) Value   { return func(w value.Writer) { w.FD(d.Number, &d) } }
 

@@ -12,7 +12,7 @@ import (
 	"sysreel/internal/output"
 )
 
-// Options says how the lines start.
+// Options says what the lines have besides the calls.
 type Options struct {
 	// Timestamps adds the time by Clock: Wall is strace's -tt, Unix its -ttt and
 	// Delta its -r.
@@ -22,6 +22,8 @@ type Options struct {
 	// while there is only one. Otherwise each line starts with "N ", as with -o.
 	Bracketed bool
 	ShowCPU   bool
+	// Durations ends the line of each call that returned with its time, as strace's -T does.
+	Durations bool
 	Samples   output.Samples
 }
 
@@ -92,7 +94,15 @@ func (l *layout) appendLine(b []byte, at output.Place, c *event.Call, stage outp
 	}
 	b = append(b, ") "...)
 	b = append(output.AppendSpaces(b, start+resultColumn-len(b)), "= "...)
-	return append(l.appendResult(b, c), '\n')
+	b = l.appendResult(b, c)
+	if ns, known := c.Duration(); known && l.options.Durations {
+		b = appendDuration(b, ns)
+	}
+	return append(b, '\n')
+}
+
+func appendDuration(b []byte, ns uint64) []byte {
+	return append(output.AppendSeconds(append(b, " <"...), ns, 0), '>')
 }
 
 // appendEntry appends a call from its name on; more says that it stopped at an

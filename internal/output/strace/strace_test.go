@@ -42,6 +42,23 @@ func TestValues(t *testing.T) {
 	})
 }
 
+func TestDurations(t *testing.T) {
+	got := outputtest.Render(with(Options{Durations: true}), event.Totals{}, func(s event.Sink) {
+		task := outputtest.Task("sh", 4)
+		quick, last := outputtest.Call(task, 0, "getpid"), outputtest.Call(task, 20, "exit_group")
+		s.Enter(quick)
+		quick.Outcome, quick.Ret, quick.Exit = event.Returned, 4, quick.Entry+12_345
+		s.Finish(quick)
+		s.Enter(last)
+		last.Outcome = event.NoReturn
+		s.Finish(last)
+	})
+	const want = "4     getpid()                          = 4 <0.000012>\n4     exit_group(0)                     = ?\n"
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
 // A shell waits for its child, which is killed in a read.
 func TestBracketsOnlyAmongOthers(t *testing.T) {
 	sink := with(Options{Bracketed: true, Timestamps: true, Clock: output.Delta})

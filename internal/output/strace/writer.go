@@ -61,6 +61,8 @@ func (w *writer) Field(name string) {
 	case w.notation == value.WaitStatus:
 		w.field = name
 		w.Start(append(w.B, waitMacros[name]...))
+	case w.notation == value.Tail:
+		w.Start(append(w.B, tailSeparators[name]...))
 	case w.notation == value.Plain && w.depth > 0:
 		w.Label(name)
 	}
@@ -75,6 +77,9 @@ var waitMacros = map[string]string{
 	"continued": "WIFCONTINUED(s)",
 }
 
+// tailSeparators has what stands before each field of a struct's tail.
+var tailSeparators = map[string]string{"first": "/* bytes ", "last": "..", "bytes": " */ "}
+
 func (w *writer) Label(name string) {
 	w.field = name
 	b := append(w.Next(), name...)
@@ -87,6 +92,15 @@ func (w *writer) Label(name string) {
 	w.Start(b)
 }
 
+// dropLabel takes back the field= before the next value, and reports whether there was one.
+func (w *writer) dropLabel() bool {
+	labeled := w.field != "" && !w.Follows && w.B[len(w.B)-1] == '='
+	if labeled {
+		w.B = w.B[:len(w.B)-len(w.field)-1]
+	}
+	return labeled
+}
+
 // due reports whether the next value is that of the given field.
 func (w *writer) due(field string) bool { return w.field == field && !w.Follows }
 
@@ -95,6 +109,8 @@ func (w *writer) BeginStruct(n value.Notation) {
 	case value.Arguments:
 		w.inBlock = true
 		return
+	case value.Tail:
+		w.dropLabel()
 	case value.IOPriority:
 		w.Open("IOPRIO_PRIO_VALUE(")
 	case value.Swapped:
@@ -118,6 +134,7 @@ func (w *writer) EndStruct(more bool) {
 	case w.inBlock && w.depth == 0:
 		w.inBlock = false
 		return
+	case w.notation == value.Tail:
 	case w.inMacro(), w.notation == value.Swapped, w.notation == value.IOPriority:
 		w.Close(")")
 	case w.notation == value.WaitStatus && w.field == "event":
@@ -208,7 +225,7 @@ func (w *writer) swapped(function string, v uint64) {
 
 func (w *writer) Unreadable(addr uint64)    { w.Pointer(addr) }
 func (w *writer) Enum(n value.Name)         { w.Word(n.Full) }
-func (w *writer) Mode(mode uint32)          { w.FileMode(mode, 0) }
+func (w *writer) Mode(mode uint64)          { w.FileMode(mode, 0) }
 func (w *writer) Signal(n int32)            { w.B = output.AppendSignal(w.Next(), n) }
 func (w *writer) Buffer(b []byte, cut bool) { w.Quoted(quoted, b, cut) }
 func (w *writer) Port(port uint16)          { w.swapped("htons(", uint64(port)) }
@@ -308,10 +325,7 @@ func (w *writer) IP(addr netip.Addr) {
 		w.B = append(addr.AppendTo(append(w.Next(), `inet_addr("`...)), `")`...)
 		return
 	}
-	named := w.field != "" && !w.Follows && w.B[len(w.B)-1] == '='
-	if named {
-		w.B = w.B[:len(w.B)-len(w.field)-1]
-	}
+	named := w.dropLabel()
 	b := append(addr.AppendTo(append(w.Next(), `inet_pton(AF_INET6, "`...)), '"')
 	if named {
 		b = append(append(b, ", &"...), w.field...)

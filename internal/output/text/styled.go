@@ -75,7 +75,7 @@ func (w *styled) Enum(n value.Name) {
 
 func (w *styled) Flags(names []value.Name, rest uint64) { w.Joined(names, rest, !w.options.Prefixes) }
 
-func (w *styled) Mode(mode uint32) {
+func (w *styled) Mode(mode uint64) {
 	if w.options.Prefixes {
 		w.FileMode(mode, 0)
 	} else {

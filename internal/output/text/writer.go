@@ -87,7 +87,7 @@ func (w *writer) Unreadable(addr uint64) {
 func (w *writer) Enum(n value.Name)                     { w.Word(n.Short()) }
 func (w *writer) Unnamed(v uint64, _ string)            { w.Hex(v) }
 func (w *writer) Flags(names []value.Name, rest uint64) { w.Joined(names, rest, true) }
-func (w *writer) Mode(mode uint32)                      { w.FileMode(mode, len("S_")) }
+func (w *writer) Mode(mode uint64)                      { w.FileMode(mode, len("S_")) }
 func (w *writer) Signal(n int32)                        { w.B = output.AppendShortSignal(w.Next(), n) }
 func (w *writer) String(b []byte, cut bool)             { w.Quoted(quoted, b, cut) }
 func (w *writer) Buffer(b []byte, cut bool)             { w.Quoted(quoted, b, cut) }
