@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/decode/plan"
 )
 
 // The flags of open that make it read its mode, O_CREAT and __O_TMPFILE, and its
@@ -56,7 +57,7 @@ var fileCalls = slices.Concat([]*row{
 		{"mnt_id", either("flag", uniqueMountID, out(u64), out(i32))}, {"flag", flags(u32, abi.HandleAtFlags)},
 	}),
 	sys("open_by_handle_at", args{{"mountdirfd", dirFD}, {"handle", in(handleOfAnySize)}, {"flags", fileOpenFlags}}).returns(fd),
-	sys("close", args{{"fd", fd}}),
+	sys("close", args{{"fd", fd}}).flagged(plan.Closes),
 	sys("close_range", args{{"fd", u32}, {"max_fd", u32}, {"flags", flags(u32, abi.CloseRangeFlags)}}),
 	sys("dup", args{{"fildes", fd}}).returns(fd),
 	sys("dup2", args{{"oldfd", fd}, {"newfd", fd}}).returns(fd),

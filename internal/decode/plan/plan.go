@@ -81,6 +81,7 @@ const (
 	Restarts          // restart_syscall
 	Multiplexes       // its first argument says which call it is
 	IntResult         // its result is an int that the kernel does not sign-extend
+	Closes            // it closes the descriptor that is its first argument
 )
 
 // Call is the plan for one syscall or io_uring opcode.
