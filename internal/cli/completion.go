@@ -12,6 +12,7 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/output"
+	"sysreel/internal/selection"
 	"sysreel/internal/source/perfevent"
 )
 
@@ -104,15 +105,15 @@ func completeList(names func() []string) cobra.CompletionFunc {
 func syscallNames() []string { return slices.Concat(abi.Native.Syscalls(), decode.Groups()) }
 
 func eventNames() []string {
-	var catalog tracepointCatalog
-	defer catalog.close()
-	_ = catalog.open() // without tracefs there are still the counters
+	var catalog selection.Catalog
+	defer catalog.Close()
+	_ = catalog.Open() // without tracefs there are still the counters
 	software, hardware := perfevent.Counters()
-	return slices.Concat(software, hardware, catalog.names)
+	return slices.Concat(software, hardware, catalog.Tracepoints)
 }
 
 func errnoNames() (names []string) {
-	for errno := range maxErrno {
+	for errno := range selection.MaxErrno {
 		name, _ := abi.Errno(errno + 1)
 		names = append(names, name)
 	}

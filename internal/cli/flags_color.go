@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/spf13/pflag"
+
+	"sysreel/internal/engine"
 )
 
 var colorChoices = []string{"auto", "always", "never"}
@@ -18,17 +20,14 @@ func (f *colorFlag) register(fs *pflag.FlagSet) {
 	fs.Lookup("color").NoOptDefVal = "always"
 }
 
-func (f *colorFlag) check() error {
-	if !slices.Contains(colorChoices, f.when) {
-		return fmt.Errorf("--color %q: want auto, always or never", f.when)
+func (f *colorFlag) parse() (engine.Color, error) {
+	switch {
+	case !slices.Contains(colorChoices, f.when):
+		return 0, fmt.Errorf("--color %q: want auto, always or never", f.when)
+	case f.when == "always":
+		return engine.AlwaysColor, nil
+	case f.when == "auto" && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb":
+		return engine.ColorOnTerminal, nil
 	}
-	return nil
-}
-
-// on reports whether text for that destination is to be coloured.
-func (f *colorFlag) on(to destination) bool {
-	if f.when != "auto" {
-		return f.when == "always"
-	}
-	return to.isTerminal() && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return engine.NeverColor, nil
 }

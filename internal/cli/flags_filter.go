@@ -3,18 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/abi"
 	"sysreel/internal/selection"
-	"sysreel/internal/source/capture"
 )
-
-const maxErrno = 4095
 
 // filterFlags say which of the selected events to show, and for how long.
 type filterFlags struct {
@@ -23,7 +17,7 @@ type filterFlags struct {
 	duration, delay  span
 	timeout          span
 	noIdle           bool
-	sieve            selection.Options
+	options          selection.Options
 }
 
 func (f *filterFlags) register(fs *pflag.FlagSet) {
@@ -34,46 +28,28 @@ func (f *filterFlags) register(fs *pflag.FlagSet) {
 	fs.Var(&f.duration, "duration", "show only calls that take at least `MS` milliseconds")
 	fs.BoolVar(&f.noIdle, "no-idle", false, "hide waits such as futex and epoll_wait")
 	fs.StringArrayVar(&f.paths, "path", nil, "show only calls with a path or descriptor that matches `GLOB`")
-	fs.StringVar(&f.sieve.SwitchOn, "switch-on", "", "show nothing until `EVENT`")
-	fs.StringVar(&f.sieve.SwitchOff, "switch-off", "", "show nothing after `EVENT`")
-	fs.BoolVar(&f.sieve.ShowSwitches, "show-on-off-events", false, "show those two events too")
+	fs.StringVar(&f.options.SwitchOn, "switch-on", "", "show nothing until `EVENT`")
+	fs.StringVar(&f.options.SwitchOff, "switch-off", "", "show nothing after `EVENT`")
+	fs.BoolVar(&f.options.ShowSwitches, "show-on-off-events", false, "show those two events too")
 	fs.VarP(&f.delay, "delay", "D", "start tracing after `MS` milliseconds")
 	fs.Var(&f.timeout, "timeout", "stop tracing after a `TIME` such as 10s")
-	fs.Uint64Var(&f.sieve.MaxEvents, "max-events", 0, "stop tracing after `N` lines")
+	fs.Uint64Var(&f.options.MaxEvents, "max-events", 0, "stop tracing after `N` lines")
 }
 
-// kernelFilter returns the part that the kernel applies.
-func (f *filterFlags) kernelFilter() (capture.Filter, error) {
-	k := capture.Filter{Failure: f.failure, Success: f.success, MinDuration: f.duration.Duration}
+func (f *filterFlags) apply(s *selection.Selection) (err error) {
+	s.NoIdle, s.Delay, s.Timeout, s.Options = f.noIdle, f.delay.Duration, f.timeout.Duration, f.options
+	r := &s.Result
+	r.Failure, r.Success, r.MinDuration = f.failure, f.success, f.duration.Duration
 	for _, name := range splitLists(f.errnos) {
-		errno, err := parseErrno(name)
+		errno, err := selection.ParseErrno(name)
 		if err != nil {
-			return k, fmt.Errorf("--errno: %w", err)
+			return fmt.Errorf("--errno: %w", err)
 		}
-		k.Errnos = append(k.Errnos, errno)
+		r.Errnos = append(r.Errnos, errno)
 	}
-	if k.Success && (k.Failure || len(k.Errnos) > 0) {
-		return k, errors.New("no call can pass both --success and --failure or --errno")
+	if r.Success && (r.Failure || len(r.Errnos) > 0) {
+		return errors.New("no call can pass both --success and --failure or --errno")
 	}
-	return k, nil
-}
-
-func parseErrno(text string) (int, error) {
-	name := strings.ToUpper(strings.TrimSpace(text))
-	if alias, ok := map[string]string{"EWOULDBLOCK": "EAGAIN", "ENOTSUP": "EOPNOTSUPP", "EDEADLOCK": "EDEADLK"}[name]; ok {
-		name = alias
-	}
-	for errno := 1; errno <= maxErrno && name != ""; errno++ {
-		if known, _ := abi.Errno(errno); name == known || name == strconv.Itoa(errno) {
-			return errno, nil
-		}
-	}
-	return 0, fmt.Errorf("%q is not an error such as ENOENT or 2", text)
-}
-
-// sieveOptions returns the rest.
-func (f *filterFlags) sieveOptions() (o selection.Options, err error) {
-	o = f.sieve
-	o.Paths, err = selection.ParseGlobs(f.paths)
-	return o, err
+	s.Paths, err = selection.ParseGlobs(f.paths)
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/analysis/digest"
+	"sysreel/internal/engine"
 	"sysreel/internal/event"
 )
 
@@ -27,6 +28,13 @@ func (f *summaryFlags) register(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.options.Histograms, "histogram", false, "add p50, p99 and a latency histogram to the summary")
 	fs.BoolVar(&f.options.Runtimes, "sched", false, "add CPU time to the summary")
 	fs.IntVar(&f.options.MaxRows, "max-summary", 0, "show at most `N` rows of each table")
+}
+
+func (f *summaryFlags) apply(c *engine.Config) (err error) {
+	if c.Summary, err = f.summary(); err == nil {
+		c.Digests, err = f.digests()
+	}
+	return err
 }
 
 // digests returns a request without kinds if none is asked for.

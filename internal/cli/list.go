@@ -15,6 +15,7 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/decode/format"
 	"sysreel/internal/host/tracefs"
+	"sysreel/internal/selection"
 	"sysreel/internal/source/perfevent"
 )
 
@@ -73,13 +74,13 @@ func (l *lister) list() error {
 	l.section("Software events", software, func(string) string { return "" })
 	l.section("Hardware events, where the machine has them", hardware, func(string) string { return "" })
 
-	var catalog tracepointCatalog
-	defer catalog.close()
-	if err := catalog.open(); err != nil {
+	var catalog selection.Catalog
+	defer catalog.Close()
+	if err := catalog.Open(); err != nil {
 		return err
 	}
-	l.section("Tracepoints", catalog.names, func(name string) string {
-		fields, err := fieldsOf(catalog.fs, name)
+	l.section("Tracepoints", catalog.Tracepoints, func(name string) string {
+		fields, err := fieldsOf(catalog.FS, name)
 		if err != nil {
 			return fmt.Sprintf(": %v", err)
 		}

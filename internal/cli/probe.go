@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/engine"
 	"sysreel/internal/probe"
 )
 
@@ -159,7 +160,7 @@ func (p *prober) target(point *probe.Point) (probe.Target, error) {
 	}
 	var t probe.Target
 	var err error
-	if name == "" || name == kernelName {
+	if name == "" || name == engine.KernelName {
 		t, err = probe.OpenKernel()
 	} else {
 		t, err = probe.Open(name, p.namespace)

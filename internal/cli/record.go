@@ -12,15 +12,15 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/host/target"
-	"sysreel/internal/source/capture"
+	"sysreel/internal/engine"
+	"sysreel/internal/selection"
 	"sysreel/internal/source/perfevent"
 )
 
 // recordFlags is the command line of record, as typed.
 type recordFlags struct {
 	target           targetFlags
-	lists            []eventList
+	lists            []selection.EventList
 	frequency, count optional
 	stacks           bool
 	callGraph        optional
@@ -64,11 +64,7 @@ func recordCommand() *cobra.Command {
 				cmd.PrintErrln(cmd.UsageString())
 				return errors.New("nothing to record: give a command or -p PID, or -a for the whole system")
 			}
-			r, err := f.sampler(argv)
-			if err != nil {
-				return err
-			}
-			return r.run()
+			return f.run(argv)
 		},
 	}
 	f.register(cmd.Flags())
@@ -116,77 +112,98 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 }
 
 func (f *recordFlags) addEvents(list string) error {
-	f.lists = append(f.lists, eventList{text: list})
+	switch {
+	case list == "":
+		return errors.New("it has an empty name")
+	case len(f.lists) == 1 && f.lists[0].Text == "":
+		return fmt.Errorf("--filter %q belongs after the -e of its events", f.lists[0].Filters[0])
+	}
+	f.lists = append(f.lists, selection.EventList{Text: list})
 	return nil
 }
 
+// addFilter applies a filter that follows no -e to the default event.
 func (f *recordFlags) addFilter(text string) error {
 	if len(f.lists) == 0 {
-		f.lists = []eventList{{text: defaultEvent}}
+		f.lists = []selection.EventList{{}}
 	}
 	last := &f.lists[len(f.lists)-1]
-	last.filters = append(last.filters, text)
+	last.Filters = append(last.Filters, text)
 	return nil
 }
 
-// sampler checks every value, so that nothing starts if one is bad.
-func (f *recordFlags) sampler(argv []string) (*sampler, error) {
-	r := &sampler{output: f.output, delay: f.delay.Duration, timeout: f.timeout.Duration, quiet: f.quiet, strict: f.strict}
-	r.about.Command, r.about.BuildIDs = os.Args, !f.noBuildIDs
-	var stacks perfevent.Stacks
+// config turns the flags into the engine's terms.
+func (f *recordFlags) config(argv []string) (c engine.SamplerConfig, err error) {
+	c = engine.SamplerConfig{
+		Events: f.lists, ExcludeSelf: f.excludeSelf, Delay: f.delay.Duration, Timeout: f.timeout.Duration,
+		Path: f.output, BuildIDs: !f.noBuildIDs, CommandLine: os.Args,
+	}
+	for i, field := range sampleFields {
+		if f.fields[i] {
+			c.Fields |= field.bits
+		}
+	}
+	stacks := stackFlags{callGraph: f.callGraph}
+	if f.stacks && !f.callGraph.set {
+		stacks.callGraph = optional{"fp", true}
+	}
 	for _, step := range []func() error{
-		func() error { return f.chooseTargets(r, argv) },
-		func() (err error) { stacks, err = f.parseStacks(); return err },
-		func() (err error) { r.synthesis, err = parseSynthesis(f.synth); return err },
-		func() error { return f.setOptions(r) },
-		func() error { return f.chooseEvents(r, stacks) },
-		func() (err error) { r.command, err = f.target.command(argv); return err },
+		func() (err error) { c.Targets, c.Command, err = f.target.parse(argv); return err },
+		func() (err error) { c.Stacks, err = stacks.parse(); return err },
+		func() (err error) { c.Synthesis, err = parseSynthesis(f.synth); return err },
+		func() (err error) { c.RingBytes, err = ringBytes(&f.rings); return err },
+		func() error { return f.parseRate(&c) },
 	} {
 		if err := step(); err != nil {
-			return nil, err
+			return c, err
 		}
 	}
-	return r, nil
+	return c, nil
 }
 
-func (f *recordFlags) chooseTargets(r *sampler, argv []string) (err error) {
-	if len(f.target.names) > 0 {
-		return errors.New(`--name is for trace; here use -p "$(pgrep -d, NAME)"`)
-	}
-	if r.targets, err = f.target.targets(argv); err != nil {
+func (f *recordFlags) run(argv []string) error {
+	c, err := f.config(argv)
+	if err != nil {
 		return err
 	}
-	t := &r.targets
-	if r.cgroups = f.target.cgroupDirs; t.Named() && len(r.cgroups) > 0 {
-		return errors.New("a perf event watches either a task or a cgroup: with -p or -t, use --filter 'cgroup == PATH'")
+	s := supervisor{tell: func(text string) { go say(text) }, reached: sentByTerminal}
+	if c.Warn = say; !f.quiet {
+		c.Note, s.outlivesRun = say, "the recording has ended; waiting for the command"
 	}
-	for i, id := range t.Processes {
-		if t.Processes[i] = target.ProcessOf(id); t.Processes[i] == 0 {
-			return fmt.Errorf("-p: no process %d", id)
+	if !f.quiet && len(argv) == 0 {
+		c.Attached = func(a engine.Attachment) {
+			whom := countOf(uint64(a.Threads), "thread")
+			if a.Wide {
+				whom = "the system"
+			}
+			say(fmt.Sprintf("attached to %s; Ctrl-C ends the recording", whom))
 		}
 	}
-	for _, id := range t.Threads {
-		if target.ProcessOf(id) == 0 {
-			return fmt.Errorf("-t: no thread %d", id)
-		}
+	sampler, err := engine.NewSampler(c)
+	if err != nil {
+		return err
 	}
-	if f.excludeSelf {
-		t.Excluded = append(t.Excluded, os.Getpid())
-	}
-	return nil
+	s.run, s.finish = sampler, func() bool { return f.conclude(sampler.Result(), sampler.Err()) }
+	return s.supervise()
 }
 
-func (f *recordFlags) parseStacks() (perfevent.Stacks, error) {
-	method := f.callGraph
-	if f.stacks && !method.set {
-		method = optional{"fp", true}
+// conclude says what the file holds, and reports whether the recording has failed.
+func (f *recordFlags) conclude(r engine.Sampled, err error) (failure bool) {
+	text := fmt.Sprintf("%s kept, %d filtered, %d lost; wrote %.3f MB to %s", countOf(r.Kept, "sample"), r.Filtered, r.Lost, float64(r.Bytes)/1e6, r.Path)
+	if r.Lost > 0 && err == nil && r.Crowded {
+		text += "; the rings were full: give a greater -m or sample less often"
 	}
-	// A file holds each copy whole, so the default is smaller than for a trace.
-	if method.text == "dwarf" {
-		method.text += ",8192"
+	if r.Gaps {
+		text += "; more samples may be missing"
 	}
-	s, frames, err := (&stackFlags{callGraph: method}).parse()
-	return sampleStacks(s, frames), err
+	incomplete := r.Lost > 0 || r.Gaps
+	if r.Path != "" && (incomplete || !f.quiet) {
+		say(text)
+	}
+	if err != nil {
+		sayError(err)
+	}
+	return err != nil || f.strict && incomplete
 }
 
 func parseSynthesis(list string) (s perfevent.Synthesis, err error) {
@@ -208,35 +225,18 @@ func parseSynthesis(list string) (s perfevent.Synthesis, err error) {
 	return s, nil
 }
 
-func (f *recordFlags) setOptions(r *sampler) (err error) {
-	o := &r.options
-	o.CPUs, o.Inherit, o.Held = r.targets.CPUs, r.targets.Inherit, r.delay > 0
-	if o.RingBytes = f.rings.bytes; f.rings.text != "" && (o.RingBytes == 0 || o.RingBytes > capture.MaxRingBytes) {
-		return fmt.Errorf("-m %s: the rings take from one page to 2G", f.rings.text)
-	}
-	if !isFile(f.output) && f.output != os.DevNull {
-		return fmt.Errorf("-o %q: perf.data needs a regular file; its variant for pipes is not written", f.output)
-	}
-	for i, field := range sampleFields {
-		if f.fields[i] {
-			o.Fields |= field.bits
-		}
-	}
-	if r.targets.Wide || len(o.CPUs) > 0 {
-		o.Fields |= unix.PERF_SAMPLE_CPU
-	}
-
+func (f *recordFlags) parseRate(c *engine.SamplerConfig) (err error) {
 	switch most := perfevent.MaxFrequency(); {
 	case f.frequency.set && f.count.set:
 		return errors.New("-F and -c both say how often to sample: give one")
 	case f.frequency.text == "max":
-		o.Frequency = most
+		c.Frequency = most
 	case f.frequency.set:
-		if o.Frequency, err = strconv.ParseUint(f.frequency.text, 10, 64); err != nil || o.Frequency == 0 || o.Frequency > most {
+		if c.Frequency, err = strconv.ParseUint(f.frequency.text, 10, 64); err != nil || c.Frequency == 0 || c.Frequency > most {
 			return fmt.Errorf("-F %q: want max, or 1 to %d, which is kernel.perf_event_max_sample_rate", f.frequency.text, most)
 		}
 	case f.count.set:
-		if o.Period, err = strconv.ParseUint(f.count.text, 10, 63); err != nil || o.Period == 0 {
+		if c.Period, err = strconv.ParseUint(f.count.text, 10, 63); err != nil || c.Period == 0 {
 			return fmt.Errorf("-c %q: want a positive number", f.count.text)
 		}
 	}

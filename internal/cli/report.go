@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/analysis/samples"
+	"sysreel/internal/file/outfile"
 	"sysreel/internal/output"
 	"sysreel/internal/output/report"
 )
@@ -135,7 +136,7 @@ func (f *reportFlags) chooseFormat() (format reportFormat, err error) {
 	default:
 		return format, fmt.Errorf("unknown --format %q: use text, flamegraph, folded or pprof", f.format)
 	}
-	if format.forFiles && f.output == "" && standardStreams["-"].isTerminal() {
+	if format.forFiles && f.output == "" && outfile.Stdout.IsTerminal() {
 		return format, fmt.Errorf("--format=%s is not for a terminal: name a file with -o", f.format)
 	}
 	return format, f.refuse("--format="+f.format, tableFlags...)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/analysis/samples"
+	"sysreel/internal/file/outfile"
 	"sysreel/internal/output"
 	"sysreel/internal/output/report"
 	"sysreel/internal/symbol"
@@ -76,12 +77,12 @@ func escaped(err error) error {
 	if err == nil {
 		return nil
 	}
-	return errors.New(output.Names.Escape(err.Error()))
+	return errors.New(output.Names.Escape(word(err)))
 }
 
 // writeTo opens path, or stdout for "", only to write it.
 func writeTo(path string, write func(io.Writer) error) error {
-	to, err := openDestination(cmp.Or(path, "-"))
+	to, err := outfile.Open(cmp.Or(path, "-"))
 	if err != nil {
 		return err
 	}

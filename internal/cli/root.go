@@ -102,12 +102,9 @@ func Main(args []string) int {
 	if refused, ok := errors.AsType[*capture.RefusedError](err); ok && root.PersistentFlags().Changed("verbose") {
 		fmt.Fprintln(os.Stderr, strings.Join(refused.Log, "\n"))
 	}
-	say(err.Error())
+	sayError(err)
 	if exec, ok := errors.AsType[*target.ExecError](err); ok {
 		return exec.Status()
 	}
 	return failed
 }
-
-// say prints a message of sysreel's own.
-func say(text string) { fmt.Fprintln(os.Stderr, "sysreel:", strings.TrimSpace(text)) }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,9 +10,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"sysreel/internal/analysis/stuck"
+	"sysreel/internal/engine"
+	"sysreel/internal/file/outfile"
 	"sysreel/internal/host/target"
 )
 
@@ -60,16 +62,6 @@ func (f *stuckFlags) options(args []string) (o stuck.Options, err error) {
 		return o, errors.New("which process? Give its id, as in: sysreel stuck 1234")
 	case f.format != "text" && f.format != "json":
 		return o, fmt.Errorf("--format %q: want text or json", f.format)
-	case f.maxStack < 0 || f.maxStack > maxMaxStack:
-		return o, fmt.Errorf("--max-stack %d: want 0 to %d", f.maxStack, maxMaxStack)
-	}
-	if err := f.color.check(); err != nil {
-		return o, err
-	}
-	for _, id := range o.PIDs {
-		if pid := target.ProcessOf(id); pid != 0 && pid != id {
-			return o, fmt.Errorf("%d is a thread of process %d: give that", id, pid)
-		}
 	}
 	return o, nil
 }
@@ -79,15 +71,21 @@ func (f *stuckFlags) run(args []string) error {
 	if err != nil {
 		return err
 	}
+	color, err := f.color.parse()
+	if err != nil {
+		return err
+	}
 	// Most of what is allocated is in use until the end, which is near.
 	debug.SetGCPercent(400)
-	report, err := stuck.Examine(o)
-	if err != nil {
+	report, err := engine.Stuck(context.Background(), o)
+	if thread, ok := errors.AsType[*engine.NotAProcessError](err); ok {
+		return fmt.Errorf("%s: give that", thread.Error())
+	} else if err != nil {
 		return err
 	}
 	var b []byte
 	if f.format == "text" {
-		b = report.Text(f.color.on(destination{fd: unix.Stdout}))
+		b = report.Text(color.On(outfile.Stdout.IsTerminal()))
 	} else if b, err = report.JSON(); err != nil {
 		return err
 	}

@@ -1,49 +1,112 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/file/outfile"
 )
 
 const (
-	// daemonGrace is how long the command's children may outlive it unremarked,
-	// or the command the trace.
+	// daemonGrace is how long the command's children may outlive it without a remark,
+	// and how long the command may outlive the run.
 	daemonGrace = 200 * time.Millisecond
 	// passOnDelay is how long a signal's sender has to reach the command too,
 	// as timeout and systemd do with a second kill.
 	passOnDelay = 30 * time.Millisecond
-	// giveUpAfter keeps a hasty second Ctrl-C from cutting the trace.
+	// giveUpAfter keeps a hasty second Ctrl-C from cutting the output short.
 	giveUpAfter = time.Second
+	// manyTracepoints take the kernel seconds to release.
+	manyTracepoints = 50
 )
 
-// supervisor decides when a trace ends, and what signals mean.
-type supervisor struct {
-	*tracer
-	signals chan os.Signal
+// liveRun is an engine.Trace or an engine.Sampler.
+type liveRun interface {
+	Load() error
+	Start(context.Context) error
+	Done() <-chan struct{}
+	Close() error
+	Tracepoints() int
 
-	running     bool // the command is, and is waited for
+	Launches() bool
+	CommandDone() <-chan struct{}
+	CommandStatus() (int, error)
+	CommandIgnores(syscall.Signal) bool
+	Signal(os.Signal)
+}
+
+// supervisor takes a run from its start to an exit status, and decides what signals
+// mean meanwhile. While the command runs, signals are passed to it, except for a
+// second Ctrl-C, which detaches. Without a command, they end the run.
+type supervisor struct {
+	run liveRun
+	// tell says something to the user while the run lasts.
+	tell func(text string)
+	// reached reports whether a signal that we got was sent to the command as well.
+	reached func(syscall.Signal) bool
+	// finish is called as soon as the output is complete, because the command may run
+	// on for hours. It reports whether the run has failed.
+	finish func() (failure bool)
+	// The rest are optional. dump is called for SIGUSR1. outlivesRun is said if the
+	// command goes on after the run. outlivedCommand is called in the opposite case.
+	dump            func()
+	outlivesRun     string
+	outlivedCommand func()
+
+	signals chan os.Signal
+	stop    context.CancelFunc
+	// deaf says that the command starts with SIGINT ignored, as a script's background job does.
+	deaf bool
+	// exited is the command's channel while that is waited for, and else nil.
+	exited      <-chan struct{}
 	status      int
-	interrupted bool      // by one Ctrl-C
-	endingSince time.Time // the signal that ended the trace
+	interrupted time.Time // the first Ctrl-C
+	ending      time.Time // the signal that ended the run
 	// passing holds the signals that go to the command when passOn fires.
 	passing map[syscall.Signal]bool
 	passOn  <-chan time.Time
 }
 
-// newSupervisor catches signals, so it comes before the command starts.
-func newSupervisor(t *tracer) *supervisor {
-	s := &supervisor{tracer: t, signals: catchSignals(), passing: map[syscall.Signal]bool{}}
-	if t.command == nil {
-		s.catchInterrupt()
+// supervise returns an exitStatus, or the error that kept the run from starting.
+func (s *supervisor) supervise() error {
+	defer s.close()
+	// Loading may wait for the reader of a FIFO, so it comes while signals still end us.
+	if err := load(s.run.Load); err != nil {
+		return err
 	}
-	return s
+	s.deaf, s.passing = signal.Ignored(unix.SIGINT), map[syscall.Signal]bool{}
+	if s.signals = catchSignals(); !s.run.Launches() {
+		s.catchIgnored()
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	defer s.stop()
+	if err := s.run.Start(ctx); err != nil {
+		return err
+	}
+	s.catchIgnored()
+	return s.watch()
 }
 
-// catchSignals catches those that would end us. Any that is ignored is left so,
+// load turns the garbage collector off while a run loads. Nearly all that loading
+// allocates is in use until it ends, so collecting would only take a CPU from it.
+func load(load func() error) error {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	err := load()
+	// Half of that is garbage now, and tracing allocates too little to have it
+	// collected. A brief command need not wait for the collection.
+	time.AfterFunc(100*time.Millisecond, debug.FreeOSMemory)
+	return err
+}
+
+// catchSignals catches the signals that would end us. One that is ignored stays so,
 // for the command to inherit.
 func catchSignals() chan os.Signal {
 	signals := make(chan os.Signal, 16)
@@ -57,117 +120,129 @@ func catchSignals() chan os.Signal {
 	return signals
 }
 
-// catchInterrupt is for a script's background job, which starts with SIGINT
-// ignored, and which the script still means to end with it. A flight
-// recorder needs SIGUSR1 likewise.
-func (s *supervisor) catchInterrupt() {
+// catchIgnored catches the signals that we need even if they were ignored. A script's
+// background job starts with SIGINT ignored, and the script still means to end it so.
+func (s *supervisor) catchIgnored() {
 	signal.Notify(s.signals, unix.SIGINT)
-	if s.flight != nil {
+	if s.dump != nil {
 		signal.Notify(s.signals, unix.SIGUSR1)
 	}
 }
 
-// watch returns when the trace is written and the command has ended or been let go.
-func (s *supervisor) watch(gone <-chan struct{}, finished <-chan outcome) (status int, result outcome) {
-	s.catchInterrupt()
-	exited := make(chan error, 1)
-	var commandStatus int
-	if s.running = s.command != nil; s.running {
-		go func() {
-			var err error
-			commandStatus, err = s.command.Wait()
-			exited <- err
-		}()
-	}
-
-	var timeout, daemons, outlived <-chan time.Time
-	if s.timeout > 0 {
-		timeout = time.After(s.capture.Delay + s.timeout)
-	}
-	var waitErr error
-	for finished != nil || s.running {
+// watch returns when the output is written and the command has ended or been let go.
+func (s *supervisor) watch() error {
+	var outlivesRun, outlivedCommand <-chan time.Time
+	done, failure := s.run.Done(), false
+	for s.exited = s.run.CommandDone(); done != nil || s.exited != nil; {
 		select {
-		case <-gone:
-			gone = nil
-			s.session.Stop()
-		case result = <-finished:
-			finished, daemons = nil, nil
-			// Nothing follows the last line of a trace that programs read.
-			if result.err == nil && (!s.to.isStderr() || s.to.isTerminal()) {
-				outlived = time.After(daemonGrace)
+		case <-done:
+			done, outlivedCommand = nil, nil
+			if failure = s.finish() || failure; !failure && s.outlivesRun != "" {
+				outlivesRun = time.After(daemonGrace)
 			}
-		case <-outlived:
-			go say("the trace has ended; waiting for the command")
-		case <-timeout:
-			s.session.Stop()
-		case waitErr = <-exited:
-			s.running, s.status = false, commandStatus
-			s.session.Poll()
-			if s.capture.Attaches() {
-				s.session.Stop() // as in perf, the command says for how long to trace
-			} else if finished != nil {
-				daemons = time.After(daemonGrace)
+		case <-outlivesRun:
+			go say(s.outlivesRun)
+		case <-s.exited:
+			var err error
+			if s.status, err = s.run.CommandStatus(); err != nil {
+				sayError(err)
+				failure = true
 			}
-		case <-daemons:
-			s.tellOfDaemons()
+			if s.exited = nil; done != nil && s.outlivedCommand != nil {
+				outlivedCommand = time.After(daemonGrace)
+			}
+		case <-outlivedCommand:
+			s.outlivedCommand()
 		case <-s.passOn:
 			s.passSignalsOn()
 		case sig := <-s.signals:
-			if number, ok := sig.(syscall.Signal); ok && s.handle(number) {
-				giveUp(128 + int(number))
-			}
+			s.handle(sig.(syscall.Signal))
 		}
 	}
-	if waitErr != nil {
-		say(waitErr.Error())
-		result.err = waitErr
+	if failure {
+		return exitStatus(failed)
 	}
-	return s.status, result
+	return exitStatus(s.status)
 }
 
-// giveUp exits even if stderr is what has stalled.
-func giveUp(status int) {
-	time.AfterFunc(100*time.Millisecond, func() { os.Exit(status) })
-	say("interrupted again: the rest of the trace is not written")
-	os.Exit(status)
-}
-
-// handle acts on a signal and reports whether to give up on the output, which
-// only a further Ctrl-C can ask for: the reader may never take it.
-func (s *supervisor) handle(sig syscall.Signal) bool {
+func (s *supervisor) handle(sig syscall.Signal) {
 	switch {
-	case sig == unix.SIGUSR1 && s.flight != nil:
-		s.flight.ask()
-		return false
-	case s.running && (sig != unix.SIGINT || !s.interrupted || s.passing[sig]):
-		s.interrupted = s.interrupted || sig == unix.SIGINT
-		if !s.session.ReachedCommand(sig) {
+	case sig == unix.SIGUSR1 && s.dump != nil:
+		s.dump()
+	case s.exited != nil && (sig != unix.SIGINT || !s.interruptDetaches()):
+		if !s.reached(sig) {
 			s.passing[sig] = true
 			if s.passOn == nil {
 				s.passOn = time.After(passOnDelay)
 			}
 		}
-		return false
 	case sig == unix.SIGUSR1 || sig == unix.SIGUSR2:
-		return false
-	case !s.endingSince.IsZero():
-		return sig == unix.SIGINT && time.Since(s.endingSince) > giveUpAfter
+	case s.ending.IsZero():
+		if s.exited != nil {
+			s.exited, s.status = nil, 128+int(sig)
+			s.tell("detached; the command runs on")
+		}
+		s.ending = time.Now()
+		s.stop()
+	case sig == unix.SIGINT && time.Since(s.ending) > giveUpAfter:
+		// The reader may never take the output, and stderr may be what has stalled.
+		time.AfterFunc(100*time.Millisecond, func() { os.Exit(128 + int(sig)) })
+		say("interrupted again: the rest of the trace is not written")
+		os.Exit(128 + int(sig))
 	}
-	if s.running {
-		s.running, s.status = false, 128+int(sig)
-		s.tell("detached; the command runs on")
+}
+
+// interruptDetaches reports whether a SIGINT lets the command go, and is not passed to it.
+func (s *supervisor) interruptDetaches() bool {
+	if s.interrupted.IsZero() {
+		s.interrupted = time.Now()
+		return s.deaf && s.run.CommandIgnores(unix.SIGINT)
 	}
-	s.endingSince = time.Now()
-	s.session.Stop()
-	return false
+	// One sender may reach us twice: alone, and with our process group.
+	return time.Since(s.interrupted) > passOnDelay
 }
 
 func (s *supervisor) passSignalsOn() {
 	for sig := range s.passing {
-		if !s.session.ReachedCommand(sig) {
-			s.command.Signal(sig)
+		if !s.reached(sig) {
+			s.run.Signal(sig)
 		}
 	}
 	clear(s.passing)
 	s.passOn = nil
+}
+
+// close says why it is slow, if it is and somebody is waiting for it.
+func (s *supervisor) close() {
+	n := s.run.Tracepoints()
+	if n <= manyTracepoints {
+		_ = s.run.Close() // finish has seen the error
+		return
+	}
+	closed := make(chan error, 1)
+	go func() { closed <- s.run.Close() }()
+	if !outfile.Stderr.IsTerminal() && s.ending.IsZero() {
+		select {
+		case <-closed:
+			return
+		case <-s.signals:
+		}
+	}
+	say(fmt.Sprintf("done; the kernel takes a while to let go of %d events, and no signal can shorten that", n))
+	<-closed
+}
+
+// sentByTerminal reports whether a signal may come from a terminal's keys, which
+// signal the command along with us.
+func sentByTerminal(sig syscall.Signal) bool {
+	if sig != unix.SIGINT && sig != unix.SIGQUIT {
+		return false
+	}
+	tty, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(tty)
+	group, err := unix.IoctlGetUint32(tty, unix.TIOCGPGRP)
+	return err == nil && int(group) == unix.Getpgrp()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,20 +15,15 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"sysreel/internal/decode"
-	"sysreel/internal/event"
-	"sysreel/internal/host/target"
-	"sysreel/internal/live"
+	"sysreel/internal/engine"
 	"sysreel/internal/output/top"
-	"sysreel/internal/source/capture"
+	"sysreel/internal/selection"
 )
 
 const (
 	shortestInterval = 50 * time.Millisecond
 	// interruptGrace is how long a command has to end after Ctrl-C.
 	interruptGrace = 5 * time.Second
-	// topRingBytes is small, since hardly a call is sent.
-	topRingBytes = 8 << 20
 )
 
 // topFlags is the command line of top, as typed.
@@ -83,92 +79,67 @@ func (f *topFlags) run(argv []string) error {
 		return err
 	}
 	f.target.all = f.target.all || len(argv) == 0 && !f.target.any()
-	targets, err := f.target.targets(argv)
+	targets, command, err := f.target.parse(argv)
 	if err != nil {
 		return err
 	}
-	selection, err := decode.Select(f.syscalls)
-	if err != nil {
-		return fmt.Errorf("-e: %w", err)
+	s := selection.Selection{Targets: targets}
+	for _, list := range f.syscalls {
+		s.Events = append(s.Events, selection.EventList{Text: list})
 	}
-	command, err := f.target.command(argv)
+	t, err := engine.NewTop(s, command)
 	if err != nil {
 		return err
 	}
-	// Not stdout, which is the command's.
+	// The view opens the terminal itself, because stdout is the command's.
 	if view.Terminal, err = os.OpenFile("/dev/tty", os.O_RDWR, 0); err != nil || os.Getenv("TERM") == "dumb" {
 		return errors.New("top needs a terminal; without one, use: sysreel trace -s --summary-mode=process --timeout 10s")
 	}
 	defer view.Terminal.Close()
-
-	s, err := live.Open(capture.Options{
-		Targets: targets, RingBytes: topRingBytes,
-		Summary: &capture.Summary{By: event.ByProcess, Calls: true, Errnos: true, Buckets: true},
-	}, selection, decode.Options{})
-	if err != nil {
+	defer t.Close()
+	if err := load(t.Load); err != nil {
 		return err
 	}
-	meter := top.NewMeter(top.Kernel{Read: s.Capture.Watch().Read, Exists: processExists}, s.Decoder, time.Now())
-	if err := startLive(s, meter); err != nil {
-		return err
-	}
-	view.Ended, view.Follow = s.Done(), follower(targets.Scope, selection)
-	return watchTop(s, meter, view, command, targets.Attaches())
+	return showTop(t, view)
 }
 
-// watchTop runs the command, if there is one, and the view. attaches says that
-// there are other targets than the command.
-func watchTop(s *live.Session, meter *top.Meter, view top.Options, command *target.Command, attaches bool) error {
+// showTop runs the view, and the command if there is one. The view takes the keys, so
+// a signal here only closes it.
+func showTop(t *engine.Top, view top.Options) error {
 	signalled, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT)
 	defer stop()
-	view.Quit = signalled.Done()
-
-	exited := make(chan error, 1)
-	if command != nil {
-		if err := s.Capture.Launch(func() error { return offTerminal(command.Start) }); err != nil {
-			_ = s.Close()
-			return err
-		}
-		go func() {
-			status, err := command.Wait()
-			if err == nil {
-				err = exitStatus(status)
-			}
-			if exited <- err; attaches {
-				s.Capture.Stop() // as in trace, the command says for how long
-			}
-		}()
+	if err := offTerminal(func() error { return t.Start(context.Background()) }); err != nil {
+		return err
 	}
-
-	err := top.Run(meter, view)
+	err := t.Show(signalled, view)
 	interrupted := errors.Is(err, top.ErrInterrupted)
-	if closeErr := s.Close(); closeErr != nil {
+	if closeErr := t.Close(); closeErr != nil {
 		return closeErr
 	}
 	if err != nil && !interrupted && signalled.Err() == nil {
 		return err
 	}
-	if command == nil {
+	if !t.Launches() {
 		return nil
 	}
-	// The terminal was raw, so this does what it would have done for Ctrl-C.
 	grace := daemonGrace
-	if interrupted && len(exited) == 0 {
-		grace = interruptGrace
-		_ = unix.Kill(0, unix.SIGINT)
+	select {
+	case <-t.CommandDone():
+	default:
+		// The terminal was raw, so this does what it would have done for Ctrl-C.
+		if interrupted {
+			grace = interruptGrace
+			_ = unix.Kill(0, unix.SIGINT)
+		}
 	}
 	select {
-	case err := <-exited:
-		return err
+	case <-t.CommandDone():
+		status, err := t.CommandStatus()
+		return cmp.Or[error](err, exitStatus(status))
 	case <-time.After(grace):
 		say("detached; the command runs on")
 		return nil
 	}
-}
-
-func processExists(pid uint32) bool {
-	_, err := unix.Getpgid(int(pid))
-	return !errors.Is(err, unix.ESRCH)
 }
 
 // offTerminal has start's child inherit /dev/null for each standard stream that

@@ -8,13 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"sysreel/internal/analysis/digest"
 	"sysreel/internal/cli/perfconfig"
+	"sysreel/internal/engine"
 	"sysreel/internal/selection"
-	"sysreel/internal/source/capture"
 )
-
-const pathMax = 4096
 
 // traceFlags is the command line of trace, as typed.
 type traceFlags struct {
@@ -61,11 +58,11 @@ func traceCommand() *cobra.Command {
 				cmd.PrintErrf("Examples:\n%s\n\nUsage:\n  %s\n\nSee sysreel trace --help for the flags.\n", cmd.Example, Synopsis(cmd))
 				return errors.New("nothing to trace: give a command or -p PID, or -a for the whole system")
 			}
-			t, err := f.tracer(argv)
+			c, err := f.config(argv)
 			if err != nil {
 				return err
 			}
-			return t.run()
+			return runTrace(c, f.strict)
 		},
 	}
 	f.register(cmd.Flags())
@@ -95,79 +92,63 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	acceptHabits(fs)
 }
 
-// tracer checks every value, so that nothing starts if one is bad.
-func (f *traceFlags) tracer(argv []string) (*tracer, error) {
-	config, err := perfconfig.Load(say)
+// config turns the flags into the engine's terms.
+func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
+	defaults, err := perfconfig.Load(say)
 	if err != nil {
-		return nil, err
+		return c, err
 	}
-	if !f.set.Changed("no-inherit") {
-		f.target.noInherit = config.NoInherit
-	}
-	t := &tracer{backlog: int64(f.backlog.bytes), timeout: f.filter.timeout.Duration}
+	c = engine.Config{Backlog: int64(f.backlog.bytes), Reporter: engine.Reporter{Warn: say, Note: say}}
+	s := &c.Selection
 	for _, step := range []func() error{
-		func() (err error) { t.capture.Targets, err = f.target.targets(argv); return err },
-		func() (err error) { t.capture.Filter, err = f.filter.kernelFilter(); return err },
-		func() (err error) { t.capture.Stacks, t.maxFrames, err = f.stack.parse(); return err },
-		func() (err error) { t.view, err = f.view(&config); return err },
-		func() error { f.narrowToDigests(t); return f.selectEvents(t, &config) },
-		func() error { return f.finishCapture(t) },
-		func() (err error) { t.command, err = f.target.command(argv); return err },
-		func() error { return f.events.hits.resolveProbes(t) },
+		func() (err error) { s.Targets, c.Command, err = f.target.parse(argv); return err },
+		func() error { return f.events.apply(&c) },
+		func() error { return f.filter.apply(s) },
+		func() (err error) { c.Stacks, err = f.stack.parse(); s.MinStack = f.stack.minStack; return err },
+		func() error { return f.summary.apply(&c) },
+		func() error { return f.format.apply(&c, &defaults) },
+		func() (err error) { c.RingBytes, err = ringBytes(&f.rings); return err },
 	} {
 		if err := step(); err != nil {
-			return nil, err
+			return c, err
 		}
 	}
-	return t, nil
+	// perf's configuration says what to capture, which a file has settled already.
+	if !f.set.Changed("input") {
+		if !f.set.Changed("no-inherit") {
+			s.NoInherit = defaults.NoInherit
+		}
+		if defaults.AddEvents != "" && c.Digests.Kinds == 0 {
+			s.Events = append(s.Events, selection.EventList{Text: defaults.AddEvents})
+		}
+	}
+	return c, nil
 }
 
-// narrowToDigests captures no more than the digests read, if nothing else wants it.
-func (f *traceFlags) narrowToDigests(t *tracer) {
-	if t.digests.Kinds == 0 || t.summary != nil || t.digests.Filtered || f.set.Changed("syscalls") {
-		return
+// ringBytes refuses an -m of 0, which to the engine is the default.
+func ringBytes(m *size) (uint64, error) {
+	if m.text != "" && m.bytes == 0 {
+		return 0, fmt.Errorf("-m %s: %w", m.text, engine.ErrRingSize)
 	}
-	f.events.add(t.digests.Kinds.Syscalls())
-	t.decode.StringLimit = 0
+	return m.bytes, nil
 }
 
-func (f *traceFlags) selectEvents(t *tracer, config *perfconfig.Config) (err error) {
-	if config.AddEvents != "" {
-		f.events.add(config.AddEvents)
+// liveFlags are those that a file cannot answer.
+var liveFlags = []string{"uid", "container", "unit", "user", "probe", "exec", "probe-scope", "mmap-pages", "backlog"}
+
+// replay is trace -i.
+func (f *traceFlags) replay(argv []string) error {
+	if len(argv) > 0 {
+		return fmt.Errorf("-i shows a file, and cannot run %q as well", argv[0])
 	}
-	if f.filter.noIdle {
-		f.events.without = selection.NotIdle
+	for _, name := range liveFlags {
+		if f.set.Changed(name) {
+			return fmt.Errorf("--%s %w", name, selection.ErrLiveOnly)
+		}
 	}
-	if t.sources, err = f.events.choose(sampleStacks(t.capture.Stacks, t.maxFrames)); err != nil {
+	c, err := f.config(nil)
+	if err != nil {
 		return err
 	}
-	if t.capture.Announce = t.sources.sampled(); !t.sources.syscalls && len(f.events.hits.requests) == 0 {
-		t.capture.Stacks = capture.Stacks{}
-	}
-	return nil
-}
-
-// finishCapture settles what depends on flags of several kinds.
-func (f *traceFlags) finishCapture(t *tracer) error {
-	c := &t.capture
-	if c.RingBytes = f.rings.bytes; f.set.Changed("mmap-pages") && (c.RingBytes == 0 || c.RingBytes > capture.MaxRingBytes) {
-		return fmt.Errorf("-m %s: the rings take from one page to 2G", f.rings.text)
-	}
-	c.Delay = f.filter.delay.Duration
-	c.LargeRecords = t.decode.Env || t.decode.StringLimit > pathMax
-	if len(f.target.cgroupDirs) == 1 {
-		t.cgroupDir = f.target.cgroupDirs[0]
-	}
-
-	// Who asks for failures or a path does not ask for every signal and exit.
-	c.Notices = t.showsLines() && t.sources.syscalls && !c.Filter.Active() && len(t.sieve.Paths) == 0 && t.sieve.MinStack == 0
-	c.Notices = c.Notices || t.page || t.digests.Kinds&digest.Exec != 0
-	if s := t.summary; s != nil {
-		c.Summary = &capture.Summary{
-			By:    s.Grouping,
-			Calls: t.countsOnly(), Errnos: s.Errnos, Buckets: s.Histograms,
-			Runtime: s.Runtimes,
-		}
-	}
-	return nil
+	return runReplay(f.input, c, f.strict)
 }

@@ -7,14 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/sys/unix"
 
-	"sysreel/internal/analysis/digest"
-	"sysreel/internal/decode"
-	"sysreel/internal/event"
-	"sysreel/internal/file/reel"
-	"sysreel/internal/host/target"
-	"sysreel/internal/source/capture"
+	"sysreel/internal/engine"
 )
 
 const defaultReel = "trace.reel"
@@ -33,14 +27,15 @@ func traceRecordCommand() *cobra.Command {
 			if err := f.checkRecording(argv); err != nil {
 				return err
 			}
-			t, err := f.tracer(argv)
+			c, err := f.config(argv)
 			if err != nil {
 				return err
 			}
-			if err := f.record(t); err != nil {
-				return err
+			c.Reel = &engine.Reel{Runtimes: f.summary.options.Runtimes, Triggers: splitLists(f.flight.triggers)}
+			if f.flight.keep.text != "" {
+				c.Reel.Keep = new(int64(f.flight.keep.bytes))
 			}
-			return t.run()
+			return runTrace(c, f.strict)
 		},
 	}
 	fs := cmd.Flags()
@@ -86,109 +81,24 @@ func (f *traceFlags) checkRecording(argv []string) error {
 			return fmt.Errorf("--%s is for showing a trace: give it to sysreel trace -i %s", name, f.format.output)
 		}
 	}
-	to, standard := standardStreams[f.format.output]
-	switch {
-	case len(argv) == 0 && !f.target.any():
+	if len(argv) == 0 && !f.target.any() {
 		return errors.New("nothing to record: give a command or -p PID, or -a for the whole system")
-	case standard && to.isStderr() || leadsToTerminal(f.format.output):
-		return errors.New("a recording is not text: give -o FILE, or redirect stdout")
-	case standard && len(argv) > 0:
-		return errors.New("-o -: the command's own output would be mixed into the recording; give -o FILE")
 	}
 	return nil
 }
 
-// record makes a reel take the place of t's format.
-func (f *traceFlags) record(t *tracer) (err error) {
-	if t.flight, err = f.flight.recorder(t); err != nil {
-		return err
-	}
-	runtimes := f.set.Changed("sched") && f.summary.options.Runtimes
-	if runtimes && t.flight != nil {
-		return errors.New("--sched counts over a whole trace, of which --keep holds only the end")
-	}
-	// A replay may ask for any path, and for a summary by cgroup.
-	t.decode.WorkingDirectory = true
-	t.capture.Summary = &capture.Summary{By: event.ByCgroup}
-	if runtimes {
-		t.capture.Summary = &capture.Summary{By: event.ByThread, Runtime: true}
-	}
-	t.capture.Notices = t.capture.Notices || t.flight != nil && t.flight.watchesDeaths()
-
-	t.newSink = func(to destination, from *feed, digests digest.Request) event.Sink {
-		info := t.describe(from)
-		info.Filtered = digests.Filtered
-		machine := reel.Machine{Symbols: from.decoder.SymbolFinder(from.kernelSymbol), CgroupPath: freshCgroupNamer(from.cgroupPath)}
-		if info.Runtimes, info.Cgroups = runtimes, !runtimes; runtimes {
-			machine.Tallies = from.tallies
-		}
-		if t.flight != nil {
-			return t.flight.sink(info, machine, to, from)
-		}
-		return &announcedWriter{reel.NewWriter(to, info, machine), to}
-	}
-	return nil
+// flightFlags ask trace record for a flight recorder.
+type flightFlags struct {
+	keep     size
+	triggers []string
 }
 
-func (t *tracer) describe(from *feed) reel.Info {
-	info := reel.Info{
-		StringLimit: t.decode.StringLimit, Environment: t.decode.Env,
-		Syscalls: !from.noSyscalls, OneThread: from.oneThread, Stacks: t.maxFrames > 0,
-	}
-	if names, allBut := t.sources.selection.Listed(); allBut {
-		info.Except = names
-	} else {
-		info.Only = names
-	}
-	var system unix.Utsname
-	if unix.Uname(&system) == nil {
-		info.Kernel = unix.ByteSliceToString(system.Release[:])
-	}
-	var err error
-	if info.Types, err = decode.ExportTypes(t.decode.Types, t.session.Header.Sources); err != nil {
-		say(fmt.Sprintf("a replay will show some structs and constants by number: keep the kernel's types: %v", err))
-	}
-	return info
+// register leaves the flags hidden; trace record describes them.
+func (f *flightFlags) register(fs *pflag.FlagSet) {
+	f.keep.bare = 1
+	fs.Var(&f.keep, "keep", "")
+	fs.StringArrayVar(&f.triggers, "trigger", nil, "")
+	fs.Lookup("keep").Hidden, fs.Lookup("trigger").Hidden = true, true
 }
 
-// freshCgroupNamer looks again for each cgroup that name does not know, as a
-// recording must name it while it is there.
-func freshCgroupNamer(name func(uint64) string) func(uint64) string {
-	if name == nil {
-		return nil
-	}
-	paths := map[uint64]string{}
-	return func(id uint64) string {
-		path, known := paths[id]
-		if !known {
-			if path = name(id); path == "" {
-				name = target.CgroupNamer()
-				path = name(id)
-			}
-			paths[id] = path
-		}
-		return path
-	}
-}
-
-// announcedWriter says at the end what it has written.
-type announcedWriter struct {
-	*reel.Writer
-	to destination
-}
-
-func (w *announcedWriter) End(t *event.Totals) error {
-	err := w.Writer.End(t)
-	if err == nil {
-		announce(t.Events, w.to)
-	}
-	return err
-}
-
-func announce(events uint64, to destination) {
-	noun := "events"
-	if events == 1 {
-		noun = "event"
-	}
-	say(fmt.Sprintf("wrote %d %s to %s", events, noun, to.name))
-}
+func (f *flightFlags) any() bool { return f.keep.text != "" || len(f.triggers) > 0 }

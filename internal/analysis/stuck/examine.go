@@ -10,10 +10,16 @@ import (
 	"time"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/decode"
+	"sysreel/internal/event"
 )
 
 // maxOutsiders bounds the processes that are looked at only because they are waited for.
 const maxOutsiders = 64
+
+// Each thread's stack is copied up to stackBytes, or to its share of allStackBytes if
+// that is less. With thousands of threads, copying is what takes the time.
+const stackBytes, leastStackBytes, allStackBytes = 32 << 10, 8 << 10, 16 << 20
 
 // Options say what to look at, and how hard.
 type Options struct {
@@ -26,11 +32,19 @@ type Options struct {
 	Patience time.Duration
 }
 
+// A CallReader reads the calls in which threads sleep, without waking them.
+type CallReader interface {
+	// Read returns the calls of those processes by thread, and how many were lost.
+	Read(pids []int) (calls map[int]*event.Call, lost uint64, err error)
+	Decoder() *decode.Decoder
+	Close() error
+}
+
 // An inquiry makes a report.
 type inquiry struct {
 	*Report
 	family   family
-	calls    *callReader
+	calls    CallReader
 	deadline time.Time
 
 	byProcess map[int][]*Thread
@@ -44,7 +58,8 @@ type inquiry struct {
 type innerID struct{ pid, inner int }
 
 // Examine looks at processes, at their descendants, and at whoever those wait for.
-func Examine(o Options) (*Report, error) {
+// open is told about how many threads there are to read, and how much of each stack to copy.
+func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) (*Report, error) {
 	start := time.Now()
 	if err := checkProc(); err != nil {
 		return nil, err
@@ -54,13 +69,17 @@ func Examine(o Options) (*Report, error) {
 	for _, pid := range pids {
 		threads += number(field(procFile("%d/status", pid), "Threads"))
 	}
-	calls, err := openCalls(o, threads)
+	copied := 0
+	if o.MaxFrames > 0 {
+		copied = min(stackBytes, max(leastStackBytes, allStackBytes/max(threads, 1)&^(leastStackBytes-1)))
+	}
+	calls, err := open(threads, copied)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = calls.session.Close() }()
+	defer func() { _ = calls.Close() }()
 	q := &inquiry{
-		Report: &Report{decoder: calls.session.Decoder, native: abi.Native},
+		Report: &Report{decoder: calls.Decoder(), native: abi.Native},
 		family: family, calls: calls, byProcess: map[int][]*Thread{}, living: map[innerID]*Thread{},
 	}
 	if err := q.look(pids, true); err != nil {
@@ -119,15 +138,15 @@ func (q *inquiry) look(pids []int, related bool) error {
 			q.living[innerID{t.PID, t.status.inner}] = t
 		}
 	}
-	found, err := q.calls.read(pids)
+	calls, lost, err := q.calls.Read(pids)
 	if err != nil {
 		return err
 	}
-	if found.lost > 0 {
-		q.note("%s lost to a full ring; --max-stack 0 needs less room", count(int(found.lost), "call was", "calls were"))
+	if lost > 0 {
+		q.note("%s lost to a full ring; --max-stack 0 needs less room", count(int(lost), "call was", "calls were"))
 	}
 	for _, t := range listed {
-		if c := found.calls[t.TID]; c != nil && t.status.asleep() {
+		if c := calls[t.TID]; c != nil && t.status.asleep() {
 			t.Call, t.name = c, q.decoder.Name(c)
 		}
 	}

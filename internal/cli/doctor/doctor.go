@@ -4,14 +4,15 @@ package doctor
 import (
 	"cmp"
 	"errors"
+	"math"
 	"os"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/decode"
+	"sysreel/internal/engine"
 	"sysreel/internal/host/tracefs"
-	"sysreel/internal/live"
+	"sysreel/internal/selection"
 	"sysreel/internal/source/capture"
 )
 
@@ -102,20 +103,18 @@ func checkTracing(kernel *capture.Kernel) Finding {
 
 // load opens a session with the usual programs, and gives it no target.
 func load() error {
-	all, err := decode.Select(nil)
-	if err != nil {
-		return err
-	}
-	session, err := capture.Open(capture.Options{
-		Plans:     live.Plans(all, &decode.Options{}),
-		RingBytes: 1, Notices: true,
-		Targets: capture.Targets{Launches: true, Processes: []int{os.Getpid()}},
+	t, err := engine.NewTrace(engine.Config{
+		// These ask for the programs that attach and launch. The trace is never started.
+		Selection: selection.Selection{Targets: selection.Targets{Processes: []int{math.MaxInt32}}},
+		Command:   engine.Command{Argv: []string{"/proc/self/exe"}},
+		Output:    engine.Output{Path: os.DevNull},
+		RingBytes: 1,
 	})
 	if err != nil {
 		return err
 	}
-	session.Close()
-	return nil
+	defer t.Close()
+	return t.Load()
 }
 
 func checkFeature(kernel *capture.Kernel, name string, has func(*capture.Kernel) bool, detail, lost, cure string) Finding {

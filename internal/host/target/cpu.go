@@ -2,14 +2,14 @@ package target
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// ParseCPUs reads lists such as "0,2-3" for a machine that can have that many
-// CPUs. One that is offline may come online later.
-func ParseCPUs(lists []string, possible int) ([]int, error) {
+// ParseCPUs reads lists such as "0,2-3".
+func ParseCPUs(lists []string) ([]int, error) {
 	var cpus []int
 	for _, list := range lists {
 		for item := range strings.SplitSeq(list, ",") {
@@ -22,8 +22,8 @@ func ParseCPUs(lists []string, possible int) ([]int, error) {
 			if lowErr != nil || highErr != nil || low > high {
 				return nil, fmt.Errorf("%q is not a list of CPUs such as 0,2-3", list)
 			}
-			if int(high) >= possible {
-				return nil, fmt.Errorf("there is no CPU %d: this machine has 0 to %d", high, possible-1)
+			if high > math.MaxUint16 {
+				return nil, fmt.Errorf("there is no CPU %d", high)
 			}
 			for cpu := low; cpu <= high; cpu++ {
 				cpus = append(cpus, int(cpu))

@@ -2,7 +2,6 @@ package perfevent
 
 import (
 	"fmt"
-	"math"
 	"os"
 	"strconv"
 	"strings"
@@ -77,5 +76,5 @@ func cpuList(name string) ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list CPUs: %w", err)
 	}
-	return target.ParseCPUs([]string{string(text)}, math.MaxUint16)
+	return target.ParseCPUs([]string{string(text)})
 }

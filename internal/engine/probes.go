@@ -1,12 +1,10 @@
-package cli
+package engine
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/spf13/pflag"
 
 	"sysreel/internal/event"
 	"sysreel/internal/host/target"
@@ -18,74 +16,35 @@ import (
 // maxProbeSites bounds one definition, so that a stray * fails and does not crawl.
 const maxProbeSites = 20000
 
-// kernelName is the -x that stands for the kernel.
-const kernelName = "kernel"
+// KernelName is the ProbeRequest.Binary that stands for the kernel.
+const KernelName = "kernel"
 
-// hitFlags ask for probes that last as long as the trace: --probe, -x and --probe-scope.
-type hitFlags struct {
-	requests []probeRequest
-	// binary is the last -x, and unused says that no --probe has followed it.
-	binary string
-	unused bool
-	scope  string
+// Probes are places in code whose hits are shown, for as long as the trace lasts.
+type Probes struct {
+	Requests []ProbeRequest
+	// Scope is "file" to set the probes for every process that runs a file, and
+	// "process" to set them in the targets alone. "" is "process" for a library.
+	Scope string
 }
 
-type probeRequest struct {
+// ProbeRequest is one definition of a probe.
+type ProbeRequest struct {
 	probe.Definition
-	text, binary string
+	// Text is the definition as it was written.
+	Text string
+	// Binary is a path, a library, "kernel", or "" for the target's program.
+	Binary string
 }
 
-func (f *hitFlags) register(flags *pflag.FlagSet) {
-	flags.Var(action(f.add), "probe", "show the hits of `DEF`, such as 'parse expr:string' or 'parse%return'; see sysreel probe")
-	flags.VarP(action(f.setBinary), "exec", "x", "the `FILE` of the probes after it: a path, a library such as libc, or kernel (default: the target's program)")
-	flags.Var(action(f.setScope), "probe-scope", "set probes in each `SCOPE`: file, or only the target's process (default: process for a library)")
-}
-
-func (f *hitFlags) add(text string) error {
-	d, err := probe.Parse(text)
-	if err != nil {
-		return errors.Unwrap(err) // the flag's own message quotes the text
-	}
-	f.requests, f.unused = append(f.requests, probeRequest{d, text, f.binary}), false
-	return nil
-}
-
-// setBinary lets the first -x come after its probes too.
-func (f *hitFlags) setBinary(name string) error {
-	if name == "" || strings.HasPrefix(name, "-") {
-		return errors.New("-x takes the file to probe; strace's -x has no counterpart, since all that does not print is escaped")
-	}
-	f.binary, f.unused = name, true
-	return nil
-}
-
-func (f *hitFlags) setScope(scope string) error {
-	if f.scope = scope; scope != "file" && scope != "process" {
-		return errors.New("want file or process")
-	}
-	return nil
-}
-
-// check comes once all flags are in.
-func (f *hitFlags) check() error {
-	if f.unused && len(f.requests) > 0 && !slices.ContainsFunc(f.requests, func(r probeRequest) bool { return r.binary != "" }) {
-		for i := range f.requests {
-			f.requests[i].binary = f.binary
-		}
-		f.unused = false
-	}
-	switch {
-	case f.unused:
-		return fmt.Errorf("-x %s names the file of a --probe, and none follows it", f.binary)
-	case f.scope != "" && len(f.requests) == 0:
-		return errors.New("--probe-scope is for --probe, and there is none")
-	}
-	return nil
-}
+// These errors are for probes that need more to be said.
+var (
+	ErrProcessScope = errors.New("probes that are set per process need a command, processes or threads")
+	ErrNoProgram    = errors.New("name the file to probe")
+)
 
 // probeSet turns definitions into the sites and sources of one trace.
 type probeSet struct {
-	*tracer
+	*Trace
 	scope   string
 	opened  map[string]probe.Target
 	names   map[string]string // for each event, the definition that it came from
@@ -93,16 +52,16 @@ type probeSet struct {
 	said    map[string]bool
 }
 
-// resolveProbes needs the tracer's targets and command.
-func (f *hitFlags) resolveProbes(t *tracer) error {
-	if len(f.requests) == 0 {
+// resolveProbes needs the trace's targets and command.
+func (t *Trace) resolveProbes(p *Probes) error {
+	if len(p.Requests) == 0 {
 		return nil
 	}
-	if f.scope == "process" && t.capture.Wide {
-		return errors.New("--probe-scope=process needs a command, -p or -t")
+	if p.Scope == "process" && t.capture.Wide {
+		return &FieldError{Field: "Scope", Value: p.Scope, Err: ErrProcessScope}
 	}
 	s := probeSet{
-		tracer: t, scope: f.scope,
+		Trace: t, scope: p.Scope,
 		opened: map[string]probe.Target{}, names: map[string]string{}, sources: map[event.Source]int{}, said: map[string]bool{},
 	}
 	defer func() {
@@ -111,8 +70,8 @@ func (f *hitFlags) resolveProbes(t *tracer) error {
 		}
 	}()
 	t.capture.Probes.Note = s.note
-	for i, r := range f.requests {
-		if slices.ContainsFunc(f.requests[:i], func(old probeRequest) bool { return old.text == r.text && old.binary == r.binary }) {
+	for i, r := range p.Requests {
+		if slices.ContainsFunc(p.Requests[:i], func(old ProbeRequest) bool { return old.Text == r.Text && old.Binary == r.Binary }) {
 			continue
 		}
 		if err := s.add(&r); err != nil {
@@ -128,7 +87,7 @@ func (f *hitFlags) resolveProbes(t *tracer) error {
 func (s *probeSet) note(text string) {
 	if !s.said[text] {
 		s.said[text] = true
-		s.tracer.sources.notes = append(s.tracer.sources.notes, text)
+		s.Trace.sources.notes = append(s.Trace.sources.notes, text)
 	}
 }
 
@@ -144,7 +103,7 @@ func (s *probeSet) open(name string) (b probe.Target, err error) {
 		}
 	}
 	switch {
-	case name == kernelName, name == "" && pid == 0 && s.command == nil:
+	case name == KernelName, name == "" && pid == 0 && s.command == nil:
 		b, err = probe.OpenKernel()
 	case name != "":
 		b, err = probe.Open(name, pid)
@@ -156,7 +115,7 @@ func (s *probeSet) open(name string) (b probe.Target, err error) {
 			path = "./" + path
 		}
 		if b, err = probe.Open(path, 0); err != nil {
-			err = fmt.Errorf("%w; name the file to probe with -x", err)
+			err = fmt.Errorf("%w; %w", err, ErrNoProgram)
 		}
 	}
 	if err != nil {
@@ -166,8 +125,8 @@ func (s *probeSet) open(name string) (b probe.Target, err error) {
 	return b, nil
 }
 
-func (s *probeSet) add(r *probeRequest) error {
-	name := r.binary
+func (s *probeSet) add(r *ProbeRequest) error {
+	name := r.Binary
 	if r.Point.Binary != "" {
 		name = r.Point.Binary
 	}
@@ -186,7 +145,7 @@ func (s *probeSet) add(r *probeRequest) error {
 	optional := slices.ContainsFunc(sites, func(other probe.Site) bool { return other.Event != sites[0].Event })
 	for i := range sites {
 		site := &sites[i]
-		s.rename(site, name+" "+r.text)
+		s.rename(site, name+" "+r.Text)
 		plan, err := fetch.Compile(site, s.decode.StringLimit)
 		if err != nil {
 			return fmt.Errorf("probe %s: %w", site.Point, err)
@@ -207,7 +166,7 @@ func (s *probeSet) add(r *probeRequest) error {
 func (s *probeSet) warnOnce(text string) {
 	if !s.said[text] {
 		s.said[text] = true
-		say(text)
+		s.reporter.Warn(text)
 	}
 }
 
@@ -238,7 +197,7 @@ func (s *probeSet) source(site *probe.Site, layout string) int {
 	if site.Return {
 		source.Kind = event.ProbeReturn
 	}
-	all := s.tracer.sources
+	all := s.Trace.sources
 	if _, known := s.sources[source]; !known {
 		s.sources[source], all.probes = len(all.probes), append(all.probes, source)
 	}

@@ -1,4 +1,4 @@
-package cli
+package engine
 
 import (
 	"errors"
@@ -8,61 +8,57 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"sysreel/internal/decode"
-	"sysreel/internal/decode/format"
+	tracepoint "sysreel/internal/decode/format"
 	"sysreel/internal/file/perfdata"
 	"sysreel/internal/host/target"
+	"sysreel/internal/selection"
 	"sysreel/internal/selection/filter"
 	"sysreel/internal/source/capture"
 	"sysreel/internal/source/perfevent"
 )
 
-const (
-	// defaultEvent stands for cycles, which fallbackEvent replaces if need be. No
-	// argument can hold a NUL.
-	defaultEvent  = "\x00"
-	fallbackEvent = "cpu-clock"
-)
+// fallbackEvent takes the place of cycles, the default, on a machine that cannot sample those.
+const fallbackEvent = "cpu-clock"
 
-func (f *recordFlags) chooseEvents(r *sampler, stacks perfevent.Stacks) error {
-	var catalog tracepointCatalog
-	defer catalog.close()
+func (s *Sampler) chooseEvents() error {
+	var catalog selection.Catalog
+	defer catalog.Close()
 	var scope *filter.Expr
-	if uid := r.targets.UID; uid != nil {
+	if uid := s.targets.UID; uid != nil {
 		scope = filter.OfUser(*uid)
 	}
-	for _, id := range r.targets.Excluded {
+	for _, id := range s.targets.Excluded {
 		scope = filter.All(scope, filter.Without(id))
 	}
 
-	if len(f.lists) == 0 {
-		f.lists = []eventList{{text: defaultEvent}}
+	lists, stacks := s.config.Events, s.config.Stacks.ofSamples(sampledStackBytes)
+	if len(lists) == 0 {
+		lists = []selection.EventList{{}}
 	}
-	for _, list := range f.lists {
-		if list.text == defaultEvent && len(f.lists) > 1 {
-			return fmt.Errorf("--filter %q belongs after the -e of its events", list.filters[0])
-		} else if list.text == defaultEvent {
+	for _, list := range lists {
+		if list.Text == "" && len(lists) == 1 {
 			fallback, _ := perfevent.Parse(fallbackEvent, stacks) // the name is known
-			list.text, r.fallback = "cycles", &fallback
+			list.Text, s.fallback = "cycles", &fallback
 		}
-		for _, text := range splitList(list.text) {
+		for _, text := range list.Items() {
 			events, err := sampledEvents(&catalog, strings.TrimSpace(text), stacks)
 			if err != nil {
 				return err
 			}
 			for _, e := range events {
-				if err := addFilters(&e, list.filters); err != nil {
+				if err := addFilters(&e, list.Filters); err != nil {
 					return err
 				}
 				e.Keep = filter.All(scope, e.Keep)
-				r.options.Events = append(r.options.Events, e)
+				s.options.Events = append(s.options.Events, e)
 			}
 		}
 	}
-	return readTracingHeaders(&catalog, &r.about)
+	return readTracingHeaders(&catalog, &s.about)
 }
 
-// sampledEvents returns those that one item of an -e stands for.
-func sampledEvents(catalog *tracepointCatalog, text string, stacks perfevent.Stacks) ([]perfevent.Filtered, error) {
+// sampledEvents returns those that one item of a list stands for.
+func sampledEvents(catalog *selection.Catalog, text string, stacks perfevent.Stacks) ([]perfevent.Filtered, error) {
 	spec, err := perfevent.Parse(text, stacks)
 	switch {
 	case strings.HasPrefix(text, "{"):
@@ -70,7 +66,7 @@ func sampledEvents(catalog *tracepointCatalog, text string, stacks perfevent.Sta
 	case err != nil:
 		return nil, err
 	case text == "":
-		return nil, errors.New("-e has an empty name")
+		return nil, invalid("Events", nil, "empty name")
 	case spec.Limited():
 		return nil, fmt.Errorf("event %q: nr= is for trace", text)
 	case spec.Tracepoint() && !strings.ContainsAny(spec.Event, ":*?["):
@@ -78,7 +74,7 @@ func sampledEvents(catalog *tracepointCatalog, text string, stacks perfevent.Sta
 			return nil, fmt.Errorf("%q names syscalls, which trace shows; a tracepoint such as syscalls:sys_enter_openat samples one", text)
 		}
 	}
-	specs, err := catalog.expand(text, stacks)
+	specs, err := catalog.Expand(text, stacks)
 	events := make([]perfevent.Filtered, len(specs))
 	for i, spec := range specs {
 		if events[i] = (perfevent.Filtered{Spec: spec, Name: text}); spec.Tracepoint() {
@@ -93,7 +89,7 @@ func sampledEvents(catalog *tracepointCatalog, text string, stacks perfevent.Sta
 func addFilters(e *perfevent.Filtered, filters []string) (err error) {
 	names := filter.Names{Cgroup: cgroupID}
 	if e.Tracepoint() && len(filters) > 0 {
-		layout, err := format.Parse(e.Format)
+		layout, err := tracepoint.Parse(e.Format)
 		if err != nil {
 			return fmt.Errorf("%s: %w", e.Name, err)
 		}
@@ -106,14 +102,14 @@ func addFilters(e *perfevent.Filtered, filters []string) (err error) {
 	for _, text := range filters {
 		expr, err := filter.Parse(text, names)
 		if err != nil {
-			return fmt.Errorf("--filter for %s: %w", e.Name, err)
+			return fmt.Errorf("filter for %s: %w", e.Name, err)
 		}
 		all = filter.All(all, expr)
 	}
 	if own, e.Keep = all.Split(filter.OwnFields); own != nil {
 		tracepoints := decode.New(decode.Options{Types: kernelTypesIfAny()}).Tracepoints(decode.TracepointOptions{})
 		if e.Filter, err = tracepoints.Filter(e.Format, own.String()); err != nil {
-			return fmt.Errorf("--filter for %s: %w", e.Name, err)
+			return fmt.Errorf("filter for %s: %w", e.Name, err)
 		}
 	}
 	return nil
@@ -131,7 +127,7 @@ func cgroupID(path string) (uint64, error) {
 	return groups[0].ID, nil
 }
 
-// kernelTypesIfAny is for what can do without them.
+// kernelTypesIfAny returns nil if the kernel's types cannot be read.
 func kernelTypesIfAny() *btf.Spec {
 	if k, err := capture.Inspect(); err == nil {
 		return k.Types
@@ -140,8 +136,8 @@ func kernelTypesIfAny() *btf.Spec {
 }
 
 // readTracingHeaders reads nothing unless some event has needed tracefs.
-func readTracingHeaders(catalog *tracepointCatalog, about *perfdata.About) error {
-	if catalog.fs == nil {
+func readTracingHeaders(catalog *selection.Catalog, about *perfdata.About) error {
+	if catalog.FS == nil {
 		return nil
 	}
 	for name, text := range map[string]*string{
@@ -149,7 +145,7 @@ func readTracingHeaders(catalog *tracepointCatalog, about *perfdata.About) error
 	} {
 		var err error
 		// Lockdown hides the formats, which only a few tracepoints point to.
-		if *text, err = catalog.fs.Text(name); err != nil && text != &about.PrintkFormats {
+		if *text, err = catalog.FS.Text(name); err != nil && text != &about.PrintkFormats {
 			return err
 		}
 	}

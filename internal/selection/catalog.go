@@ -1,4 +1,4 @@
-package cli
+package selection
 
 import (
 	"cmp"
@@ -15,18 +15,20 @@ import (
 	"sysreel/internal/spelling"
 )
 
-// tracepointCatalog opens tracefs when it is first needed.
-type tracepointCatalog struct {
-	fs    *tracefs.FS
-	names []string
+// Catalog looks up this machine's perf events. It opens tracefs when that is first needed.
+type Catalog struct {
+	// FS is nil until Open has succeeded. Tracepoints then has the name of each.
+	FS          *tracefs.FS
+	Tracepoints []string
 }
 
-func (c *tracepointCatalog) open() (err error) {
-	if c.fs != nil {
+// Open reads the list of tracepoints, once.
+func (c *Catalog) Open() (err error) {
+	if c.FS != nil {
 		return nil
 	}
-	if c.fs, err = tracefs.Open(); err == nil {
-		c.names, err = c.fs.Events()
+	if c.FS, err = tracefs.Open(); err == nil {
+		c.Tracepoints, err = c.FS.Events()
 	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w: events need tracefs, which as a rule only root may read or mount", err)
@@ -34,14 +36,15 @@ func (c *tracepointCatalog) open() (err error) {
 	return err
 }
 
-func (c *tracepointCatalog) close() {
-	if c.fs != nil {
-		_ = c.fs.Close()
+// Close lets go of tracefs.
+func (c *Catalog) Close() {
+	if c.FS != nil {
+		_ = c.FS.Close()
 	}
 }
 
-// expand returns the events that one item of an -e stands for.
-func (c *tracepointCatalog) expand(text string, stacks perfevent.Stacks) ([]perfevent.Spec, error) {
+// Expand returns the events that one item of a list stands for.
+func (c *Catalog) Expand(text string, stacks perfevent.Stacks) ([]perfevent.Spec, error) {
 	spec, err := perfevent.Parse(text, stacks)
 	if err != nil || !spec.Tracepoint() {
 		return []perfevent.Spec{spec}, err
@@ -49,10 +52,10 @@ func (c *tracepointCatalog) expand(text string, stacks perfevent.Stacks) ([]perf
 	if _, err := decode.Select([]string{spec.Event}); err == nil {
 		return nil, fmt.Errorf("event %q: syscalls take no terms; syscalls:sys_enter_%s does", text, spec.Event)
 	}
-	if err := c.open(); err != nil {
+	if err := c.Open(); err != nil {
 		return nil, fmt.Errorf("event %q: %w", text, err)
 	}
-	names, err := tracefs.Match(spec.Event, c.names)
+	names, err := tracefs.Match(spec.Event, c.Tracepoints)
 	glob := strings.ContainsAny(spec.Event, "*?[")
 	switch {
 	case err != nil:
@@ -66,7 +69,7 @@ func (c *tracepointCatalog) expand(text string, stacks perfevent.Stacks) ([]perf
 	var specs []perfevent.Spec
 	for _, name := range names {
 		spec.Event, spec.Optional = name, glob
-		if spec.Format, err = c.fs.Format(name); err != nil {
+		if spec.Format, err = c.FS.Format(name); err != nil {
 			return nil, err
 		}
 		e, err := format.Parse(spec.Format)
@@ -79,27 +82,35 @@ func (c *tracepointCatalog) expand(text string, stacks perfevent.Stacks) ([]perf
 	return specs, nil
 }
 
-// suggest also knows an event by its name alone, or under the wrong system.
-func (c *tracepointCatalog) suggest(word string) string {
+// suggest finds the nearest name. It also finds an event that is given without its
+// system, or under the wrong one.
+func (c *Catalog) suggest(word string) string {
 	bare := word[strings.IndexByte(word, ':')+1:]
-	for _, name := range c.names {
+	for _, name := range c.Tracepoints {
 		if strings.HasSuffix(name, ":"+bare) {
 			return fmt.Sprintf("; did you mean %q?", name)
 		}
 	}
 	software, hardware := perfevent.Counters()
-	return spelling.Suggest(word, slices.Concat(c.names, software, hardware))
+	return spelling.Suggest(word, slices.Concat(c.Tracepoints, software, hardware))
+}
+
+// NotASyscallError says that an event is named where only syscalls can be.
+type NotASyscallError struct{ Event string }
+
+func (e *NotASyscallError) Error() string {
+	return fmt.Sprintf("%q is an event, and trace= takes only syscalls", e.Event)
 }
 
 // improve adds to an error about an unknown syscall the event that may have been meant.
-func (c *tracepointCatalog) improve(err error) error {
+func (c *Catalog) improve(err error) error {
 	unknown, ok := errors.AsType[*decode.UnknownError](err)
 	if !ok || unknown.Suggestion != "" {
 		return err
 	}
 	if perfevent.Names(unknown.Name) {
-		return fmt.Errorf("%q is an event, and trace= takes only syscalls: use -e %s", unknown.Name, unknown.Name)
+		return &NotASyscallError{unknown.Name}
 	}
-	_ = c.open() // without tracefs there are still the counters
+	_ = c.Open() // without tracefs there are still the counters
 	return fmt.Errorf("unknown syscall or event %q%s", unknown.Name, c.suggest(unknown.Name))
 }

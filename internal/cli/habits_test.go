@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -22,20 +21,6 @@ func TestJoinOptionalValues(t *testing.T) {
 	} {
 		if got := strings.Join(joinOptionalValues(flags, strings.Fields(line)), " "); got != want {
 			t.Errorf("%s: got %s, want %s", line, got, want)
-		}
-	}
-}
-
-func TestSeparateEvents(t *testing.T) {
-	for _, c := range []struct{ list, syscalls, events string }{
-		{"open*,sched:*/nr=1,max-stack=2/,%file,cs", "open*,%file", "sched:*/nr=1,max-stack=2/ cs"},
-		{"!read,write,cycles:u,r01c2", "!read,write", "cycles:u r01c2"},
-		{"trace=/x,read", "trace=/x,read", ""},
-		{"sched:sched_switch", "", "sched:sched_switch"},
-	} {
-		syscalls, events, err := (&eventList{text: c.list}).separate()
-		if err != nil || syscalls != c.syscalls || !slices.Equal(events, strings.Fields(c.events)) {
-			t.Errorf("%s: got %q, %q, %v", c.list, syscalls, events, err)
 		}
 	}
 }

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"sysreel/internal/engine"
+	"sysreel/internal/selection"
+)
+
+// eventFlags are the flags that select what is traced: -e, --filter, -F,
+// --syscalls and those of probes.
+type eventFlags struct {
+	lists        []selection.EventList
+	major, minor bool
+	syscalls     bool
+	hits         hitFlags
+	flags        *pflag.FlagSet
+}
+
+func (f *eventFlags) register(flags *pflag.FlagSet) {
+	f.flags = flags
+	add := action(func(text string) error {
+		f.lists = append(f.lists, selection.EventList{Text: text})
+		return nil
+	})
+	flags.VarP(add, "event", "e", "select a `LIST` of syscalls, globs, groups such as %file, and events such as sched:*; a leading ! negates the syscalls")
+	flags.Var(add, "expr", "the same as -e `LIST`")
+	flags.Lookup("expr").Hidden = true
+	flags.Var(action(f.addFilter), "filter", "keep the tracepoints of the -e before it for which `EXPR` holds")
+	flags.VarP(action(f.addFaults), "pf", "F", "show page faults of a `KIND`: maj, min or all")
+	flags.Lookup("pf").NoOptDefVal = "maj"
+	flags.BoolVar(&f.syscalls, "syscalls", false, "show all syscalls beside events, faults and probes")
+	f.hits.register(flags)
+}
+
+func (f *eventFlags) addFilter(filter string) error {
+	if len(f.lists) == 0 {
+		return errors.New("it belongs after the -e of its tracepoints")
+	}
+	if strings.TrimSpace(filter) == "" {
+		return errors.New("it is empty")
+	}
+	last := &f.lists[len(f.lists)-1]
+	last.Filters = append(last.Filters, filter)
+	return nil
+}
+
+var faultKinds = []string{"maj", "min", "all"}
+
+func (f *eventFlags) addFaults(kind string) error {
+	if !slices.Contains(faultKinds, kind) {
+		return errors.New("want maj, min or all")
+	}
+	f.major, f.minor = f.major || kind != "min", f.minor || kind != "maj"
+	return nil
+}
+
+func (f *eventFlags) apply(c *engine.Config) error {
+	s := &c.Selection
+	s.Events, s.MajorFaults, s.MinorFaults = f.lists, f.major, f.minor
+	if f.flags.Changed("syscalls") {
+		s.Syscalls = &f.syscalls
+	}
+	err := f.hits.check()
+	c.Probes = engine.Probes{Requests: f.hits.requests, Scope: f.hits.scope}
+	return err
+}

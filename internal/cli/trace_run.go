@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/engine"
+	"sysreel/internal/event"
+	"sysreel/internal/file/outfile"
+	"sysreel/internal/output"
+)
+
+// runTrace runs a live trace to its end.
+func runTrace(c engine.Config, strict bool) error {
+	var t *engine.Trace
+	c.Attached = func(a engine.Attachment) { tellOfAttach(t.Tell, a) }
+	t, err := engine.NewTrace(c)
+	if err != nil {
+		return err
+	}
+	s := supervisor{run: t, tell: t.Tell, reached: t.ReachedCommand}
+	s.finish = func() bool {
+		// Nothing may follow the last line of a trace that a program reads.
+		if t.Err() == nil && (c.Output.Path != "" || outfile.Stderr.IsTerminal()) {
+			s.outlivesRun = "the trace has ended; waiting for the command"
+		}
+		return conclude(&c, strict, t.Totals(), t.Err())
+	}
+	if c.Reel != nil && c.Reel.Keep != nil {
+		s.dump = t.Dump
+	}
+	if !c.Selection.Attaches() {
+		s.outlivedCommand = func() { tellOfDaemons(t) }
+	}
+	return s.supervise()
+}
+
+// runReplay shows the trace in a file, or in stdin for "-".
+func runReplay(name string, c engine.Config, strict bool) (err error) {
+	file := os.Stdin
+	if name != "-" {
+		if file, err = os.Open(name); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	if outfile.Stderr.IsTerminal() {
+		c.Output.Progress = os.Stderr
+	}
+	r, err := engine.NewReplay(file, name, c)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if totals, err := r.Run(context.Background()); conclude(&c, strict, totals, err) {
+		return exitStatus(failed)
+	}
+	return nil
+}
+
+// conclude says how a trace has ended, and reports whether that is a failure.
+func conclude(c *engine.Config, strict bool, totals event.Totals, err error) (failure bool) {
+	// A reader that has seen enough, such as head, is no error.
+	if errors.Is(err, unix.EPIPE) {
+		return false
+	} else if err != nil {
+		sayError(err)
+		return true
+	}
+	// On stderr, the trace's own last line says this.
+	losses := output.LossSummary(&totals)
+	if losses != "" && c.Output.Path != "" {
+		say(losses)
+	}
+	return losses != "" && strict
+}
+
+// tellOfAttach says last that tracing has begun, because scripts wait for that.
+func tellOfAttach(tell func(string), a engine.Attachment) {
+	if len(a.Relays) > 0 {
+		var names []string
+		for _, r := range a.Relays {
+			names = append(names, fmt.Sprintf("%q (%d)", r.Name, r.PID))
+		}
+		if a.LaterReaders {
+			names = append(names, "and any later reader of the pipe")
+		}
+		tell("leaving out what carries this output: " + strings.Join(names, ", ") + "; to trace that too, use -o FILE")
+	}
+	text := "attached to " + countOf(uint64(a.Threads), "thread")
+	if a.Wide {
+		text += ", and watching for more"
+	}
+	tell(text)
+}
+
+// tellOfDaemons names the processes that the command has left running.
+func tellOfDaemons(t *engine.Trace) {
+	const most = 8
+	var ids []string
+	for i, pid := range t.Processes() {
+		if i == most {
+			ids = append(ids, "...")
+			break
+		}
+		ids = append(ids, strconv.Itoa(pid))
+	}
+	if len(ids) > 0 {
+		t.Tell("the command has exited; still following what it left running (pid " + strings.Join(ids, ", ") + "); Ctrl-C detaches")
+	}
+}

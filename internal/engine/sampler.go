@@ -1,0 +1,290 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/file/outfile"
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/host/target"
+	"sysreel/internal/selection"
+	"sysreel/internal/selection/filter"
+	"sysreel/internal/source/perfevent"
+)
+
+const (
+	// drainEvery bounds how far the file lags, and how late the end of a running
+	// target is seen.
+	drainEvery = 100 * time.Millisecond
+	// sampledStackBytes is less than a trace copies, because a file holds each copy whole.
+	sampledStackBytes = 8 << 10
+)
+
+// SamplerConfig describes a recording of samples.
+type SamplerConfig struct {
+	Targets selection.Targets
+	Command Command
+	// Events are sampled. A sole list without text stands for cycles, or for cpu-clock
+	// where the machine cannot count those. So does no list at all.
+	Events []selection.EventList
+	// Period or Frequency, if not 0, is that of the events that have no term for it.
+	Period, Frequency uint64
+	Stacks            Stacks
+	// Fields are the PERF_SAMPLE_* bits that every sample has besides the usual ones.
+	Fields uint64
+	// ExcludeSelf leaves out the samples of this process.
+	ExcludeSelf    bool
+	Delay, Timeout time.Duration
+	RingBytes      uint64
+
+	// Path is the file to write. The rest says what it holds beside the samples.
+	Path        string
+	Synthesis   perfevent.Synthesis
+	BuildIDs    bool
+	CommandLine []string
+	Reporter
+}
+
+// Sampler is one recording of samples. Its user calls Load, Start and Close, in that
+// order. It joins these stages:
+//
+//	perf events -> filters -> perf.data
+type Sampler struct {
+	run
+	config   SamplerConfig
+	targets  selection.LiveTargets
+	options  perfevent.RecorderOptions
+	fallback *perfevent.Spec // for the default event
+	about    perfdata.About
+
+	recorder *perfevent.Recorder
+	to       outfile.File
+	file     *perfdata.Writer
+	cancel   context.CancelFunc
+	result   Sampled
+}
+
+// Sampled is the outcome of a recording.
+type Sampled struct {
+	perfdata.Tally
+	// Gaps says that more samples are missing, of which there is no count.
+	Gaps bool
+	// Crowded says that a ring has been full, or nearly so.
+	Crowded bool
+	// Path is the file that was written, or "" if it could not be completed.
+	Path  string
+	Bytes int64
+}
+
+// These errors are for targets that perf events cannot watch.
+var (
+	ErrSampledNames  = errors.New("samples cannot be selected by the name of a process")
+	ErrTaskAndCgroup = errors.New("a perf event watches either a task or a cgroup")
+)
+
+// NewSampler checks c, and looks up its targets and events.
+func NewSampler(c SamplerConfig) (s *Sampler, err error) {
+	c.Reporter = c.orSilent()
+	s = &Sampler{config: c, about: perfdata.About{Command: c.CommandLine, BuildIDs: c.BuildIDs}}
+	if outfile.IsStream(c.Path) && c.Path != os.DevNull {
+		return nil, invalid("Path", fmt.Sprintf("%q", c.Path), "perf.data needs a regular file; its variant for pipes is not written")
+	}
+	if err := errors.Join(checkRings(c.RingBytes), c.Stacks.check(0), s.findTargets()); err != nil {
+		return nil, err
+	}
+	s.options = perfevent.RecorderOptions{
+		Period: c.Period, Frequency: c.Frequency, Fields: c.Fields, Held: c.Delay > 0,
+		CPUs: s.targets.CPUs, Inherit: s.targets.Inherit, RingBytes: c.RingBytes, Note: c.Note,
+		Kernel: sync.OnceValue(func() *filter.Kernel { return filter.Inspect(kernelTypesIfAny()) }),
+	}
+	if s.targets.Wide || len(s.targets.CPUs) > 0 {
+		s.options.Fields |= unix.PERF_SAMPLE_CPU
+	}
+	if err := s.chooseEvents(); err != nil {
+		return nil, err
+	}
+	if s.command, err = c.Command.find(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Sampler) findTargets() (err error) {
+	if len(s.config.Targets.Names) > 0 {
+		return &FieldError{Field: "Names", Err: ErrSampledNames}
+	}
+	if s.targets, err = s.config.Targets.Find(len(s.config.Command.Argv) > 0); err != nil {
+		return err
+	}
+	t := &s.targets
+	if t.Named() && len(t.Cgroups) > 0 {
+		return ErrTaskAndCgroup
+	}
+	for i, id := range t.Processes {
+		if t.Processes[i] = target.ProcessOf(id); t.Processes[i] == 0 {
+			return invalid("Processes", nil, "no process %d", id)
+		}
+	}
+	for _, id := range t.Threads {
+		if target.ProcessOf(id) == 0 {
+			return invalid("Threads", nil, "no thread %d", id)
+		}
+	}
+	if s.config.ExcludeSelf {
+		t.Excluded = append(t.Excluded, os.Getpid())
+	}
+	return nil
+}
+
+// Load has the kernel check the events, and makes the rings.
+func (s *Sampler) Load() (err error) {
+	if s.about.PossibleCPUs, err = ebpf.PossibleCPU(); err != nil {
+		return err
+	}
+	s.recorder, err = perfevent.NewRecorder(s.options)
+	if errors.Is(err, perfevent.ErrNoCounter) && s.fallback != nil {
+		s.config.Note("this machine cannot sample cycles: sampling " + fallbackEvent)
+		s.options.Events[0].Spec, s.options.Events[0].Name = *s.fallback, fallbackEvent
+		s.recorder, err = perfevent.NewRecorder(s.options)
+	}
+	return err
+}
+
+// Start opens the events and the file, starts the command, and returns. The recording
+// ends with the command, with the last named target, at its timeout, or when ctx ends.
+func (s *Sampler) Start(ctx context.Context) error {
+	if err := s.follow(); err != nil {
+		return err
+	}
+	ctx, s.cancel = context.WithCancel(ctx)
+	s.begin(ctx, 0, true, func(ctx context.Context) error { return errors.Join(s.sample(ctx), s.finish()) })
+	return nil
+}
+
+func (s *Sampler) follow() (err error) {
+	var running []int
+	switch t := &s.targets; {
+	case !t.Attaches():
+		return s.recorder.FollowCommand(func() error {
+			if err := s.createFile(nil); err != nil {
+				return err
+			}
+			return s.command.Start()
+		})
+	case t.Wide:
+		running, err = s.recorder.FollowCPUs(t.CgroupDirs)
+	default:
+		running, err = s.recorder.FollowTasks(t.Processes, t.Threads)
+	}
+	if err == nil {
+		err = s.createFile(running)
+	}
+	if err == nil && s.config.Delay == 0 {
+		err = s.recorder.Start()
+	}
+	if err != nil {
+		return err
+	}
+	s.config.Attached(Attachment{Threads: len(running), Wide: s.targets.Wide})
+	if s.command == nil {
+		return nil
+	}
+	return s.command.Start()
+}
+
+func (s *Sampler) createFile(running []int) (err error) {
+	if s.to, err = outfile.Open(s.config.Path); err != nil {
+		return err
+	}
+	if s.file, err = perfdata.NewWriter(s.to, s.recorder.Sources(), &s.about); err != nil {
+		return err
+	}
+	s.recorder.Describe(s.file, running, s.config.Synthesis)
+	s.file.EndRound()
+	return s.file.Err()
+}
+
+// sample returns when the recording is to end.
+func (s *Sampler) sample(ctx context.Context) error {
+	// The pipe becomes readable when ctx ends, which cuts the recorder's wait short.
+	ended, end, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer ended.Close()
+	context.AfterFunc(ctx, func() { _ = end.Close() })
+
+	timeout := s.config.Timeout
+	start, started := time.Now().Add(s.config.Delay), s.config.Delay == 0
+	for s.file.Err() == nil && ctx.Err() == nil {
+		pause := drainEvery
+		if !started {
+			if pause = min(pause, time.Until(start)); pause <= 0 {
+				if err := s.recorder.Start(); err != nil {
+					return err
+				}
+				started = true
+			}
+		} else if timeout > 0 {
+			if pause = min(pause, time.Until(start.Add(timeout))); pause <= 0 {
+				return nil
+			}
+		}
+		s.recorder.Wait(int(ended.Fd()), pause)
+		if s.targets.Named() && s.recorder.Ended() {
+			return nil
+		}
+		s.recorder.Drain(s.file)
+	}
+	return nil
+}
+
+// finish completes the file.
+func (s *Sampler) finish() error {
+	s.recorder.Stop()
+	s.recorder.Drain(s.file)
+	counts, gaps, err := s.recorder.Counts()
+	if err != nil {
+		return err
+	}
+	err = errors.Join(s.file.Finish(s.recorder.Sources(), counts), s.to.Close())
+	r := Sampled{Gaps: gaps, Crowded: s.recorder.Crowded(), Path: s.to.Name, Bytes: int64(s.file.Size())}
+	for _, c := range counts {
+		r.Kept, r.Filtered, r.Lost = r.Kept+c.Kept, r.Filtered+c.Filtered, r.Lost+c.Lost
+	}
+	s.result = r
+	return err
+}
+
+// Result returns what the file holds, once Done is closed.
+func (s *Sampler) Result() Sampled { return s.result }
+
+// Tracepoints is as for a Trace.
+func (s *Sampler) Tracepoints() (n int) {
+	for _, e := range s.options.Events {
+		if e.Tracepoint() {
+			n++
+		}
+	}
+	return n
+}
+
+// Close ends the recording, waits until it is written, and frees everything. It leaves
+// the command running.
+func (s *Sampler) Close() error {
+	if s.done != nil {
+		s.cancel()
+		<-s.done
+	}
+	if s.recorder != nil {
+		s.recorder.Close()
+	}
+	return s.err
+}

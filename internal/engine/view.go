@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"cmp"
+
+	"sysreel/internal/analysis/digest"
+	"sysreel/internal/decode"
+	"sysreel/internal/decode/plan"
+	"sysreel/internal/event"
+	"sysreel/internal/file/outfile"
+	"sysreel/internal/selection"
+)
+
+// DefaultStringLimit is how many bytes of a buffer most formats show.
+const DefaultStringLimit = 128
+
+// view is the part of a run that is the same for a live trace and a replay. It joins
+// these stages:
+//
+//	filters -> summary -> digests -> format -> output
+type view struct {
+	decode  decode.Options
+	filters selection.Options
+	summary *digest.Options // or nil
+	digests digest.Request
+	format  format
+	output  Output
+	// oneThread says that no second thread can appear.
+	oneThread bool
+	reporter  Reporter
+
+	to outfile.File
+}
+
+// feed is what a view needs of the source of its events.
+type feed struct {
+	decoder *decode.Decoder
+	// kernelSymbol names an address of the traced kernel.
+	kernelSymbol func(addr uint64) (name string, offset uint64, ok bool)
+	// cgroupPath names a cgroup of the traced machine, or returns "".
+	cgroupPath func(id uint64) string
+	// tallies passes on what was counted without becoming an event. It may be nil.
+	tallies func(add func(*event.Tally)) error
+	// stop asks for the end of the trace, and does not wait for it.
+	stop func()
+	// noSyscalls says that no call can appear.
+	noSyscalls bool
+}
+
+// newView checks the part of c that says how a trace is shown.
+func newView(c *Config) (v view, err error) {
+	v = view{filters: c.Selection.Options, digests: c.Digests, output: c.Output, reporter: c.orSilent()}
+	if c.Summary != nil {
+		v.summary = new(*c.Summary)
+	}
+	if v.format, err = chooseFormat(&c.Output, v.summary != nil || v.digests.Kinds != 0); err != nil {
+		return v, err
+	}
+	v.digests.Filtered = c.Selection.Filtered()
+	v.decode = decode.Options{
+		StringLimit:      *cmp.Or(c.StringLimit, new(cmp.Or(v.format.stringLimit, DefaultStringLimit))),
+		Env:              c.Env != nil && *c.Env,
+		Strace:           v.format.name == "strace",
+		WorkingDirectory: len(v.filters.Paths) > 0 || v.folds(),
+	}
+	if limit := v.decode.StringLimit; limit < 0 || limit > plan.MaxCopy {
+		return v, invalid("StringLimit", limit, "want 0 to %d", plan.MaxCopy)
+	}
+	return v, c.Stacks.check(v.filters.MinStack)
+}
+
+// folds reports whether the view makes digests, which need each call and exit.
+func (v *view) folds() bool { return v.digests.Kinds != 0 || v.format.digests }
+
+// showsLines reports whether single events reach the output.
+func (v *view) showsLines() bool { return !v.folds() && (v.summary == nil || v.summary.Lines) }
+
+// countsOnly reports whether counts of the calls are all that the view needs.
+func (v *view) countsOnly() bool { return !v.showsLines() && !v.folds() && !v.filters.Active() }
+
+// sink returns the first stage. The output must be open.
+func (v *view) sink(from *feed) event.Sink {
+	v.digests.Filtered = v.digests.Filtered || from.noSyscalls
+	sink := v.format.sink(v, from)
+	if format, ok := sink.(event.DigestSink); ok && v.digests.Kinds != 0 {
+		sink = digest.New(format, from.decoder, v.digests)
+	}
+	if v.summary != nil {
+		v.summary.Lines = v.summary.Lines || v.folds()
+		v.summary.Kernel, v.summary.CgroupPath = from.tallies, from.cgroupPath
+		sink = digest.NewSummary(sink, from.decoder, *v.summary)
+	}
+	v.filters.Stop = from.stop
+	return selection.New(sink, from.decoder, v.filters)
+}
