@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
+
+	"sysreel/internal/host/kallsyms"
 )
 
 // Kernel is the running kernel with its modules. Parameters come from BTF.
@@ -22,7 +23,7 @@ type Kernel struct {
 
 // OpenKernel opens the running kernel.
 func OpenKernel() (Target, error) {
-	text, err := os.ReadFile("/proc/kallsyms")
+	text, err := os.ReadFile(kallsyms.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -38,19 +39,12 @@ func OpenKernel() (Target, error) {
 // Close implements Target.
 func (*Kernel) Close() error { return nil }
 
-type kernelSymbol struct {
-	address, name, module string
-	isFunction            bool
-}
-
-func (k *Kernel) symbols(yield func(kernelSymbol) bool) {
-	for line := range strings.Lines(k.kallsyms) {
-		address, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		kind, rest, _ := strings.Cut(rest, " ")
-		name, module, _ := strings.Cut(rest, "\t")
-		s := kernelSymbol{address, name, strings.Trim(module, "[]"), strings.Contains("tTwW", kind)}
+// symbols yields the kernel's symbols, with each Module out of its brackets.
+func (k *Kernel) symbols(yield func(kallsyms.Entry) bool) {
+	for s := range kallsyms.Entries(k.kallsyms) {
+		s.Module = strings.Trim(s.Module, "[]")
 		// Neither the padding before a function nor generated code can be probed.
-		if s.module == "bpf" || strings.HasPrefix(s.module, "__builtin__") || strings.HasPrefix(name, "__pfx_") || strings.HasPrefix(name, "__cfi_") {
+		if s.Module == "bpf" || strings.HasPrefix(s.Module, "__builtin__") || strings.HasPrefix(s.Name, "__pfx_") || strings.HasPrefix(s.Name, "__cfi_") {
 			continue
 		}
 		if !yield(s) {
@@ -62,8 +56,8 @@ func (k *Kernel) symbols(yield func(kernelSymbol) bool) {
 // Functions implements Target.
 func (k *Kernel) Functions(bool) (names []string, _ error) {
 	for s := range k.symbols {
-		if s.isFunction && !strings.Contains(s.name, ".cold") {
-			names = append(names, s.name)
+		if s.IsCode && !strings.Contains(s.Name, ".cold") {
+			names = append(names, s.Name)
 		}
 	}
 	slices.Sort(names)
@@ -72,7 +66,7 @@ func (k *Kernel) Functions(bool) (names []string, _ error) {
 
 // A kernelFunction is a symbol that a point matched.
 type kernelFunction struct {
-	kernelSymbol
+	kallsyms.Entry
 	plain, clone string
 }
 
@@ -82,11 +76,11 @@ func (k *Kernel) functions(p *Point, o *Options) (found []kernelFunction, err er
 	}
 	pat, count := newPattern(p.Function), map[string]int{}
 	for s := range k.symbols {
-		if !s.isFunction || !strings.Contains(s.name, string(pat.word)) {
+		if !s.IsCode || !strings.Contains(s.Name, string(pat.word)) {
 			continue
 		}
-		if name, clone := pat.find([]byte(s.name), false); name != "" {
-			if count[s.module+":"+s.name]++; count[s.module+":"+s.name] == 1 {
+		if name, clone := pat.find([]byte(s.Name), false); name != "" {
+			if count[s.Module+":"+s.Name]++; count[s.Module+":"+s.Name] == 1 {
 				found = append(found, kernelFunction{s, name, clone})
 			}
 		}
@@ -97,9 +91,9 @@ func (k *Kernel) functions(p *Point, o *Options) (found []kernelFunction, err er
 	}
 	// A kprobe by name would take one of them, and miss the calls of the others.
 	found = slices.DeleteFunc(found, func(f kernelFunction) bool {
-		n := count[f.module+":"+f.name]
+		n := count[f.Module+":"+f.Name]
 		if n > 1 {
-			if err = fmt.Errorf("the kernel has %d functions called %s", n, f.name); pat.glob != "" {
+			if err = fmt.Errorf("the kernel has %d functions called %s", n, f.Name); pat.glob != "" {
 				o.note("%v, which are left out", err)
 			}
 		}
@@ -116,12 +110,12 @@ func (k *Kernel) Resolve(d Definition, o Options) (sites []Site, err error) {
 	functions, err := k.functions(&d.Point, &o)
 	for i := 0; i < len(functions) && err == nil; i++ {
 		f := &functions[i]
-		s := Site{Symbol: f.name, Point: pointText(f.plain, &d.Point), Offset: d.Point.Offset, Return: d.Point.Return, function: f.plain}
+		s := Site{Symbol: f.Name, Point: pointText(f.plain, &d.Point), Offset: d.Point.Offset, Return: d.Point.Return, function: f.plain}
 		if s.Return {
 			s.Call = &Call{Entry: s.Offset}
 		}
-		if f.module != "" {
-			s.Symbol = f.module + ":" + f.name
+		if f.Module != "" {
+			s.Symbol = f.Module + ":" + f.Name
 		}
 		if len(d.Args) > 0 || o.Typed {
 			s.Args, err = k.frame(f, &d.Point).args(&d, &o)
@@ -142,7 +136,7 @@ func (k *Kernel) Variables(p Point, _ bool, o Options) (scopes []Scope, _ error)
 	functions, err := k.functions(&p, &o)
 	for _, function := range functions {
 		if f := k.frame(&function, &p); f.undescribed == nil {
-			scopes = append(scopes, f.scope(fmt.Sprint(function.name, "+", p.Offset), false))
+			scopes = append(scopes, f.scope(fmt.Sprint(function.Name, "+", p.Offset), false))
 		} else {
 			err = cmp.Or(err, errors.New(f.undescribed()))
 		}
@@ -160,7 +154,7 @@ func (k *Kernel) frame(function *kernelFunction, p *Point) *frame {
 	case p.Offset != 0:
 		f.noRegisters, err = pastStart, errors.New("BTF describes only the start of a function")
 	case function.clone != "" && !strings.HasPrefix(function.clone, ".llvm"):
-		f.noRegisters, err = paramsChanged, fmt.Errorf("the compiler changed the parameters of %s", function.name)
+		f.noRegisters, err = paramsChanged, fmt.Errorf("the compiler changed the parameters of %s", function.Name)
 	}
 	switch {
 	case err != nil:
@@ -181,7 +175,7 @@ func (k *Kernel) frame(function *kernelFunction, p *Point) *frame {
 }
 
 func (k *Kernel) prototype(function *kernelFunction) (*btf.FuncProto, error) {
-	spec, err := k.types(function.module)
+	spec, err := k.types(function.Module)
 	if err != nil {
 		return nil, fmt.Errorf("read the kernel's BTF: %w", err)
 	}
@@ -196,9 +190,8 @@ func (k *Kernel) prototype(function *kernelFunction) (*btf.FuncProto, error) {
 
 func (k *Kernel) address(name string) (Piece, bool) {
 	for s := range k.symbols {
-		if s.name == name {
-			address, _ := strconv.ParseUint(s.address, 16, 64)
-			return Piece{Offset: int64(address)}, address != 0
+		if s.Name == name {
+			return Piece{Offset: int64(s.Addr)}, s.Addr != 0
 		}
 	}
 	return Piece{}, false

@@ -56,23 +56,24 @@ const symbolSize = 24
 
 func (m *image) appendSymbols(all []symbol, kind elf.SectionType) []symbol {
 	table := m.SectionByType(kind)
-	entries, names := cursor.Cursor{Data: m.contents(table)}, m.linked(table)
-	var indexes cursor.Cursor
+	entries, names := m.contents(table), m.linked(table)
+	var indexes []byte
 	var versions map[uint64][]byte
 	if kind == elf.SHT_DYNSYM {
-		indexes.Data, versions = m.contents(m.SectionByType(elf.SHT_GNU_VERSYM)), m.versions()
+		indexes, versions = m.contents(m.SectionByType(elf.SHT_GNU_VERSYM)), m.versions()
 	}
-	all = slices.Grow(all, len(entries.Data)/symbolSize)
-	for entries.More() {
-		name, info, _, section := entries.Uint(4), entries.Byte(), entries.Byte(), elf.SectionIndex(entries.Uint(2))
-		s := symbol{addr: entries.Uint(8), size: entries.Uint(8), kind: elf.ST_TYPE(info)}
-		version := indexes.Uint(2)
-		if entries.Bad || section == elf.SHN_UNDEF || section == elf.SHN_ABS ||
-			s.kind != elf.STT_FUNC && s.kind != elf.STT_GNU_IFUNC && s.kind != elf.STT_OBJECT {
+	all = slices.Grow(all, len(entries)/symbolSize)
+	for entry := range object.Symbols(m.Class, entries) {
+		if entry.Type != elf.STT_FUNC && entry.Type != elf.STT_GNU_IFUNC && entry.Type != elf.STT_OBJECT {
 			continue
 		}
 		const hidden = 0x8000
-		s.name, s.version, s.outdated = cursor.StringAt(names, name), versions[version&^hidden], version&hidden != 0
+		index := cursor.At(indexes, 2*uint64(entry.Index))
+		version := index.Uint(2)
+		s := symbol{
+			name: cursor.StringAt(names, uint64(entry.Name)), addr: entry.Addr, size: entry.Size, kind: entry.Type,
+			version: versions[version&^hidden], outdated: version&hidden != 0,
+		}
 		// .symtab spells versions out: name@OLD and name@@DEFAULT.
 		if name, version, ok := bytes.Cut(s.name, []byte("@")); ok {
 			version, isDefault := bytes.CutPrefix(version, []byte("@"))

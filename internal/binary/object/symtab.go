@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
+	"iter"
 	"slices"
 	"sort"
 
@@ -23,34 +24,54 @@ type symbol struct {
 	name       uint32
 }
 
+// Symbol is an entry of an ELF symbol table.
+type Symbol struct {
+	Addr, Size uint64
+	// Name is an offset into the table's strings. Index is the entry's place in the table.
+	Name, Index uint32
+	Type        elf.SymType
+}
+
+// Symbols yields the entries of a .symtab or .dynsym that have an address in the file.
+func Symbols(class elf.Class, table []byte) iter.Seq[Symbol] {
+	return func(yield func(Symbol) bool) {
+		c := cursor.Cursor{Data: table}
+		for index := uint32(0); c.More(); index++ {
+			s := Symbol{Name: uint32(c.Uint(4)), Index: index}
+			if class == elf.ELFCLASS32 {
+				s.Addr, s.Size = c.Uint(4), c.Uint(4)
+			}
+			info, _, section := c.Byte(), c.Byte(), elf.SectionIndex(c.Uint(2))
+			if s.Type = elf.ST_TYPE(info); class != elf.ELFCLASS32 {
+				s.Addr, s.Size = c.Uint(8), c.Uint(8)
+			}
+			if !c.Bad && section != elf.SHN_UNDEF && section != elf.SHN_ABS && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
 func (m *File) symtab(kind elf.SectionType) symtab {
 	s := m.SectionByType(kind)
 	if s == nil || int(s.Link) >= len(m.Sections) {
 		return symtab{}
 	}
 	t := symtab{names: m.contents(m.Sections[s.Link])}
-	for c := (cursor.Cursor{Data: m.contents(s)}); c.More(); {
-		sym := symbol{name: uint32(c.Uint(4))}
-		if m.Class == elf.ELFCLASS32 {
-			sym.addr, sym.size = c.Uint(4), c.Uint(4)
-		}
-		info, _, section := c.Byte(), c.Byte(), elf.SectionIndex(c.Uint(2))
-		if m.Class != elf.ELFCLASS32 {
-			sym.addr, sym.size = c.Uint(8), c.Uint(8)
-		}
-		switch elf.ST_TYPE(info) {
+	for sym := range Symbols(m.Class, m.contents(s)) {
+		switch sym.Type {
 		case elf.STT_FUNC, elf.STT_GNU_IFUNC:
 			if m.Machine == elf.EM_ARM {
-				sym.addr &^= 1 // the mark of Thumb code
+				sym.Addr &^= 1 // the mark of Thumb code
 			}
 			// Assembly may give no size; then only the first byte is surely its own.
-			sym.size = max(sym.size, 1)
+			sym.Size = max(sym.Size, 1)
 		case elf.STT_OBJECT, elf.STT_NOTYPE:
 		default:
 			continue
 		}
-		if !c.Bad && sym.size != 0 && section != elf.SHN_UNDEF && section != elf.SHN_ABS {
-			t.symbols = append(t.symbols, sym)
+		if sym.Size != 0 {
+			t.symbols = append(t.symbols, symbol{sym.Addr, sym.Size, sym.Name})
 		}
 	}
 	slices.SortFunc(t.symbols, func(a, b symbol) int { return cmp.Compare(a.addr, b.addr) })
