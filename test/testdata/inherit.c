@@ -8,11 +8,10 @@ static void print_signals(void)
 	sigset_t blocked;
 
 	OK(sigprocmask(SIG_BLOCK, NULL, &blocked));
-	for (int number = 1; number < 32; number++) {
+	for (int number = 1; number < NSIG; number++) {
 		struct sigaction action;
 
-		OK(sigaction(number, NULL, &action));
-		if (action.sa_handler == SIG_IGN)
+		if (!sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN)
 			say("ignored %d", number);
 		if (sigismember(&blocked, number))
 			say("blocked %d", number);
@@ -42,6 +41,18 @@ SCENARIO(state)
 	say("umask %o", umask(0));
 	say("nice %d", getpriority(PRIO_PROCESS, 0));
 	say("no_new_privs %d", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0));
+}
+
+/* deaf PROGRAM...: runs it with every signal blocked and ignored. */
+SCENARIO(deaf)
+{
+	sigset_t all;
+
+	sigfillset(&all);
+	OK(sigprocmask(SIG_SETMASK, &all, NULL));
+	for (int number = 1; number < NSIG; number++)
+		signal(number, SIG_IGN);
+	OK(execvp(args[0], args));
 }
 
 SCENARIO(terminal)

@@ -38,7 +38,7 @@ func (e *ExecError) Status() int {
 }
 
 // Command is a program to launch as env would: with our descriptors, terminal,
-// process group, limits and environment.
+// process group, limits, environment, and blocked and ignored signals.
 type Command struct {
 	path string
 	argv []string
@@ -54,6 +54,7 @@ func NewCommand(argv []string, user *User) (*Command, error) {
 	if err != nil {
 		return nil, &ExecError{argv[0], err}
 	}
+	inherited()
 	return &Command{path: path, argv: argv, user: user}, nil
 }
 
@@ -93,18 +94,14 @@ func executable(path string) error {
 // Start runs the command. It forks on the calling thread, and only for the
 // command; os/exec would first try out pidfds with a child of its own.
 func (c *Command) Start() error {
-	attr := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}}
+	env := os.Environ()
+	var credential *syscall.Credential
 	if c.user != nil {
-		attr.Env = c.user.environment(attr.Env)
-		attr.Sys = &syscall.SysProcAttr{Credential: c.user.credential}
+		env, credential = c.user.environment(env), c.user.credential
 	}
-	c.askToHold(attr)
-	pid, err := syscall.ForkExec(c.path, c.argv, attr)
+	pid, err := spawn(c.path, c.argv, env, credential, c.held != nil)
 	if errors.Is(err, unix.ENOEXEC) { // a script without #!
-		pid, err = syscall.ForkExec("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.argv[1:]), attr)
-	}
-	if errors.Is(err, unix.EPERM) && c.held != nil {
-		err = fmt.Errorf("%w: ptrace may be forbidden here; --probe-scope=file does without", err)
+		pid, err = spawn("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.argv[1:]), env, credential, c.held != nil)
 	}
 	if err != nil {
 		return &ExecError{c.argv[0], err}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,14 +24,16 @@ func (c *Command) Hold(prepare func(pid int) (done bool, err error), late func()
 	c.held = &hold{prepare, late}
 }
 
-func (c *Command) askToHold(attr *syscall.ProcAttr) {
-	if c.held == nil {
-		return
+// CanHold reports whether the command runs under Hold as it would alone. Unless the
+// tracer has CAP_SYS_PTRACE, the kernel disregards set-uid and set-gid bits and file capabilities.
+func (c *Command) CanHold() bool {
+	var own [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &own[0]) == nil && own[0].Effective&(1<<unix.CAP_SYS_PTRACE) != 0 {
+		return true
 	}
-	if attr.Sys == nil {
-		attr.Sys = &syscall.SysProcAttr{}
-	}
-	attr.Sys.Ptrace = true
+	var file unix.Stat_t
+	_, noCapabilities := unix.Getxattr(c.path, "security.capability", nil)
+	return unix.Stat(c.path, &file) == nil && file.Mode&(unix.S_ISUID|unix.S_ISGID) == 0 && noCapabilities != nil
 }
 
 func (c *Command) release(pid int) error {
@@ -53,6 +54,10 @@ func (h *hold) run(pid int) error {
 	}
 	if err := unix.PtraceSetOptions(pid, unix.PTRACE_O_TRACESYSGOOD); err != nil {
 		return fmt.Errorf("hold the command: %w", err)
+	}
+	// SIGTRAP had to be unblocked for that stop.
+	if errno := ptrace(unix.PTRACE_SETSIGMASK, pid, sigsetSize, unsafe.Pointer(&inherited().blocked)); errno != 0 {
+		return fmt.Errorf("restore the command's signal mask: %w", errno)
 	}
 	for {
 		done, err := h.prepare(pid)
