@@ -78,7 +78,7 @@ bench:
 # make stress [RUN=TestStressThreads]
 # `make test` runs the same cases at a small size.
 stress:
-	@scripts/need $(PROGRAM_PACKAGES) gcc
+	@scripts/need $(PROGRAM_PACKAGES)
 	SYSREEL_STRESS=full go test -count=1 -timeout 25m -v -run '$(or $(value RUN),^TestStress)' ./test
 
 # make dist [ARCHES=amd64]

@@ -16,7 +16,9 @@ import (
 
 var (
 	inGuest = os.Getenv(build.GuestVar) != ""
-	inCI    = os.Getenv("CI") == "true"
+	// inNewest says that this is the guest with the newest kernel.
+	inNewest = os.Getenv(build.NewestVar) != ""
+	inCI     = os.Getenv("CI") == "true"
 
 	// binDir holds sysreel and the test programs.
 	binDir = os.Getenv(build.BinVar)
@@ -54,8 +56,10 @@ type need int
 
 const (
 	needGuest     need = iota // it touches the whole machine
-	needHost                  // it runs tools that the guests lack, such as perf
+	needHost                  // it runs tools that the guests lack, such as strace
 	needAnyKernel             // what it checks is decided outside the kernel, so the host will do
+	needNewest                // it is too slow for all guests, so it runs on the host and in the newest
+	needPerf                  // it runs perf, which a guest has only if it is the newest and of the host's architecture
 	needAMD64
 	needSolitude // no other test may run beside it
 )
@@ -79,6 +83,10 @@ func begin(t *testing.T, needs ...need) *scene {
 			t.Skip("needs the host's tools; runs under `make test`")
 		case n == needAnyKernel && inGuest:
 			t.Skip("does not depend on the kernel; runs under `make test`")
+		case n == needNewest && inGuest && !inNewest:
+			t.Skip("runs on the host and in the newest guest")
+		case n == needPerf && inGuest && read(filepath.Join(binDir, "perf")) == "":
+			t.Skip("this guest has no perf")
 		case n == needAMD64 && runtime.GOARCH != "amd64":
 			t.Skip("concerns amd64 alone")
 		case n == needSolitude:

@@ -16,8 +16,6 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
-
-	"sysreel/test/internal/build"
 )
 
 // killedCommands are the ways of running sysreel that hold something in the
@@ -93,9 +91,8 @@ func TestStressKill(t *testing.T) {
 	const calls = 100
 	s, random := beginStress(t), rand.New(rand.NewPCG(1, 2))
 	s.must(os.Mkdir(s.path("tmp"), 0o700))
-	// A build of its own, with symbols, so that no other test is probed.
-	_, err := build.Output(exec.Command("gcc", "-D_GNU_SOURCE", "-pthread", "-o", s.path("stress"), "testdata/stress.c"))
-	s.must(err)
+	// A copy of its own, so that no other test is probed.
+	s.must(os.WriteFile(s.path("stress"), []byte(read(filepath.Join(binDir, "stress"))), 0o755))
 	server := s.command("./stress", "server", fmt.Sprint(calls)).start()
 	server.says("ready")
 

@@ -35,24 +35,24 @@ func sized(short, full int) int {
 func beginStress(t *testing.T) *scene {
 	t.Helper()
 	if fullStress {
-		return begin(t, needHost, needSolitude)
+		return begin(t, needNewest, needSolitude)
 	}
-	return begin(t, needHost)
+	return begin(t, needNewest)
 }
 
-// A count is what a text trace, too long to keep, says of getppid.
+// A count is what a text trace, too long to keep, says of one syscall.
 type count struct {
 	shown, lost int
 	remarks     string // sysreel's own lines
 }
 
-func countCalls(r io.Reader) (c count) {
+func countCalls(r io.Reader, name string) (c count) {
 	for in := bufio.NewReaderSize(r, 1<<16); ; {
 		line, err := in.ReadString('\n')
 		if err != nil {
 			return c
 		}
-		shown, lost := tally(line, "getppid")
+		shown, lost := tally(line, name)
 		if c.shown, c.lost = c.shown+shown, c.lost+lost; strings.HasPrefix(line, "sysreel: ") {
 			c.remarks += line
 		}
@@ -74,7 +74,7 @@ func (p *process) counted(stall <-chan struct{}) (result func() count) {
 		if stall != nil {
 			<-stall
 		}
-		done <- countCalls(r)
+		done <- countCalls(r, "getppid")
 	}()
 	return func() count {
 		p.Helper()
@@ -93,7 +93,7 @@ func (s *scene) adds(c count, calls int) count {
 }
 
 func TestStressThreads(t *testing.T) {
-	threads, each := sized(1000, 10000), sized(5, 100)
+	threads, each := sized(scaled(1000, 300), 10000), sized(5, 100)
 	program := []string{"stress", "threads", fmt.Sprint(threads), fmt.Sprint(each)}
 	t.Run("started", func(t *testing.T) {
 		s := beginStress(t)
@@ -114,12 +114,12 @@ func TestStressThreads(t *testing.T) {
 }
 
 func TestStressProcesses(t *testing.T) {
-	s, processes := beginStress(t), sized(500, 50000)
+	s, processes := beginStress(t), sized(scaled(500, 100), 50000)
 	s.adds(s.text("-e", "getppid", "stress", "processes", fmt.Sprint(processes)).counted(nil)(), processes)
 }
 
 func TestStressTracers(t *testing.T) {
-	s, each := beginStress(t), sized(5000, 500000)
+	s, each := beginStress(t), sized(scaled(5000, 500), 500000)
 	target := s.target("load", "held_storm", "2", fmt.Sprint(each))
 	var results []func() count
 	for range 8 {
@@ -136,7 +136,7 @@ func TestStressTracers(t *testing.T) {
 
 func TestStressSaturatedCPUs(t *testing.T) {
 	s, processes := beginStress(t), 2*runtime.NumCPU()
-	each := sized(400e3, 20e6) / processes
+	each := sized(scaled(400e3, 40e3), 20e6) / processes
 	s.adds(s.text("-e", "getppid", "load", "storm", fmt.Sprint(processes), fmt.Sprint(each)).counted(nil)(), processes*each)
 }
 
@@ -144,7 +144,7 @@ func TestStressSaturatedCPUs(t *testing.T) {
 const roundsPerSecond, callsPerRound = 100, 200
 
 func TestStressStalledReader(t *testing.T) {
-	s, rounds := begin(t, needHost), sized(1, 30)*roundsPerSecond
+	s, rounds := begin(t, needNewest), sized(1, 30)*roundsPerSecond
 	stall := make(chan struct{})
 	sysreel := s.text("-e", "getppid", "stress", "steady", fmt.Sprint(rounds))
 	result := sysreel.counted(stall)
@@ -168,7 +168,7 @@ func (p *process) memory() (kib, descriptors int) {
 
 // All calls are traced, so that there are names of descriptors to remember.
 func TestStressSteadyLoad(t *testing.T) {
-	s, phases, rounds := begin(t, needHost), sized(4, 20), sized(roundsPerSecond/4, 30*roundsPerSecond)
+	s, phases, rounds := begin(t, needNewest), sized(4, 20), sized(roundsPerSecond/4, 30*roundsPerSecond)
 	sysreel := s.text("stress", "steady", fmt.Sprint(rounds))
 	result := sysreel.counted(nil)
 	var kib, descriptors []int
