@@ -135,6 +135,16 @@ func TestDigestOfUring(t *testing.T) {
 	}
 }
 
+func TestDigestOfFastOpen(t *testing.T) {
+	p := begin(t, needHost).json("--digest=net", "digests", "fast_open")
+	p.digests(0).fulfils(p)
+}
+
+func TestDigestPastItsLimits(t *testing.T) {
+	p := begin(t, needAnyKernel).json("--digest=files", "-m", "64M", "digests", "many_names")
+	p.digests(0).fulfils(p).has(1, "type=folded of=file").has(1, "type=folded of=name")
+}
+
 func TestDigestOfARunningProcess(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	target := s.target("digests", "running")

@@ -3,6 +3,12 @@ package event
 // maxID is the kernel's PID_MAX_LIMIT.
 const maxID = 1 << 22
 
+// MayBeBornIn reports whether the task can have been created between those times.
+func (id Identity) MayBeBornIn(from, to uint64) bool {
+	const leastCertain = 1 << 15 // Inferred births are smaller.
+	return id.Birth < leastCertain || uint64(id.Birth-uint32(from)) <= to-from
+}
+
 // InferBirths returns a sink that gives births to the tasks of a source that has
 // none. An id belongs to a new task once it begins a call after its exit. A sample
 // proves nothing, since a thread's last context switch follows its exit.

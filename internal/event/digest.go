@@ -3,14 +3,14 @@ package event
 // DigestSink is a format that can write digests.
 type DigestSink interface {
 	Sink
-	// Digest comes at most once, just before End.
+	// Digest comes just before End, and at the end of each period if there are any.
 	Digest(d *Digest)
 }
 
 // Digest is a trace folded into answers. A part that was not asked for is nil.
 // Its strings hold the traced programs' bytes as they are.
 type Digest struct {
-	// Start and End are the times of the first and the last event.
+	// Start and End are those of the period, or the times of the first and the last event.
 	Start, End uint64
 	// Filtered says that some calls were not selected, and Lossy that some were
 	// or may have been lost. Either way the digest is of the others alone.
@@ -31,6 +31,8 @@ type Usage struct {
 	In, Out uint64 // bytes read or received, and written or sent
 	Time    uint64 // spent in the calls
 	Errors  []ErrnoCount
+	// Partial says that earlier calls may be in the folded row, because the table was full.
+	Partial bool
 }
 
 // Files says which files were used, and which were looked for in vain.
@@ -59,9 +61,12 @@ type SoughtName struct {
 	Name   string
 	Misses uint64
 	Comm   string   // of the first thread to miss it
-	Tried  []string // the first distinct paths
+	Tried  []string // the first distinct paths, and the last
 	More   bool     // others were tried too
 	Found  string   // a path with that name that did exist, or ""
+	// Partial says that the table may have dropped an earlier row for this name, with
+	// its misses and any path that was found.
+	Partial bool
 }
 
 // Processes is the process tree.
@@ -87,7 +92,7 @@ type Process struct {
 	Status         uint32 // as wait reports it
 
 	Commands []Command
-	// OtherCommands counts the later ones that have no row.
+	// OtherCommands counts those that were left out after the first.
 	OtherCommands uint64
 }
 
@@ -111,7 +116,7 @@ type Command struct {
 // Peers says whom the traced programs talked to.
 type Peers struct {
 	Rows []Peer // those with failed connections first, then by bytes
-	// Other sums up the peers that have no row, if it has any calls.
+	// Other sums up the peers that have no row, if it is Used.
 	Other Peer
 }
 
@@ -134,6 +139,10 @@ type Peer struct {
 	Unmeasured uint64
 	Usage
 }
+
+// Used reports whether anything was counted. In a period, a connection may be
+// counted without a call.
+func (p *Peer) Used() bool { return p.Calls > 0 || p.Connections() > 0 }
 
 // Connections counts them all, whatever their outcome.
 func (p *Peer) Connections() uint64 {
@@ -199,4 +208,5 @@ type Failure struct {
 	Errno    int
 	Count    uint64
 	Examples []Example // the first few
+	Partial  bool      // earlier failures may be among Overview.OtherFailures
 }

@@ -40,7 +40,7 @@ type Sink interface {
 	// Advance says that nothing older than now will follow, but for the entries of
 	// calls that were held back. It is the time to write out what is buffered.
 	Advance(now uint64) error
-	// Summary comes at most once, just before End.
+	// Summary comes just before End, and at the end of each period if there are any.
 	Summary(s *Summary)
 	// End comes last, once, when no call is pending.
 	End(t *Totals) error
@@ -67,7 +67,7 @@ type Task struct {
 	PID, TID uint32
 	Comm     [16]byte
 	// ThreadBirth and ProcessBirth differ between the tasks that have one id in
-	// turn. They have no order and no other meaning.
+	// turn. Each is the low half of the start time, or a small number from InferBirths.
 	ThreadBirth, ProcessBirth uint32
 }
 

@@ -94,6 +94,35 @@ type Group struct {
 	Rows    []Row // the greatest total first
 	Omitted int   // how many more rows there would be without a limit
 	Hits    []Hits
+	// Returns has the latencies of the return probes, if the summary has histograms.
+	Returns []Row
+
+	// Sites counts the events again, by their stacks, if that was asked for. The
+	// greatest total comes first. FoldedSiteEvents counts the events of the sites left out.
+	Sites            []CallSite
+	FoldedSiteEvents uint64
+}
+
+// CallSite sums up the calls of one syscall, or the hits of one event, that had one stack.
+type CallSite struct {
+	Row
+	Stack Stack
+	// Partial says that earlier events of this site may be among the folded ones.
+	Partial bool
+}
+
+// Period is a span of time that has tables of its own.
+type Period struct {
+	Number     uint64 // from 0
+	Start, End uint64
+	// Lossy says that events were or may have been lost in it.
+	Lossy bool
+}
+
+// PeriodSink is a format that can write tables for each period.
+type PeriodSink interface {
+	// Period comes before the summary and the digests of that period.
+	Period(p *Period)
 }
 
 // Hits counts the samples of a tracepoint or a counter.

@@ -12,9 +12,12 @@ import (
 // Digest writes the digests as tables, in every format that has lines. What comes
 // from the traced programs stands last in each row, so that the columns stay straight.
 func (l *Lines) Digest(d *event.Digest) {
-	w := tableWriter{l}
+	w, start := tableWriter{l}, d.Start
+	if l.period != nil {
+		start = l.header.Start
+	}
 	if d.Processes != nil {
-		w.processes(d.Processes, d.Start)
+		w.processes(d.Processes, start)
 	}
 	if d.Files != nil {
 		w.files(d.Files)
@@ -82,7 +85,7 @@ func (w tableWriter) files(t *event.Files) {
 	w.line("\nFiles: %s\n", rows(len(t.Used), t.Other.Calls > 0))
 	w.line(row, "OPENS", "CALLS", "READ", "WRITTEN", "TIME", "PATH", "")
 	file := func(f *event.UsedFile, path string) {
-		w.line(row, f.Opens, f.Calls, size(f.In), size(f.Out), span(float64(f.Time)), path, aside(Errnos(f.Errors)))
+		w.line(row, f.Opens, f.Calls, size(f.In), size(f.Out), span(float64(f.Time)), path, aside(FileRemarks(f)))
 	}
 	for i := range t.Used {
 		file(&t.Used[i], FilePath(&t.Used[i]))
@@ -97,7 +100,7 @@ func (w tableWriter) files(t *event.Files) {
 		w.line(sought, "MISSES", "BY", "FOUND AS")
 		for i := range t.Searched {
 			n := &t.Searched[i]
-			w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-44s missed in %s", Visible(n.Found), places(n)))
+			w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-44s missed in %s%s", Visible(n.Found), places(n), NameRemark(n)))
 		}
 	}
 	w.line("\nNever found: %s", rows(len(t.Missing), t.OtherMisses > 0))
@@ -106,7 +109,7 @@ func (w tableWriter) files(t *event.Files) {
 	}
 	for i := range t.Missing {
 		n := &t.Missing[i]
-		w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-28s in %s", Visible(n.Name), places(n)))
+		w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-28s in %s%s", Visible(n.Name), places(n), NameRemark(n)))
 	}
 	if t.OtherMisses > 0 {
 		w.line(sought, t.OtherMisses, "", "(all other names, found or not, folded)")
@@ -132,14 +135,14 @@ const widestPeer = 48
 func (w tableWriter) peers(t *event.Peers) {
 	const folded = "(all other peers, folded)"
 	width := 24
-	if t.Other.Calls > 0 {
+	if t.Other.Used() {
 		width = len(folded)
 	}
 	for i := range t.Rows {
 		width = max(width, min(len(PeerName(&t.Rows[i])), widestPeer))
 	}
 	row := "%6v %10s %10s %9s %9s  %-7s %-" + strconv.Itoa(width) + "s%s"
-	w.line("\nPeers: %s", rows(len(t.Rows), t.Other.Calls > 0))
+	w.line("\nPeers: %s", rows(len(t.Rows), t.Other.Used()))
 	if len(t.Rows) > 0 {
 		w.line("\n"+row, "CONNS", "SENT", "RECEIVED", "TIME", "SPAN", "PROTO", "PEER", "  OUTCOME")
 	}
@@ -150,7 +153,7 @@ func (w tableWriter) peers(t *event.Peers) {
 	for i := range t.Rows {
 		peer(&t.Rows[i], PeerName(&t.Rows[i]))
 	}
-	if t.Other.Calls > 0 {
+	if t.Other.Used() {
 		peer(&t.Other, folded)
 	}
 }

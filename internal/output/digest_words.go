@@ -28,6 +28,25 @@ func FilePath(f *event.UsedFile) string {
 	return Visible(f.Path)
 }
 
+// PartialRow marks a row that may lack some of its calls, because its table was full.
+const PartialRow = "at least: earlier calls may be folded"
+
+// FileRemarks spells the errors of a file, and whether its row is partial.
+func FileRemarks(f *event.UsedFile) string {
+	if !f.Partial {
+		return Errnos(f.Errors)
+	}
+	return strings.TrimPrefix(Errnos(f.Errors)+"; "+PartialRow, "; ")
+}
+
+// NameRemark returns what to put after a name whose row is partial, or "".
+func NameRemark(n *event.SoughtName) string {
+	if !n.Partial {
+		return ""
+	}
+	return "  (earlier misses and finds may be folded)"
+}
+
 // Errnos spells counts of errors, such as "2 EACCES, 1 EIO".
 func Errnos(counts []event.ErrnoCount) string {
 	var parts []string
@@ -57,9 +76,9 @@ func Commands(p *event.Process) (lines []string) {
 	}
 	for i := range p.Commands {
 		lines = append(lines, commandLine(&p.Commands[i]))
-	}
-	if p.OtherCommands > 0 {
-		lines = append(lines, fmt.Sprintf("(%d more calls of execve, folded)", p.OtherCommands))
+		if i == 0 && p.OtherCommands > 0 {
+			lines = append(lines, fmt.Sprintf("(%d more commands, folded)", p.OtherCommands))
+		}
 	}
 	return lines
 }
@@ -124,6 +143,9 @@ func Outcome(p *event.Peer) string {
 	}
 	if p.Unmeasured > 0 {
 		text += fmt.Sprintf("; the bytes of %d messages are not counted", p.Unmeasured)
+	}
+	if p.Partial {
+		text += " (" + PartialRow + ")"
 	}
 	return text
 }

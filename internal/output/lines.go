@@ -69,6 +69,9 @@ type Lines struct {
 	last    Place // of the newest line that shows a time
 	started bool
 	newest  uint64 // the time of the newest event
+
+	header event.Header
+	period *event.Period // whose tables come next, or nil
 }
 
 // NewLines returns a sink that writes layout's lines to w.
@@ -76,7 +79,10 @@ func NewLines(w io.Writer, layout Layout) *Lines {
 	return &Lines{layout: layout, out: NewBuffer(w)}
 }
 
-func (l *Lines) Begin(h *event.Header) { l.layout.Begin(h) }
+func (l *Lines) Begin(h *event.Header) {
+	l.header = *h
+	l.layout.Begin(h)
+}
 
 func (l *Lines) Enter(c *event.Call) {
 	c.Mark = l.tail

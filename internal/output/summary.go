@@ -5,14 +5,33 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
+	"time"
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
 )
 
+// Period writes the heading of a period's tables, with its times from the start of the
+// trace and the local time at its end.
+func (l *Lines) Period(p *event.Period) {
+	period := *p
+	l.period = &period
+	seconds := func(t uint64) float64 { return float64(t-l.header.Start) / 1e9 }
+	b := fmt.Appendf(l.next(), "\n=== %.3f s to %.3f s, until %s", seconds(p.Start), seconds(p.End),
+		time.Unix(0, int64(p.End)+l.header.UnixZero).Format(time.DateTime))
+	if p.Lossy {
+		b = append(b, ", with losses"...)
+	}
+	l.add(append(b, " ===\n"...))
+}
+
 // Summary writes perf trace's tables, in every format that has lines.
 func (l *Lines) Summary(s *event.Summary) {
 	l.add(append(l.next(), "\n Summary of events:\n\n"...))
+	if l.period != nil && len(s.Groups) == 0 {
+		l.add(append(l.next(), " none\n"...))
+		return
+	}
 	for i := range s.Groups {
 		l.add(appendGroup(l.next(), s, &s.Groups[i]))
 	}
@@ -24,7 +43,7 @@ func (l *Lines) Summary(s *event.Summary) {
 func appendGroup(b []byte, s *event.Summary, g *event.Group) []byte {
 	b = appendHeading(b, s, g)
 	if len(g.Rows) > 0 {
-		b = appendTable(b, g, s.Histograms)
+		b = appendTable(b, "syscall", g.Rows, s.Histograms)
 	}
 	if len(g.Hits) > 0 {
 		b = fmt.Appendf(b, "\n   %-40s %8s\n   %s --------\n", "event", "hits", strings.Repeat("-", 40))
@@ -32,10 +51,51 @@ func appendGroup(b []byte, s *event.Summary, g *event.Group) []byte {
 			b = fmt.Appendf(b, "   %-40s %8d\n", Names.AppendString(nil, h.Name), h.Count)
 		}
 	}
-	for i := range g.Rows {
-		b = appendHistogram(b, &g.Rows[i])
+	if len(g.Returns) > 0 {
+		b = appendTable(b, "function", g.Returns, true)
+	}
+	for _, rows := range [...][]event.Row{g.Rows, g.Returns} {
+		for i := range rows {
+			b = appendHistogram(b, &rows[i])
+		}
+	}
+	for i := range g.Sites {
+		b = appendSite(b, &g.Sites[i])
+	}
+	if g.FoldedSiteEvents > 0 {
+		b = fmt.Appendf(b, "\n   (all other call sites, folded): %d events\n", g.FoldedSiteEvents)
 	}
 	return append(b, "\n\n"...)
+}
+
+func appendSite(b []byte, s *event.CallSite) []byte {
+	b = fmt.Appendf(b, "\n   %s: count %d", RowName(&s.Row), s.Calls)
+	if s.Errors > 0 {
+		b = fmt.Appendf(b, ", %d failed", s.Errors)
+	}
+	if len(s.Errnos) > 0 {
+		b = fmt.Appendf(b, " (%s)", Errnos(s.Errnos))
+	}
+	if s.Timed > 0 {
+		b = fmt.Appendf(b, ", total %s, avg %s, max %s", span(float64(s.Total)), span(float64(s.Mean())), span(float64(s.Max)))
+	}
+	if s.Partial {
+		b = append(b, " ("+PartialRow+")"...)
+	}
+	if b = append(b, '\n'); len(s.Stack.Frames) == 0 {
+		return append(b, "       (no stack)\n"...)
+	}
+	return AppendStack(b, &s.Stack, "       ", " ", AppendFrame)
+}
+
+// AppendFrame appends a frame as perf trace prints it, without its place in the source.
+func AppendFrame(b []byte, f *event.Frame) []byte {
+	if f.Symbol != "" {
+		b = AppendSymbol(b, f)
+	} else {
+		b = append(AppendOffset(append(b, '['), f), ']')
+	}
+	return append(AppendObject(append(b, " ("...), f), ')')
 }
 
 func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
@@ -67,24 +127,31 @@ func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
 	return append(b, '\n')
 }
 
-// tableHead has perf's columns, and those that a histogram adds.
+// tableHead has perf's columns after the name, and those that a histogram adds.
 var tableHead = [...][2]string{
-	{"   syscall            calls  errors  total       min       avg       max       stddev", "       p50       p99"},
-	{"                                     (msec)    (msec)    (msec)    (msec)        (%)", "     (msec)    (msec)"},
-	{"   --------------- --------  ------ -------- --------- --------- ---------     ------", " --------- ---------"},
+	{"    calls  errors  total       min       avg       max       stddev", "       p50       p99"},
+	{"                   (msec)    (msec)    (msec)    (msec)        (%)", "     (msec)    (msec)"},
+	{" --------  ------ -------- --------- --------- ---------     ------", " --------- ---------"},
 }
 
-func appendTable(b []byte, g *event.Group, percentiles bool) []byte {
+func appendTable(b []byte, title string, rows []event.Row, percentiles bool) []byte {
+	// perf's column has a fixed width, but the names of probes are longer than it.
+	width := 15
+	for i := range rows {
+		if title != "syscall" {
+			width = max(width, len(RowName(&rows[i])))
+		}
+	}
 	b = append(b, '\n')
-	for _, line := range tableHead {
-		if b = append(b, line[0]...); percentiles {
-			b = append(b, line[1]...)
+	for i, first := range [...]string{title, "", strings.Repeat("-", width)} {
+		if b = fmt.Appendf(b, "   %-*s%s", width, first, tableHead[i][0]); percentiles {
+			b = append(b, tableHead[i][1]...)
 		}
 		b = append(b, '\n')
 	}
-	for i := range g.Rows {
-		r := &g.Rows[i]
-		b = fmt.Appendf(b, "   %-15s %8d %6d %9.3f %9.3f %9.3f %9.3f %9.2f%%", RowName(r), r.Calls, r.Errors,
+	for i := range rows {
+		r := &rows[i]
+		b = fmt.Appendf(b, "   %-*s %8d %6d %9.3f %9.3f %9.3f %9.3f %9.2f%%", width, RowName(r), r.Calls, r.Errors,
 			millis(r.Total), millis(r.Min), millis(r.Mean()), millis(r.Max), r.Spread)
 		if percentiles {
 			b = fmt.Appendf(b, " %9.3f %9.3f", millis(r.P50.Estimate()), millis(r.P99.Estimate()))
@@ -113,7 +180,7 @@ func RowName(r *event.Row) string {
 	case r.ABI != "":
 		return r.ABI + ":" + r.Name
 	default:
-		return r.Name
+		return Visible(r.Name)
 	}
 }
 

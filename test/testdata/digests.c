@@ -137,6 +137,45 @@ SCENARIO(all)
 	use_namespace();
 }
 
+/* A send makes each connection, without a connect. */
+SCENARIO(fast_open)
+{
+	int server = reserve(SOCK_STREAM), client = OK(socket(AF_INET, SOCK_STREAM, 0));
+
+	CHECK(sendto(client, "hello", 5, MSG_FASTOPEN, ADDRESS) == -1 && errno == ECONNREFUSED);
+	OK(listen(server, 1));
+	client = OK(socket(AF_INET, SOCK_STREAM, 0));
+	CHECK(sendto(client, "hello", 5, MSG_FASTOPEN, ADDRESS) == 5 && write(client, "!", 1) == 1);
+	expect("type=peer address=\"127.0.0.1:%d\" connected=1 connect_errnos.ECONNREFUSED=1 already_open=0 sent_bytes=6", ntohs(address.sin_port));
+}
+
+/* It uses more names than a table has rows, and then the ones that matter. */
+SCENARIO(many_names)
+{
+	char name[32];
+
+	for (int i = 0; i < 70000; i++) {
+		sprintf(name, "name%d", i);
+		CHECK(rmdir(name) == -1 && access(name, F_OK) == -1);
+	}
+	create("busy", "0123456789");
+	expect("type=file path=%s/busy written_bytes=10 !partial", cwd());
+	CHECK(access("last", F_OK) == -1);
+	expect("type=missing name=last misses=1 !partial");
+}
+
+/* It writes to a file whose path is longer than PATH_MAX. */
+SCENARIO(deep)
+{
+	char name[201] = {};
+
+	memset(name, 'w', sizeof(name) - 1);
+	CHECK(!mkdir("watched", 0700) && !chdir("watched"));
+	for (int i = 0; i < 25; i++)
+		CHECK(!mkdir(name, 0700) && !chdir(name));
+	create("leaf", "far down");
+}
+
 SCENARIO(running)
 {
 	OK(listen(reserve(SOCK_STREAM), 1));

@@ -159,6 +159,30 @@ func (c *call) failure() int {
 	return c.errno
 }
 
+// connectsAgain reports whether the socket was already connected or connecting.
+func (c *call) connectsAgain() bool {
+	return c.errno == int(unix.EISCONN) || c.errno == int(unix.EALREADY)
+}
+
+// connectsBySending reports whether c is a send that opens a TCP connection with its first data.
+func (c *call) connectsBySending(fd *event.FD) bool {
+	if fd.Socket.Type != unix.SOCK_STREAM || fd.Socket.Family == unix.AF_UNIX || !strings.HasPrefix(c.name, "send") || c.connectsAgain() {
+		return false
+	}
+	flags, _ := c.decoder.Operand(c.Call, "flags")
+	return flags&unix.MSG_FASTOPEN != 0
+}
+
+// asksForFastOpen reports whether c has set TCP_FASTOPEN_CONNECT.
+func (c *call) asksForFastOpen() bool {
+	if c.name != "setsockopt" || !c.succeeded() {
+		return false
+	}
+	level, _ := c.decoder.Operand(c.Call, "level")
+	option, _ := c.decoder.Operand(c.Call, "optname")
+	return uint32(level) == unix.SOL_TCP && uint32(option) == unix.TCP_FASTOPEN_CONNECT
+}
+
 func (c *call) saysNoLink() bool {
 	return c.errno == int(unix.EINVAL) && strings.HasPrefix(c.name, "readlink")
 }

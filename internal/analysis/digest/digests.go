@@ -1,6 +1,7 @@
-// Package digest folds events into tables: [NewSummary] counts calls and their
-// times, and [New] tells of files, processes and peers. Its memory grows with the
-// number of rows, never with that of events.
+// Package digest folds events into tables. [NewSummary] counts calls and their
+// times, [New] reports on files, processes and peers, and [Fold] joins the two, for
+// a whole trace or for each period. Memory grows with the number of rows, never with
+// the number of events.
 package digest
 
 import (
@@ -56,7 +57,7 @@ func (k Kinds) Syscalls() string {
 	return strings.Join(groups, ",")
 }
 
-// A Speller spells a finished call with its arguments, and its result.
+// A Speller formats a finished call with its arguments, and its result.
 type Speller func(*event.Call) (text, result string)
 
 // Request says which digests to make.
@@ -81,6 +82,8 @@ type Digests struct {
 	start, end uint64
 	call       call
 	registered uint64
+	// lastPeriod is set just before End, if the trace has periods.
+	lastPeriod *event.Period
 
 	files     *files
 	processes *processes
@@ -144,7 +147,7 @@ func (s *Digests) Finish(finished *event.Call) {
 		s.files.add(c)
 	}
 	if s.processes != nil {
-		s.processes.add(c)
+		s.processes.finish(c)
 	}
 	if s.peers != nil {
 		s.peers.add(c)
@@ -177,30 +180,29 @@ func (s *Digests) Loss(l *event.Loss) {
 }
 
 func (s *Digests) End(t *event.Totals) error {
-	d := &event.Digest{
-		Start: s.start, End: s.end, Registered: s.registered,
-		Filtered: s.request.Filtered, Lossy: t.Lost > 0 || t.LostNotices > 0 || t.MaybeMissed,
+	if p := s.lastPeriod; p != nil {
+		s.write(p.Start, p.End, p.Lossy, true)
+	} else {
+		s.write(s.start, s.end, t.Lost > 0 || t.LostNotices > 0 || t.MaybeMissed, true)
 	}
-	if s.files != nil {
-		d.Files = s.files.table(s.request.MaxRows)
-	}
-	if s.processes != nil {
-		d.Processes = s.processes.tree(s.end, s.request.MaxRows)
-	}
-	if s.peers != nil {
-		d.Peers = s.peers.table(s.request.MaxRows)
-	}
-	if s.overview != nil {
-		d.Overview = s.overview.tables(s.end - s.start)
-	}
-	s.Digest(d)
 	return s.DigestSink.End(t)
 }
 
-// cut splits rows after the first most, or not at all if that is 0.
-func cut[T any](rows []T, most int) (kept, rest []T) {
-	if most == 0 || len(rows) <= most {
-		return rows, nil
+// write passes on the digests of what has happened since it was last called.
+func (s *Digests) write(start, end uint64, lossy, last bool) {
+	d := &event.Digest{Start: start, End: end, Registered: s.registered, Filtered: s.request.Filtered, Lossy: lossy}
+	s.registered = 0
+	if s.files != nil {
+		d.Files = s.files.take(s.request.MaxRows)
 	}
-	return slices.Clip(rows[:most]), rows[most:]
+	if s.processes != nil {
+		d.Processes = s.processes.take(end, s.request.MaxRows)
+	}
+	if s.peers != nil {
+		d.Peers = s.peers.take(s.request.MaxRows, last)
+	}
+	if s.overview != nil {
+		d.Overview = s.overview.tables(end - start)
+	}
+	s.Digest(d)
 }

@@ -18,6 +18,7 @@ import (
 type player struct {
 	event.Sink // never called
 	digests    *Digests
+	sink       event.Sink // takes the calls
 	digest     *event.Digest
 	pid        uint32
 	us         uint64
@@ -31,6 +32,7 @@ func (p *player) End(*event.Totals) error { return nil }
 func play(t testing.TB, maxRows int, script func(p *player)) *event.Digest {
 	p := &player{pid: 100}
 	p.digests = New(p, decode.New(decode.Options{}), Request{Kinds: All, MaxRows: maxRows, Spell: func(*event.Call) (string, string) { return "", "" }})
+	p.sink = p.digests
 	p.digests.Begin(&outputtest.Header)
 	script(p)
 	if err := p.digests.End(&event.Totals{}); err != nil {
@@ -47,8 +49,8 @@ func (p *player) call(name string, args ...uint64) *event.Call {
 }
 
 func (p *player) run(c *event.Call, ret int64) {
-	p.digests.Enter(c)
-	outputtest.Finish(p.digests, c, 1, ret)
+	p.sink.Enter(c)
+	outputtest.Finish(p.sink, c, 1, ret)
 }
 
 func fails(errno unix.Errno) int64 { return -int64(errno) }
@@ -76,7 +78,7 @@ func (p *player) exec(path string, ret int64, argv ...string) {
 
 func (p *player) exit(pid, code uint32) {
 	p.us += 10
-	p.digests.Exit(&event.Exit{Task: outputtest.Task("prog", pid), Time: outputtest.Start + p.us*1e3, Status: code << 8, Process: true})
+	p.sink.Exit(&event.Exit{Task: outputtest.Task("prog", pid), Time: outputtest.Start + p.us*1e3, Status: code << 8, Process: true})
 }
 
 func (p *player) onSocket(inode uint64, name string, args ...uint64) *event.Call {
@@ -240,13 +242,19 @@ func TestPastTheLimitsAllIsFolded(t *testing.T) {
 			p.connect(uint64(i), fails(unix.ECONNREFUSED))
 			p.exit(p.pid, 1)
 		}
-		same(t, len(p.digests.processes.byPID), maxRows)
+		if n := len(p.digests.processes.byPID); n > maxRows {
+			t.Errorf("%d processes are remembered", n)
+		}
 		if sockets := p.digests.peers.sockets; len(sockets.young)+len(sockets.old) > maxRows {
 			t.Error("sockets are never forgotten")
 		}
 	})
-	same(t, []int{len(d.Files.Used), len(d.Processes.Tree), len(d.Peers.Rows)}, []int{maxRows, maxRows, maxRows})
-	same(t, []uint64{d.Files.Other.Opens, d.Processes.Other, d.Processes.OtherFailed, d.Peers.Other.Connections()}, []uint64{500, 500, 500, 500})
+	files, processes, peers := uint64(len(d.Files.Used)), uint64(len(d.Processes.Tree)), uint64(len(d.Peers.Rows))
+	if max(files, processes, peers) > maxRows {
+		t.Errorf("%d files, %d processes and %d peers have rows", files, processes, peers)
+	}
+	same(t, []uint64{files + d.Files.Other.Opens, processes + d.Processes.Other, processes + d.Processes.OtherFailed, peers + d.Peers.Other.Connections()},
+		[]uint64{n, n, n, n})
 	same(t, uint64(len(d.Files.Missing))+d.Files.OtherMisses, n)
 
 	var calls, failed uint64

@@ -8,7 +8,6 @@ import (
 
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
-	"sysreel/internal/output"
 )
 
 // endpoint is an internet address, or the name of a unix socket, or neither.
@@ -27,6 +26,11 @@ func (e endpoint) String() string {
 		return e.inet.Addr().String()
 	}
 	return e.inet.String()
+}
+
+// appendKey appends bytes that no other endpoint has.
+func (e endpoint) appendKey(b []byte) []byte {
+	return appendText(append(e.inet.AppendTo(append(b, 0)), 0), e.name)
 }
 
 func inet(a netip.AddrPort) endpoint {
@@ -54,6 +58,6 @@ func endsOf(fd *event.FD) (local, remote endpoint) {
 	if fd.Socket.Family == unix.AF_UNIX {
 		return endpoint{name: decode.UnixName(fd.Name)}, endpoint{}
 	}
-	l, r := output.Endpoints(&fd.Socket)
+	l, r := fd.Socket.Endpoints()
 	return inet(l), inet(r)
 }

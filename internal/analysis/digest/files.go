@@ -11,27 +11,39 @@ import (
 
 // files folds calls by the file that they act on.
 type files struct {
-	rows  map[string]*event.UsedFile
-	room  room
-	other event.UsedFile
-	names names
-	path  []byte
+	rows      *table[event.UsedFile]
+	other     event.UsedFile
+	names     *names
+	path, key []byte
 }
 
 func newFiles() *files {
-	return &files{rows: map[string]*event.UsedFile{}, names: names{rows: map[string]*name{}}}
+	f := &files{names: newNames()}
+	f.rows = newTable(maxRows, func(row *event.UsedFile) { mergeFile(&f.other, row) },
+		func(row *event.UsedFile) uint64 { return row.Time },
+		func(row *event.UsedFile) uint64 { return row.In + row.Out },
+		func(row *event.UsedFile) uint64 { return row.Calls },
+		func(row *event.UsedFile) uint64 { return event.SumErrnos(row.Errors) })
+	return f
+}
+
+func mergeFile(into, row *event.UsedFile) {
+	into.Opens += row.Opens
+	merge(&into.Usage, &row.Usage)
 }
 
 func (f *files) row(path []byte, cut bool) *event.UsedFile {
-	row := f.rows[string(path)]
-	if row == nil {
-		if !f.room.take(len(path)) {
-			return &f.other
-		}
-		row = &event.UsedFile{Path: string(path), Cut: cut}
-		f.rows[row.Path] = row
+	key := path
+	if cut {
+		// The end of a long path must not share a row with a whole path that reads the same.
+		f.key = append(append(f.key[:0], path...), 0)
+		key = f.key
 	}
-	return row
+	e, isNew := f.rows.get(key)
+	if isNew {
+		e.row.Path, e.row.Cut, e.row.Partial = e.key[:len(path)], cut, e.partial
+	}
+	return &e.row
 }
 
 // use charges c to the file behind a descriptor, if that is one.
@@ -93,20 +105,22 @@ func (f *files) addByPath(c *call) {
 	}
 }
 
-func (f *files) table(most int) *event.Files {
+// take returns the digest of a period, and starts anew.
+func (f *files) take(most int) *event.Files {
 	t := &event.Files{Other: f.other}
-	for _, row := range f.rows {
-		t.Used = append(t.Used, *row)
+	for _, e := range f.rows.entries {
+		t.Used = append(t.Used, e.row)
 	}
+	f.other = event.UsedFile{}
+	f.rows.reset()
 	slices.SortFunc(t.Used, func(a, b event.UsedFile) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Path, b.Path))
 	})
 	var rest []event.UsedFile
 	t.Used, rest = cut(t.Used, most)
 	for i := range rest {
-		t.Other.Opens += rest[i].Opens
-		merge(&t.Other.Usage, &rest[i].Usage)
+		mergeFile(&t.Other, &rest[i])
 	}
-	t.Missing, t.Searched, t.OtherMisses = f.names.tables(most)
+	t.Missing, t.Searched, t.OtherMisses = f.names.take(most)
 	return t
 }

@@ -8,7 +8,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// subject is what a table is about. What its grouping ignores is 0.
+// subject is what a table is about. The fields that the grouping ignores are zero.
 type subject struct {
 	process, thread event.Identity
 	cgroup          uint64
@@ -27,8 +27,8 @@ func (s *Summary) subjectOf(t *event.Task, cgroup uint64) subject {
 	}
 }
 
-// naming is the best name so far of a thread or process: the latest, and for a
-// process its leader's rather than another thread's.
+// naming holds the best name so far for a thread or process. The latest is best,
+// but for a process the leader's name beats that of any other thread.
 type naming struct {
 	comm [16]byte
 	time uint64
@@ -43,11 +43,14 @@ func (n *naming) offer(of subject, t *event.Task, time uint64) {
 
 type group struct {
 	subject
-	name         naming
-	rows         map[rowKey]*row
-	hits         counts[string]
-	major, minor uint64
-	runtime      uint64
+	number        uint64 // how many groups were made before it
+	name          naming
+	rows, returns rows
+	hits          counts[string]
+	major, minor  uint64
+	runtime       uint64
+	// foldedSiteEvents counts the events of the call sites that were evicted.
+	foldedSiteEvents uint64
 }
 
 // group returns the table of a task as it was at that time.
@@ -55,7 +58,7 @@ func (s *Summary) group(t *event.Task, cgroup, time uint64) *group {
 	of, g := s.subjectOf(t, cgroup), s.recent
 	if g == nil || g.subject != of {
 		if g = s.groups[of]; g == nil {
-			g = &group{subject: of, name: s.ended[of], rows: map[rowKey]*row{}}
+			g = &group{subject: of, number: uint64(len(s.groups)), name: s.ended[of]}
 			s.groups[of] = g
 		}
 		s.recent = g
@@ -93,6 +96,10 @@ func (s *Summary) tables() *event.Summary {
 	}
 	sum := &event.Summary{Grouping: o.Grouping, Runtimes: o.Runtimes, Histograms: o.Histograms}
 	times := map[uint64]uint64{}
+	var sites map[*group][]event.CallSite
+	if s.sites != nil {
+		sites = s.sites.take()
+	}
 	for _, g := range s.groups {
 		table := g.table(o)
 		for i := range table.Rows {
@@ -100,6 +107,11 @@ func (s *Summary) tables() *event.Summary {
 		}
 		if o.MaxRows > 0 && len(table.Rows) > o.MaxRows {
 			table.Rows, table.Omitted = table.Rows[:o.MaxRows], len(table.Rows)-o.MaxRows
+		}
+		var rest []event.CallSite
+		table.Sites, rest = cut(sites[g], o.MaxRows)
+		for i := range rest {
+			table.FoldedSiteEvents += rest[i].Calls
 		}
 		sum.Events += table.Events
 		sum.Groups = append(sum.Groups, table)
@@ -119,11 +131,10 @@ func (g *group) table(o *Options) event.Group {
 	if g.cgroup != 0 && o.CgroupPath != nil {
 		t.CgroupPath = o.CgroupPath(g.cgroup)
 	}
-	for key, r := range g.rows {
+	t.Rows, t.Returns, t.FoldedSiteEvents = g.rows.sorted(), g.returns.sorted(), g.foldedSiteEvents
+	for _, r := range g.rows {
 		t.Events += r.calls
-		t.Rows = append(t.Rows, r.summed(key))
 	}
-	slices.SortFunc(t.Rows, compareRows)
 	for _, name := range slices.Sorted(maps.Keys(g.hits)) {
 		t.Events += g.hits[name]
 		t.Hits = append(t.Hits, event.Hits{Name: name, Count: g.hits[name]})

@@ -12,113 +12,128 @@ import (
 // maxTried is how many paths are kept of each name.
 const maxTried = 8
 
-// names tells a search that ended well from one that did not, by the last
-// component of each path. It keeps the names that were found too, since a
-// program may go on looking after it has found one.
+// names groups paths by their last component, to tell the searches that ended well
+// from those that did not. It also keeps the names that were found, since a program
+// may go on looking after it has found one.
 type names struct {
-	rows map[string]*name
-	room room
-	// full says that a name was turned away. None is taken after that, since it
-	// might be one that was found before.
-	full        bool
+	rows        *table[name]
 	otherMisses uint64
-	// last has the miss of each thread whose latest call with a path was one.
-	last recent[uint32, lastMiss]
+	// last has the miss of each thread whose latest call with a path was a miss.
+	last cache[event.Identity, lastMiss]
 }
 
 type name struct {
 	event.SoughtName
-	// sought says that Found is not yet a path that followed a miss.
+	// sought says that no path with this name has been found since the first miss.
 	sought   bool
 	missedAt uint64
 }
 
 type lastMiss struct {
-	row *name
+	entry *entry[name]
 	// directory is a hash of where it was missed.
 	directory uint64
 }
 
 var directorySeed = maphash.MakeSeed()
 
-func (n *names) row(path []byte) *name {
-	base := path[bytes.LastIndexByte(path, '/')+1:]
-	row := n.rows[string(base)]
-	if row == nil {
-		if n.full = n.full || !n.room.take(len(base)+len(path)); n.full {
-			return nil
-		}
-		row = &name{SoughtName: event.SoughtName{Name: string(base)}}
-		n.rows[row.Name] = row
+func newNames() *names {
+	n := &names{}
+	n.rows = newTable(maxRows, func(row *name) { n.otherMisses += row.Misses },
+		func(row *name) uint64 { return row.Misses }, (*name).lastMissInVain)
+	return n
+}
+
+// lastMissInVain returns the time of the last miss, or 0 if the name was found.
+func (row *name) lastMissInVain() uint64 {
+	if row.Found != "" {
+		return 0
 	}
-	return row
+	return row.missedAt
+}
+
+func (n *names) entry(path []byte) *entry[name] {
+	e, isNew := n.rows.get(path[bytes.LastIndexByte(path, '/')+1:])
+	if isNew {
+		e.row.Name, e.row.Partial = e.key, e.partial
+	}
+	return e
 }
 
 func (n *names) find(path []byte, c *call) {
-	n.last.remove(c.TID)
-	row := n.row(path)
-	if row == nil || !row.sought && row.Found != "" {
-		return
+	n.last.drop(c.Thread())
+	e := n.entry(path)
+	if row := &e.row; row.sought || row.Found == "" {
+		n.rows.grow(e, len(path)-len(row.Found))
+		row.Found, row.sought = string(path), false
 	}
-	if row.sought {
-		n.room.text += len(path)
-	}
-	row.Found, row.sought = string(path), false
 }
 
 func (n *names) miss(path []byte, c *call) {
 	// The dynamic loader follows each miss with a look at its directory, so as not to
-	// go there again. That is part of the same search, and no name of its own.
-	last, ok := n.last.get(c.TID)
-	n.last.remove(c.TID)
+	// go there again. That is part of the same search, and not a name of its own.
+	last, ok := n.last.take(c.Thread())
 	if ok && c.action == looksUp && last.directory == maphash.Bytes(directorySeed, path) {
-		last.row.Misses++
+		if last.entry.removed {
+			n.otherMisses++
+		} else {
+			last.entry.row.Misses++
+		}
 		return
 	}
-	row := n.row(path)
-	if row == nil {
-		n.otherMisses++
-		return
-	}
+	e := n.entry(path)
 	if i := bytes.LastIndexByte(path, '/'); i > 0 && c.action == opens {
-		n.last.put(c.TID, lastMiss{row, maphash.Bytes(directorySeed, path[:i])})
+		n.last.put(c.Thread(), lastMiss{e, maphash.Bytes(directorySeed, path[:i])})
 	}
+	row := &e.row
 	if row.Misses++; row.Misses == 1 {
-		row.Comm, row.sought = string(c.Name()), true
+		for _, old := range row.Tried { // of an earlier period
+			n.rows.grow(e, -len(old))
+		}
+		row.Comm, row.sought, row.Tried, row.More = string(c.Name()), true, nil, false
 	}
 	row.missedAt = c.Exit
-	switch {
-	case slices.ContainsFunc(row.Tried, func(tried string) bool { return tried == string(path) }):
-	case len(row.Tried) == 0, len(row.Tried) < maxTried && n.room.text+len(path) <= maxText:
-		row.Tried = append(row.Tried, string(path))
-		n.room.text += len(path)
-	default:
-		row.More = true
-	}
+	n.noteTried(e, path)
 }
 
-// tables puts the latest of the missing names first, since a program gives up
-// just after the miss that matters, and the most frequent are routine.
-func (n *names) tables(most int) (missing, searched []event.SoughtName, otherMisses uint64) {
-	otherMisses = n.otherMisses
-	table := func(found bool, rank func(*name) uint64) (table []event.SoughtName) {
+// noteTried keeps the first paths and the newest.
+func (n *names) noteTried(e *entry[name], path []byte) {
+	row := &e.row
+	if slices.ContainsFunc(row.Tried, func(tried string) bool { return tried == string(path) }) {
+		return
+	}
+	if len(row.Tried) == maxTried {
+		n.rows.grow(e, -len(row.Tried[maxTried-1]))
+		row.Tried, row.More = row.Tried[:maxTried-1], true
+	}
+	row.Tried = append(row.Tried, string(path))
+	n.rows.grow(e, len(path))
+}
+
+// take returns the misses of a period. What was found is remembered for the next.
+// The latest of the missing names comes first, since a program gives up just after
+// the miss that matters, and the most frequent misses are routine.
+func (n *names) take(most int) (missing, searched []event.SoughtName, otherMisses uint64) {
+	otherMisses, n.otherMisses = n.otherMisses, 0
+	list := func(found bool, rank func(*name) uint64) (list []event.SoughtName) {
 		var rows []*name
-		for _, row := range n.rows {
-			if row.Misses > 0 && found == (row.Found != "") {
+		for _, e := range n.rows.entries {
+			if row := &e.row; row.Misses > 0 && found == (row.Found != "") {
 				rows = append(rows, row)
 			}
 		}
 		slices.SortFunc(rows, func(a, b *name) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.Name, b.Name)) })
-		kept, rest := cut(rows, most)
-		for _, row := range kept {
-			table = append(table, row.SoughtName)
+		for i, row := range rows {
+			if most == 0 || i < most {
+				list = append(list, row.SoughtName)
+			} else {
+				otherMisses += row.Misses
+			}
+			row.Misses = 0
 		}
-		for _, row := range rest {
-			otherMisses += row.Misses
-		}
-		return table
+		return list
 	}
-	missing = table(false, func(row *name) uint64 { return row.missedAt })
-	searched = table(true, func(row *name) uint64 { return row.Misses })
+	missing = list(false, (*name).lastMissInVain)
+	searched = list(true, func(row *name) uint64 { return row.Misses })
 	return missing, searched, otherMisses
 }

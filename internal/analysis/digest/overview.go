@@ -2,6 +2,7 @@ package digest
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"sysreel/internal/event"
@@ -19,27 +20,26 @@ const (
 	examplesEach = 3
 )
 
-type failureKey struct {
-	name  string
-	errno int
-}
-
 // overview folds calls by time, by duration and by error.
 type overview struct {
 	spell  Speller
 	slices [maxSlices]event.Slice
 	width  uint64
 
-	slowest       map[string][]event.Example // the longest first
-	failures      map[failureKey]*event.Failure
+	slowest       *table[[]event.Example] // by syscall; the longest call first
+	failures      *table[event.Failure]
+	key           []byte
 	otherFailures uint64
 }
 
 func newOverview(spell Speller) *overview {
-	return &overview{spell: spell, width: firstWidth, slowest: map[string][]event.Example{}, failures: map[failureKey]*event.Failure{}}
+	o := &overview{spell: spell, width: firstWidth}
+	o.slowest = newTable(maxSyscalls, func(*[]event.Example) {}, func(calls *[]event.Example) uint64 { return (*calls)[0].Duration })
+	o.failures = newTable(maxFailures, func(f *event.Failure) { o.otherFailures += f.Count }, func(f *event.Failure) uint64 { return f.Count })
+	return o
 }
 
-// slice returns the one that is so long after the start.
+// slice returns the slice that holds a time, which is counted from the start.
 func (o *overview) slice(at uint64) *event.Slice {
 	for at/o.width >= maxSlices {
 		var joined [maxSlices]event.Slice
@@ -89,8 +89,10 @@ func (o *overview) example(c *call) event.Example {
 }
 
 func (o *overview) time(c *call) {
-	calls, took := o.slowest[c.name], c.elapsed()
-	if len(calls) == slowestEach && took <= calls[slowestEach-1].Duration || calls == nil && len(o.slowest) == maxSyscalls {
+	o.key = append(o.key[:0], c.name...)
+	e, _ := o.slowest.get(o.key)
+	calls, took := e.row, c.elapsed()
+	if len(calls) == slowestEach && took <= calls[slowestEach-1].Duration {
 		return
 	}
 	calls = calls[:min(len(calls), slowestEach-1)]
@@ -98,19 +100,15 @@ func (o *overview) time(c *call) {
 	for i > 0 && calls[i-1].Duration < took {
 		i--
 	}
-	o.slowest[c.name] = slices.Insert(calls, i, o.example(c))
+	e.row = slices.Insert(calls, i, o.example(c))
 }
 
 func (o *overview) fail(c *call) {
-	key := failureKey{c.name, c.errno}
-	f := o.failures[key]
-	if f == nil {
-		if len(o.failures) == maxFailures {
-			o.otherFailures++
-			return
-		}
-		f = &event.Failure{Name: c.name, Errno: c.errno}
-		o.failures[key] = f
+	o.key = binary.AppendUvarint(appendText(o.key[:0], c.name), uint64(c.errno))
+	e, isNew := o.failures.get(o.key)
+	f := &e.row
+	if isNew {
+		*f = event.Failure{Name: c.name, Errno: c.errno, Partial: e.partial}
 	}
 	if f.Count++; len(f.Examples) < examplesEach {
 		f.Examples = append(f.Examples, o.example(c))
@@ -120,14 +118,14 @@ func (o *overview) fail(c *call) {
 func (o *overview) tables(length uint64) *event.Overview {
 	o.slice(length)
 	t := &event.Overview{Slices: o.slices[:length/o.width+1], Width: o.width, SlowestEach: slowestEach, OtherFailures: o.otherFailures}
-	for _, calls := range o.slowest {
-		t.Slowest = append(t.Slowest, calls...)
+	for _, e := range o.slowest.entries {
+		t.Slowest = append(t.Slowest, e.row...)
 	}
 	slices.SortFunc(t.Slowest, func(a, b event.Example) int {
 		return cmp.Or(cmp.Compare(b.Duration, a.Duration), cmp.Compare(a.Time, b.Time), cmp.Compare(a.TID, b.TID))
 	})
-	for _, f := range o.failures {
-		t.Failures = append(t.Failures, *f)
+	for _, e := range o.failures.entries {
+		t.Failures = append(t.Failures, e.row)
 	}
 	slices.SortFunc(t.Failures, func(a, b event.Failure) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Errno, b.Errno), cmp.Compare(a.Name, b.Name))

@@ -1,81 +1,54 @@
 package digest
 
 import (
-	"cmp"
-	"net/netip"
-	"slices"
-	"strconv"
-
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
-	"sysreel/internal/output"
 )
 
-type peerKey struct {
-	protocol         string
-	remote, listener endpoint
+// peers follows the sockets, and charges the calls on each to its other end.
+type peers struct {
+	rows *peerRows
+	// sockets is keyed by inode. A close removes nothing, since the socket may live
+	// on under another descriptor.
+	sockets cache[uint64, *connection]
+	// fastOpen has the inodes of the sockets with TCP_FASTOPEN_CONNECT, until they connect.
+	fastOpen cache[uint64, struct{}]
+	// services has the ports that were bound. The value is true once a client has come.
+	services cache[service, bool]
+	// woken has the time at which a poll, select or epoll of each process last found
+	// something ready.
+	woken cache[event.Identity, uint64]
+	// accepted has the sockets that io_uring accepted and that have not been used.
+	// Only their numbers are known.
+	accepted cache[descriptor, acceptance]
 }
 
 // service is a local port.
 type service struct{ protocol, port uint16 }
 
-// peers folds the calls on sockets by their other end.
-type peers struct {
-	rows  map[peerKey]*event.Peer
-	room  room
-	other event.Peer
-	// sockets is by inode. A close leaves it alone, since the socket may live on
-	// under another descriptor.
-	sockets recent[uint64, *connection]
-	// services has the ports that were bound, as true once a client came.
-	services map[service]bool
-	// woken is when a poll, select or epoll of each process last found something ready.
-	woken recent[uint32, uint64]
-	// admitted has what io_uring accepted, of which only the number is known until it is used.
-	admitted recent[descriptor, admission]
-}
-
 type descriptor struct {
-	pid    uint32
-	number int32
+	process event.Identity
+	number  int32
 }
 
-// An admission is a connection that counts for an unnamed client so far.
-type admission struct {
-	row      *event.Peer
-	listener endpoint
-	time     uint64
+// acceptance is counted for an unnamed client unless its socket is seen in use.
+type acceptance struct {
+	unnamed peerRef
+	time    uint64
 }
 
 func newPeers() *peers {
-	return &peers{rows: map[peerKey]*event.Peer{}, services: map[service]bool{}}
-}
-
-// row takes the clients of a listener as one for each address, whatever their ports.
-func (ps *peers) row(fd *event.FD, remote, listener endpoint) *event.Peer {
-	if listener.known() {
-		remote.inet = netip.AddrPortFrom(remote.inet.Addr(), 0)
-	}
-	key := peerKey{output.Protocol(&fd.Socket), remote, listener}
-	row := ps.rows[key]
-	if row == nil {
-		if !ps.room.take(len(remote.name) + len(listener.name)) {
-			return &ps.other
-		}
-		row = &event.Peer{Protocol: key.protocol, Address: remote.String(), Listener: listener.String()}
-		if row.Protocol == "" {
-			row.Protocol = "family " + strconv.Itoa(int(fd.Socket.Family))
-		}
-		ps.rows[key] = row
-	}
-	return row
+	ps := &peers{rows: newPeerRows()}
+	ps.sockets.forget = (*connection).abandon
+	ps.accepted.forget = func(a acceptance) { countAccept(a.unnamed.peer()) }
+	return ps
 }
 
 func (ps *peers) add(c *call) {
 	for _, fd := range [...]*event.FD{c.fd, c.source, c.sink} {
 		if is(fd, event.Socket) {
-			ps.identify(fd, c.PID)
+			ps.identify(fd, c.Process())
 		}
 	}
 	switch {
@@ -86,100 +59,112 @@ func (ps *peers) add(c *call) {
 		ps.poll(c)
 	case c.action == accepts:
 		ps.accept(c)
+	case c.name == "socket" && is(c.result(), event.Socket):
+		// Inode numbers wrap around, so an old socket may have had this one.
+		ps.sockets.drop(c.result().Inode)
 	case !is(c.fd, event.Socket):
 	case c.action == connects:
 		ps.connect(c)
 	case c.action == binds:
 		if port := parseAddress(c.decoder.Address(c.Call)).inet.Port(); port != 0 && c.succeeded() {
-			ps.serve(c.fd, port, false)
+			ps.services.put(service{c.fd.Socket.Protocol, port}, false)
 		}
+	case c.asksForFastOpen():
+		ps.fastOpen.put(c.fd.Inode, struct{}{})
 	default:
 		if conn, ok := ps.sockets.get(c.fd.Inode); ok {
-			woken, _ := ps.woken.get(c.PID)
+			woken, _ := ps.woken.get(c.Process())
 			conn.ask(c, woken)
 		}
 	}
 }
 
-func (ps *peers) serve(fd *event.FD, port uint16, certain bool) {
-	if len(ps.services) < maxRows {
-		ps.services[service{fd.Socket.Protocol, port}] = certain
-	}
-}
-
 // listenerOf returns the local end of a socket that is known to be a server's. A
-// client may bind too, but then it speaks first.
+// client may bind too, but then it sends before it receives.
 func (ps *peers) listenerOf(fd *event.FD, receiving bool) endpoint {
 	local, _ := endsOf(fd)
 	if local.name != "" && (receiving || fd.Socket.Type != unix.SOCK_DGRAM) {
 		return local
 	}
 	port := service{fd.Socket.Protocol, fd.Socket.LocalPort}
-	if certain, bound := ps.services[port]; certain || bound && receiving {
-		ps.services[port] = true
+	switch certain, bound := ps.services.get(port); {
+	case certain:
+		return local
+	case bound && receiving:
+		ps.services.put(port, true)
 		return local
 	}
-	delete(ps.services, port)
+	ps.services.drop(port)
 	return endpoint{}
 }
 
-// accept charges nobody with the time that it waited for a client.
+// accept does not charge the time that it waited to the client who came.
 func (ps *peers) accept(c *call) {
 	if fd := c.result(); is(fd, event.Socket) {
-		ps.sockets.put(fd.Inode, &connection{peer: ps.admit(fd), last: c.Exit})
+		ps.admit(fd, c.Exit)
 	} else if c.Uring && c.succeeded() && is(c.fd, event.Socket) {
 		listener, _ := endsOf(c.fd)
-		row := ps.row(c.fd, endpoint{}, listener)
-		row.Connected++
-		row.Calls++
+		unnamed := ps.rows.ref(c.fd, endpoint{}, listener)
 		if slot, _ := c.decoder.Operand(c.Call, "file_index"); slot == 0 {
-			ps.admitted.put(descriptor{c.PID, int32(c.Ret)}, admission{row, listener, c.Exit})
+			ps.accepted.put(descriptor{c.Process(), int32(c.Ret)}, acceptance{unnamed, c.Exit})
+		} else {
+			countAccept(unnamed.peer())
 		}
 	}
 }
 
-// admit counts a socket that was accepted.
-func (ps *peers) admit(fd *event.FD) *event.Peer {
-	if port := fd.Socket.LocalPort; port != 0 {
-		ps.serve(fd, port, true)
-	}
-	local, remote := endsOf(fd)
-	row := ps.row(fd, remote, local)
-	row.Connected++
-	row.Calls++
-	return row
+func countAccept(client *event.Peer) {
+	client.Connected++
+	client.Calls++
 }
 
-// identify moves an admission to the row of its client, at the socket's first use.
-func (ps *peers) identify(fd *event.FD, pid uint32) {
-	key := descriptor{pid, fd.Number}
-	a, ok := ps.admitted.get(key)
+// admit counts a socket that was accepted at that time.
+func (ps *peers) admit(fd *event.FD, time uint64) {
+	if port := fd.Socket.LocalPort; port != 0 {
+		ps.services.put(service{fd.Socket.Protocol, port}, true)
+	}
+	local, remote := endsOf(fd)
+	conn := &connection{peerRef: ps.rows.ref(fd, remote, local), last: time}
+	countAccept(conn.peer())
+	ps.sockets.put(fd.Inode, conn)
+}
+
+// identify learns the client of a socket that io_uring accepted, at its first use.
+func (ps *peers) identify(fd *event.FD, process event.Identity) {
+	a, ok := ps.accepted.take(descriptor{process, fd.Number})
 	if !ok {
 		return
 	}
-	ps.admitted.remove(key)
-	// The number may have gone to another socket unseen.
+	// The number may have gone to another socket without the trace seeing it.
 	local, _ := endsOf(fd)
-	if _, known := ps.sockets.get(fd.Inode); known || local.inet.Port() != a.listener.inet.Port() || local.name != a.listener.name {
-		return
+	listener := a.unnamed.listener
+	if _, known := ps.sockets.get(fd.Inode); known || local.inet.Port() != listener.inet.Port() || local.name != listener.name {
+		countAccept(a.unnamed.peer())
+	} else {
+		ps.admit(fd, a.time)
 	}
-	a.row.Connected--
-	a.row.Calls--
-	ps.sockets.put(fd.Inode, &connection{peer: ps.admit(fd), last: a.time})
+}
+
+// begin starts a connection to the address that c gives.
+func (ps *peers) begin(fd *event.FD, c *call, remote endpoint) *connection {
+	conn := &connection{peerRef: ps.rows.ref(fd, remote, endpoint{}), pending: true, last: c.Entry, unready: c.Entry}
+	ps.sockets.put(fd.Inode, conn)
+	return conn
 }
 
 func (ps *peers) connect(c *call) {
 	conn, ok := ps.sockets.get(c.fd.Inode)
-	again := c.errno == int(unix.EISCONN) || c.errno == int(unix.EALREADY)
-	if !ok || !conn.pending && !again {
+	if !ok || !conn.pending && !c.connectsAgain() {
 		remote := parseAddress(c.decoder.Address(c.Call))
-		if again || !remote.known() && c.succeeded() && c.fd.Socket.Type == unix.SOCK_DGRAM {
-			// Nothing new began; or AF_UNSPEC took a datagram socket's peer away.
-			ps.sockets.remove(c.fd.Inode)
+		if c.connectsAgain() || !remote.known() && c.succeeded() && c.fd.Socket.Type == unix.SOCK_DGRAM {
+			// Nothing new began, or AF_UNSPEC took a datagram socket's peer away.
+			ps.sockets.drop(c.fd.Inode)
 			return
 		}
-		conn = begin(ps.row(c.fd, remote, endpoint{}), c.Entry)
-		ps.sockets.put(c.fd.Inode, conn)
+		conn = ps.begin(c.fd, c, remote)
+		if _, deferred := ps.fastOpen.take(c.fd.Inode); deferred {
+			conn.unproven = 2 // The connect and the first send can both precede the handshake.
+		}
 	}
 	conn.connect(c)
 }
@@ -189,7 +174,7 @@ func (ps *peers) poll(c *call) {
 		return
 	}
 	if c.Ret > 0 {
-		ps.woken.put(c.PID, c.Exit)
+		ps.woken.put(c.Process(), c.Exit)
 		return
 	}
 	for i := range c.In.FDs {
@@ -205,59 +190,53 @@ func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
 	if !is(fd, event.Socket) {
 		return
 	}
+	if row := ps.chargeMove(fd, c, fd == c.source); row != nil {
+		row.In += in
+		row.Out += out
+		row.Unmeasured += c.unmeasured
+	}
+}
+
+// chargeMove counts a call that moves data, and returns the row for its bytes, or nil.
+func (ps *peers) chargeMove(fd *event.FD, c *call, receiving bool) *event.Peer {
 	conn, known := ps.sockets.get(fd.Inode)
 	_, remote := endsOf(fd)
 	var named endpoint
 	if !known && !remote.known() || fd.Socket.Type != unix.SOCK_STREAM {
 		named = parseAddress(c.decoder.Address(c.Call))
 	}
-
-	var row *event.Peer
 	switch {
-	case named.known() && (!known || named != remote && named.String() != conn.peer.Address):
-		row = ps.row(fd, named, ps.listenerOf(fd, fd == c.source))
-		charge(&row.Usage, c, c.failure())
+	case !receiving && !remote.known() && c.connectsBySending(fd):
+		conn = ps.begin(fd, c, parseAddress(c.decoder.Address(c.Call)))
+		conn.unproven = 1
+		conn.connect(c)
+		return conn.peer()
+	case named.known() && (!known || named != remote && named != conn.remote):
+		// It is a datagram for another address than the socket's own peer.
 	case known:
-		row = conn.peer
-		conn.move(c)
+		conn.move(c, receiving)
+		return conn.peer()
 	case remote.known() || fd.Socket.PeerInode != 0:
-		row = ps.row(fd, remote, ps.listenerOf(fd, fd == c.source))
-		row.Earlier++
-		conn = &connection{peer: row, last: c.Entry}
+		conn = &connection{peerRef: ps.rows.ref(fd, remote, ps.listenerOf(fd, receiving)), last: c.Entry}
 		ps.sockets.put(fd.Inode, conn)
-		conn.move(c)
+		conn.peer().Earlier++
+		conn.move(c, receiving)
+		return conn.peer()
 	case c.moved == 0 && c.failure() == 0:
-		return // it waited for nobody in particular
-	default:
-		row = ps.row(fd, endpoint{}, ps.listenerOf(fd, fd == c.source))
-		charge(&row.Usage, c, c.failure())
+		return nil // It waited for nobody in particular.
 	}
-	row.In += in
-	row.Out += out
-	row.Unmeasured += c.unmeasured
+	unconnected := ps.rows.ref(fd, named, ps.listenerOf(fd, receiving))
+	row := unconnected.peer()
+	charge(&row.Usage, c, c.failure())
+	return row
 }
 
-func (ps *peers) table(most int) *event.Peers {
-	t := &event.Peers{Other: ps.other}
-	for _, row := range ps.rows {
-		if row.Calls > 0 { // not so if all its admissions were identified
-			t.Rows = append(t.Rows, *row)
-		}
+// take returns the digest of a period. The last period also gets the connections
+// whose outcome or client never became known.
+func (ps *peers) take(most int, last bool) *event.Peers {
+	if last {
+		ps.sockets.dropAll()
+		ps.accepted.dropAll()
 	}
-	slices.SortFunc(t.Rows, func(a, b event.Peer) int {
-		return cmp.Or(cmp.Compare(event.SumErrnos(b.Failed), event.SumErrnos(a.Failed)), cmp.Compare(b.In+b.Out, a.In+a.Out),
-			cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Listener, b.Listener))
-	})
-	var rest []event.Peer
-	t.Rows, rest = cut(t.Rows, most)
-	for _, p := range rest {
-		o := &t.Other
-		o.Connected, o.Unknown, o.Earlier, o.Span = o.Connected+p.Connected, o.Unknown+p.Unknown, o.Earlier+p.Earlier, o.Span+p.Span
-		o.Unmeasured += p.Unmeasured
-		for _, e := range p.Failed {
-			o.Failed = addErrno(o.Failed, e.Errno, e.Count)
-		}
-		merge(&o.Usage, &p.Usage)
-	}
-	return t
+	return ps.rows.take(most)
 }

@@ -33,6 +33,30 @@ type row struct {
 	buckets                  counts[uint32]
 }
 
+// rows is a map that takes no memory until it is used.
+type rows map[rowKey]*row
+
+func (rs *rows) row(key rowKey) *row {
+	r := (*rs)[key]
+	if r == nil {
+		if *rs == nil {
+			*rs = rows{}
+		}
+		r = &row{}
+		(*rs)[key] = r
+	}
+	return r
+}
+
+// sorted returns the rows with the greatest total time first.
+func (rs rows) sorted() (all []event.Row) {
+	for key, r := range rs {
+		all = append(all, r.summed(key))
+	}
+	slices.SortFunc(all, compareRows)
+	return all
+}
+
 // time adds the durations of n calls.
 func (r *row) time(n, total, shortest, longest uint64, squares float64) {
 	if r.timed == 0 || shortest < r.shortest {

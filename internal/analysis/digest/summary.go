@@ -18,8 +18,11 @@ type Options struct {
 	Grouping event.Grouping
 	// Errnos counts each error by itself (--errno-summary).
 	Errnos bool
-	// Histograms adds percentiles and bins (--histogram).
+	// Histograms adds percentiles and bins (--histogram), and the latencies of return probes.
 	Histograms bool
+	// CallSites also counts the events by their stacks (-k). Calls that the kernel
+	// counts have none.
+	CallSites bool
 	// Runtimes says that Kernel reports CPU time (--sched).
 	Runtimes bool
 	// MaxRows cuts each table (--max-summary); 0 keeps all.
@@ -28,6 +31,9 @@ type Options struct {
 	// Kernel, if not nil, is asked once, just before the end, for what was counted
 	// without becoming an event. add keeps nothing that it is given.
 	Kernel func(add func(*event.Tally)) error
+	// KernelBefore, if not nil, is asked at the start of each period for what was
+	// counted in the earlier ones. Neither it nor Kernel reports those counts again.
+	KernelBefore func(period uint64, add func(*event.Tally)) error
 	// CgroupPath, if not nil, names a cgroup, or returns "".
 	CgroupPath func(id uint64) string
 }
@@ -54,6 +60,9 @@ type Summary struct {
 	recent *group
 	// ended has the last names of subjects that the kernel may yet report.
 	ended map[subject]naming
+	sites *sites // or nil
+	// events counts those in the tables that have been written.
+	events uint64
 }
 
 // maxEnded bounds Summary.ended, as most of a machine's threads may make no
@@ -66,7 +75,11 @@ func NewSummary(next event.Sink, d *decode.Decoder, o Options) *Summary {
 	if !o.Lines {
 		lines = event.Ignore{}
 	}
-	return &Summary{Sink: lines, next: next, decoder: d, options: o, groups: map[subject]*group{}, ended: map[subject]naming{}}
+	s := &Summary{Sink: lines, next: next, decoder: d, options: o, groups: map[subject]*group{}, ended: map[subject]naming{}}
+	if o.CallSites {
+		s.sites = newSites()
+	}
+	return s
 }
 
 func (s *Summary) Begin(h *event.Header) {
@@ -82,7 +95,15 @@ func (s *Summary) Finish(c *event.Call) {
 }
 
 func (s *Summary) Sample(sample *event.Sample) {
-	s.group(&sample.Task, sample.Cgroup, sample.Time).hit(sample.Source)
+	g, name := s.group(&sample.Task, sample.Cgroup, sample.Time), rowKey{name: sample.Source.Name}
+	g.hit(sample.Source)
+	ns, timed := sample.Duration()
+	if s.options.Histograms && sample.Source.Kind == event.ProbeReturn {
+		s.addEvent(g.returns.row(name), 0, ns, timed, true)
+	}
+	if s.sites != nil && sample.Source.MaxFrames > 0 {
+		s.addEvent(s.sites.row(g, name, &sample.Stack), 0, ns, timed, false)
+	}
 	s.Sink.Sample(sample)
 }
 
@@ -104,23 +125,51 @@ func (s *Summary) End(t *event.Totals) error {
 			return cmp.Or(s.next.Advance(0), fmt.Errorf("read the kernel's counts: %w", err))
 		}
 	}
-	tables := s.tables()
-	if !s.options.Lines {
-		t.Events = tables.Events
+	if s.write(); !s.options.Lines {
+		t.Events = s.events
 	}
-	s.next.Summary(tables)
 	return s.next.End(t)
 }
 
+// endPeriod writes the tables of the periods before the next one.
+func (s *Summary) endPeriod(next uint64) error {
+	if s.options.KernelBefore != nil {
+		if err := s.options.KernelBefore(next, s.add); err != nil {
+			return fmt.Errorf("read the kernel's counts: %w", err)
+		}
+	}
+	s.write()
+	return nil
+}
+
+// write passes the tables on, and starts new ones.
+func (s *Summary) write() {
+	tables := s.tables()
+	s.events += tables.Events
+	s.groups, s.ended, s.recent = map[subject]*group{}, map[subject]naming{}, nil
+	s.next.Summary(tables)
+}
+
 func (s *Summary) count(c *event.Call) {
-	r := s.row(s.group(&c.Task, c.Cgroup, c.Entry), c)
-	r.calls++
-	if errno := c.Errno(); errno != 0 {
+	g, name := s.group(&c.Task, c.Cgroup, c.Entry), s.nameOf(c)
+	ns, timed := c.Duration()
+	s.addEvent(g.rows.row(name), c.Errno(), ns, timed, true)
+	if s.sites != nil {
+		s.addEvent(s.sites.row(g, name, &c.Stack), c.Errno(), ns, timed, false)
+	}
+}
+
+// addEvent counts one call or hit. timed says that ns is its duration, and binned
+// that the row may have a histogram.
+func (s *Summary) addEvent(r *row, errno int, ns uint64, timed, binned bool) {
+	if r.calls++; errno != 0 {
 		r.errors++
 		s.addErrno(r, errno, 1)
 	}
-	if ns, known := c.Duration(); known {
+	if timed {
 		r.time(1, ns, ns, ns, float64(ns)*float64(ns))
+	}
+	if timed && binned {
 		s.addBucket(r, event.Bucket(ns), 1)
 	}
 }
@@ -134,7 +183,7 @@ func (s *Summary) add(t *event.Tally) {
 		return
 	}
 	call := event.Call{ABI: t.ABI, Nr: t.Nr, Args: [6]uint64{uint64(t.Sub)}}
-	r := s.row(s.group(&t.Task, t.Cgroup, t.First), &call)
+	r := s.group(&t.Task, t.Cgroup, t.First).rows.row(s.nameOf(&call))
 	switch t.Kind {
 	case event.TallyTimes:
 		r.calls += t.Count
@@ -159,15 +208,10 @@ func (s *Summary) addBucket(r *row, bucket uint32, n uint64) {
 	}
 }
 
-func (s *Summary) row(g *group, c *event.Call) *row {
+func (s *Summary) nameOf(c *event.Call) rowKey {
 	key := rowKey{name: s.decoder.Name(c), uring: c.Uring}
 	if !c.Uring && c.ABI != s.native {
 		key.abi = c.ABI.String()
 	}
-	r := g.rows[key]
-	if r == nil {
-		r = &row{}
-		g.rows[key] = r
-	}
-	return r
+	return key
 }

@@ -21,9 +21,14 @@ func merge(into, u *event.Usage) {
 	into.In += u.In
 	into.Out += u.Out
 	into.Time += u.Time
-	for _, e := range u.Errors {
-		into.Errors = addErrno(into.Errors, e.Errno, e.Count)
+	into.Errors = addErrnos(into.Errors, u.Errors)
+}
+
+func addErrnos(counts, more []event.ErrnoCount) []event.ErrnoCount {
+	for _, e := range more {
+		counts = addErrno(counts, e.Errno, e.Count)
 	}
+	return counts
 }
 
 // addErrno keeps counts in order of number.

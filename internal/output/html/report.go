@@ -68,7 +68,7 @@ func (p *page) report(t *event.Totals) object {
 	if d.Files.Other.Calls > 0 {
 		r["otherFiles"] = file(&d.Files.Other)
 	}
-	if d.Peers.Other.Calls > 0 {
+	if d.Peers.Other.Used() {
 		r["otherPeers"] = peer(&d.Peers.Other)
 	}
 	return r
@@ -85,6 +85,9 @@ func (p *page) example(e *event.Example) object {
 
 func (p *page) failure(f *event.Failure) object {
 	_, message := abi.Errno(f.Errno)
+	if f.Partial {
+		message += " (" + output.PartialRow + ")"
+	}
 	return object{"name": f.Name, "errno": output.ErrnoName(f.Errno), "message": message, "count": f.Count, "examples": each(f.Examples, p.example)}
 }
 
@@ -99,13 +102,13 @@ func (p *page) process(row *event.Process) object {
 func file(f *event.UsedFile) object {
 	return object{
 		"path": clip(output.FilePath(f)), "opens": f.Opens, "calls": f.Calls, "read": f.In, "written": f.Out,
-		"time": f.Time, "errors": output.Errnos(f.Errors),
+		"time": f.Time, "errors": output.FileRemarks(f),
 	}
 }
 
 func name(n *event.SoughtName) object {
 	return object{
-		"name": visible(n.Name), "misses": n.Misses, "by": visible(n.Comm), "found": visible(n.Found), "more": n.More,
+		"name": visible(n.Name) + output.NameRemark(n), "misses": n.Misses, "by": visible(n.Comm), "found": visible(n.Found), "more": n.More,
 		"tried": each(n.Tried, func(path *string) string { return visible(*path) }),
 	}
 }

@@ -56,10 +56,10 @@ func appendDescriptor(b []byte, fd *event.FD) []byte {
 }
 
 func appendSocket(b []byte, fd *event.FD) []byte {
-	if protocol := output.Protocol(&fd.Socket); protocol != "" {
+	if protocol := fd.Socket.ProtocolName(); protocol != "" {
 		b = appendWord(append(b, `,"protocol":`...), protocol)
 	}
-	local, peer := output.Endpoints(&fd.Socket)
+	local, peer := fd.Socket.Endpoints()
 	b = appendEndpoint(b, `,"local":`, local)
 	b = appendEndpoint(b, `,"peer":`, peer)
 	if len(fd.Name) > 0 {

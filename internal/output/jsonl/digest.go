@@ -19,7 +19,7 @@ func (s *sink) Digest(d *event.Digest) {
 		s.peers(d.Peers)
 	}
 	b := fmt.Appendf(s.begin(`{"type":"digest"`, d.Start), `,"duration_ns":%d,"filtered":%t,"lossy":%t`, d.End-d.Start, d.Filtered, d.Lossy)
-	s.end(appendUnlessZero(b, `,"on_registered_files":`, d.Registered))
+	s.endRow(appendUnlessZero(b, `,"on_registered_files":`, d.Registered))
 }
 
 func (s *sink) row(opening string) []byte { return append(s.out.Bytes(), opening...) }
@@ -38,10 +38,10 @@ func (s *sink) processes(t *event.Processes) {
 			b = fmt.Appendf(appendSignal(append(b, `,"signal":`...), status.Signal()), `,"core_dumped":%t`, status.CoreDumped())
 		}
 		b = appendEach(b, `,"commands":[`, p.Commands, s.appendCommand, ']')
-		s.end(appendUnlessZero(b, `,"commands_folded":`, p.OtherCommands))
+		s.endRow(appendUnlessZero(b, `,"commands_folded":`, p.OtherCommands))
 	}
 	if t.Other > 0 {
-		s.end(fmt.Appendf(s.row(`{"type":"folded","of":"process"`), `,"count":%d,"failed":%d`, t.Other, t.OtherFailed))
+		s.endRow(fmt.Appendf(s.row(`{"type":"folded","of":"process"`), `,"count":%d,"failed":%d`, t.Other, t.OtherFailed))
 	}
 }
 
@@ -64,15 +64,15 @@ func (s *sink) files(t *event.Files) {
 		if f.Cut {
 			b = append(b, `,"path_cut":true`...)
 		}
-		s.end(appendFile(b, f))
+		s.endRow(appendFile(b, f))
 	}
 	if t.Other.Calls > 0 {
-		s.end(appendFile(s.row(`{"type":"folded","of":"file"`), &t.Other))
+		s.endRow(appendFile(s.row(`{"type":"folded","of":"file"`), &t.Other))
 	}
 	s.names(`{"type":"searched","name":`, t.Searched)
 	s.names(`{"type":"missing","name":`, t.Missing)
 	if t.OtherMisses > 0 {
-		s.end(output.AppendUint(s.row(`{"type":"folded","of":"name","misses":`), t.OtherMisses))
+		s.endRow(output.AppendUint(s.row(`{"type":"folded","of":"name","misses":`), t.OtherMisses))
 	}
 }
 
@@ -86,7 +86,7 @@ func (s *sink) names(opening string, names []event.SoughtName) {
 		if b = appendStrings(appendComm(b, []byte(n.Comm)), `,"tried":[`, n.Tried); n.More {
 			b = append(b, `,"tried_cut":true`...)
 		}
-		s.end(appendUnlessEmpty(b, `,"found":`, n.Found))
+		s.endRow(appendPartial(appendUnlessEmpty(b, `,"found":`, n.Found), n.Partial))
 	}
 }
 
@@ -94,10 +94,10 @@ func (s *sink) peers(t *event.Peers) {
 	for i := range t.Rows {
 		p := &t.Rows[i]
 		b := appendUnlessEmpty(appendWord(s.row(`{"type":"peer","protocol":`), p.Protocol), `,"address":`, p.Address)
-		s.end(appendPeer(appendUnlessEmpty(b, `,"listener":`, p.Listener), p))
+		s.endRow(appendPeer(appendUnlessEmpty(b, `,"listener":`, p.Listener), p))
 	}
-	if t.Other.Calls > 0 {
-		s.end(appendPeer(s.row(`{"type":"folded","of":"peer"`), &t.Other))
+	if t.Other.Used() {
+		s.endRow(appendPeer(s.row(`{"type":"folded","of":"peer"`), &t.Other))
 	}
 }
 
@@ -109,6 +109,7 @@ func appendPeer(b []byte, p *event.Peer) []byte {
 }
 
 func appendUsage(b []byte, u *event.Usage) []byte {
+	b = appendPartial(b, u.Partial)
 	return appendErrnos(fmt.Appendf(b, `,"calls":%d,"total_ns":%d`, u.Calls, u.Time), `,"errnos":{`, u.Errors)
 }
 

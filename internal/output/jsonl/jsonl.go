@@ -34,6 +34,8 @@ type sink struct {
 	options Options
 	values  writer
 	header  event.Header
+	// periodKey is added to the objects of the tables, if there are periods.
+	periodKey string
 
 	task     event.Task // of the last object
 	taskKeys []byte

@@ -7,6 +7,15 @@ import (
 	"sysreel/internal/output"
 )
 
+// Period writes an object for the period, and has its number added to those of its tables.
+func (s *sink) Period(p *event.Period) {
+	s.periodKey = fmt.Sprintf(`,"period":%d`, p.Number)
+	s.endRow(fmt.Appendf(s.begin(`{"type":"period"`, p.Start), `,"duration_ns":%d,"lossy":%t`, p.End-p.Start, p.Lossy))
+}
+
+// endRow ends an object that belongs to a table.
+func (s *sink) endRow(b []byte) { s.end(append(b, s.periodKey...)) }
+
 // Summary writes an object for each group, so that no line grows with the
 // number of threads.
 func (s *sink) Summary(summary *event.Summary) {
@@ -26,8 +35,24 @@ func (s *sink) Summary(summary *event.Summary) {
 				return fmt.Appendf(escaper.Quote(b, []byte(h.Name)), ":%d", h.Count)
 			}, '}')
 		}
-		s.end(b)
+		if len(g.Returns) > 0 {
+			b = appendEach(b, `,"returns":[`, g.Returns, appendRow, ']')
+		}
+		s.endRow(appendUnlessZero(b, `,"call_sites_folded":`, g.FoldedSiteEvents))
+		for i := range g.Sites {
+			site := &g.Sites[i]
+			b = appendSubject(append(s.out.Bytes(), `{"type":"call_site"`...), summary.Grouping, g)
+			b = appendStack(appendRowKeys(append(b, ','), &site.Row), &site.Stack)
+			s.endRow(appendPartial(b, site.Partial))
+		}
 	}
+}
+
+func appendPartial(b []byte, partial bool) []byte {
+	if partial {
+		return append(b, `,"partial":true`...)
+	}
+	return b
 }
 
 func appendSubject(b []byte, by event.Grouping, g *event.Group) []byte {
@@ -44,8 +69,10 @@ func appendSubject(b []byte, by event.Grouping, g *event.Group) []byte {
 	return b
 }
 
-func appendRow(b []byte, r *event.Row) []byte {
-	b = appendWord(append(b, `{"name":`...), r.Name)
+func appendRow(b []byte, r *event.Row) []byte { return append(appendRowKeys(append(b, '{'), r), '}') }
+
+func appendRowKeys(b []byte, r *event.Row) []byte {
+	b = escaper.Quote(append(b, `"name":`...), []byte(r.Name))
 	if r.Uring {
 		b = append(b, `,"io_uring":true`...)
 	}
@@ -68,7 +95,7 @@ func appendRow(b []byte, r *event.Row) []byte {
 			return fmt.Appendf(b, `{"min_ns":%d,"max_ns":%d,"count":%d}`, bin.Low, bin.High, bin.Count)
 		}, ']')
 	}
-	return append(b, '}')
+	return b
 }
 
 func appendPercentile(b []byte, name string, p event.Percentile) []byte {

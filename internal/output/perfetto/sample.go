@@ -3,7 +3,6 @@ package perfetto
 import (
 	"sysreel/internal/event"
 	"sysreel/internal/output"
-	"sysreel/internal/output/text"
 )
 
 func (s *sink) Sample(sample *event.Sample) {
@@ -65,7 +64,7 @@ func (s *sink) stack(stack *event.Stack) {
 
 // spellFrame returns such as main+0x1f (/bin/cat) cat.c:7, until the next call.
 func (s *sink) spellFrame(f *event.Frame) []byte {
-	s.spelling = text.AppendFrame(s.spelling[:0], f)
+	s.spelling = output.AppendFrame(s.spelling[:0], f)
 	if f.File != "" {
 		s.spelling = output.Names.AppendString(append(s.spelling, ' '), f.File)
 		s.spelling = output.AppendInt(append(s.spelling, ':'), int64(f.Line))

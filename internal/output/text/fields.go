@@ -1,7 +1,5 @@
 package text
 
-import "sysreel/internal/event"
-
 // Fields is a value.Writer that spells each argument by itself, for a format
 // that has a place of its own for their names.
 type Fields struct {
@@ -44,6 +42,3 @@ func (f *Fields) At(i int) (name string, spelling []byte) {
 	}
 	return f.fields[i].name, f.B[f.fields[i].start:end]
 }
-
-// AppendFrame appends a frame's symbol and object, for such a format too.
-func AppendFrame(b []byte, f *event.Frame) []byte { return appendFrame(b, f) }

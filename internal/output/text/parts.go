@@ -17,5 +17,5 @@ func AppendPending(b []byte, d *decode.Decoder, native abi.ID, c *event.Call) []
 
 // AppendStack appends a line for each frame.
 func AppendStack(b []byte, s *event.Stack, indent string) []byte {
-	return output.AppendStack(b, s, indent, " ", appendFrame)
+	return output.AppendStack(b, s, indent, " ", output.AppendFrame)
 }

@@ -37,14 +37,5 @@ func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 var frameIndent = strings.Repeat(" ", 39)
 
 func appendStack(b []byte, s *event.Stack) []byte {
-	return output.AppendStack(b, s, frameIndent, " ", appendFrame)
-}
-
-func appendFrame(b []byte, f *event.Frame) []byte {
-	if f.Symbol != "" {
-		b = output.AppendSymbol(b, f)
-	} else {
-		b = append(output.AppendOffset(append(b, '['), f), ']')
-	}
-	return append(output.AppendObject(append(b, " ("...), f), ')')
+	return output.AppendStack(b, s, frameIndent, " ", output.AppendFrame)
 }
