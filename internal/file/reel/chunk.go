@@ -94,6 +94,8 @@ type scanner struct {
 	knowsID bool
 	zstd    *zstd.Decoder
 	payload []byte
+	// tried counts the bytes of all the chunks whose headers were sound.
+	tried int64
 }
 
 func newScanner(r io.Reader) (*scanner, error) {
@@ -140,6 +142,10 @@ func (s *scanner) next() (chunk, error) {
 		if c, ok := s.take(); ok {
 			return c, nil
 		}
+		// A damaged chunk is searched for the next one, so its bytes can be read again.
+		if s.tried > maxRereads*(s.offset+maxChunk) {
+			return chunk{}, fmt.Errorf("the file has too many damaged chunks that overlap, before byte %d", s.offset)
+		}
 		if at := bytes.Index(s.window[1:], []byte(chunkSync)); at >= 0 {
 			s.skip(1 + at)
 		} else {
@@ -160,8 +166,15 @@ func (s *scanner) take() (c chunk, ok bool) {
 	}
 	s.id, s.knowsID = id, true
 	end := chunkHeaderSize + int(stored)
-	if !s.fill(end) || le.Uint32(head[24:]) != checksum(s.window[chunkHeaderSize:end]) {
+	if !s.fill(end) {
 		return c, false
+	}
+	if s.tried += int64(end); le.Uint32(head[24:]) != checksum(s.window[chunkHeaderSize:end]) {
+		return c, false
+	}
+	// It grows in few steps, since spare calls may still point into an old one.
+	if int(size) > cap(s.payload) {
+		s.payload = make([]byte, 0, min(2*size, maxChunk))
 	}
 	payload, err := s.zstd.DecodeAll(s.window[chunkHeaderSize:end], s.payload[:0])
 	if err != nil || len(payload) != int(size) {

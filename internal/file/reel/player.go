@@ -32,6 +32,11 @@ type player struct {
 	newest *pending
 	older  map[uint64]*pending
 	spare  []*pending
+	// attached has the calls that went into older during this chunk.
+	attached []*pending
+	usage    usage
+	// refusal says which limit the file has passed, if any.
+	refusal error
 
 	sample event.Sample
 }
@@ -47,6 +52,10 @@ type pending struct {
 	blocked bool
 	// detached says that it no longer refers to a payload.
 	detached bool
+	// size is what it adds to usage.pending while it is in older.
+	size int
+	// index is its place in attached, until it is detached.
+	index int
 }
 
 func (p *player) begin(h *event.Header, sink event.Sink) {
@@ -96,17 +105,19 @@ func (p *player) play(payload []byte) error {
 
 func (p *player) leaveChunk() {
 	p.shelveNewest()
-	for _, c := range p.older {
-		if !c.detached {
-			detach(&c.In)
-			c.detached = true
-		}
+	for _, c := range p.attached {
+		detach(&c.In)
+		c.detached = true
 	}
+	p.attached = p.attached[:0]
 	p.reset()
-	clear(p.symbols)
+	// Clearing a map takes as long as it once was large.
+	if len(p.symbols) > 0 {
+		p.symbols = map[uint64]symbol{}
+	}
 }
 
-// record sends nothing if it finds f bad.
+// record plays one record. It sends nothing if the record is malformed, and sets f.bad.
 func (p *player) record(k kind, time uint64, f *fields) error {
 	switch k {
 	case kindEnter:
@@ -151,8 +162,14 @@ func (p *player) define(k kind, f *fields) {
 		p.symbols[addr] = symbol{string(f.bytes()), f.uint()}
 	case kindCgroup:
 		id := f.uint()
-		p.cgroups[id] = string(f.bytes())
+		path := f.bytes()
+		if _, known := p.cgroups[id]; !known {
+			p.usage.cgroups += cgroupSize
+		}
+		p.usage.cgroups += len(path) - len(p.cgroups[id])
+		p.cgroups[id] = string(path)
 	}
+	p.checkLimits()
 }
 
 func (p *player) other(k kind, time uint64, f *fields) {
@@ -189,6 +206,7 @@ func (p *player) other(k kind, time uint64, f *fields) {
 		t := refer(f, p.threads)
 		if total := f.uint(); !f.bad {
 			p.runtimes = append(p.runtimes, event.Tally{Task: t.Task, Cgroup: t.cgroup, Kind: event.TallyRuntime, Total: total, First: time})
+			p.checkLimits()
 		}
 	}
 }
@@ -233,15 +251,34 @@ func (p *player) newPending(age uint64) *pending {
 func (p *player) retire(c *pending) {
 	if c == p.newest {
 		p.newest = nil
-	} else {
-		delete(p.older, c.number)
+	} else if p.older[c.number] == c {
+		p.unshelve(c)
 	}
-	p.spare = append(p.spare, c)
+	p.recycle(c)
+}
+
+func (p *player) unshelve(c *pending) {
+	delete(p.older, c.number)
+	if p.usage.pending -= c.size; !c.detached {
+		last := p.attached[len(p.attached)-1]
+		p.attached[c.index], last.index = last, c.index
+		p.attached = p.attached[:len(p.attached)-1]
+	}
+}
+
+// recycle keeps a call's memory for the next, unless that would hold much.
+func (p *player) recycle(c *pending) {
+	if len(p.spare) < maxSpare && !c.detached && c.listSize() <= maxSpareSize {
+		p.spare = append(p.spare, c)
+	}
 }
 
 func (p *player) shelveNewest() {
 	if c := p.newest; c != nil {
 		p.older[c.number], p.newest = c, nil
+		c.size, c.index, p.attached = c.memory(), len(p.attached), append(p.attached, c)
+		p.usage.pending += c.size
+		p.checkLimits()
 	}
 }
 
@@ -253,13 +290,13 @@ func (p *player) find(age uint64) *pending {
 	return p.older[p.at.Calls-age]
 }
 
-// takePending returns the calls that are, oldest first, and forgets them.
+// takePending returns the pending calls, oldest first, and forgets them.
 func (p *player) takePending() (calls []*pending) {
 	p.shelveNewest()
 	for _, number := range slices.Sorted(maps.Keys(p.older)) {
 		calls = append(calls, p.older[number])
 	}
-	clear(p.older)
+	p.older, p.attached, p.usage.pending = map[uint64]*pending{}, p.attached[:0], 0
 	return calls
 }
 
@@ -304,8 +341,9 @@ func (p *player) whole(time uint64, f *fields) {
 	c := p.find(age)
 	if c != nil {
 		c.Ret, c.Child = read.Ret, read.Child
+		read.detached = c.detached // It takes over the copies.
 		c.In, c.Out, read.In, read.Out = read.In, read.Out, c.In, c.Out
-		p.spare = append(p.spare, read)
+		p.recycle(read)
 	} else {
 		c = read
 		ret, out := c.Ret, c.Out

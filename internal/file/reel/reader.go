@@ -1,6 +1,7 @@
 package reel
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,7 +9,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// Reader plays a reel, in memory that grows only with the calls that are pending at once.
+// Reader plays a reel, in bounded memory. It refuses a file that passes the limits in limits.go.
 type Reader struct {
 	Info
 	// Flaws says, after Play, in what ways the file is cut or damaged. Each was
@@ -112,6 +113,8 @@ func (r *Reader) Play(sink event.Sink) (event.Totals, error) {
 			continue
 		}
 		switch err := p.play(c.payload); {
+		case p.refusal != nil:
+			return p.totals, cmp.Or(sink.Advance(p.now), p.refusal)
 		case errors.Is(err, errMalformed):
 			r.flaw("the chunk at byte %d of the file is damaged, and was skipped", c.offset)
 		case err != nil:

@@ -35,7 +35,7 @@ type recorder struct {
 	from    position // of the open chunk
 	at      position
 	now     uint64 // of the last Advance
-	stirred bool   // since the last record of one
+	changed bool   // whether there has been a record since the last Advance record
 
 	// slots has the pending calls, each of which has its index as its Mark.
 	slots []slot
@@ -81,7 +81,7 @@ func (r *recorder) Begin(h *event.Header) {
 
 // prepare comes before each record, and sees to it that a chunk with room is open.
 func (r *recorder) prepare() {
-	if r.stirred = true; r.size() >= r.limit {
+	if r.changed = true; r.size() >= r.limit {
 		r.seal()
 	}
 	if r.size() == 0 {
@@ -200,10 +200,10 @@ func (*recorder) Summary(*event.Summary) {}
 
 // advance adds nothing while the targets are idle.
 func (r *recorder) advance(now uint64) {
-	if r.now = max(r.now, now); r.stirred {
+	if r.now = max(r.now, now); r.changed {
 		r.prepare()
 		r.add(kindAdvance, r.now, nil)
-		r.stirred = false
+		r.changed = false
 	}
 }
 
@@ -229,7 +229,7 @@ func (r *recorder) end() error {
 	return nil
 }
 
-// pending returns the calls that are, oldest first.
+// pending returns the pending calls, oldest first.
 func (r *recorder) pending() []slot {
 	slots := slices.DeleteFunc(slices.Clone(r.slots), func(s slot) bool { return s.call == nil })
 	slices.SortFunc(slots, func(a, b slot) int { return cmp.Compare(a.number, b.number) })
