@@ -59,7 +59,7 @@ type Call struct {
 	UserData uint64
 
 	// Mark belongs to the sink; others may only compare it with ShownUnfinished.
-	// It is zero at Enter.
+	// At Enter it is zero or KeepWhole.
 	Mark uint64
 }
 

@@ -54,6 +54,10 @@ const BlockedAfter = 100e6
 // without a result. Its end will take a line of its own.
 const ShownUnfinished = math.MaxUint64
 
+// KeepWhole is the Mark with which a call may come to Enter. It asks the format to
+// show the call as unfinished only if it blocks, and not because other lines wait.
+const KeepWhole = math.MaxUint64 - 1
+
 // Header describes a trace as a whole.
 type Header struct {
 	ABI      abi.ID // the kernel's own

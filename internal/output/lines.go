@@ -42,10 +42,10 @@ const (
 
 // slot is a place in the order of lines.
 type slot struct {
-	call       *event.Call // the call that is pending here, or nil
-	at         Place
-	blocked    bool
-	start, end int // the line in Lines.held, once call is nil
+	call               *event.Call // the call that is pending here, or nil
+	at                 Place
+	blocked, keepWhole bool
+	start, end         int // the line in Lines.held, once call is nil
 }
 
 // Lines is the event.Sink of a format that prints calls in order of entry.
@@ -85,8 +85,9 @@ func (l *Lines) Begin(h *event.Header) {
 }
 
 func (l *Lines) Enter(c *event.Call) {
+	keepWhole := c.Mark == event.KeepWhole
 	c.Mark = l.tail
-	l.push(slot{call: c, at: l.take(l.placeAt(c.Entry))})
+	l.push(slot{call: c, at: l.take(l.placeAt(c.Entry)), keepWhole: keepWhole})
 }
 
 func (l *Lines) Blocked(c *event.Call) {
@@ -230,7 +231,7 @@ func (l *Lines) release() {
 func (l *Lines) overdue(head *slot) bool {
 	queued := l.tail - l.head
 	return head.blocked ||
-		queued > 1 && l.newest-head.at.Time > patience ||
+		queued > 1 && !head.keepWhole && l.newest-head.at.Time > patience ||
 		queued == maxSlots || l.waiting > maxHeld
 }
 

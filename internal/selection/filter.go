@@ -7,7 +7,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// filter applies all but MaxEvents.
+// filter applies all the Options but MaxEvents.
 type filter struct {
 	event.Sink
 	decoder *decode.Decoder
@@ -15,13 +15,16 @@ type filter struct {
 	paths   matcher
 
 	on bool
-	// shown has the pending calls that were passed on, as true, and those whose exit
-	// may yet show a path that matches.
+	// warned says that the note about cut paths has been given.
+	warned bool
+	// shown is true for the pending calls that were passed on, and false for those
+	// whose exit may yet reveal a matching path.
 	shown  map[*event.Call]bool
 	events uint64
 }
 
-// flip lets an event work the switch, and reports whether it may be shown.
+// flip turns the trace on or off if the event is a switch, and reports whether the
+// event may be shown.
 func (f *filter) flip(name string) bool {
 	if f.on && name == f.options.SwitchOff || !f.on && name == f.options.SwitchOn {
 		f.on = !f.on
@@ -41,11 +44,21 @@ func (f *filter) Enter(c *event.Call) {
 }
 
 func (f *filter) wanted(c *event.Call) bool {
-	return len(f.options.Paths) == 0 || f.paths.match(f.options.Paths, f.decoder, c)
+	if len(f.options.Paths) == 0 || f.paths.match(f.options.Paths, f.decoder, c) {
+		return true
+	}
+	if f.paths.unsure && !f.warned {
+		f.warned = true
+		f.Note(&event.Note{Time: max(c.Entry, c.Exit), Text: cutPathNote})
+	}
+	return f.paths.unsure
 }
 
-// undecided reports whether a call that waits has a string, perhaps a path that
-// matches, which can be read only at its exit. It is passed on, since that may never come.
+const cutPathNote = "the start of some paths is not known, so the filter on paths cannot tell whether they match: their calls are kept"
+
+// undecided reports whether a call without a result has a string that could not be
+// read yet, and that may be a matching path. Such a call is passed on, since the
+// exit at which the string would be read may never come.
 func undecided(c *event.Call) bool {
 	return c.Outcome != event.Returned &&
 		slices.ContainsFunc(c.In.Regions, func(r event.Region) bool { return r.Form == event.String && r.Fault })
@@ -101,7 +114,7 @@ func (f *filter) Exit(e *event.Exit) {
 	}
 }
 
-// End keeps every loss: nobody knows whether what was lost would have been shown.
+// End keeps every loss, since the lost events might have been shown.
 func (f *filter) End(t *event.Totals) error {
 	t.Events = f.events
 	return f.Sink.End(t)

@@ -15,8 +15,8 @@ import (
 	"sysreel/internal/event"
 )
 
-// Glob matches absolute paths. It is a pattern of path.Match in which, as in the
-// names given to it, NUL stands for the slash: so a star crosses slashes.
+// Glob matches absolute paths. It is a pattern for path.Match with a NUL in place
+// of each slash. Paths are changed in the same way, so that a star matches slashes too.
 type Glob string
 
 const metacharacters = `*?[\`
@@ -85,14 +85,18 @@ func withoutLinks(pattern string) string {
 	return pattern
 }
 
-// matcher holds the buffers that matching uses again.
+// matcher holds the buffers that matching reuses.
 type matcher struct {
 	paths []decode.Path
 	name  []byte
+	// unsure says, after a match has failed, that a glob might have matched a path
+	// whose start was cut off.
+	unsure bool
 }
 
 // match reports whether a glob matches a file that c is so far known to concern.
 func (m *matcher) match(globs []Glob, d *decode.Decoder, c *event.Call) bool {
+	m.unsure = false
 	for _, fds := range [...][]event.FD{c.In.FDs, c.Out.FDs} {
 		for i := range fds {
 			// The working directory is no argument, only the start of one.
@@ -121,13 +125,13 @@ func hasPath(fd *event.FD) bool {
 const unknownStart = "..."
 
 func (m *matcher) matchPath(globs []Glob, dir *event.FD, name []byte) bool {
-	b := m.name[:0]
+	b, cut := m.name[:0], false
 	switch {
 	case len(name) > 0 && name[0] == '/':
 	case dir == nil:
 		b = append(b, unknownStart...)
 	case dir.Cut || dir.Name[0] != '/':
-		b = appendComponents(append(b, unknownStart...), dir.Name)
+		b, cut = appendComponents(append(b, unknownStart...), dir.Name), dir.Cut
 	default:
 		b = appendComponents(b, dir.Name)
 	}
@@ -139,8 +143,20 @@ func (m *matcher) matchPath(globs []Glob, dir *event.FD, name []byte) bool {
 		if ok, _ := path.Match(string(g), unsafe.String(&b[0], len(b))); ok {
 			return true
 		}
+		m.unsure = m.unsure || cut && g.mayEndIn(b[len(unknownStart):])
 	}
 	return false
+}
+
+// mayEndIn reports whether the glob can match some path that has that end.
+func (g Glob) mayEndIn(end []byte) bool {
+	for i := range len(g) {
+		// Something precedes the end, so the whole glob will do only if it starts with a star.
+		if ok, _ := path.Match(string(g[i:]), unsafe.String(unsafe.SliceData(end), len(end))); ok && (i > 0 || g[0] == '*') {
+			return true
+		}
+	}
+	return len(end) == 0
 }
 
 // appendComponents follows name from the directory in b, by its text alone.

@@ -48,7 +48,7 @@ func play(s event.Sink, script string) {
 		case word == "loss":
 			s.Loss(&event.Loss{Events: 1})
 		case word == "later":
-			_ = s.Advance(uint64(i) * 1e9)
+			_ = s.Advance(outputtest.Start + uint64(i)*1e9)
 		case strings.Contains(word, ":"):
 			s.Sample(&event.Sample{Source: &event.Source{Name: word}})
 		default:
@@ -77,7 +77,8 @@ func TestScripts(t *testing.T) {
 
 		{selection.Options{MaxEvents: 2}, "read exit a:b read signal exit_group loss", "0,1,a:b,stop", 3, 0},
 		{selection.Options{MaxEvents: 2}, "read< read read >", "1,0,stop", 2, 0},
-		{selection.Options{MaxEvents: 1}, "read< ! >", "blocked 0,stop", 0, 0},
+		{selection.Options{MaxEvents: 1}, "read< ! >", "0,stop", 1, 0},
+		{selection.Options{MaxEvents: 1}, "read< ! later later >", "blocked 0,stop", 0, 0},
 		{selection.Options{MaxEvents: 2}, "read< ! > read", "blocked 0,0,stop", 1, 0},
 		{selection.Options{MaxEvents: 1}, "read< later later >", "stop,0", 1, 0},
 		{selection.Options{MaxEvents: 1}, "read< x loss read read", "lost 1,3,stop", 1, 1},
@@ -107,7 +108,7 @@ func TestTheLimitKeepsTheWordOfDamage(t *testing.T) {
 	}
 }
 
-// However the format splits calls that overlap, it prints exactly so many lines.
+// However the calls overlap, there are exactly so many lines, and each has its result.
 func TestMaxEventsCountsLines(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		n, stops := rapid.IntRange(1, 20).Draw(t, "n"), 0
@@ -136,7 +137,7 @@ func TestMaxEventsCountsLines(t *testing.T) {
 				}
 			}
 		})
-		if strings.Count(out, "\n") != n || stops != 1 {
+		if strings.Count(out, "\n") != n || strings.Contains(out, "...") || stops != 1 {
 			t.Fatalf("%d stops after\n%s", stops, out)
 		}
 	})
@@ -201,7 +202,7 @@ func call(name string, args ...any) *event.Call {
 	return c
 }
 
-func pathSieve(t *testing.T, next event.Sink, glob string) event.Sink {
+func pathFilter(t *testing.T, next event.Sink, glob string) event.Sink {
 	t.Helper()
 	globs, err := selection.ParseGlobs([]string{"/none", glob})
 	if err != nil {
@@ -249,6 +250,9 @@ func TestPaths(t *testing.T) {
 		{"*", call("read", event.FD{Kind: event.Anonymous, Name: []byte("[eventfd]")}), false},
 		{"/run/s", call("accept", event.FD{Kind: event.Socket, Name: []byte("/run/s")}), true},
 		{"/end", call("read", event.FD{Name: []byte("/end"), Cut: true}), false},
+		{"/a/*.c", call("read", event.FD{Name: []byte("/b/end.h"), Cut: true}), false},
+		{"/a/*.c", call("read", event.FD{Name: []byte("/b/end.c"), Cut: true}), true},
+		{"/a/*/x", call("openat", 4, "x", event.FD{Number: 4, Name: []byte("/b"), Cut: true}), true},
 		{"*/end", call("read", event.FD{Name: []byte("/end"), Cut: true}), true},
 		{"*.[!c]", call("open", "x.h"), true},
 		{"*.[!c]", call("open", "x.c"), false},
@@ -259,10 +263,10 @@ func TestPaths(t *testing.T) {
 		{dir + "/link/new/*", call("open", dir+"/link/new/x"), true},
 	} {
 		r := &outputtest.Recorder{T: t}
-		s := pathSieve(t, r, c.glob)
+		s := pathFilter(t, r, c.glob)
 		s.Enter(c.call)
 		outputtest.Finish(s, c.call, 1, -2)
-		if got := len(r.Log) == 1; got != c.want {
+		if got := len(r.Log) > 0; got != c.want {
 			t.Errorf("%q on %s%v: got %v", c.glob, decoder.Name(c.call), c.call.In.Regions, got)
 		}
 	}
@@ -270,7 +274,7 @@ func TestPaths(t *testing.T) {
 
 func TestReturnedDescriptorMatches(t *testing.T) {
 	r := &outputtest.Recorder{T: t}
-	s, c := pathSieve(t, r, "/real"), call("open", "/link")
+	s, c := pathFilter(t, r, "/real"), call("open", "/link")
 	s.Enter(c)
 	s.Blocked(c)
 	c.Out.FDs = []event.FD{{Number: 4, Name: []byte("/real")}}
@@ -281,7 +285,7 @@ func TestReturnedDescriptorMatches(t *testing.T) {
 }
 
 func TestHidingAllocatesNothing(t *testing.T) {
-	s, c := pathSieve(t, &outputtest.Recorder{T: t}, "/etc/*"), call("openat", 3, "some/long/name/that/fits/no/small/buffer")
+	s, c := pathFilter(t, &outputtest.Recorder{T: t}, "/etc/*"), call("openat", 3, "some/long/name/that/fits/no/small/buffer")
 	if n := testing.AllocsPerRun(100, func() { s.Enter(c); s.Finish(c) }); n != 0 {
 		t.Errorf("%v allocations for each call", n)
 	}
