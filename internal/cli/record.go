@@ -196,7 +196,10 @@ func (f *recordFlags) conclude(r engine.Sampled, err error) (failure bool) {
 	if r.Gaps {
 		text += "; more samples may be missing"
 	}
-	incomplete := r.Lost > 0 || r.Gaps
+	if r.LostMappings {
+		text += "; changes to threads and memory mappings were lost, so some samples have no names"
+	}
+	incomplete := r.Lost > 0 || r.Gaps || r.LostMappings
 	if r.Path != "" && (incomplete || !f.quiet) {
 		say(text)
 	}

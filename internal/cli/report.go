@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"sysreel/internal/analysis/profile"
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/file/outfile"
 	"sysreel/internal/output"
@@ -30,14 +31,6 @@ type reportFlags struct {
 
 // tableFlags apply only to tables.
 var tableFlags = []string{"call-graph", "children", "show-nr-samples", "percent-limit"}
-
-// A reportFormat is a value of --format.
-type reportFormat struct {
-	grain report.Grain
-	write func(*report.Profile, io.Writer) error
-	// oneEvent says that it shows only the first; forFiles, that it is not for terminals.
-	oneEvent, forFiles bool
-}
 
 func reportCommand() *cobra.Command {
 	var f reportFlags
@@ -85,24 +78,33 @@ func (f *reportFlags) run() error {
 	if err != nil {
 		return err
 	}
-	o := report.Options{Selection: f.selection, Grain: format.grain, MaxFrames: f.maxStack}
-	if o.Keys, err = report.ParseKeys(f.sort); err != nil {
+	o, maxFrames := profile.Options{Granularity: format.Granularity}, f.maxStack
+	if o.Keys, err = profile.ParseKeys(f.sort); err != nil {
 		return fmt.Errorf("--sort: %w", err)
 	}
 	if f.format == "text" && !f.table.Callers && !f.table.Children {
-		o.MaxFrames = 1
+		maxFrames = 1
 	}
-	f.sources.Lines = format.grain == report.Addresses
+	f.sources.Lines = format.Granularity == profile.Addresses
 	return f.read(func(file *samples.File) error {
-		p, err := report.Build(file, o)
+		p, err := file.Profile(&f.selection, o, maxFrames)
 		if err != nil {
 			return err
 		}
-		if events := p.Events(); format.oneEvent && len(events) > 1 {
-			say(string(output.Names.AppendString(nil, fmt.Sprintf("showing only %s; -e picks one of %s", events[0], strings.Join(events, ", ")))))
+		if format.OneEvent && len(p.Events) > 1 {
+			say(onlyFirstEvent(p))
 		}
-		return writeTo(f.output, func(w io.Writer) error { return format.write(p, w) })
+		return writeTo(f.output, func(w io.Writer) error { return format.Write(w, p) })
 	})
+}
+
+// onlyFirstEvent is the note for a format that shows one event of several.
+func onlyFirstEvent(p *profile.Profile) string {
+	var names []string
+	for _, e := range p.Events {
+		names = append(names, e.Name)
+	}
+	return output.Names.Escape(fmt.Sprintf("showing only %s; -e picks one of %s", names[0], strings.Join(names, ", ")))
 }
 
 // spareRecording refuses an -o that would replace the input.
@@ -122,21 +124,16 @@ func sameFile(a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(one, other)
 }
 
-func (f *reportFlags) chooseFormat() (format reportFormat, err error) {
-	switch f.format {
-	case "text":
-		format.write = func(p *report.Profile, w io.Writer) error { return p.WriteTables(w, f.table) }
+func (f *reportFlags) chooseFormat() (format report.Format, err error) {
+	if f.format == "text" {
+		format.Write = func(w io.Writer, p *profile.Profile) error { return report.WriteTables(w, p, f.table) }
 		return format, f.settleTable()
-	case "folded":
-		format = reportFormat{grain: report.Names, write: (*report.Profile).WriteFolded, oneEvent: true}
-	case "flamegraph":
-		format = reportFormat{grain: report.Names, write: (*report.Profile).WriteFlameGraph, oneEvent: true, forFiles: true}
-	case "pprof":
-		format = reportFormat{grain: report.Addresses, write: (*report.Profile).WritePprof, forFiles: true}
-	default:
+	}
+	format, known := report.FormatNamed(f.format)
+	if !known {
 		return format, fmt.Errorf("unknown --format %q: use text, flamegraph, folded or pprof", f.format)
 	}
-	if format.forFiles && f.output == "" && outfile.Stdout.IsTerminal() {
+	if format.ForFiles && f.output == "" && outfile.Stdout.IsTerminal() {
 		return format, fmt.Errorf("--format=%s is not for a terminal: name a file with -o", f.format)
 	}
 	return format, f.refuse("--format="+f.format, tableFlags...)

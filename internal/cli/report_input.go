@@ -15,7 +15,6 @@ import (
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/file/outfile"
 	"sysreel/internal/output"
-	"sysreel/internal/output/report"
 	"sysreel/internal/symbol"
 )
 
@@ -23,7 +22,7 @@ import (
 type recordingFlags struct {
 	input     string
 	sources   symbol.Sources
-	selection report.Selection
+	selection samples.Selection
 	maxStack  int
 }
 

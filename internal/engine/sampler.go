@@ -76,6 +76,8 @@ type Sampled struct {
 	perfdata.Tally
 	// Gaps says that more samples are missing, of which there is no count.
 	Gaps bool
+	// LostMappings says that some samples have no names, since changes to threads and mappings were lost.
+	LostMappings bool
 	// Crowded says that a ring has been full, or nearly so.
 	Crowded bool
 	// Path is the file that was written, or "" if it could not be completed.
@@ -203,12 +205,19 @@ func (s *Sampler) createFile(running []int) (err error) {
 	if s.to, err = outfile.Open(s.config.Path); err != nil {
 		return err
 	}
-	if s.file, err = perfdata.NewWriter(s.to, s.recorder.Sources(), &s.about); err != nil {
+	if s.file, err = perfdata.NewWriter(s.to, s.sources(), &s.about); err != nil {
 		return err
 	}
 	s.recorder.Describe(s.file, running, s.config.Synthesis)
 	s.file.EndRound()
 	return s.file.Err()
+}
+
+func (s *Sampler) sources() (sources []perfdata.Source) {
+	for _, d := range s.recorder.Descriptions() {
+		sources = append(sources, perfdata.Source(d))
+	}
+	return sources
 }
 
 // sample returns when the recording is to end.
@@ -241,7 +250,7 @@ func (s *Sampler) sample(ctx context.Context) error {
 		if s.targets.Named() && s.recorder.Ended() {
 			return nil
 		}
-		s.recorder.Drain(s.file)
+		s.recorder.Drain()
 	}
 	return nil
 }
@@ -249,13 +258,17 @@ func (s *Sampler) sample(ctx context.Context) error {
 // finish completes the file.
 func (s *Sampler) finish() error {
 	s.recorder.Stop()
-	s.recorder.Drain(s.file)
-	counts, gaps, err := s.recorder.Counts()
+	s.recorder.Drain()
+	dropped, gaps, err := s.recorder.Dropped()
 	if err != nil {
 		return err
 	}
-	err = errors.Join(s.file.Finish(s.recorder.Sources(), counts), s.to.Close())
-	r := Sampled{Gaps: gaps, Crowded: s.recorder.Crowded(), Path: s.to.Name, Bytes: int64(s.file.Size())}
+	counts := make([]perfdata.Tally, len(dropped))
+	for i, d := range dropped {
+		counts[i] = perfdata.Tally{Filtered: d.Filtered, Lost: d.Lost}
+	}
+	err = errors.Join(s.file.Finish(s.sources(), counts), s.to.Close())
+	r := Sampled{Gaps: gaps, LostMappings: s.recorder.LostMappings(), Crowded: s.recorder.Crowded(), Path: s.to.Name, Bytes: int64(s.file.Size())}
 	for _, c := range counts {
 		r.Kept, r.Filtered, r.Lost = r.Kept+c.Kept, r.Filtered+c.Filtered, r.Lost+c.Lost
 	}

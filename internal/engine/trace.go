@@ -253,7 +253,7 @@ func explainNotFound(err error) error {
 
 // write returns at the end of the trace.
 func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
-	resolver := symbol.NewResolver(t.files)
+	resolver := symbol.NewLive(t.files)
 	from := &feed{
 		decoder: t.decoder, kernelSymbol: resolver.KernelSymbol, tallies: t.session.Tallies,
 		stop: t.session.Stop, noSyscalls: !t.selected.AnySyscalls,

@@ -75,6 +75,11 @@ type Mapping struct {
 	Executable          bool
 	Device, Inode       uint64 // as stat gives them; 0 for anonymous memory
 	Path                string // in the process's mount namespace, or such as "[stack]"
+	// Time is when the mapping was made, or 0 if it was found later.
+	Time uint64
+	// Only recordings have the inode's generation, or the bytes of the file's build id.
+	Generation uint64
+	BuildID    string
 }
 
 // Resolver names addresses. It is told of mappings and asked in time order.

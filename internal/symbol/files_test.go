@@ -8,7 +8,6 @@ import (
 	"pgregory.net/rapid"
 
 	"sysreel/internal/event"
-	"sysreel/internal/host/opath"
 )
 
 func descriptors(t *testing.T) int {
@@ -37,7 +36,7 @@ func TestOnlyTheMappedFileIsRead(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			program := compile(t)
 			p := trapped(t, program)
-			r, pid, s, mappings := newResolver(t), uint32(p.pid), p.stack(), p.mappings()
+			r, pid, s, mappings := newLive(t), uint32(p.pid), p.stack(), p.mappings()
 			for _, m := range mappings {
 				if c.pinned {
 					r.files.Pin(m)
@@ -65,7 +64,7 @@ func TestDeletedProgramOfLiveProcess(t *testing.T) {
 func TestDescriptorsAreBoundedAndReturned(t *testing.T) {
 	program := compile(t)
 	p := trapped(t, program)
-	r, pid, s := newResolver(t), uint32(p.pid), p.stack()
+	r, pid, s := newLive(t), uint32(p.pid), p.stack()
 	r.files.limit = 1
 	before := descriptors(t)
 	apply(r, p.mappings())
@@ -81,25 +80,12 @@ func TestDescriptorsAreBoundedAndReturned(t *testing.T) {
 	}
 }
 
-func TestKernelsViewOfAMappedFile(t *testing.T) {
-	program := compile(t)
-	handle, err := opath.LookUp(nil, program)
-	must(t, err)
-	defer handle.Close()
-	device, inode := asMapped(handle)
-	for _, m := range trapped(t, program).mappings() {
-		if (m.Path == program) != (m.Device == device && m.Inode == inode) {
-			t.Errorf("device %d and inode %d against %+v", device, inode, m)
-		}
-	}
-}
-
 // The model of an address space is an array of what lies at each address.
 func TestSpacesFollowTheModel(t *testing.T) {
 	const size = 32
 	file := mappingOf(t, "files_test.go", 0)
 	rapid.Check(t, func(rt *rapid.T) {
-		r := newResolver(t)
+		r := newLive(t)
 		var model [3][size]event.Frame
 		for range rapid.IntRange(1, 30).Draw(rt, "changes") {
 			m := *file

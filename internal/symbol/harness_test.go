@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
+	"sysreel/internal/host/procfs"
 )
 
 func must(t testing.TB, err error) {
@@ -38,10 +39,10 @@ func compile(t testing.TB, flags ...string) string {
 	return program
 }
 
-func newResolver(t testing.TB) *Resolver {
+func newLive(t testing.TB) *Live {
 	files := NewFiles()
 	t.Cleanup(func() { files.Close() })
-	return NewResolver(files)
+	return NewLive(files)
 }
 
 // A tracee is a program that is stopped under ptrace.
@@ -98,31 +99,24 @@ func (p *tracee) kill() {
 }
 
 func (p *tracee) mappings() []*event.Mapping {
-	maps, err := os.ReadFile(procPath(uint32(p.pid), "maps"))
-	must(p, err)
 	var all []*event.Mapping
-	for line := range strings.Lines(string(maps)) {
-		m := &event.Mapping{PID: uint32(p.pid)}
-		var end uint64
-		var major, minor uint32
-		var access string
-		_, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &end, &access, &m.Offset, &major, &minor, &m.Inode)
-		must(p, err)
-		m.Size, m.Executable, m.Device = end-m.Start, access[2] == 'x', unix.Mkdev(major, minor)
-		m.Path = strings.Join(strings.Fields(line)[5:], " ")
-		all = append(all, m)
+	for _, m := range procfs.Mappings(p.pid) {
+		all = append(all, &event.Mapping{
+			PID: uint32(p.pid), Start: m.Start, Size: m.End - m.Start, Offset: m.Offset,
+			Executable: m.Executable, Device: m.Device, Inode: m.Inode, Path: m.Path,
+		})
 	}
 	return all
 }
 
 // resolver returns one that knows the program's mappings.
-func (p *tracee) resolver() *Resolver {
-	r := newResolver(p)
+func (p *tracee) resolver() *Live {
+	r := newLive(p)
 	apply(r, p.mappings())
 	return r
 }
 
-func apply(r *Resolver, mappings []*event.Mapping) {
+func apply(r *Live, mappings []*event.Mapping) {
 	for _, m := range mappings {
 		r.Map(m)
 	}
@@ -135,7 +129,7 @@ func (p *tracee) stack() *event.Stack {
 	words := unsafe.Slice((*uint64)(unsafe.Pointer(&regs)), unsafe.Sizeof(regs)/8)
 	at := map[string][4]int{"amd64": {16, 19, 4, 14}, "arm64": {32, 31, 29, 30}}[runtime.GOARCH]
 	s := &event.Stack{PC: words[at[0]], SP: words[at[1]], FP: words[at[2]], LR: words[at[3]], MaxFrames: 64}
-	mem, err := os.Open(procPath(uint32(p.pid), "mem"))
+	mem, err := os.Open(fmt.Sprintf("/proc/%d/mem", p.pid))
 	must(p, err)
 	defer mem.Close()
 	s.Memory = make([]byte, 64<<10)
@@ -148,7 +142,7 @@ func (p *tracee) stack() *event.Stack {
 func named(s *event.Stack, program string) string {
 	var names []string
 	for _, f := range s.Frames {
-		if f.Object == program && f.Symbol != "" {
+		if f.Object == program && f.Symbol != "" && !strings.HasSuffix(f.Symbol, "@plt") {
 			names = append(names, f.Symbol)
 		}
 	}

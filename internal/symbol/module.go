@@ -2,12 +2,19 @@ package symbol
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/hex"
 	"io"
 	"iter"
 	"os"
+	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"sysreel/internal/binary/object"
+	"sysreel/internal/binary/unwind"
+	"sysreel/internal/host/mapfile"
 	"sysreel/internal/host/opath"
 )
 
@@ -16,24 +23,31 @@ import (
 const (
 	tableBudget = 512 << 20
 	siteBudget  = 64 << 20
-	maxIdle     = 1024 // modules that nothing maps
 )
 
 // A module is what is known of one version of a file, for all processes that map it.
 type module struct {
-	version version
+	path    string
+	version mapfile.Version
+	buildID string
 	image   []byte // of a vDSO
-	pins    int
+	// Its separate debug file is looked for in root or under prefix, and then in our own root.
+	root   *mapfile.Root
+	prefix string
+
+	pins     int           // in a live trace
+	recorded *recordedFile // in a recording
 
 	object *object.Object
 	broken bool
-	size   int // of object
+	size   int    // of object
+	used   uint64 // when it was last consulted
 	sites  map[siteKey]*site
 
-	// The file is open only while something is looked up.
-	files *Files
-	pin   *pin
-	file  *os.File
+	// finder opens file for region, which is set while the module is consulted.
+	finder finder
+	region *region
+	file   *os.File
 }
 
 // A siteKey is an offset into the file, shifted left, and an object.Role.
@@ -43,6 +57,7 @@ type siteKey uint64
 type site struct {
 	object.Site
 	offset uint64
+	arch   *unwind.Arch // of Rule
 }
 
 var unknownSite = new(site)
@@ -53,82 +68,78 @@ func (m *module) ReadAt(p []byte, offset int64) (int, error) {
 		return bytes.NewReader(m.image).ReadAt(p, offset)
 	}
 	if m.file == nil {
-		if m.file = m.files.open(m.pin); m.file == nil {
+		if m.file = m.finder.open(m.region); m.file == nil {
 			return 0, os.ErrNotExist
 		}
 	}
 	n, err := m.file.ReadAt(p, offset)
-	if !m.version.describes(m.file) {
+	if !m.version.Describes(m.file) {
 		return 0, os.ErrNotExist
 	}
 	return n, err
 }
 
 // Path implements object.Source.
-func (m *module) Path() string {
-	if m.image != nil {
-		return vdsoName
-	}
-	return m.pin.mapping.Path
-}
+func (m *module) Path() string { return m.path }
 
-// Others implements object.Source: it looks in the process's root and then in ours.
+// Others implements object.Source.
 func (m *module) Others(path string) iter.Seq[io.ReaderAt] {
-	roots := []*root{nil}
-	if m.pin != nil && m.pin.root != nil {
-		roots = []*root{m.pin.root, nil}
-	}
+	places := slices.Compact([]mapfile.Candidate{{Root: m.root, Path: filepath.Join(m.prefix, path)}, {Path: path}})
 	return func(yield func(io.ReaderAt) bool) {
-		for _, r := range roots {
-			f, err := opath.Open(r.directory(), path)
-			if err != nil {
-				continue
-			}
-			more := yield(f)
-			f.Close()
-			if !more {
-				return
+		for _, c := range places {
+			if f := openRegular(c.Root.Dir(), c.Path); f != nil {
+				more := yield(f)
+				if f.Close(); !more {
+					return
+				}
 			}
 		}
 	}
 }
 
-// modules is the cache of modules.
+// openRegular opens a path that a target or a hostile recording has chosen, or returns nil.
+func openRegular(root *os.File, path string) *os.File {
+	handle, err := opath.LookUp(root, path)
+	if err != nil {
+		return nil
+	}
+	defer handle.Close()
+	// Reading one of the kernel's own files can have effects.
+	var fs unix.Statfs_t
+	if unix.Fstatfs(int(handle.Fd()), &fs) != nil || fs.Type == unix.SYSFS_MAGIC || fs.Type == unix.PROC_SUPER_MAGIC {
+		return nil
+	}
+	f, _ := opath.Reopen(handle)
+	return f
+}
+
+// modules reads modules, and bounds the memory of what it has read.
 type modules struct {
-	files     *Files
-	byVersion map[version]*module
-	vdsos     [2]*module // for 64 and 32 bits
-	idle      []*module  // oldest first
-	loaded    []*module  // with an object, least recently used first
+	finder  finder
+	noLines bool
+	// maxOpen is how many files may stay open. At 0, each is closed when it has been consulted.
+	maxOpen int
+
+	loaded    []*module // those with an object
+	withSites []*module
+	clock     uint64
 
 	tableSize, tableBudget int
 	siteSize               int
 }
 
-// of returns the module of a pin that has a file, and counts the pin.
-func (ms *modules) of(p *pin) *module {
-	m := ms.byVersion[p.file.version]
-	if m == nil {
-		m = &module{version: p.file.version, files: ms.files}
-		ms.byVersion[m.version] = m
-	} else if m.pins == 0 {
-		ms.idle = remove(ms.idle, m)
+func (m *module) closeFile() {
+	if m.file != nil {
+		m.file.Close()
+		m.file = nil
 	}
-	m.pins++
-	return m
 }
 
-// unpin undoes of. An idle module stays for a while, as its program may well run again.
-func (ms *modules) unpin(m *module) {
-	if m.pins--; m.pins > 0 {
-		return
-	}
-	if ms.idle = append(ms.idle, m); len(ms.idle) > maxIdle {
-		oldest := ms.idle[0]
-		ms.idle = remove(ms.idle, oldest)
-		ms.unload(oldest)
-		delete(ms.byVersion, oldest.version)
-	}
+func (ms *modules) unload(m *module) {
+	m.closeFile()
+	ms.loaded = remove(ms.loaded, m)
+	ms.tableSize -= m.size
+	m.object, m.size = nil, 0
 }
 
 func remove(list []*module, m *module) []*module {
@@ -138,42 +149,26 @@ func remove(list []*module, m *module) []*module {
 	return list
 }
 
-// vdso returns the module of a vDSO, or nil.
-func (ms *modules) vdso(compat bool) *module {
-	slot, read := &ms.vdsos[0], readOwnVDSO
-	if compat {
-		slot, read = &ms.vdsos[1], ms.files.compatVDSO
-	}
-	if *slot == nil {
-		if image := read(); image != nil {
-			*slot = &module{image: image}
-		}
-	}
-	return *slot
-}
-
-func (ms *modules) unload(m *module) {
-	ms.loaded = remove(ms.loaded, m)
-	ms.tableSize -= m.size
-	m.object, m.size = nil, 0
-}
-
 // consult calls ask with the object of a region of code and the address of an
 // offset into it, if there are such.
-func (ms *modules) consult(r *region, offset uint64, ask func(o *object.Object, addr uint64)) {
-	m := r.module
+func (ms *modules) consult(g *region, offset uint64, ask func(o *object.Object, addr uint64)) {
+	m := g.module
 	if m.broken {
 		return
 	}
-	m.pin = r.pin
+	if m.finder, m.region = ms.finder, g; g.pin != nil {
+		m.path, m.root = g.path, g.pin.root
+	}
 	defer ms.settle(m)
 	if m.object == nil {
 		var err error
 		if m.object, err = object.Open(m); err != nil {
-			// A file that could not be opened may be reached through another process.
-			m.broken = m.file != nil || m.image != nil
+			// A file that could not be opened may still be reached through another process.
+			m.broken = m.broken || m.file != nil || m.image != nil
 			return
 		}
+		m.object.NoLines, m.buildID = ms.noLines, cmp.Or(m.buildID, hex.EncodeToString(m.object.BuildID()))
+		ms.loaded = append(ms.loaded, m)
 	}
 	if addr, ok := m.object.Address(offset); ok {
 		ask(m.object, addr)
@@ -187,59 +182,55 @@ func (ms *modules) settle(m *module) {
 		m.broken = true
 		ms.unload(m)
 	}
-	if m.file != nil {
-		m.file.Close()
+	if m.region = nil; ms.maxOpen == 0 || m.object == nil {
+		m.closeFile()
 	}
-	m.file, m.pin = nil, nil
 	if m.object == nil {
 		return
 	}
 	size := m.object.Size()
 	ms.tableSize += size - m.size
-	m.size = size
-	ms.loaded = append(remove(ms.loaded, m), m)
-	for ms.tableSize > ms.tableBudget && len(ms.loaded) > 1 {
-		ms.unload(ms.loaded[0])
+	ms.clock++
+	m.size, m.used = size, ms.clock
+	for len(ms.loaded) > 1 && (ms.tableSize > ms.tableBudget || ms.maxOpen > 0 && len(ms.loaded) > ms.maxOpen) {
+		ms.unload(slices.MinFunc(ms.loaded, func(a, b *module) int { return cmp.Compare(a.used, b.used) }))
 	}
 }
 
-// site describes the frame at an address in a region of code.
-func (ms *modules) site(r *region, addr uint64, role object.Role) *site {
-	m := r.module
-	if m == nil {
-		return unknownSite
-	}
-	offset := addr - r.base
+// site describes the frame at an offset into the module of a region.
+func (ms *modules) site(g *region, offset uint64, role object.Role) *site {
 	key := siteKey(offset<<2 | uint64(role))
-	if s := m.sites[key]; s != nil {
+	if s := g.module.sites[key]; s != nil {
 		return s
 	}
 	s := new(site)
 	// A return address may lie just past the end of its segment.
 	past := before(role)
-	ms.consult(r, offset-past, func(o *object.Object, addr uint64) {
-		if s.Site = o.Site(addr+past, role); s.Symbol != "" {
+	ms.consult(g, offset-past, func(o *object.Object, addr uint64) {
+		if role == nameOnly {
+			s.Place = o.Place(addr)
+		} else {
+			s.Site, s.arch = o.Site(addr+past, role), o.Arch
+		}
+		if s.Symbol != "" {
 			s.offset = addr + past - s.Start
 		}
 	})
-	ms.remember(m, key, s)
+	ms.remember(g.module, key, s)
 	return s
 }
 
+// remember caches a site. When the cache is full, it is emptied.
 func (ms *modules) remember(m *module, key siteKey, s *site) {
 	if ms.siteSize > siteBudget {
-		ms.siteSize = 0
-		for _, m := range ms.byVersion {
+		for _, m := range ms.withSites {
 			m.sites = nil
 		}
-		for _, m := range ms.vdsos {
-			if m != nil {
-				m.sites = nil
-			}
-		}
+		ms.withSites, ms.siteSize = nil, 0
 	}
 	if m.sites == nil {
-		m.sites = map[siteKey]*site{}
+		m.sites, ms.withSites = map[siteKey]*site{}, append(ms.withSites, m)
+		ms.siteSize += 512
 	}
 	m.sites[key] = s
 	ms.siteSize += 128 + len(s.Symbol) + len(s.File)

@@ -1,10 +1,10 @@
 // Package symbol turns the addresses of processes and of the kernel into frames:
-// it follows address spaces, unwinds stacks and names what it finds.
+// it follows address spaces, unwinds stacks and names what it finds. One Resolver
+// serves live traces and recordings. They differ only in how files are found.
 package symbol
 
 import (
-	"runtime"
-	"sync"
+	"os"
 
 	"sysreel/internal/binary/object"
 	"sysreel/internal/binary/unwind"
@@ -12,44 +12,75 @@ import (
 	"sysreel/internal/host/kallsyms"
 )
 
-// Resolver implements event.Resolver. It reads nothing until it is asked, and
+// Resolver is the core of Live and Recorded. It reads nothing until it is asked, and
 // allocates nothing for addresses that it has seen before, in any process. It
 // is not safe for concurrent use.
 type Resolver struct {
-	files   *Files
+	finder  finder
 	spaces  spaces
 	modules modules
-	kernel  func() kallsyms.Table
+	// mappingsLost is set while no address space can be trusted.
+	mappingsLost bool
+
 	// The instruction sets of 64-bit and 32-bit threads; nil if they cannot be unwound.
 	native, compat *unwind.Arch
 	state          unwind.State
+
+	// cache spares most frames every search. Its entries hold until epoch changes.
+	cache *[1 << cacheBits]cacheEntry
+	epoch uint64
 }
 
-// NewResolver returns a resolver that reads the files that f has pinned.
-func NewResolver(f *Files) *Resolver {
+// A finder knows where the code of a trace or of a recording can be read.
+type finder interface {
+	// attach gives a region of code its module or its perf map, if it has one.
+	attach(g *region, m *event.Mapping)
+	// detach is called when the last region with the pin of g is gone.
+	detach(g *region)
+	// open opens the file of the module of g, or returns nil.
+	open(g *region) *os.File
+	// verify is called when a frame in g has been named. It may take the name back.
+	verify(g *region, f *event.Frame) bool
+	// kernelFrame names addr after the instruction at at.
+	kernelFrame(addr, at uint64) event.Frame
+}
+
+const (
+	cacheBits = 13
+	// kernelPID stands for the kernel in the cache. No process has it.
+	kernelPID = ^uint32(0)
+)
+
+type cacheEntry struct {
+	epoch uint64
+	pid   uint32
+	role  object.Role
+	// site is nil for an address that is in no code.
+	site *site
+	// perfMap is the file that names the address, or that may yet do so.
+	perfMap *perfMap
+	frame   event.Frame
+}
+
+// newResolver takes Go's name for a machine, or that of uname.
+func newResolver(f finder, machine string) *Resolver {
 	r := &Resolver{
-		files:   f,
-		modules: modules{files: f, byVersion: map[version]*module{}, tableBudget: tableBudget},
-		kernel:  sync.OnceValue(readKernelSymbols),
+		finder: f, epoch: 1,
+		spaces:  spaces{byPID: map[uint32]*space{}, unused: f.detach},
+		modules: modules{finder: f, tableBudget: tableBudget},
 	}
-	r.spaces = spaces{byPID: map[uint32]*space{}, unused: r.unpin}
-	r.native, r.compat = instructionSets(runtime.GOARCH)
-	return r
-}
-
-// instructionSets takes Go's name for a machine, or that of uname.
-func instructionSets(machine string) (native, compat *unwind.Arch) {
 	switch machine {
 	case "amd64", "x86_64":
-		return unwind.AMD64, unwind.I386
+		r.native, r.compat = unwind.AMD64, unwind.I386
 	case "arm64", "aarch64":
-		return unwind.ARM64, nil
+		r.native = unwind.ARM64
 	}
-	return nil, nil
+	return r
 }
 
 // Map applies a change to an address space.
 func (r *Resolver) Map(m *event.Mapping) {
+	r.epoch++
 	switch m.Kind {
 	case event.Mapped:
 		if m.Start+m.Size > m.Start {
@@ -59,176 +90,127 @@ func (r *Resolver) Map(m *event.Mapping) {
 		r.spaces.fork(m.PID, m.Parent)
 	case event.Execed, event.Ended:
 		r.spaces.drop(m.PID)
+	case event.MappingsLost:
+		for pid := range r.spaces.byPID {
+			r.spaces.drop(pid)
+		}
+		r.mappingsLost = true
+	case event.MappingsRestored:
+		r.mappingsLost = false
 	}
 }
 
 func (r *Resolver) region(m *event.Mapping) region {
-	g := region{start: m.Start, end: m.Start + m.Size, base: m.Start, path: m.Path, inode: m.Inode, executable: m.Executable}
+	g := region{start: m.Start, end: m.Start + m.Size, base: m.Start, path: m.Path, inode: m.Inode, time: m.Time, executable: m.Executable}
 	if m.Inode != 0 {
 		g.base -= m.Offset
 	}
-	if !m.Executable {
-		return g
-	}
-	g.pin = r.files.claim(m)
-	if isVDSO(m) {
-		g.module = r.modules.vdso(is32Bit(m))
-	} else if g.pin != nil && g.pin.file != nil {
-		g.module = r.modules.of(g.pin)
+	if m.Executable {
+		r.finder.attach(&g, m)
 	}
 	return g
 }
 
-func (r *Resolver) unpin(g *region) {
-	if g.module != nil {
-		r.modules.unpin(g.module)
+// space returns the address space of a process, or nil if that is not known.
+func (r *Resolver) space(pid uint32) *space {
+	if r.mappingsLost {
+		return nil
 	}
-	r.files.release(g.pin)
+	return r.spaces.byPID[pid]
 }
 
-// Locate names one address, of code or of data.
+// Locate names one address, of code or of data, in a process or in the kernel.
 func (r *Resolver) Locate(pid uint32, addr uint64) event.Frame {
-	s := r.spaces.byPID[pid]
-	g := s.find(addr)
-	switch {
-	case g == nil && kallsyms.IsKernel(addr):
-		return r.kernelFrame(addr, addr)
-	case g == nil:
-		return event.Frame{Addr: addr}
-	case g.executable:
-		return frameAt(g, addr, r.modules.site(g, addr, object.Exact))
+	e := r.lookUp(pid, addr, nameOnly)
+	if e.frame.Object == "" && kallsyms.IsKernel(addr) {
+		return r.LocateKernel(addr)
 	}
-	f := frameAt(g, addr, unknownSite)
-	if code := s.codeOf(g); code != nil {
-		r.modules.consult(code, f.ObjectOffset, func(o *object.Object, addr uint64) {
-			if name, start := o.Symbol(addr); name != "" {
-				f.Symbol, f.Offset = name, addr-start
-			}
-		})
-	}
-	return f
+	return e.frame
 }
 
-func frameAt(g *region, addr uint64, s *site) event.Frame {
-	return event.Frame{
-		Addr: addr, Symbol: s.Symbol, Offset: s.offset,
-		Object: g.path, ObjectOffset: addr - g.base, File: s.File, Line: s.Line,
-	}
+// LocateKernel names an address that is known to be the kernel's.
+func (r *Resolver) LocateKernel(addr uint64) event.Frame {
+	return r.lookUp(kernelPID, addr, nameOnly).frame
 }
 
-// Resolve fills s.Frames, whose memory it reuses, and s.Cut.
-func (r *Resolver) Resolve(pid uint32, s *event.Stack) {
-	s.Frames, s.Cut = s.Frames[:0], false
-	r.addKernelFrames(s)
-	w := walk{Resolver: r, space: r.spaces.byPID[pid], stack: s, role: object.Innermost}
-	switch {
-	case len(s.User) > 0:
-		w.follow()
-	case s.PC != 0:
-		w.unwind()
+// KernelSymbol names an address in the kernel or one of its modules.
+func (r *Resolver) KernelSymbol(addr uint64) (name string, offset uint64, ok bool) {
+	if !kallsyms.IsKernel(addr) {
+		return "", 0, false
 	}
+	f := &r.lookUp(kernelPID, addr, nameOnly).frame
+	return f.Symbol, f.Offset, f.Symbol != ""
 }
 
-// fits reports whether there is room for another frame, and marks the stack as cut if not.
-func fits(s *event.Stack) bool {
-	if len(s.Frames) >= s.MaxFrames {
-		s.Cut = true
+// lookUp returns an entry that is valid until its next call.
+func (r *Resolver) lookUp(pid uint32, addr uint64, role object.Role) *cacheEntry {
+	if r.cache == nil {
+		r.cache = new([1 << cacheBits]cacheEntry)
 	}
-	return !s.Cut
-}
-
-// A walk adds the user frames of one stack.
-type walk struct {
-	*Resolver
-	space *space
-	stack *event.Stack
-	role  object.Role // of the next address
-	site  *site       // of the last frame
-}
-
-// add appends a frame, or marks the stack as cut. What is not in code is no
-// caller, but the innermost address is shown wherever it is.
-func (w *walk) add(addr uint64) bool {
-	s := w.stack
-	if !fits(s) {
-		return false
-	}
-	at := addr
-	if w.role == object.Return {
-		addr = w.strip(addr)
-		at = addr - 1
-	}
-	g := w.space.find(at)
-	if g == nil || !g.executable {
-		if w.role != object.Return {
-			s.Frames = append(s.Frames, w.unnamed(g, addr))
+	e := &r.cache[(addr^uint64(pid)<<24+uint64(role)<<60)*0x9e3779b97f4a7c15>>(64-cacheBits)]
+	if e.frame.Addr != addr || e.epoch != r.epoch || e.pid != pid || e.role != role || e.perfMap != nil && r.refresh(e.perfMap) {
+		*e = cacheEntry{pid: pid, role: role, frame: event.Frame{Addr: addr}}
+		if pid == kernelPID {
+			e.frame = r.finder.kernelFrame(addr, addr-before(role))
+		} else {
+			r.describe(e, r.space(pid))
 		}
-		s.Cut = true
-		return false
+		e.epoch = r.epoch
 	}
-	w.site = w.modules.site(g, addr, w.role)
-	s.Frames = append(s.Frames, frameAt(g, addr, w.site))
-	w.role = object.Return
-	return true
+	return e
 }
 
-func (*walk) unnamed(g *region, addr uint64) event.Frame {
+// refresh reads what was added to a perf map, and reports whether anything was.
+func (r *Resolver) refresh(p *perfMap) bool {
+	changed := p.refresh()
+	if changed {
+		r.epoch++
+	}
+	return changed
+}
+
+// describe fills an entry for an address in a process.
+func (r *Resolver) describe(e *cacheEntry, s *space) {
+	f := &e.frame
+	g := s.find(f.Addr - before(e.role))
 	if g == nil {
-		return event.Frame{Addr: addr}
-	}
-	return frameAt(g, addr, unknownSite)
-}
-
-func (w *walk) strip(addr uint64) uint64 {
-	if w.native != unwind.ARM64 {
-		return addr
-	}
-	return w.space.strip(addr)
-}
-
-// follow names the addresses that frame pointers gave.
-func (w *walk) follow() {
-	for i, addr := range w.stack.User {
-		if i > 0 && addr == 0 || !w.add(addr) || w.site.Rule == unwind.Outermost {
-			return
-		}
-	}
-	// The chain broke off, or the source had no room for more, before a frame that is known to be the last.
-	w.stack.Cut = true
-}
-
-// unwind finds the callers in a copy of the stack.
-func (w *walk) unwind() {
-	s, arch := w.stack, w.native
-	if s.Compat {
-		arch = w.compat
-	}
-	if !w.add(s.PC) {
 		return
 	}
-	if arch == nil {
-		s.Cut = true
+	f.Object, f.ObjectOffset = g.path, f.Addr-g.base
+	switch {
+	case !g.executable:
+		if code := s.codeOf(g); code != nil {
+			r.modules.consult(code, f.ObjectOffset, func(o *object.Object, addr uint64) {
+				if name, start := o.Symbol(addr); name != "" {
+					f.Symbol, f.Offset = name, addr-start
+				}
+			})
+		}
 		return
+	case g.perfMap != nil:
+		r.refresh(g.perfMap)
+		e.site, e.perfMap = unknownSite, g.perfMap
+		if function := g.perfMap.find(f.Addr - before(e.role)); function != nil {
+			f.Kind, f.Symbol, f.Offset = event.JITFrame, function.name, f.Addr-function.start
+		}
+	case g.module != nil:
+		e.site = r.modules.site(g, f.ObjectOffset, e.role)
+		f.Symbol, f.Offset, f.File, f.Line, f.BuildID = e.site.Symbol, e.site.offset, e.site.File, e.site.Line, g.module.buildID
+	default:
+		e.site = unknownSite
 	}
-	if arch == unwind.I386 && w.site == unknownSite && s.Frames[len(s.Frames)-1].Object == vdsoName {
-		w.site = vsyscallSite
+	if !r.finder.verify(g, f) {
+		e.site, *f = unknownSite, event.Frame{Addr: f.Addr, Object: f.Object, ObjectOffset: f.ObjectOffset}
 	}
-	w.state.Reset(arch, s.PC, s.SP, s.FP, s.LR, s.Memory)
-	for {
-		callee := w.site
-		if outcome := w.state.Step(callee.Rule); outcome != unwind.Stepped {
-			s.Cut = outcome == unwind.Stuck
-			return
-		}
-		if callee.Rule.Signal {
-			w.role = object.Exact
-		}
-		if !w.add(w.state.PC()) {
-			return
-		}
-		if callee.Tentative && !w.site.Called {
-			s.Frames, s.Cut = s.Frames[:len(s.Frames)-1], true
-			return
-		}
+}
+
+// nameOnly is object.Exact for an address whose caller is not wanted, which spares finding its unwind rule.
+const nameOnly = object.Innermost + 1
+
+// before is how far an address lies past the instruction that it stands for.
+func before(role object.Role) uint64 {
+	if role == object.Return {
+		return 1
 	}
+	return 0
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -64,7 +65,7 @@ func mayBeCut(s *event.Stack, program string) bool {
 	case strings.HasPrefix(filepath.Base(last.Object), "ld-"):
 		return true // lazy binding keeps its frame in a register that is not captured
 	case runtime.GOARCH == "arm64":
-		return last.Symbol == "" || last.Object == vdsoName // neither its PLT nor its vDSO is described
+		return strings.HasSuffix(last.Symbol, "@plt") || last.Symbol == "" || last.Object == vdsoName // neither its PLT nor its vDSO is described
 	}
 	return false
 }
@@ -260,7 +261,7 @@ func TestSignedReturnAddresses(t *testing.T) {
 	`), 0o644))
 	run(t, "clang-19", "--target=aarch64-linux-gnu", "-nostdlib", "-shared", "-fuse-ld=lld", "-o", library, source)
 	const base, code = 0xffff80000000, 0xffff80001000
-	r, m := newResolver(t), mappingOf(t, library, base)
+	r, m := newLive(t), mappingOf(t, library, base)
 	r.native = unwind.ARM64
 	r.Map(m)
 	const signed = 0x007b<<48 | code + 24
@@ -284,8 +285,8 @@ func TestKernelFrames(t *testing.T) {
 		addr[name] = base + 16*uint64(i)
 		fmt.Fprintf(&list, "%x T %s\n", addr[name], name)
 	}
-	r := newResolver(t)
-	r.kernel = func() kallsyms.Table { return kallsyms.Parse(list.String()) }
+	r := newLive(t)
+	r.kernel = runningKernel{kallsyms.Parse(list.String()), kallsyms.Modules(), time.Now()}
 	for stack, want := range map[string]string{
 		"bpf_get_task_stack program program bpf_trace_run2 __bpf_trace_sys_enter __traceiter_sys_enter do_syscall_64": "do_syscall_64",
 		"program __bpf_trace_sys_enter do_syscall_64":                                                                 "do_syscall_64",
@@ -296,8 +297,8 @@ func TestKernelFrames(t *testing.T) {
 		for i, name := range strings.Fields(stack) {
 			s.Kernel = append(s.Kernel, addr[name]+8+8*uint64(min(i, 1))) // callers return to their very end
 		}
-		if r.Resolve(0, s); named(s, kernelName) != want {
-			t.Errorf("%s: %q, want %q", stack, named(s, kernelName), want)
+		if r.Resolve(0, s); named(s, kallsyms.ImageName) != want {
+			t.Errorf("%s: %q, want %q", stack, named(s, kallsyms.ImageName), want)
 		}
 	}
 	if name, offset, ok := r.KernelSymbol(addr["do_syscall_64"] + 3); name != "do_syscall_64" || offset != 3 || !ok {

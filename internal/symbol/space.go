@@ -6,7 +6,7 @@ import (
 	"sort"
 )
 
-// maxRegions is about the kernel's own limit. Nothing tells of munmap, so a space may outgrow it.
+// maxRegions is about the kernel's own limit. No record reports munmap, so a space may outgrow it.
 const maxRegions = 1 << 16
 
 // A space is an address space. A forked process shares its parent's until either changes.
@@ -21,10 +21,11 @@ type region struct {
 	base       uint64 // the address of offset 0
 	path       string
 	inode      uint64
+	time       uint64 // when it was mapped, or 0
 	executable bool
-	pin        *pin    // nil unless it is code from a file
-	module     *module // nil unless it is code that can be read
-	binary     *Binary // takes the place of both in a Recording
+	pin        *pin     // nil unless it is code in a live trace
+	module     *module  // nil unless it is code from a file that may be read
+	perfMap    *perfMap // nil unless it is code in anonymous memory
 }
 
 // index returns the position of the first region that ends above addr.
@@ -43,8 +44,8 @@ func (s *space) find(addr uint64) *region {
 	return nil
 }
 
-// strip removes arm64's pointer authentication code. It takes the bits above
-// those of addresses, of which a kernel has 39 to 52.
+// strip removes arm64's pointer authentication code, which occupies the bits
+// above the 39 to 52 that a kernel uses for addresses.
 func (s *space) strip(addr uint64) uint64 {
 	if s == nil || len(s.regions) == 0 {
 		return addr
@@ -68,7 +69,7 @@ func (s *space) codeOf(data *region) *region {
 // spaces holds the address spaces of processes, and counts their uses of pins and modules.
 type spaces struct {
 	byPID map[uint32]*space
-	// unused is told of a region whose pin no other has.
+	// unused is called for the last region that has a pin.
 	unused func(*region)
 	// regions counts those of all spaces.
 	regions int
@@ -158,9 +159,12 @@ func (ss *spaces) insert(pid uint32, r region) {
 
 // shrink forgets all but the code of files, and that too if it is most of the space.
 func (ss *spaces) shrink(s *space) {
-	ss.regions -= len(s.regions)
-	s.regions = slices.DeleteFunc(s.regions, func(r region) bool { return r.pin == nil && r.module == nil && !r.binary.isFile() })
-	ss.regions += len(s.regions)
+	s.regions = slices.DeleteFunc(s.regions, func(g region) bool {
+		if g.module == nil {
+			ss.release([]region{g})
+		}
+		return g.module == nil
+	})
 	if len(s.regions) > maxRegions/2 {
 		ss.release(s.regions)
 		s.regions = nil

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"debug/elf"
+	"fmt"
 	"os"
 
 	"sysreel/internal/binary/object"
@@ -13,10 +14,14 @@ import (
 // The kernel has one vDSO for 64-bit processes, which is ours too, and one for
 // 32-bit processes, which can only be copied from one of them while it lives.
 
-const vdsoName = "[vdso]"
+const (
+	vdsoName = "[vdso]"
+	// vdso32Name is perf's name for the vDSO of 32-bit processes, which no file has.
+	vdso32Name = "[vdso32]"
+)
 
-// vsyscallSite stands in for i386's way into the kernel when no process lived long enough for that.
-var vsyscallSite = &site{Site: object.Site{Rule: unwind.Vsyscall, Tentative: true}}
+// vsyscallSite stands in for __kernel_vsyscall when the 32-bit vDSO could not be copied.
+var vsyscallSite = &site{Site: object.Site{Rule: unwind.Vsyscall, Tentative: true}, arch: unwind.I386}
 
 func isVDSO(m *event.Mapping) bool { return m.Inode == 0 && m.Path == vdsoName }
 
@@ -32,7 +37,7 @@ func readOwnVDSO() []byte {
 }
 
 func readVDSO32(m *event.Mapping) []byte {
-	image := readMemory(procPath(m.PID, "mem"), m.Start, m.Size)
+	image := readMemory(fmt.Sprintf("/proc/%d/mem", m.PID), m.Start, m.Size)
 	if len(image) <= elf.EI_CLASS || string(image[:4]) != elf.ELFMAG || elf.Class(image[elf.EI_CLASS]) != elf.ELFCLASS32 {
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/google/go-cmp/cmp"
 
+	"sysreel/internal/analysis/profile"
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/file/perfdata/perfdatatest"
 	"sysreel/internal/output/report"
@@ -43,12 +44,12 @@ func writeFlameGraph(t *testing.T) string {
 		t.Fatal(err)
 	}
 	defer f.Close()
-	p, err := report.Build(f, report.Options{Keys: []report.Key{report.Comm}, Grain: report.Names, MaxFrames: samples.MaxFrames})
+	p, err := f.Profile(&samples.Selection{}, profile.Options{Keys: []profile.Key{profile.Comm}, Granularity: profile.Names}, samples.MaxFrames)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var page bytes.Buffer
-	if err := p.WriteFlameGraph(&page); err != nil {
+	if err := report.WriteFlameGraph(&page, p); err != nil {
 		t.Fatal(err)
 	}
 	path := filepath.Join(dir, "flame.html")

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
 	"sysreel/internal/symbol"
 )
@@ -20,13 +21,15 @@ type File struct {
 	*perfdata.Reader
 	// Name is what messages call it.
 	Name    string
-	Symbols *symbol.Recording
+	Symbols *symbol.Recorded
 
-	// OnLost and OnTask, if they are set, hear of those records in their places among the samples.
+	// OnLost and OnTask, if they are set, are called for those records, in time order with the samples.
 	OnLost func(time, count uint64) error
 	OnTask func(t *perfdata.Task) error
 
 	closer io.Closer
+	named  bool     // whether any address was looked up
+	notes  []string // of its profile
 }
 
 // Open opens a path, or standard input for "-".
@@ -63,6 +66,7 @@ func New(source io.Reader, name string, sources symbol.Sources) (*File, error) {
 		// For a cut file. Code of another instruction set is never unwound by this one's rules.
 		Arch:      cmp.Or(r.Arch, unix.ByteSliceToString(u.Machine[:])),
 		OSRelease: r.OSRelease,
+		UnixZero:  r.UnixZero,
 		KernelID:  r.BuildIDs[perfdata.KernelName],
 		Local:     r.Hostname == unix.ByteSliceToString(u.Nodename[:]),
 	}
@@ -74,7 +78,7 @@ func New(source io.Reader, name string, sources symbol.Sources) (*File, error) {
 	if home, err := os.UserHomeDir(); err == nil && sources.Cache == "" {
 		sources.Cache = filepath.Join(home, ".debug")
 	}
-	return &File{Reader: r, Name: name, Symbols: symbol.NewRecording(origin, sources)}, nil
+	return &File{Reader: r, Name: name, Symbols: symbol.NewRecorded(origin, sources)}, nil
 }
 
 // Close closes the file, and those that names came from.
@@ -85,10 +89,9 @@ func (f *File) Close() {
 }
 
 // Each reads the file and calls visit for each sample, in time order. The sample is valid until visit returns.
-func (f *File) Each(visit func(*Sample) error) error {
+func (f *File) Each(visit func(*Resolved) error) error {
 	p := &player{File: f, visit: visit, tasks: newTasks(f.Symbols), cgroups: map[uint64]string{}}
 	p.sample.player = p
-	p.user.Register = func(i int) uint64 { return p.sample.Registers.At(i) }
 	if err := f.Read(p); err != nil {
 		if p.failed {
 			return err
@@ -109,35 +112,44 @@ func (f *File) Warnings() (warnings []string) {
 	if t.Lost > 0 {
 		add("%d records were lost while %s was recorded", t.Lost, f.Name)
 	}
+	if t.Lost > 0 && !t.SeparateMappings && f.named {
+		add("if those include memory mappings, later samples may bear the names of code that was no longer there")
+	}
+	if t.LostMappings {
+		add("changes to threads and memory mappings were lost while %s was recorded, so some samples have no names", f.Name)
+	}
 	if t.Unordered > 0 {
 		add("%d records were out of order, so some samples may be named wrongly", t.Unordered)
 	}
 	if t.Records[perfdata.RecordAuxtrace] > 0 {
 		add("the hardware trace (AUX data) in %s is not decoded", f.Name)
 	}
-	unnamed := f.Symbols.Unnamed()
-	for _, b := range unnamed[:min(len(unnamed), mostFiles)] {
-		add("no symbols: %s %s", b.Path, b.Problem)
+	problems := f.Symbols.Problems()
+	for _, p := range problems[:min(len(problems), mostFiles)] {
+		if p.Doubtful {
+			add("%s %s", p.Path, p.Reason)
+		} else {
+			add("no symbols: %s %s", p.Path, p.Reason)
+		}
 	}
-	if len(unnamed) > mostFiles {
-		add("no symbols for %d more files", len(unnamed)-mostFiles)
+	if len(problems) > mostFiles {
+		add("no symbols for %d more files", len(problems)-mostFiles)
 	}
-	return warnings
+	return append(warnings, f.notes...)
 }
 
 // player implements perfdata.Handler.
 type player struct {
 	*File
-	visit  func(*Sample) error
-	failed bool // visit did, so the error is not the file's
+	visit  func(*Resolved) error
+	failed bool // The error came from visit, and not from the file.
 	tasks  *tasks
-	sample Sample
+	sample Resolved
 
 	cgroups     map[uint64]string
 	cgroupBytes int
 
-	user   symbol.UserState
-	frames []symbol.Frame
+	stack event.Stack
 }
 
 func (p *player) Sample(s *perfdata.Sample) error {
@@ -148,17 +160,19 @@ func (p *player) Sample(s *perfdata.Sample) error {
 }
 
 func (p *player) Mmap(m *perfdata.Mmap) error {
-	id := symbol.Identity{Path: m.Path, BuildID: string(m.BuildID), Device: m.Device, Inode: m.Inode, Generation: m.Generation}
-	if id.BuildID == "" {
-		id.BuildID = string(p.BuildIDs[m.Path])
+	mapping := event.Mapping{
+		PID: m.PID, Time: m.Time, Start: m.Start, Size: m.Size, Offset: m.Offset, Executable: true,
+		Path: m.Path, BuildID: string(m.BuildID), Device: m.Device, Inode: m.Inode, Generation: m.Generation,
 	}
-	switch {
-	case m.Kernel:
-		return p.Symbols.MapKernel(m.Start, m.Size, m.Offset, id)
-	case m.PID == symbol.KernelPID:
-		return nil
+	if mapping.BuildID == "" {
+		mapping.BuildID = string(p.BuildIDs[m.Path])
 	}
-	return p.Symbols.Map(m.PID, m.Start, m.Size, m.Offset, id)
+	if m.Kernel {
+		p.Symbols.MapKernel(&mapping)
+	} else if m.PID != perfdata.Nobody {
+		p.Symbols.Map(&mapping)
+	}
+	return p.Symbols.Err()
 }
 
 func (p *player) Task(t *perfdata.Task) error {

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
 	"sysreel/internal/symbol"
 )
@@ -25,25 +26,33 @@ type thread struct {
 
 // tasks follows threads, and tells symbols when address spaces start and end.
 type tasks struct {
-	symbols *symbol.Recording
+	symbols *symbol.Recorded
 	threads map[uint32]thread
 	counts  map[uint32]int // of threads, by process
 	exited  [lingering]uint32
 	exits   uint64
+	// lost is set while changes to threads are missing.
+	lost bool
 
 	// The last answer of name.
 	recentTID  uint32
 	recentComm string
 }
 
-func newTasks(symbols *symbol.Recording) *tasks {
-	return &tasks{symbols: symbols, threads: map[uint32]thread{0: {comm: "swapper"}}, counts: map[uint32]int{0: 1}}
+func newTasks(symbols *symbol.Recorded) *tasks {
+	ts := &tasks{symbols: symbols}
+	ts.forgetAll()
+	return ts
+}
+
+func (ts *tasks) forgetAll() {
+	ts.threads, ts.counts = map[uint32]thread{0: {comm: "swapper"}}, map[uint32]int{0: 1}
 }
 
 // name returns a thread's name, or as perf does ":TID" if none is known.
 func (ts *tasks) name(tid uint32) string {
 	if tid != ts.recentTID || ts.recentComm == "" {
-		if ts.recentTID, ts.recentComm = tid, ts.threads[tid].comm; ts.recentComm == "" {
+		if ts.recentTID, ts.recentComm = tid, ts.threads[tid].comm; ts.recentComm == "" || ts.lost && tid != 0 {
 			ts.recentComm = ":" + strconv.Itoa(int(int32(tid)))
 		}
 	}
@@ -52,7 +61,17 @@ func (ts *tasks) name(tid uint32) string {
 
 func (ts *tasks) change(t *perfdata.Task) error {
 	ts.recentComm = ""
-	if t.PID == perfdata.Nobody {
+	switch {
+	case t.Change == perfdata.MappingsLost:
+		ts.lost = true
+		ts.forgetAll()
+		ts.symbols.Map(&event.Mapping{Kind: event.MappingsLost})
+		return nil
+	case t.Change == perfdata.MappingsRestored:
+		ts.lost = false
+		ts.symbols.Map(&event.Mapping{Kind: event.MappingsRestored})
+		return nil
+	case t.PID == perfdata.Nobody:
 		return nil
 	}
 	comm := t.Comm
@@ -61,7 +80,7 @@ func (ts *tasks) change(t *perfdata.Task) error {
 		ts.exit(t.TID)
 		return nil
 	case perfdata.Execed:
-		ts.symbols.Drop(t.PID)
+		ts.symbols.Map(&event.Mapping{Kind: event.Execed, PID: t.PID})
 	case perfdata.Forked, perfdata.Found:
 		comm = ts.threads[t.ParentTID].comm
 	}
@@ -75,7 +94,7 @@ func (ts *tasks) change(t *perfdata.Task) error {
 	ts.forget(t.TID)
 	ts.threads[t.TID] = thread{pid: t.PID, comm: comm}
 	if t.Change == perfdata.Forked && t.ParentPID != perfdata.Nobody {
-		ts.symbols.Fork(t.PID, t.ParentPID)
+		ts.symbols.Map(&event.Mapping{Kind: event.Forked, PID: t.PID, Parent: t.ParentPID})
 	}
 	return nil
 }
@@ -100,6 +119,6 @@ func (ts *tasks) forget(tid uint32) {
 	delete(ts.threads, tid)
 	if ts.counts[t.pid]--; ts.counts[t.pid] == 0 {
 		delete(ts.counts, t.pid)
-		ts.symbols.Drop(t.pid)
+		ts.symbols.Map(&event.Mapping{Kind: event.Ended, PID: t.pid})
 	}
 }

@@ -48,7 +48,7 @@ func (u *unwinder) run() {
 	defer close(u.done)
 	files := symbol.NewFiles()
 	defer files.Close()
-	resolver, mapped := symbol.NewResolver(files), map[int]bool{}
+	resolver, mapped := symbol.NewLive(files), map[int]bool{}
 	for batch := range u.batches {
 		for _, t := range batch {
 			if !mapped[t.PID] {

@@ -66,6 +66,9 @@ func (o *Object) Size() int {
 	return size
 }
 
+// BuildID returns the GNU build id, or nil.
+func (o *Object) BuildID() []byte { return o.file.BuildID() }
+
 // Address returns the address at which an offset into the file is loaded.
 func (o *Object) Address(offset uint64) (uint64, bool) {
 	return o.file.Address(offset)
@@ -100,7 +103,9 @@ func (o *Object) Place(addr uint64) Place {
 		return Place{f.Name, f.Entry, f.File, f.Line}
 	}
 	var p Place
-	p.Symbol, p.Start = o.Symbol(addr)
+	if p.Symbol, p.Start = o.Symbol(addr); p.Symbol == "" {
+		p.Symbol, p.Start = o.Stub(addr)
+	}
 	p.File, p.Line = o.debug().lines.Find(addr)
 	return p
 }

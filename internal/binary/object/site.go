@@ -1,6 +1,7 @@
 package object
 
 import (
+	"bytes"
 	"path"
 	"strings"
 
@@ -34,7 +35,8 @@ type Site struct {
 // Site describes a frame at addr.
 func (o *Object) Site(addr uint64, role Role) Site {
 	a, at := o.Arch, addr
-	syscall := role == Innermost && a != nil && o.precedes(addr, a.Syscall)
+	code := o.codeAround(addr)
+	syscall := role == Innermost && a != nil && code.precedes(addr, a.Syscall)
 	if role == Return || syscall {
 		at--
 	}
@@ -43,10 +45,10 @@ func (o *Object) Site(addr uint64, role Role) Site {
 	}
 	for _, t := range a.Trampolines {
 		size := uint64(len(t.Code))
-		if syscall && o.precedes(addr, t.Code) {
+		if syscall && code.precedes(addr, t.Code) {
 			return Site{Place: o.Place(addr - size), Rule: t.Rule}
 		}
-		if o.precedes(addr+size, t.Code) {
+		if code.precedes(addr+size, t.Code) {
 			return Site{Place: o.Place(addr), Rule: t.Rule}
 		}
 	}
@@ -58,10 +60,10 @@ func (o *Object) Site(addr uint64, role Role) Site {
 	switch a {
 	case unwind.I386:
 		const callKernel = "\x65\xff\x15\x10\x00\x00\x00" // call *%gs:0x10
-		s.Called = role == Return && o.precedes(addr, callKernel)
+		s.Called = role == Return && code.precedes(addr, callKernel)
 	case unwind.AMD64:
 		const call, callSize = "\xe8", 5
-		s.Called = role == Return && o.precedes(addr-callSize+1, call)
+		s.Called = role == Return && code.precedes(addr-callSize+1, call)
 		// glibc's clone ends its description just before the syscall, as it is wrong for the new thread.
 		if s.Rule == nil && syscall {
 			s.Rule, s.Tentative = o.frames.Rule(at-uint64(len(a.Syscall))), true
@@ -70,10 +72,28 @@ func (o *Object) Site(addr uint64, role Role) Site {
 	return s
 }
 
+// A window is some bytes of code from an address on.
+type window struct {
+	start uint64
+	bytes []byte
+}
+
+// codeAround reads, at once, all the code that Site may look at.
+func (o *Object) codeAround(addr uint64) window {
+	const reach = 16
+	for _, p := range o.file.Progs {
+		if Loads(p, addr) || Loads(p, addr-1) {
+			start := addr - min(addr-p.Vaddr, reach)
+			return window{start, o.file.memory(start, min(2*reach, p.Vaddr+p.Filesz-start))}
+		}
+	}
+	return window{}
+}
+
 // precedes reports whether code ends at addr.
-func (o *Object) precedes(addr uint64, code string) bool {
-	size := uint64(len(code))
-	return string(o.file.memory(addr-size, size)) == code
+func (w window) precedes(addr uint64, code string) bool {
+	end := addr - w.start
+	return end <= uint64(len(w.bytes)) && bytes.HasSuffix(w.bytes[:end], []byte(code))
 }
 
 func (o *Object) rule(addr uint64) *unwind.Rule {

@@ -85,12 +85,13 @@ func (s *State) Reset(a *Arch, pc, sp, fp, lr uint64, memory []byte) {
 }
 
 // Load is Reset for a thread of which more is known: it takes the registers
-// of a perf sample, which has a value for each bit of mask.
-func (s *State) Load(a *Arch, mask uint64, value func(i int) uint64, memory []byte) (ok bool) {
+// of a perf sample, which has a 64-bit value for each bit of mask.
+func (s *State) Load(a *Arch, mask uint64, values, memory []byte) (ok bool) {
 	s.arch, s.known, s.memory = a, 0, memory
-	for i := 0; mask != 0; i, mask = i+1, mask&(mask-1) {
+	for c := (cursor.Cursor{Data: values}); mask != 0; mask &= mask - 1 {
+		value := c.Uint(8)
 		if bit := bits.TrailingZeros64(mask); bit < len(a.sampled) && a.sampled[bit] != untracked {
-			s.set(a.sampled[bit], value(i)&(1<<(8*a.Word)-1))
+			s.set(a.sampled[bit], value&(1<<(8*a.Word)-1))
 		}
 	}
 	s.base, ok = s.get(uint64(a.sp))

@@ -111,6 +111,13 @@ const (
 	MiscBuildIDSize = 1 << 15
 )
 
+// sysreel marks a gap in the changes to threads and mappings with PERF_RECORD_LOST
+// records that count nothing and have these ids, which no event has.
+const (
+	mappingsLostID     = 0x54534f4c5350414d // "MAPSLOST"
+	mappingsRestoredID = 0x4b4341425350414d // "MAPSBACK"
+)
+
 const (
 	// KernelName is the kernel's file name in FeatureBuildID. In its
 	// PERF_RECORD_MMAP, whose pid is -1, the name of a symbol such as _text

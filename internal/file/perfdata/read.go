@@ -52,6 +52,9 @@ type Totals struct {
 	Unordered uint64
 	// Cut says that the file ends before its writer meant it to.
 	Cut bool
+	// SeparateMappings says that the writer had separate rings for changes to threads and
+	// mappings, as sysreel has, so Lost counts none of those. LostMappings says that it lost some.
+	SeparateMappings, LostMappings bool
 
 	lostRecords, lostSamples, lostCounted uint64
 }

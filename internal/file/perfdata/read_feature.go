@@ -97,6 +97,7 @@ func (r *Reader) readCounts(c *cursor.Cursor) {
 	if c.Bytes(16); !c.More() || string(c.Bytes(uint64(len(countsMagic)))) != countsMagic {
 		return
 	}
+	r.Totals.SeparateMappings = true
 	count, size := c.Uint(4), c.Uint(4)
 	for _, e := range r.Events[:min(count, uint64(len(r.Events)))] {
 		entry := cursor.At(c.Bytes(size), 8)

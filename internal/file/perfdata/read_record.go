@@ -25,6 +25,7 @@ type Handler interface {
 type Mmap struct {
 	PID                 uint32
 	Kernel              bool
+	Time                uint64 // 0 if it was there before the recording
 	Start, Size, Offset uint64
 	// A file is told by its device, inode and generation, by its build id, or not at all.
 	Device, Inode, Generation uint64
@@ -44,6 +45,11 @@ const (
 	// not start with its parent's mappings.
 	Found
 	Exited
+	// MappingsLost concerns all threads: changes to them and to their mappings may be
+	// missing from here on. It has only a Time, as has MappingsRestored, which says
+	// that the records since the last MappingsLost describe them fully.
+	MappingsLost
+	MappingsRestored
 )
 
 // Task is a change to a thread.
@@ -181,6 +187,7 @@ func (r *Reader) sideband(rec []byte, e *Event, time uint64) error {
 	switch kind {
 	case unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MMAP2:
 		if m, code := parseMmap(&c, kind, misc); code {
+			m.Time = time
 			deliver = func() error { return r.handler.Mmap(&m) }
 		}
 	case unix.PERF_RECORD_COMM:
@@ -201,10 +208,16 @@ func (r *Reader) sideband(rec []byte, e *Event, time uint64) error {
 		cgroup := c.Uint(8)
 		deliver = func() error { return r.handler.Cgroup(cgroup, nameIn(rec[c.Pos:])) }
 	case unix.PERF_RECORD_LOST:
-		c.Uint(8)
-		n := c.Uint(8)
-		r.Totals.lostRecords += n
-		deliver = func() error { return r.handler.Lost(time, n) }
+		switch id, n := c.Uint(8), c.Uint(8); id {
+		case mappingsLostID:
+			r.Totals.LostMappings = true
+			deliver = func() error { return r.handler.Task(&Task{Change: MappingsLost, Time: time}) }
+		case mappingsRestoredID:
+			deliver = func() error { return r.handler.Task(&Task{Change: MappingsRestored, Time: time}) }
+		default:
+			r.Totals.lostRecords += n
+			deliver = func() error { return r.handler.Lost(time, n) }
+		}
 	case unix.PERF_RECORD_LOST_SAMPLES:
 		r.countDropped(e, c.Uint(8), misc&MiscLostSamplesBPF != 0)
 	}

@@ -49,9 +49,10 @@ type Writer struct {
 	inRound bool
 	// written and dropped count samples by their id.
 	written, dropped map[uint64]uint64
-	first, last      uint64 // times of samples
-	files            mappedFiles
-	ids              int // how many the file lists
+	first, last      uint64       // times of samples
+	files            *mappedFiles // or nil
+	trailer          uint64       // the first source's Sample_type
+	ids              int          // how many the file lists
 	size             uint64
 	err              error
 }
@@ -69,10 +70,10 @@ func NewWriter(out Output, sources []Source, about *About) (*Writer, error) {
 	w := &Writer{
 		out: out, header: Header{Magic: Magic, Size: HeaderSize, AttrSize: attrSize + SectionSize},
 		features: map[Feature]Section{}, written: map[uint64]uint64{}, dropped: map[uint64]uint64{},
-		reserve: 1024 + len(sources)*(lostRecordSize+tallySize),
+		trailer: sources[0].Attr.Sample_type, reserve: 1024 + len(sources)*(lostRecordSize+tallySize),
 	}
 	if about.BuildIDs {
-		w.files = mappedFiles{}
+		w.files = newMappedFiles()
 	}
 	head := &stretch{bytes: make([]byte, HeaderSize)}
 	w.addSources(head, sources)
@@ -138,8 +139,24 @@ func (w *Writer) Add(record []byte) {
 	}
 }
 
-// EndRound is for the end of a pass over all rings, and writes it out.
+// MappingsLost marks the time from which changes to threads and mappings may be missing.
+func (w *Writer) MappingsLost(time uint64) { w.addMarker(mappingsLostID, time) }
+
+// MappingsRestored marks the time at which the records since the last MappingsLost are complete.
+func (w *Writer) MappingsRestored(time uint64) { w.addMarker(mappingsRestoredID, time) }
+
+func (w *Writer) addMarker(id, time uint64) {
+	const afterTime = unix.PERF_SAMPLE_ID | unix.PERF_SAMPLE_STREAM_ID | unix.PERF_SAMPLE_CPU | unix.PERF_SAMPLE_IDENTIFIER
+	const count, task = uint64(0), uint64(0)
+	body := pack(nil, id, count, task, time, make([]uint64, bits.OnesCount64(w.trailer&afterTime)))
+	w.Add(pack(nil, uint32(unix.PERF_RECORD_LOST), uint16(0), uint16(RecordHeaderSize+len(body)), body))
+}
+
+// EndRound ends a pass over all rings, and writes it out.
 func (w *Writer) EndRound() {
+	if w.files != nil {
+		clear(w.files.seen)
+	}
 	if w.inRound {
 		w.pending, w.inRound = pack(w.pending, uint32(RecordFinishedRound), uint16(0), uint16(RecordHeaderSize)), false
 		w.flush()

@@ -82,7 +82,7 @@ func (a *About) features(sources []Source) map[Feature][]byte {
 		all[FeatureTracingData] = a.tracingData(sources)
 	}
 	if a.BuildIDs {
-		all[FeatureBuildID] = mappedFiles{}.buildIDs()
+		all[FeatureBuildID] = newMappedFiles().buildIDs()
 	}
 	return all
 }

@@ -75,7 +75,7 @@ func nameOf(id abi.ID, nr int32) string {
 	return ""
 }
 
-func (p *player) enter(s *samples.Sample) error {
+func (p *player) enter(s *samples.Resolved) error {
 	if len(s.Raw) < valuesAt+8*len(event.Call{}.Args) {
 		return fmt.Errorf("%s: the record of a syscall is too short", p.file.Name)
 	}
@@ -104,7 +104,7 @@ func (p *player) enter(s *samples.Sample) error {
 	return nil
 }
 
-func (p *player) leave(s *samples.Sample) error {
+func (p *player) leave(s *samples.Resolved) error {
 	if len(s.Raw) < valuesAt+8 {
 		return fmt.Errorf("%s: the record of a syscall is too short", p.file.Name)
 	}
@@ -157,10 +157,17 @@ func (p *player) finishAll(outcome event.Outcome) {
 }
 
 func (p *player) task(t *perfdata.Task) error {
-	if !p.begun {
+	if !p.begun && t.Change != perfdata.MappingsLost {
 		return nil
 	}
 	switch t.Change {
+	case perfdata.MappingsLost:
+		if p.reach(t.Time); !p.mappingsLost {
+			p.mappingsLost, p.totals.LostMappings = true, true
+			p.sink.Loss(&event.Loss{Time: p.now, Mappings: true})
+		}
+	case perfdata.MappingsRestored:
+		p.mappingsLost = false
 	case perfdata.Exited:
 		p.reach(t.Time)
 		p.finish(t.TID, event.NoReturn)

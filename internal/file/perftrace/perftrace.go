@@ -151,6 +151,8 @@ type player struct {
 	now     uint64
 	count   int
 	sample  event.Sample
+	// mappingsLost is set during a gap in the mappings.
+	mappingsLost bool
 
 	threads map[uint32]*pending
 	// execs has for a process the thread that has last begun an exec.
@@ -173,7 +175,7 @@ func (p *player) reach(time uint64) {
 	}
 }
 
-func (p *player) play(s *samples.Sample) (err error) {
+func (p *player) play(s *samples.Resolved) (err error) {
 	p.reach(s.Time)
 	switch e := p.events[s.Event.Index]; {
 	case e.entry:
@@ -190,44 +192,31 @@ func (p *player) play(s *samples.Sample) (err error) {
 	return err
 }
 
-func taskOf(s *samples.Sample) event.Task {
+func taskOf(s *samples.Resolved) event.Task {
 	t := event.Task{PID: s.PID, TID: s.TID}
 	copy(t.Comm[:len(t.Comm)-1], s.Comm)
 	return t
 }
 
-func (p *player) show(s *samples.Sample, source *event.Source) {
+func (p *player) show(s *samples.Resolved, source *event.Source) {
 	e := &p.sample
 	e.Task, e.Time, e.CPU, e.Source, e.Raw = taskOf(s), p.now, uint16(s.CPU), source, s.Raw
 	e.Code, e.Data = event.Frame{}, event.Frame{Addr: s.Addr}
 	if source.Kind != event.Tracepoint {
-		e.Code = frameOf(s.Code())
+		e.Code = s.Code()
 	}
 	p.fillStack(&e.Stack, s)
 	p.totals.Events++
 	p.sink.Sample(e)
 }
 
-func (p *player) fillStack(stack *event.Stack, s *samples.Sample) {
+func (p *player) fillStack(stack *event.Stack, s *samples.Resolved) {
 	if stack.Frames, stack.Cut = stack.Frames[:0], false; p.MaxFrames == 0 || !s.Event.HasStacks() {
 		return
 	}
-	frames := s.Frames()
+	frames := s.Frames(p.MaxFrames + 1)
 	stack.MaxFrames, stack.Cut = p.MaxFrames, len(frames) > p.MaxFrames
-	for _, f := range frames[:min(len(frames), p.MaxFrames)] {
-		stack.Frames = append(stack.Frames, frameOf(f))
-	}
-}
-
-func frameOf(f symbol.Frame) event.Frame {
-	frame := event.Frame{Addr: f.Addr, Symbol: f.Symbol, Offset: f.SymbolOffset, File: f.File, Line: f.Line}
-	if f.Kernel {
-		frame.Kind = event.KernelFrame
-	}
-	if f.Binary != nil {
-		frame.Object, frame.ObjectOffset = f.Binary.Path, f.Offset
-	}
-	return frame
+	stack.Frames = append(stack.Frames, frames[:min(len(frames), p.MaxFrames)]...)
 }
 
 func (p *player) note(text string) {

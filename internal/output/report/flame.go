@@ -3,8 +3,11 @@ package report
 import (
 	_ "embed"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
+
+	"sysreel/internal/analysis/profile"
 )
 
 //go:embed flame.html
@@ -22,45 +25,93 @@ type flameData struct {
 	Frames []uint64 `json:"frames"`
 }
 
+// A browser cannot hold a page of more than maxFlameFrames. Past that, the frames
+// with less than one narrowShare of the weight are merged.
+const (
+	maxFlameFrames = 1 << 20
+	narrowShare    = 20_000
+	narrowLabel    = 1
+)
+
+type flameBuilder struct {
+	*outline
+	data      flameData
+	labels    map[int]uint64 // indexes into data.Labels
+	minWeight uint64
+}
+
 // WriteFlameGraph writes the first event as a page that needs nothing else.
-func (p *Profile) WriteFlameGraph(w io.Writer) error {
-	o := p.outline()
-	data := flameData{
-		Event: shown(o.tree.Name), Command: shown(strings.Join(p.file.Command, " ")), Nanoseconds: o.tree.Nanoseconds(),
-		Labels: [][3]string{{"all", "", "group"}}, Frames: []uint64{0, 0, 0, 0}, Notes: []string{},
+func WriteFlameGraph(w io.Writer, p *profile.Profile) error {
+	b := &flameBuilder{outline: newOutline(p), labels: map[int]uint64{}}
+	b.data = flameData{
+		Event: shown(b.event.Name), Command: shown(strings.Join(p.Command, " ")), Nanoseconds: b.event.Nanoseconds,
+		Labels: [][3]string{{"all", "", "group"}, narrowLabel: {"[narrow frames]", "", "group"}}, Notes: []string{},
 	}
-	for _, warning := range p.file.Warnings() {
-		data.Notes = append(data.Notes, shown(warning))
+	for _, note := range p.Notes {
+		b.data.Notes = append(b.data.Notes, shown(note))
 	}
-	labels := map[int32]uint64{}
-	o.walk(o.tree.root, 1, func(node int32, depth int) {
-		n := &p.nodes[node]
-		if labels[n.label] == 0 {
-			labels[n.label] = uint64(len(data.Labels))
-			data.Labels = append(data.Labels, o.flameLabel(node))
-		}
-		data.Frames = append(data.Frames, uint64(depth), labels[n.label], n.self.samples, n.self.weight)
-	})
+	stacks := b.sorted()
+	if b.countFrames(stacks) > maxFlameFrames {
+		b.minWeight = b.event.Total.Weight/narrowShare + 1
+		b.data.Notes = append(b.data.Notes, fmt.Sprintf("frames of less than %g%% are merged as [narrow frames]", 100.0/narrowShare))
+	}
+	b.add(stacks, 0, 0)
 	before, after, _ := strings.Cut(flamePage, "PROFILE")
 	if _, err := io.WriteString(w, before); err != nil {
 		return err
 	}
 	// The encoder escapes <, so no name can end the element.
-	if err := json.NewEncoder(w).Encode(data); err != nil {
+	if err := json.NewEncoder(w).Encode(b.data); err != nil {
 		return err
 	}
 	_, err := io.WriteString(w, after)
 	return err
 }
 
-func (o *outline) flameLabel(node int32) [3]string {
-	n := &o.nodes[node]
-	if !n.isFrame() {
-		return [3]string{o.tag(node), "", "group"}
+func (b *flameBuilder) countFrames(stacks []profile.Stack) (n int) {
+	for i := range stacks {
+		if n += b.depth(&stacks[i]); i > 0 {
+			n -= b.shared(&stacks[i-1], &stacks[i])
+		}
 	}
-	p, kind := &o.places[n.label], "user"
-	if p.kernel {
-		kind = "kernel"
+	return n
+}
+
+// add adds a frame and those below it. stacks are the sorted ones that pass through it.
+func (b *flameBuilder) add(stacks []profile.Stack, depth int, label uint64) {
+	var self, narrow profile.Cost
+	for ; len(stacks) > 0 && b.depth(&stacks[0]) == depth; stacks = stacks[1:] {
+		self.Add(stacks[0].Cost)
 	}
-	return [3]string{o.tag(node), shown(p.objectName()), kind}
+	b.data.Frames = append(b.data.Frames, uint64(depth), label, self.Samples, self.Weight)
+	for len(stacks) > 0 {
+		var total profile.Cost
+		callee, n := b.label(&stacks[0], depth), 0
+		for ; n < len(stacks) && b.label(&stacks[n], depth) == callee; n++ {
+			total.Add(stacks[n].Cost)
+		}
+		if total.Weight < b.minWeight {
+			narrow.Add(total)
+		} else {
+			b.add(stacks[:n], depth+1, b.pageLabel(callee))
+		}
+		stacks = stacks[n:]
+	}
+	if narrow.Samples > 0 {
+		b.data.Frames = append(b.data.Frames, uint64(depth+1), narrowLabel, narrow.Samples, narrow.Weight)
+	}
+}
+
+func (b *flameBuilder) pageLabel(label int) uint64 {
+	if b.labels[label] == 0 {
+		object, kind := "", "group"
+		if label < len(b.Locations) {
+			if object, kind = shown(b.Locations[label].ObjectName()), "user"; b.Locations[label].Kernel {
+				kind = "kernel"
+			}
+		}
+		b.labels[label] = uint64(len(b.data.Labels))
+		b.data.Labels = append(b.data.Labels, [3]string{b.names[label], object, kind})
+	}
+	return b.labels[label]
 }

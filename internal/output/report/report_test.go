@@ -14,6 +14,7 @@ import (
 	pprof "github.com/google/pprof/profile"
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/analysis/profile"
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/file/perfdata/perfdatatest"
 	"sysreel/internal/symbol"
@@ -72,12 +73,31 @@ func open(t *testing.T, b *perfdatatest.Builder) *samples.File {
 	return f
 }
 
-func build(t *testing.T, b *perfdatatest.Builder, o Options) *Profile {
-	t.Helper()
-	if o.MaxFrames = samples.MaxFrames; o.Keys == nil {
-		o.Keys = []Key{Comm, Object, Symbol}
+// query is what the command line asks of a profile.
+type query struct {
+	samples.Selection
+	keys        string
+	granularity profile.Granularity
+}
+
+func (q query) of(f *samples.File) (*profile.Profile, error) {
+	if q.keys == "" {
+		q.keys = "comm,dso,symbol"
 	}
-	p, err := Build(open(t, b), o)
+	keys, err := profile.ParseKeys(q.keys)
+	if err != nil {
+		return nil, err
+	}
+	return f.Profile(&q.Selection, profile.Options{Keys: keys, Granularity: q.granularity}, samples.MaxFrames)
+}
+
+func folded(p *profile.Profile) func(io.Writer) error {
+	return func(w io.Writer) error { return WriteFolded(w, p) }
+}
+
+func build(t *testing.T, b *perfdatatest.Builder, q query) *profile.Profile {
+	t.Helper()
+	p, err := q.of(open(t, b))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -96,8 +116,8 @@ func prints(t *testing.T, write func(io.Writer) error, want string) {
 	}
 }
 
-func tables(p *Profile, o TableOptions) func(io.Writer) error {
-	return func(w io.Writer) error { return p.WriteTables(w, o) }
+func tables(p *profile.Profile, o TableOptions) func(io.Writer) error {
+	return func(w io.Writer) error { return WriteTables(w, p, o) }
 }
 
 const heading = `
@@ -106,7 +126,7 @@ const heading = `
 #`
 
 func TestCallers(t *testing.T) {
-	prints(t, tables(build(t, demo(), Options{}), TableOptions{Callers: true, CallerLimit: 6}), heading+`
+	prints(t, tables(build(t, demo(), query{}), TableOptions{Callers: true, CallerLimit: 6}), heading+`
 # Overhead  Command    Shared Object      Symbol
     60.00%  demo       [anon]             [.] walk
             |-40.00%- walk
@@ -124,7 +144,7 @@ func TestCallers(t *testing.T) {
 }
 
 func TestChildrenCountRecursionOnce(t *testing.T) {
-	prints(t, tables(build(t, demo(), Options{Keys: []Key{Symbol}}), TableOptions{Children: true, Samples: true, RowLimit: 20}), heading+`
+	prints(t, tables(build(t, demo(), query{keys: "symbol"}), TableOptions{Children: true, Samples: true, RowLimit: 20}), heading+`
 # Children    Self  Samples  Symbol
     85.00%   0.00%        0  [.] main
     65.00%   0.00%        0  [.] parse
@@ -134,39 +154,38 @@ func TestChildrenCountRecursionOnce(t *testing.T) {
 }
 
 func TestKeysAndSelection(t *testing.T) {
-	prints(t, tables(build(t, demo(), Options{Keys: []Key{Object, PID}}), TableOptions{}), heading+`
+	prints(t, tables(build(t, demo(), query{keys: "dso,pid"}), TableOptions{}), heading+`
 # Overhead  Shared Object      PID
     70.00%  [anon]             7
     25.00%  [kernel.kallsyms]  7
      5.00%  libgone.so         7
 `)
-	p := build(t, demo(), Options{Keys: []Key{TID, Comm}, Grain: Names, Selection: Selection{TIDs: []int{8}}})
-	prints(t, p.WriteFolded, `
+	p := build(t, demo(), query{keys: "tid,comm", granularity: profile.Names, Selection: samples.Selection{TIDs: []int{8}}})
+	prints(t, folded(p), `
 tid=8 new\nline;odd:\x1b[2J\xff 10
 tid=8 new\nline;odd:\x1b[2J\xff;[libgone.so] 5
 `)
-	for want, o := range map[string]Options{
-		"record with --sample-cpu":      {Keys: []Key{CPU}},
-		`no event "cpu", but cpu-clock`: {Selection: Selection{Events: []string{"cpu"}}},
-		"no sample of test.data is":     {Selection: Selection{Comms: []string{"other"}}},
+	for want, o := range map[string]query{
+		"record with --sample-cpu":      {keys: "cpu"},
+		`no event "cpu", but cpu-clock`: {Selection: samples.Selection{Events: []string{"cpu"}}},
+		"no sample of test.data is":     {Selection: samples.Selection{Comms: []string{"other"}}},
 	} {
-		o.MaxFrames = 1
-		if _, err := Build(open(t, demo()), o); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := o.of(open(t, demo())); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestFolded(t *testing.T) {
-	p := build(t, demo(), Options{Grain: Names, Keys: []Key{Symbol}})
-	prints(t, p.WriteFolded, `
+	p := build(t, demo(), query{granularity: profile.Names, keys: "symbol"})
+	prints(t, folded(p), `
 main;parse;copy 25
 main;parse;walk;walk 40
 main;walk 20
 odd:\x1b[2J\xff 10
 odd:\x1b[2J\xff;[libgone.so] 5
 `)
-	if got := p.file.Warnings(); !slices.Equal(got, []string{"no symbols: /lib/libgone.so is not here, or cannot be read"}) {
+	if got := p.Notes; !slices.Equal(got, []string{"no symbols: /lib/libgone.so is not here, or cannot be read"}) {
 		t.Errorf("warnings: %q", got)
 	}
 }
@@ -194,7 +213,7 @@ func TestAddressSpacesChange(t *testing.T) {
 	}
 	b.PID, b.TID = 21, 22
 	b.Sample(clock, 4, mainAt)
-	prints(t, build(t, b, Options{Grain: Names}).WriteFolded, `
+	prints(t, folded(build(t, b, query{granularity: profile.Names})), `
 child;[third] 4
 child;[unknown] 3
 parent;[first] 2
@@ -215,7 +234,7 @@ func TestTooManyMappings(t *testing.T) {
 		b.PID, b.TID = child, child
 		b.Map(0, 1, "/lib")
 	}
-	if _, err := Build(open(t, b), Options{MaxFrames: 1}); err == nil || !strings.Contains(err.Error(), "too many mappings") {
+	if _, err := (query{}).of(open(t, b)); err == nil || !strings.Contains(err.Error(), "too many mappings") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -224,7 +243,7 @@ func TestPprof(t *testing.T) {
 	b := demo()
 	b.Sample(b.Event("faults", unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_PAGE_FAULTS), 3, parseAt, mainAt)
 	var out bytes.Buffer
-	if err := build(t, b, Options{Grain: Addresses}).WritePprof(&out); err != nil {
+	if err := WritePprof(&out, build(t, b, query{granularity: profile.Addresses})); err != nil {
 		t.Fatal(err)
 	}
 	p, err := pprof.Parse(&out)
@@ -268,11 +287,11 @@ func TestScript(t *testing.T) {
 	script := func(o ScriptOptions) func(io.Writer) error {
 		return func(w io.Writer) error { return WriteScript(w, open(t, withTracepoints()), o) }
 	}
-	prints(t, script(ScriptOptions{Selection: Selection{Events: []string{"test"}}, Nanoseconds: true}), `
+	prints(t, script(ScriptOptions{Selection: samples.Selection{Events: []string{"test"}}, Nanoseconds: true}), `
         new\nline     8     5.000001002:    test:a: x\ny has -2
         new\nline     8     5.000001002:    test:b: n=-2 name=x\ny
 `)
-	prints(t, script(ScriptOptions{Selection: Selection{Comms: []string{"demo"}}, MaxFrames: 2}), strings.ReplaceAll(`
+	prints(t, script(ScriptOptions{Selection: samples.Selection{Comms: []string{"demo"}}, MaxFrames: 2}), strings.ReplaceAll(`
 demo     7     5.000001:         40 cpu-clock:$
 	            1210 walk+0x10 ([anon])
 	            1210 walk+0x10 ([anon])
@@ -304,19 +323,19 @@ func FuzzFormats(f *testing.F) {
 		read(func(file *samples.File) { _ = WriteScript(&text, file, ScriptOptions{MaxFrames: 8}) })
 		read(func(file *samples.File) { _ = WriteStats(&text, file) })
 		read(func(file *samples.File) {
-			p, err := Build(file, Options{Keys: []Key{Comm, Object, Symbol}, Grain: Addresses, MaxFrames: 64})
+			p, err := query{granularity: profile.Addresses}.of(file)
 			if err != nil {
 				return
 			}
-			var profile bytes.Buffer
+			var encoded bytes.Buffer
 			for _, err := range []error{
-				p.WriteTables(&text, TableOptions{Children: true, Callers: true}), p.WriteFolded(&text), p.WriteFlameGraph(&text), p.WritePprof(&profile),
+				WriteTables(&text, p, TableOptions{Children: true, Callers: true}), WriteFolded(&text, p), WriteFlameGraph(&text, p), WritePprof(&encoded, p),
 			} {
 				if err != nil {
 					t.Fatal(err)
 				}
 			}
-			if _, err := pprof.Parse(&profile); err != nil {
+			if _, err := pprof.Parse(&encoded); err != nil {
 				t.Fatal(err)
 			}
 		})

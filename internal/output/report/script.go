@@ -10,18 +10,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/analysis/profile"
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/decode"
 	"sysreel/internal/decode/format"
 	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
 	"sysreel/internal/output"
-	"sysreel/internal/symbol"
 )
 
 // ScriptOptions say how samples are listed.
 type ScriptOptions struct {
-	Selection
+	samples.Selection
 	// MaxFrames bounds stacks; at 0 they are not shown.
 	MaxFrames   int
 	Nanoseconds bool
@@ -41,10 +41,6 @@ type scriptEvent struct {
 
 // WriteScript lists the samples of a file in the layout of perf script, which other tools read.
 func WriteScript(w io.Writer, f *samples.File, o ScriptOptions) error {
-	selected, err := o.compile(f)
-	if err != nil {
-		return err
-	}
 	s := script{ScriptOptions: o}
 	s.tracepoints = decode.New(decode.Options{}).Tracepoints(decode.TracepointOptions{KernelSymbol: f.Symbols.KernelSymbol})
 	width := 0
@@ -56,10 +52,7 @@ func WriteScript(w io.Writer, f *samples.File, o ScriptOptions) error {
 	}
 
 	var b []byte
-	err = f.Each(func(sample *samples.Sample) (err error) {
-		if !selected(sample) {
-			return nil
-		}
+	err := f.EachOf(&o.Selection, func(sample *samples.Resolved) (err error) {
 		if b = s.append(b, sample); len(b) > 64<<10 {
 			_, err = w.Write(b)
 			b = b[:0]
@@ -70,7 +63,7 @@ func WriteScript(w io.Writer, f *samples.File, o ScriptOptions) error {
 	return cmp.Or(err, writeErr)
 }
 
-func (s *script) append(b []byte, sample *samples.Sample) []byte {
+func (s *script) append(b []byte, sample *samples.Resolved) []byte {
 	e := sample.Event
 	stack := s.MaxFrames > 0 && e.HasStacks()
 	tracepoint := e.Tracepoint()
@@ -104,13 +97,14 @@ func (s *script) append(b []byte, sample *samples.Sample) []byte {
 	}
 	switch {
 	case stack:
-		frames := sample.Frames()
+		frames := sample.Frames(s.MaxFrames)
 		b = append(b, '\n')
-		for _, f := range frames[:min(len(frames), s.MaxFrames)] {
-			b = append(appendFrame(append(b, '\t'), f), '\n')
+		for i := range frames {
+			b = append(appendFrame(append(b, '\t'), &frames[i]), '\n')
 		}
 	case !tracepoint:
-		b = appendFrame(append(b, ' '), sample.Code())
+		code := sample.Code()
+		b = appendFrame(append(b, ' '), &code)
 	}
 	return append(b, '\n')
 }
@@ -121,17 +115,13 @@ func appendAddress(b []byte, addr uint64) []byte {
 	return append(output.AppendSpaces(b, len(digits)-len(text)), text...)
 }
 
-func appendFrame(b []byte, f symbol.Frame) []byte {
+func appendFrame(b []byte, f *event.Frame) []byte {
 	if b = append(appendAddress(b, f.Addr), ' '); f.Symbol == "" {
-		b = append(b, unknown...)
+		b = append(b, profile.Unknown...)
 	} else {
-		b = strconv.AppendUint(append(output.Names.AppendString(b, f.Symbol), "+0x"...), f.SymbolOffset, 16)
+		b = strconv.AppendUint(append(output.Names.AppendString(b, f.Symbol), "+0x"...), f.Offset, 16)
 	}
-	object := unknown
-	if f.Binary != nil {
-		object = f.Binary.Path
-	}
-	return append(output.Names.AppendString(append(b, " ("...), object), ')')
+	return append(output.Names.AppendString(append(b, " ("...), cmp.Or(f.Object, profile.Unknown)), ')')
 }
 
 func (s *script) appendFields(b []byte, e *scriptEvent, raw []byte) []byte {

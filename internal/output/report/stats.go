@@ -11,7 +11,7 @@ import (
 
 // WriteStats reads a file to its end, and counts its records in the layout of perf report --stats.
 func WriteStats(w io.Writer, f *samples.File) error {
-	if err := f.Each(func(*samples.Sample) error { return nil }); err != nil {
+	if err := f.Each(func(*samples.Resolved) error { return nil }); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(w)

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"sysreel/internal/analysis/profile"
 )
 
 // TableOptions say how tables look.
@@ -24,36 +26,40 @@ type TableOptions struct {
 	CallerLimit float64
 }
 
+var keyHeadings = [...]string{
+	profile.Comm: "Command", profile.PID: "PID", profile.TID: "TID", profile.CPU: "CPU", profile.Cgroup: "Cgroup",
+	profile.Object: "Shared Object", profile.Symbol: "Symbol",
+}
+
 type row struct {
-	group       *group
-	place       *place
-	self, total cost
-	cells       []string
-	// stacks lead to it, for its callers.
-	stacks []stack
-	// visit is the last leaf that it was counted for, as a stack can have it twice.
-	visit int32
+	group, location int
+	self, total     profile.Cost
+	cells           []string
+	// positions are where stacks pass through it, for its callers.
+	positions []position
+	// counted is the last stack that it was counted for, plus one. A stack can have it twice.
+	counted int
 }
 
 // WriteTables writes a table for each event.
-func (p *Profile) WriteTables(w io.Writer, o TableOptions) error {
+func WriteTables(w io.Writer, p *profile.Profile, o TableOptions) error {
 	out := bufio.NewWriter(w)
-	o.Callers = o.Callers && p.byKey[Symbol]
-	if t := &p.file.Totals; t.Lost > 0 || t.Filtered > 0 {
-		fmt.Fprintf(out, "# Lost: %d; filtered out: %d\n", t.Lost, t.Filtered)
+	o.Callers = o.Callers && slices.Contains(p.Keys, profile.Symbol)
+	if p.Lost > 0 || p.Filtered > 0 {
+		fmt.Fprintf(out, "# Lost: %d; filtered out: %d\n", p.Lost, p.Filtered)
 	}
-	for i := range p.trees {
+	for i, e := range p.Events {
 		if i > 0 {
 			fmt.Fprintln(out)
 		}
-		p.writeTable(out, &p.trees[i], o)
+		writeTable(out, p, e, o)
 	}
 	return out.Flush()
 }
 
-func (p *Profile) writeTable(out *bufio.Writer, t *tree, o TableOptions) {
-	fmt.Fprintf(out, "# Samples: %d of event '%s'\n# Event count: %d\n#\n", t.total.samples, shown(t.Name), t.total.weight)
-	rows := slices.DeleteFunc(p.rows(t, o), func(r *row) bool { return r.total.samples == 0 || r.total.share(t.total) < o.RowLimit })
+func writeTable(out *bufio.Writer, p *profile.Profile, e *profile.Event, o TableOptions) {
+	fmt.Fprintf(out, "# Samples: %d of event '%s'\n# Event count: %d\n#\n", e.Total.Samples, shown(e.Name), e.Total.Weight)
+	rows := slices.DeleteFunc(rowsOf(p, e, o), func(r *row) bool { return r.total.Percent(e.Total) < o.RowLimit })
 
 	headings := []string{"Overhead"}
 	if o.Children {
@@ -63,18 +69,18 @@ func (p *Profile) writeTable(out *bufio.Writer, t *tree, o TableOptions) {
 		headings = append(headings, "Samples")
 	}
 	numbers := len(headings)
-	for _, k := range p.options.Keys {
-		headings = append(headings, keys[k].heading)
+	for _, k := range p.Keys {
+		headings = append(headings, keyHeadings[k])
 	}
 	for _, r := range rows {
-		r.cells = p.cells(r, t, o)
+		r.cells = cellsOf(r, p, e.Total, o)
 	}
 	slices.SortFunc(rows, func(a, b *row) int {
-		if a.total.weight != b.total.weight {
-			return cmp.Compare(b.total.weight, a.total.weight)
+		if a.total.Weight != b.total.Weight {
+			return cmp.Compare(b.total.Weight, a.total.Weight)
 		}
 		// Of two with the same total, the caller has less of its own.
-		return cmp.Or(cmp.Compare(a.self.weight, b.self.weight), slices.Compare(a.cells[numbers:], b.cells[numbers:]))
+		return cmp.Or(cmp.Compare(a.self.Weight, b.self.Weight), slices.Compare(a.cells[numbers:], b.cells[numbers:]))
 	})
 
 	layout := columns{numbers: numbers, widths: make([]int, len(headings))}
@@ -85,63 +91,56 @@ func (p *Profile) writeTable(out *bufio.Writer, t *tree, o TableOptions) {
 	layout.write(out, "# ", headings)
 	for _, r := range rows {
 		layout.write(out, "  ", r.cells)
-		if c := (callers{p, out, t.total, o.CallerLimit}); o.Callers && c.matters(r.total) && c.write(r.stacks) {
+		if c := (callers{p, e, out, o.CallerLimit}); o.Callers && c.matters(r.total) && c.write(r.positions) {
 			fmt.Fprintln(out)
 		}
 	}
 }
 
-// rows adds up a tree by the keys. Without o.Children, a row's total is its own cost.
-func (p *Profile) rows(t *tree, o TableOptions) (rows []*row) {
-	type rowKey struct{ owner, place int32 }
-	index, merged := map[rowKey]*row{}, p.mergePlaces()
-	owners, rowOf := p.owners(t), make([]*row, len(p.nodes))
-	for i, n := range p.nodes {
-		if owners[i] == 0 || !n.isFrame() || n.self.samples == 0 && !o.Children {
-			continue
-		}
-		key := rowKey{owners[i], merged[n.label]}
-		r := index[key]
-		if r == nil {
-			r = &row{group: p.group(key.owner), place: &p.places[key.place]}
-			index[key], rows = r, append(rows, r)
-		}
-		rowOf[i] = r
-		r.self.add(n.self)
-	}
-	// A stack counts once for each of its rows, at the innermost frame that is the row's.
-	charged := make([]cost, len(p.nodes))
-	for i, n := range p.nodes {
-		leaf := int32(i)
-		for at := leaf; n.self.samples > 0 && rowOf[at] != nil && (o.Children || at == leaf); at = p.nodes[at].parent {
-			if r := rowOf[at]; r.visit != leaf {
-				r.visit = leaf
-				charged[at].add(n.self)
+// rowsOf adds up an event by the keys. Without o.Children, a row's total is its own cost.
+func rowsOf(p *profile.Profile, e *profile.Event, o TableOptions) (rows []*row) {
+	index, merged := map[[2]int]*row{}, mergeLocations(p)
+	// last has the row that each location was last found in, which spares most look-ups.
+	last := make([]*row, len(p.Locations))
+	for i := range e.Stacks {
+		s := &e.Stacks[i]
+		for frame := 0; frame == 0 || o.Children && frame < s.Depth(); frame++ {
+			key := [2]int{s.Group(), merged[s.Frame(frame)]}
+			r := last[key[1]]
+			if r == nil || r.group != key[0] {
+				if r = index[key]; r == nil {
+					r = &row{group: key[0], location: key[1]}
+					index[key], rows = r, append(rows, r)
+				}
+				last[key[1]] = r
 			}
-		}
-	}
-	for i, c := range charged {
-		if r := rowOf[i]; c.samples > 0 {
-			r.total.add(c)
-			r.stacks = append(r.stacks, stack{int32(i), c})
+			if frame == 0 {
+				r.self.Add(s.Cost)
+			}
+			// A stack counts once for each of its rows, at the innermost frame that is the row's.
+			if r.counted != i+1 {
+				r.counted = i + 1
+				if r.total.Add(s.Cost); o.Callers {
+					r.positions = append(r.positions, position{int32(i), int32(frame)})
+				}
+			}
 		}
 	}
 	return rows
 }
 
-// mergePlaces maps each place to the first that the keys do not tell from it.
-func (p *Profile) mergePlaces() []int32 {
-	merged, first := make([]int32, len(p.places)), map[string]int32{}
-	for i := int32(1); int(i) < len(merged); i++ {
-		if p.byKey[Symbol] {
-			merged[i] = i
-			continue
-		}
+// mergeLocations maps each location to the first that the keys do not tell from it.
+func mergeLocations(p *profile.Profile) []int {
+	merged, first := make([]int, len(p.Locations)), map[string]int{}
+	bySymbol, byObject := slices.Contains(p.Keys, profile.Symbol), slices.Contains(p.Keys, profile.Object)
+	for i := range merged {
 		var name string
-		if p.byKey[Object] {
-			name = p.places[i].object
+		if byObject {
+			name = p.Locations[i].Object
 		}
-		first[name] = cmp.Or(first[name], i)
+		if _, seen := first[name]; !seen || bySymbol {
+			first[name] = i
+		}
 		merged[i] = first[name]
 	}
 	return merged
@@ -149,36 +148,37 @@ func (p *Profile) mergePlaces() []int32 {
 
 func percent(share float64) string { return strconv.FormatFloat(share, 'f', 2, 64) + "%" }
 
-func (p *Profile) cells(r *row, t *tree, o TableOptions) []string {
-	cells := []string{percent(r.total.share(t.total))}
+func cellsOf(r *row, p *profile.Profile, whole profile.Cost, o TableOptions) []string {
+	l := &p.Locations[r.location]
+	cells := []string{percent(r.total.Percent(whole))}
 	if o.Children {
-		cells = append(cells, percent(r.self.share(t.total)))
+		cells = append(cells, percent(r.self.Percent(whole)))
 	}
 	if o.Samples {
-		cells = append(cells, strconv.FormatUint(r.self.samples, 10))
+		cells = append(cells, strconv.FormatUint(r.self.Samples, 10))
 	}
-	for _, k := range p.options.Keys {
+	for _, k := range p.Keys {
 		switch k {
-		case Object:
-			cells = append(cells, shown(r.place.objectName()))
-		case Symbol:
+		case profile.Object:
+			cells = append(cells, shown(l.ObjectName()))
+		case profile.Symbol:
 			level := "[.] "
-			if r.place.kernel {
+			if l.Kernel {
 				level = "[k] "
 			}
-			cells = append(cells, level+r.place.symbolOrOffset())
+			cells = append(cells, level+symbolOrOffset(l))
 		default:
-			cells = append(cells, shown(r.group.value(k)))
+			cells = append(cells, shown(p.Groups[r.group].Value(k)))
 		}
 	}
 	return cells
 }
 
-func (p *place) symbolOrOffset() string {
-	if p.symbol == "" {
-		return fmt.Sprintf("%#016x", p.offset)
+func symbolOrOffset(l *profile.Location) string {
+	if l.Symbol == "" {
+		return fmt.Sprintf("%#016x", l.Offset)
 	}
-	return shown(p.symbol)
+	return shown(l.Symbol)
 }
 
 // columns lays out cells, of which the first few are numbers.

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
+	"sysreel/internal/host/monotonic"
 	"sysreel/internal/source/wire"
 )
 
@@ -18,9 +19,10 @@ const pieceSize = 64 << 10
 func (r *Reader) Drain(w io.Writer) error {
 	// The lock is not held while writing: whoever reads the stream may be waiting
 	// for it in Silence.
+	began := monotonic.Now()
 	for first, more := true, true; more; first = false {
 		var piece []byte
-		piece, more = r.nextPiece(first)
+		piece, more = r.nextPiece(first, began)
 		if len(piece) > 0 {
 			if _, err := w.Write(piece); err != nil {
 				return err
@@ -31,7 +33,7 @@ func (r *Reader) Drain(w io.Writer) error {
 }
 
 // nextPiece returns some records, valid until its next call.
-func (r *Reader) nextPiece(first bool) (piece []byte, more bool) {
+func (r *Reader) nextPiece(first bool, began uint64) (piece []byte, more bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if first {
@@ -46,6 +48,13 @@ func (r *Reader) nextPiece(first bool) (piece []byte, more bool) {
 		more = r.take(c, &c.side) || more
 		more = r.take(c, &c.samples) || more
 	}
+	if w := (wireGaps{r}); !more && r.checkGap(w, began) {
+		r.rescan(w, func(pids []int, time uint64) {
+			for _, pid := range pids {
+				r.describeProcess(pid, time)
+			}
+		})
+	}
 	piece, r.out, r.spare = r.out, r.spare[:0], r.out
 	return piece, more
 }
@@ -59,16 +68,20 @@ func (r *Reader) take(c *cpu, ch *channel) (more bool) {
 	for taken := 0; taken < pieceSize; {
 		rec := ch.ring.Next()
 		if rec == nil {
-			// The kernel tells of a loss with the next record, and none will come.
-			if r.stopped && ch.closed > ch.reported {
+			// The kernel reports a loss with the next record, and none will come.
+			if r.stopped && ch == &c.samples && ch.closed > ch.reported {
 				r.addLoss(c, ch, ch.closed-ch.reported)
 			}
 			return false
 		}
 		taken += len(rec)
-		if rec.Type() == unix.PERF_RECORD_SAMPLE {
+		if ch == &c.side {
+			r.observe(ch, rec)
+		}
+		switch {
+		case rec.Type() == unix.PERF_RECORD_SAMPLE:
 			r.addSample(c, rec)
-		} else {
+		case rec.Type() != unix.PERF_RECORD_LOST || ch == &c.samples:
 			r.addOther(c, ch, rec)
 		}
 	}
@@ -119,6 +132,7 @@ func (r *Reader) addOther(c *cpu, ch *channel, rec Record) {
 		r.tell("the kernel throttles the samples: give a lower freq= or a greater period=, or raise kernel.perf_event_max_sample_rate")
 	case unix.PERF_RECORD_MMAP2:
 		if m := body.mapping(); !body.short && m.PID != 0 {
+			m.Time = time
 			r.addMapping(time, &m)
 		}
 	case unix.PERF_RECORD_COMM:
@@ -140,12 +154,18 @@ func (r *Reader) addOther(c *cpu, ch *channel, rec Record) {
 
 func (r *Reader) addLoss(c *cpu, ch *channel, n uint64) {
 	ch.reported += n
-	switch {
-	case ch == &c.samples:
-		r.out = wire.Append(r.out, wire.Header{Type: wire.SamplesLost, Time: ch.last, CPU: uint16(c.id)}, nil, n)
-	case r.mappings:
-		r.tell("changes to memory mappings were lost: from here on, addresses may have no name or an outdated one")
-	}
+	r.out = wire.Append(r.out, wire.Header{Type: wire.SamplesLost, Time: ch.last, CPU: uint16(c.id)}, nil, n)
+}
+
+// wireGaps is the gapWriter of a Reader.
+type wireGaps struct{ *Reader }
+
+func (w wireGaps) MappingsLost(time uint64) {
+	w.out = wire.Append(w.out, wire.Header{Type: wire.MappingsLost, Time: time}, nil, 0)
+}
+
+func (w wireGaps) MappingsRestored(time uint64) {
+	w.out = wire.Append(w.out, wire.Header{Type: wire.MappingsRestored, Time: time}, nil, 0)
 }
 
 func (r *Reader) addMapping(time uint64, m *event.Mapping) {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/host/monotonic"
 	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
 	"sysreel/internal/source/wire"
@@ -255,7 +256,7 @@ func (r *Reader) Describe(ids []int, everyone bool) {
 	}
 }
 
-// describe tells of the threads and mappings that processes have now. Its records
+// describe writes the threads and mappings that processes have now. Its records
 // have no time, so they come before the next that has one.
 func (r *Reader) describe(ids []int) {
 	if !r.mappings {
@@ -266,20 +267,25 @@ func (r *Reader) describe(ids []int) {
 		if seen[id] {
 			continue
 		}
-		pid := target.ProcessOf(id)
-		threads := procfs.Threads(pid)
-		mappings := Mappings(pid, pid)
-
 		r.mu.Lock()
-		for _, tid := range threads {
+		for _, tid := range r.describeProcess(target.ProcessOf(id), 0) {
 			seen[tid] = true
-			r.out = wire.AppendThread(r.out, wire.Header{Type: wire.Forked, TID: uint32(tid)}, uint32(pid), uint32(pid))
-		}
-		for i := range mappings {
-			if mappings[i].Executable || r.data {
-				r.addMapping(0, &mappings[i])
-			}
 		}
 		r.mu.Unlock()
 	}
+}
+
+// describeProcess returns the threads that it has written.
+func (r *Reader) describeProcess(pid int, time uint64) (threads []int) {
+	r.gap.processes[uint32(pid)] = monotonic.Now()
+	threads = procfs.Threads(pid)
+	for _, tid := range threads {
+		r.out = wire.AppendThread(r.out, wire.Header{Type: wire.Forked, Time: time, TID: uint32(tid)}, uint32(pid), uint32(pid))
+	}
+	for _, m := range Mappings(pid, pid) {
+		if m.Executable || r.data {
+			r.addMapping(time, &m)
+		}
+	}
+	return threads
 }

@@ -42,7 +42,7 @@ func (r *Reader) checkCPUs() {
 		if r.wide == nil {
 			err = errors.New("it is new to the machine")
 		} else if err == nil {
-			err = r.rewatch(r.cpus[at])
+			err, r.gap.unwatched = r.rewatch(r.cpus[at]), true
 		}
 		if r.samplesOn(id) {
 			r.out = wire.Append(r.out, wire.Header{Type: wire.SamplesLost, Flags: wire.Uncounted, CPU: uint16(id)}, nil, 0)

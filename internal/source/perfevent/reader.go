@@ -74,6 +74,7 @@ type Reader struct {
 	command   uint32     // its process, if a source is for that alone
 	stopped   bool
 	told      map[string]bool
+	gap       gapState
 	// out holds records that are not yet written, and spare those that were last.
 	out, spare []byte
 }
@@ -112,6 +113,9 @@ type channel struct {
 	// counted by events that are gone.
 	reported, closed uint64
 	last             uint64 // the time of the last record
+	// noticed is how many losses of a side-band ring have been dealt with, and
+	// intact the time of the last record before any other.
+	noticed, intact uint64
 }
 
 type writer struct {
@@ -120,7 +124,7 @@ type writer struct {
 }
 
 func newReader(o Options) *Reader {
-	return &Reader{opts: o, mappings: o.Mappings, byID: map[uint64]*source{}, told: map[string]bool{}}
+	return &Reader{opts: o, mappings: o.Mappings, byID: map[uint64]*source{}, told: map[string]bool{}, gap: gapState{processes: map[uint32]uint64{}}}
 }
 
 // Open checks that the kernel takes every spec, and makes the rings.

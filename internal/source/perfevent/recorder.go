@@ -41,6 +41,15 @@ type RecorderOptions struct {
 	Note      func(string)
 }
 
+// Writer takes the records of a Recorder, as a perfdata.Writer does.
+type Writer interface {
+	gapWriter
+	// Add writes one record, with its header.
+	Add(record []byte)
+	// EndRound ends a pass over all rings.
+	EndRound()
+}
+
 // Recorder hands on the kernel's records as they are, for a perf.data file. Its
 // user calls, from one goroutine:
 //
@@ -48,7 +57,7 @@ type RecorderOptions struct {
 //	Describe   for what was there before
 //	Start      unless an exec does that
 //	Drain      after each Wait
-//	Stop, Drain, Counts, Close
+//	Stop, Drain, Dropped, Close
 type Recorder struct {
 	// reader keeps the rings and the events. It translates nothing.
 	reader *Reader
@@ -59,6 +68,14 @@ type Recorder struct {
 	self   uint32
 	polls  []unix.PollFd
 	closed chan struct{}
+
+	// These are set by Describe.
+	describer
+	synthesis Synthesis
+	scope     *scope // or nil
+	// cgroupPaths has the cgroups that no sample has been in yet.
+	cgroupPaths map[uint64]string
+
 	// gaps says that samples are missing which nobody has counted.
 	gaps    bool
 	crowded bool
@@ -77,7 +94,7 @@ type recorded struct {
 // NewRecorder checks that the kernel takes every event, loads the filters and
 // makes the rings.
 func NewRecorder(o RecorderOptions) (*Recorder, error) {
-	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{})}
+	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{}), cgroupPaths: map[uint64]string{}}
 	rec.reader = newReader(Options{Mappings: true, CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note})
 	rec.reader.beforeRewatch = rec.coverOwners
 	err := rec.addEvents()

@@ -2,12 +2,10 @@ package perfevent
 
 import (
 	"cmp"
-	"math/bits"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/file/perfdata"
 	"sysreel/internal/selection/filter"
 )
 
@@ -70,11 +68,20 @@ func (rec *Recorder) sideBits() uint64 {
 	return b
 }
 
-// Sources describes the events for the file. Their ids grow when a CPU comes online.
-func (rec *Recorder) Sources() []perfdata.Source {
-	sources := make([]perfdata.Source, len(rec.events))
+// Description is what a reader of the records must know of an event.
+type Description struct {
+	Name string
+	Attr unix.PerfEventAttr
+	IDs  []uint64
+	// A tracepoint has its "system:name", and its format file.
+	Tracepoint, Format string
+}
+
+// Descriptions returns one for each event. Their ids grow when a CPU comes online.
+func (rec *Recorder) Descriptions() []Description {
+	sources := make([]Description, len(rec.events))
 	for i, e := range rec.events {
-		sources[i] = perfdata.Source{Name: e.name, Attr: e.attr, IDs: slices.Clone(e.ids)}
+		sources[i] = Description{Name: e.name, Attr: e.attr, IDs: slices.Clone(e.ids)}
 		sources[i].Attr.Bits |= unix.PerfBitDisabled | unix.PerfBitUseClockID
 		sources[i].Attr.Clockid = unix.CLOCK_MONOTONIC
 		if e.Tracepoint() {
@@ -150,8 +157,6 @@ func (e *recorded) rawOf(sample Record) []byte {
 	}
 	return c.bytes(uint64(c.half()))
 }
-
-func (e *recorded) trailerSize() int { return 8 * bits.OnesCount64(e.attr.Sample_type&trailerBits) }
 
 func (e *recorded) needsOwners() bool {
 	return e.inReader.Fields()&filter.Set(filter.UID, filter.GID) != 0

@@ -1,94 +1,142 @@
 package perfevent
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/file/perfdata"
 	"sysreel/internal/host/kallsyms"
+	"sysreel/internal/host/monotonic"
 	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
+	"sysreel/internal/selection/filter"
 )
 
-// Synthesis says what Describe tells of, besides the kernel.
+// Synthesis says what Describe writes, besides the kernel.
 type Synthesis struct {
 	Tasks, Mappings, Cgroups bool
 }
 
 // describer makes the records that the kernel would have written, had it been
-// asked in time. Their id and time are zero, which readers take for the first
-// event and for a time before all others.
+// asked in time. Their id is zero, which readers take for the first event.
 type describer struct {
-	w       *perfdata.Writer
+	w       Writer
 	trailer int
 }
 
-// Describe tells of what was there before the events were opened: the kernel,
-// the processes of those threads, and the cgroups.
-func (rec *Recorder) Describe(w *perfdata.Writer, threads []int, what Synthesis) {
-	d := describer{w, rec.events[0].trailerSize()}
+// Describe writes what was there before the events were opened: the kernel, and the
+// processes of those threads. Every later record goes to w too.
+func (rec *Recorder) Describe(w Writer, threads []int, what Synthesis) {
+	rec.describer, rec.synthesis = describer{w, rec.reader.trailerSize()}, what
+	if rec.scoped() {
+		rec.scope = &scope{describer: rec.describer, processes: map[uint32]*heldProcess{}}
+	}
 	for _, e := range rec.events {
 		if e.attr.Bits&unix.PerfBitExcludeKernel == 0 {
-			if !d.kernel() {
+			if !rec.kernel() {
 				rec.reader.tell("the kernel's addresses are hidden, so its samples will have no names; see kernel.kptr_restrict")
 			}
 			break
 		}
 	}
-	seen := map[int]bool{}
-	for _, id := range threads {
-		if !seen[id] && (what.Tasks || what.Mappings) {
-			for _, tid := range d.process(target.ProcessOf(id), what.Mappings, rec.reader.data) {
-				seen[tid] = true
-			}
-		}
-	}
+	rec.describeProcesses(threads, 0)
 	if what.Cgroups && rec.sideBits()&bitCgroup != 0 {
-		for id, path := range target.CgroupPaths() {
-			d.add(unix.PERF_RECORD_CGROUP, 0, id, path)
-		}
+		rec.cgroupPaths = target.CgroupPaths()
 	}
 }
 
-// add writes a record of some fixed fields and a string.
-func (d describer) add(typ uint32, misc uint16, fields any, text string) {
-	b, _ := binary.Append(make([]byte, headerSize), le, fields) // fails only for a type of no fixed size
+// scoped reports whether the side-band events see processes that may never be sampled.
+func (rec *Recorder) scoped() bool {
+	r := rec.reader
+	return r.wide != nil && (len(r.cgroups) > 0 || len(r.opts.CPUs) > 0 ||
+		slices.ContainsFunc(rec.opts.Events, func(f Filtered) bool { return f.Keep != nil || f.Filter != "" }))
+}
+
+// record makes one of some fixed fields and a string. The time 0 is before all others.
+func (d describer) record(typ uint32, misc uint16, fields any, text string, time uint64) Record {
+	b, _ := binary.Append(make([]byte, headerSize), le, fields) // It fails only for a type of no fixed size.
 	b = append(b, text[:min(len(text), unix.PathMax-1)]...)
 	b = append(b, make([]byte, 8-len(b)%8+d.trailer)...)
 	le.PutUint32(b, typ)
 	le.PutUint16(b[4:], misc)
 	le.PutUint16(b[6:], uint16(len(b)))
-	d.w.Add(b)
+	d.stamp(b, time)
+	return b
 }
 
-// process returns the threads that it has told of.
-func (d describer) process(pid int, withMappings, withData bool) (threads []int) {
-	threads = procfs.Threads(pid)
-	for _, tid := range threads {
-		if comm := procFile("%d/task/%d/comm", pid, tid); comm != "" {
-			d.add(unix.PERF_RECORD_COMM, 0, [2]uint32{uint32(pid), uint32(tid)}, strings.TrimSuffix(comm, "\n"))
+// stamp gives a side-band record a trailer that has only a time.
+func (d describer) stamp(record Record, time uint64) {
+	trailer := record[len(record)-d.trailer:]
+	clear(trailer)
+	le.PutUint64(trailer[8:], time)
+}
+
+// describeProcesses writes the threads and mappings of the processes of those threads.
+func (rec *Recorder) describeProcesses(threads []int, time uint64) {
+	seen := map[int]bool{}
+	for _, id := range threads {
+		if seen[id] || !rec.synthesis.Tasks && !rec.synthesis.Mappings {
+			continue
+		}
+		pid := target.ProcessOf(id)
+		rec.reader.gap.processes[uint32(pid)] = monotonic.Now()
+		for _, tid := range procfs.Threads(pid) {
+			seen[tid] = true
+			if comm := procFile("%d/task/%d/comm", pid, tid); comm != "" {
+				rec.addSide(rec.record(unix.PERF_RECORD_COMM, 0, [2]uint32{uint32(pid), uint32(tid)}, strings.TrimSuffix(comm, "\n"), time))
+			}
+		}
+		if rec.synthesis.Mappings {
+			rec.describeMappings(pid, time)
 		}
 	}
-	if !withMappings {
-		return threads
-	}
+}
+
+func (rec *Recorder) describeMappings(pid int, time uint64) {
 	for _, m := range Mappings(pid, pid) {
 		var misc, protection uint32 = unix.PERF_RECORD_MISC_USER, unix.PROT_READ | unix.PROT_EXEC
 		if !m.Executable {
 			misc, protection = misc|unix.PERF_RECORD_MISC_MMAP_DATA, unix.PROT_READ
 		}
-		if m.Executable || withData {
-			d.add(unix.PERF_RECORD_MMAP2, uint16(misc), mmap2{
+		if m.Executable || rec.reader.data {
+			rec.addSide(rec.record(unix.PERF_RECORD_MMAP2, uint16(misc), mmap2{
 				mmap:  mmap{m.PID, m.PID, m.Start, m.Size, m.Offset},
 				Major: unix.Major(m.Device), Minor: unix.Minor(m.Device), Inode: m.Inode,
 				Protection: protection, Flags: unix.MAP_PRIVATE,
-			}, m.Path)
+			}, m.Path, time))
 		}
 	}
-	return threads
+}
+
+// addSide writes a side-band record, or holds it back until it is known to concern a target.
+func (rec *Recorder) addSide(record Record) {
+	switch {
+	case record.Type() == unix.PERF_RECORD_CGROUP:
+		path, _, _ := bytes.Cut(record[headerSize+8:], []byte{0})
+		rec.cgroupPaths[le.Uint64(record[headerSize:])] = string(path)
+	case rec.scope != nil:
+		rec.scope.add(record, rec.reader.timeOf(record))
+	default:
+		rec.w.Add(record)
+	}
+}
+
+// addSample writes a sample, and what its reader needs to know of its cgroup and its process.
+func (rec *Recorder) addSample(e *recorded, sample Record) {
+	if at := e.layout.fields[filter.Cgroup]; at != 0 {
+		id := le.Uint64(sample[len(sample)+at:])
+		if path, unwritten := rec.cgroupPaths[id]; unwritten {
+			rec.w.Add(rec.record(unix.PERF_RECORD_CGROUP, 0, id, path, 0))
+			delete(rec.cgroupPaths, id)
+		}
+	}
+	if rec.w.Add(sample); rec.scope != nil {
+		rec.scope.sampled(le.Uint32(sample[sampleTask:]), le.Uint64(sample[sampleTime:]))
+	}
 }
 
 // mmap and mmap2 are the fixed fields of the records of those names.
@@ -111,7 +159,7 @@ func (d describer) kernel() bool {
 		return false
 	}
 	add := func(name string, start, size, offset uint64) {
-		d.add(unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MISC_KERNEL, mmap{PID: math.MaxUint32, Start: start, Size: size, Offset: offset}, name)
+		d.w.Add(d.record(unix.PERF_RECORD_MMAP, unix.PERF_RECORD_MISC_KERNEL, mmap{PID: math.MaxUint32, Start: start, Size: size, Offset: offset}, name, 0))
 	}
 	// Readers go by the symbols, so the end need only keep clear of the modules.
 	// Finding _etext would take as long as all the rest of starting.

@@ -1,12 +1,12 @@
 package perfevent
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/file/perfdata"
 	"sysreel/internal/host/monotonic"
 	"sysreel/internal/selection/filter"
 )
@@ -38,15 +38,15 @@ func (rec *Recorder) Ended() bool {
 	})
 }
 
-// Drain writes what the rings hold. w may take its time: the rings then fill,
-// and the kernel counts what it drops.
-func (rec *Recorder) Drain(w *perfdata.Writer) {
+// Drain writes what the rings hold. The Writer may take its time: the rings then
+// fill, and the kernel counts what it drops.
+func (rec *Recorder) Drain() {
 	r := rec.reader
 	if !r.stopped && time.Now().After(r.nextCheck) {
 		r.checkCPUs()
 		rec.coverOwners()
 	}
-	// That is where a Reader would have marked the gap of a CPU that came online.
+	// checkCPUs writes there if a CPU has come online and missed samples.
 	rec.gaps, r.out = rec.gaps || len(r.out) > 0, nil
 
 	now := monotonic.Now()
@@ -56,34 +56,45 @@ func (rec *Recorder) Drain(w *perfdata.Writer) {
 	rec.crowded = rec.crowded || r.samplesCrowded()
 	for _, c := range r.cpus {
 		c.side.each(func(record Record) {
-			if record.Type() == unix.PERF_RECORD_LOST {
-				r.tell(sideBandLost)
+			if r.observe(&c.side, record); record.Type() == unix.PERF_RECORD_LOST {
 				return
 			}
-			if w.Add(record); r.wide == nil {
-				rec.setID.note(record, rec.events[0].trailerSize())
+			if rec.addSide(record); r.wide == nil {
+				rec.setID.note(record, r.timeOf(record))
 			}
 		})
+	}
+	for _, c := range r.cpus {
 		log := rec.owners.begin(c.id)
-		c.samples.each(func(record Record) {
-			if rec.wants(c, log, record) {
-				w.Add(record)
-			}
-		})
+		c.samples.each(func(record Record) { rec.take(c, log, record) })
 		log.end(now - uint64(sampleLag))
 	}
-	if r.side.lost > 0 {
-		r.tell(sideBandLost)
+	if r.checkGap(rec.w, now) {
+		r.rescan(rec.w, func(pids []int, time uint64) {
+			if rec.scope != nil {
+				rec.scope.reset(time)
+			}
+			rec.describeProcesses(pids, time)
+		})
 	}
 	for _, remark := range rec.setID.judge(r.stopped) {
 		// A mapping that was lost looks the same.
-		if !r.told[sideBandLost] {
+		if !r.gap.ever {
 			r.tell(remark)
 			rec.gaps = true
 		}
 	}
-	w.EndRound()
+	if rec.scope != nil {
+		if r.stopped {
+			now = math.MaxUint64
+		}
+		rec.scope.flush(now)
+	}
+	rec.w.EndRound()
 }
+
+// LostMappings reports whether changes to threads and mappings were lost, so that some samples have no names.
+func (rec *Recorder) LostMappings() bool { return rec.reader.gap.ever }
 
 // samplesCrowded leaves out the side-band rings: they drop no sample, and the
 // small one of a CPU that was offline looks crowded even when it is empty.
@@ -93,8 +104,6 @@ func (r *Reader) samplesCrowded() bool {
 
 // sampleLag is more than lies between a sample's time and its showing in a ring.
 const sampleLag = 10 * time.Millisecond
-
-const sideBandLost = "changes to threads and memory mappings were lost: some samples may have no name or an outdated one"
 
 // each visits what the ring held at Begin.
 func (ch *channel) each(visit func(Record)) {
@@ -112,21 +121,22 @@ func (ch *channel) each(visit func(Record)) {
 	ch.ring.Release()
 }
 
-// wants reports whether a record from a ring of samples belongs in the file.
-func (rec *Recorder) wants(c *cpu, log *ownerLog, record Record) bool {
+// take writes a record from a ring of samples, if it belongs in the file.
+func (rec *Recorder) take(c *cpu, log *ownerLog, record Record) {
 	r := rec.reader
 	switch record.Type() {
 	case unix.PERF_RECORD_SAMPLE:
 		s, stray := r.sourceOf(record)
-		if stray {
-			rec.events[s.index].missed++
-			return false
+		if e := rec.events[s.index]; stray {
+			e.missed++
+		} else if rec.ofTarget(c, e, record) && e.passes(log, record) {
+			rec.addSample(e, record)
 		}
-		return rec.ofTarget(c, rec.events[s.index], record) && rec.events[s.index].passes(log, record)
+		return
 	case unix.PERF_RECORD_LOST_SAMPLES: // by the hardware
 		if s := r.byID[le.Uint64(record[len(record)-8:])]; s != nil {
 			rec.events[s.index].missed += le.Uint64(record[headerSize:])
-			return false
+			return
 		}
 	case unix.PERF_RECORD_LOST:
 		rec.crowded = true
@@ -134,7 +144,7 @@ func (rec *Recorder) wants(c *cpu, log *ownerLog, record Record) bool {
 		rec.gaps = true
 		r.tell("the kernel throttles the samples: give a lower -F or a greater -c, or raise kernel.perf_event_max_sample_rate")
 	}
-	return true
+	rec.w.Add(record)
 }
 
 // ofTarget is false for what inherited events sample beyond what was asked.
@@ -174,11 +184,14 @@ func (e *recorded) passes(log *ownerLog, sample Record) bool {
 // kernel counts samples as lost for other causes too.
 func (rec *Recorder) Crowded() bool { return rec.crowded }
 
-// Counts returns, for each of Sources, the samples that Drain has not handed on.
-// gaps says that more are missing, of which there is no count.
-func (rec *Recorder) Counts() (counts []perfdata.Tally, gaps bool, err error) {
+// Dropped counts the samples of an event that Drain has not written.
+type Dropped struct{ Filtered, Lost uint64 }
+
+// Dropped returns the counts of each event. gaps says that more samples are
+// missing, of which there is no count.
+func (rec *Recorder) Dropped() (counts []Dropped, gaps bool, err error) {
 	for _, e := range rec.events {
-		t := perfdata.Tally{Filtered: e.filtered, Lost: e.lost + e.missed}
+		t := Dropped{Filtered: e.filtered, Lost: e.lost + e.missed}
 		if e.program != nil {
 			dropped, err := e.program.Dropped()
 			if err != nil {

@@ -21,8 +21,8 @@ type execution struct {
 }
 
 // note takes a side-band record.
-func (w setIDWatch) note(record Record, trailerSize int) {
-	pid, time := le.Uint32(record[headerSize:]), le.Uint64(record[len(record)-trailerSize+8:])
+func (w setIDWatch) note(record Record, time uint64) {
+	pid := le.Uint32(record[headerSize:])
 	of := func() *execution {
 		if w[pid] == nil {
 			w[pid] = &execution{}

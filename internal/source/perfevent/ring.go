@@ -21,6 +21,7 @@ type Ring struct {
 
 	pos, end uint64
 	joined   []byte // a record that wraps round
+	tight    bool
 }
 
 // Record is one of the kernel's, with its header.
@@ -85,7 +86,18 @@ func (r *Ring) Next() Record {
 }
 
 // Release gives the kernel back the room of what Next has returned.
-func (r *Ring) Release() { atomic.StoreUint64(&r.control.Data_tail, r.pos) }
+func (r *Ring) Release() {
+	const maxSideRecord = 2 * unix.PathMax
+	tail := atomic.SwapUint64(&r.control.Data_tail, r.pos)
+	r.tight = r.tight || atomic.LoadUint64(&r.control.Data_head)-tail+maxSideRecord > uint64(len(r.data))
+}
+
+// wasTight reports whether the ring may have had no room for a side-band record,
+// between the Release before its last call and the last Release.
+func (r *Ring) wasTight() (tight bool) {
+	tight, r.tight = r.tight, false
+	return tight
+}
 
 // Close frees the ring.
 func (r *Ring) Close() {

@@ -141,7 +141,7 @@ func (r Record) Mapping() event.Mapping {
 	return event.Mapping{
 		PID: uint32(r.word(0)), Start: r.word(1), Size: r.word(2), Offset: r.word(3),
 		Device: r.word(4), Inode: r.word(5), Executable: r.Has(executable),
-		Path: string(r[HeaderSize+8*mappedWords:]),
+		Path: string(r[HeaderSize+8*mappedWords:]), Time: r.Time(),
 	}
 }
 

@@ -3,11 +3,15 @@ package symbol
 import (
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
+	"sysreel/internal/host/mapfile"
+	"sysreel/internal/host/monotonic"
 	"sysreel/internal/host/opath"
+	"sysreel/internal/host/procfs"
 )
 
 const (
@@ -24,13 +28,17 @@ type Files struct {
 	mu      sync.Mutex
 	closed  bool
 	files   map[fileKey]*file
-	roots   map[rootID]*root
+	roots   *mapfile.Roots
 	pending map[pinKey]*pin // pinned, and not yet claimed by the Resolver
 	// held has the files with a handle, at most limit. Others are looked for again when they are read.
-	held    map[*file]struct{}
-	limit   int
-	ownRoot rootID
-	vdso32  []byte
+	held   map[*file]struct{}
+	limit  int
+	vdso32 []byte
+
+	// perfMaps has the latest map of each pid.
+	perfMaps     map[uint32]*heldPerfMap
+	perfMapBytes int // the Resolver's alone
+	created      time.Time
 }
 
 // A fileKey is a file as a mapping gives it. The path is part of it because
@@ -53,7 +61,7 @@ func keyOf(m *event.Mapping) pinKey {
 // A file is one version of a mapped file.
 type file struct {
 	key     fileKey
-	version version
+	version mapfile.Version
 	handle  *os.File // O_PATH, or nil if it is not held
 	refs    int
 }
@@ -61,24 +69,34 @@ type file struct {
 // A pin is one mapping's claim to its file and to the root that its process saw.
 type pin struct {
 	mapping event.Mapping
-	file    *file // nil if it was not found
-	root    *root // nil for our own, or if it was not found
-	refs    int   // the Resolver's alone
+	file    *file         // nil if it was not found
+	root    *mapfile.Root // nil for our own, or if it was not found
+	perfMap *heldPerfMap  // nil unless the mapping is anonymous
+	refs    int           // the Resolver's alone
+}
+
+type heldPerfMap struct {
+	*perfMap
+	refs int
+	// verified is when its pid was last seen to be that of its process.
+	verified time.Time
 }
 
 // NewFiles returns an empty set.
 func NewFiles() *Files {
 	f := &Files{
-		files:   map[fileKey]*file{},
-		roots:   map[rootID]*root{},
-		pending: map[pinKey]*pin{},
-		held:    map[*file]struct{}{},
-		limit:   maxFiles,
+		files:    map[fileKey]*file{},
+		perfMaps: map[uint32]*heldPerfMap{},
+		created:  time.Now(),
+		pending:  map[pinKey]*pin{},
+		held:     map[*file]struct{}{},
+		limit:    maxFiles,
 	}
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
 		f.limit = int(min(maxFiles, limit.Cur/4))
 	}
+	f.roots = mapfile.NewRoots(min(maxRoots, f.limit))
 	return f
 }
 
@@ -122,36 +140,78 @@ func (f *Files) claim(m *event.Mapping) *pin {
 func (f *Files) release(p *pin) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.unpin(p)
+	if f.unpin(p); p.perfMap != nil && p.perfMap.refs == 0 {
+		p.perfMap.forget()
+	}
 }
 
 func (f *Files) pin(m *event.Mapping) *pin {
 	if isVDSO(m) && is32Bit(m) && f.vdso32 == nil {
 		f.vdso32 = readVDSO32(m)
 	}
-	if f.closed || m.Inode == 0 {
+	anonymous := isAnonymous(m.Path)
+	if f.closed || m.Inode == 0 && !anonymous {
 		return nil
 	}
-	p := &pin{mapping: *m, root: f.holdRoot(m.PID)}
-	if p.file = f.hold(p); p.file != nil {
-		p.file.refs++
+	p := &pin{mapping: *m, root: f.roots.Hold(m.PID)}
+	if anonymous {
+		p.perfMap = f.holdPerfMap(m.PID, p.root)
+	} else if file := f.hold(p); file != nil {
+		p.file = file
+		file.refs++
 	}
 	return p
 }
 
+// holdPerfMap returns the map of the process that has a pid now. It may return nil.
+func (f *Files) holdPerfMap(pid uint32, root *mapfile.Root) *heldPerfMap {
+	m := f.perfMaps[pid]
+	if m == nil || time.Since(m.verified) > recheckAfter {
+		switch p, running := procfs.Describe(int(pid)); {
+		case m != nil && (!running || p == m.process):
+		case len(f.perfMaps) >= f.limit:
+			return nil
+		case running:
+			m = &heldPerfMap{perfMap: perfMapOf(p, root, &f.perfMapBytes)}
+			m.growing = true
+		default:
+			m = &heldPerfMap{perfMap: &perfMap{name: perfMapPath(pid), notBefore: f.created, growing: true, used: &f.perfMapBytes}}
+		}
+		f.perfMaps[pid], m.verified = m, time.Now()
+	}
+	m.refs++
+	return m
+}
+
+// writtenSince reports whether a file was written after a time of the monotonic clock, unless that is 0.
+func writtenSince(v mapfile.Version, since uint64) bool {
+	// In this order, a delay between the two clocks only makes the file look older.
+	elapsed := monotonic.Now() - since
+	age := time.Since(v.Modified())
+	return since != 0 && age >= 0 && uint64(age) < elapsed
+}
+
+// hold returns the file of a mapping, or nil.
 func (f *Files) hold(p *pin) *file {
 	key := keyOf(&p.mapping).file
 	known := f.files[key]
 	// While a file is held its number cannot be reused, but it can be written over.
-	intact := known != nil && known.handle != nil && known.version.describes(known.handle)
-	if intact && known.version.device == key.device {
-		return known
+	intact := false
+	if known != nil && known.handle != nil {
+		now, _ := mapfile.VersionOf(known.handle)
+		intact = (now == known.version || known.version.Describes(known.handle)) && !writtenSince(now, p.mapping.Time)
+		if intact && now == known.version && now.Device == key.device {
+			return known
+		}
 	}
-	handle, v := f.search(p)
+	handle, v := f.roots.Find(&p.mapping, p.root)
 	switch {
 	case handle == nil && intact:
 		return known
 	case handle == nil:
+		return nil
+	case writtenSince(v, p.mapping.Time):
+		handle.Close()
 		return nil
 	case known == nil || known.version != v:
 		known = &file{key: key, version: v}
@@ -167,10 +227,12 @@ func (f *Files) hold(p *pin) *file {
 }
 
 func (f *Files) unpin(p *pin) {
-	if r := p.root; r != nil {
-		if r.refs--; r.refs == 0 {
-			r.dir.Close()
-			delete(f.roots, r.id)
+	f.roots.Release(p.root)
+	if m := p.perfMap; m != nil {
+		if m.refs--; m.refs == 0 {
+			if m.closeDir(); f.perfMaps[p.mapping.PID] == m {
+				delete(f.perfMaps, p.mapping.PID)
+			}
 		}
 	}
 	if p.file == nil {
@@ -193,12 +255,12 @@ func (f *Files) open(p *pin) *os.File {
 	f.mu.Lock()
 	handle := p.file.handle
 	if handle == nil && !f.closed {
-		if handle, _ = f.search(p); handle != nil {
+		if handle, _ = f.roots.Find(&p.mapping, p.root); handle != nil {
 			defer handle.Close()
 		}
 	}
 	f.mu.Unlock()
-	if handle == nil || !p.file.version.describes(handle) {
+	if handle == nil || !p.file.version.Describes(handle) {
 		return nil
 	}
 	file, _ := opath.Reopen(handle)
@@ -213,8 +275,9 @@ func (f *Files) Close() error {
 	for file := range f.held {
 		file.handle.Close()
 	}
-	for _, r := range f.roots {
-		r.dir.Close()
+	for _, m := range f.perfMaps {
+		m.closeDir()
 	}
+	f.roots.Close()
 	return nil
 }

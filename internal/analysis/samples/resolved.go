@@ -1,0 +1,74 @@
+package samples
+
+import (
+	"golang.org/x/sys/unix"
+
+	"sysreel/internal/event"
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/symbol"
+)
+
+// MaxFrames bounds a stack.
+const MaxFrames = 1024
+
+// Resolved is a sample and the name that its thread had. The rest is found on demand.
+type Resolved struct {
+	*perfdata.Sample
+	Comm   string
+	player *player
+}
+
+// CgroupPath returns the path of the sample's cgroup, or "".
+func (s *Resolved) CgroupPath() string { return s.player.cgroups[s.Cgroup] }
+
+// process avoids perfdata.Nobody, which is also the pid of the kernel's mappings.
+func (s *Resolved) process() uint32 { return min(s.PID, perfdata.Nobody-1) }
+
+// Code returns where the sample was taken.
+func (s *Resolved) Code() event.Frame {
+	s.player.named = true
+	switch s.Mode {
+	case unix.PERF_RECORD_MISC_KERNEL:
+		return s.player.Symbols.LocateKernel(s.IP)
+	case unix.PERF_RECORD_MISC_USER:
+		return s.player.Symbols.Locate(s.process(), s.IP)
+	}
+	return event.Frame{Addr: s.IP} // in a guest or a hypervisor
+}
+
+// Frames returns up to limit frames of the sample's stack, innermost first, valid
+// until the next call. Without a stack, that is its Code alone.
+func (s *Resolved) Frames(limit int) []event.Frame {
+	stack := &s.player.stack
+	s.player.named = true
+	stack.MaxFrames, stack.Compat, stack.Memory = min(limit, MaxFrames), s.Compat, s.Stack
+	s.splitChain(stack)
+	regs := symbol.Registers{InKernel: s.Mode == unix.PERF_RECORD_MISC_KERNEL}
+	if s.Event.Has(unix.PERF_SAMPLE_STACK_USER) {
+		regs.Mask, regs.Values = s.Event.Registers, s.Registers
+	}
+	if s.player.Symbols.ResolveSample(s.process(), stack, &regs); len(stack.Frames) == 0 {
+		stack.Frames = append(stack.Frames, s.Code())
+	}
+	return stack.Frames
+}
+
+// splitChain sorts the addresses that the kernel has walked by the markers between them.
+func (s *Resolved) splitChain(to *event.Stack) {
+	to.Kernel, to.User = to.Kernel[:0], to.User[:0]
+	var part *[]uint64
+	for i := range s.Chain.Len() {
+		switch addr := s.Chain.At(i); {
+		case int64(addr) >= 0 || int64(addr) < unix.PERF_CONTEXT_MAX:
+			if part != nil {
+				*part = append(*part, addr)
+			}
+		case int64(addr) == unix.PERF_CONTEXT_KERNEL:
+			part = &to.Kernel
+		case int64(addr) == unix.PERF_CONTEXT_USER:
+			part = &to.User
+		default:
+			return // The rest is a guest's, or is in another record.
+		}
+	}
+}
