@@ -142,9 +142,10 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 	d.abi, s = d.tables.shapeOf(c)
 
 	size := d.abi.WordSize()
-	if size == 8 && s.order == nil && len(s.branches) == 0 {
-		// Most calls: the registers are the words, as they lie in c.
-		f = frame{s, (*[maxArgs * 8]byte)(unsafe.Pointer(&c.Args))[:]}
+	if size == 8 && s.order == nil && !s.multiplexes {
+		// For most calls the registers are the words, as they lie in c.
+		words := (*[maxArgs * 8]byte)(unsafe.Pointer(&c.Args))[:]
+		f = frame{s.resolve(words), words}
 		d.frames = append(d.frames[:0], f)
 		return s.name, f
 	}
@@ -180,7 +181,7 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 // Name returns the name of the call. A multiplexer goes by that of the call it
 // stands for, and an io_uring operation by its opcode's, in lower case.
 func (d *Decoder) Name(c *event.Call) string {
-	if s := d.plain(c); s != nil && s.name != "" {
+	if _, s := d.tables.shapeOf(c); !s.multiplexes && s.name != "" {
 		return s.name
 	}
 	if name, _ := d.begin(nil, c, All); name != "" {
@@ -273,7 +274,7 @@ func (d *Decoder) Result(w value.Writer, c *event.Call) {
 
 // Remark returns a word that explains the result, such as "Timeout", or "".
 func (d *Decoder) Remark(c *event.Call) string {
-	if s := d.plain(c); s != nil && s.remark == nil {
+	if _, s := d.tables.shapeOf(c); s.remark == nil && !s.casesRemark {
 		return ""
 	}
 	if _, f := d.begin(nil, c, All); f.shape.remark != nil && d.succeeded() {

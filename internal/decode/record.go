@@ -228,9 +228,7 @@ func extensible(k *kind, n length) *kind {
 
 // showStruct shows the fields of s that v has.
 func (d *Decoder) showStruct(s *shape, r *record, v datum) {
-	for c := s.choose(v.b); c != nil; c = s.choose(v.b) {
-		s = c
-	}
+	s = s.resolve(v.b)
 	more, brief := false, d.w.Brief()
 	d.frames = append(d.frames, frame{s, v.b})
 	d.w.BeginStruct(r.notation)

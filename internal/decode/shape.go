@@ -25,6 +25,8 @@ type shape struct {
 	branches  []branch // sorted by value
 	variants  []*shape // the shape of each case that this ABI has
 	values    []uint64 // of a case: what selects it
+	// These say that some case, at any depth, stands for another call or has a remark.
+	multiplexes, casesRemark bool
 
 	// returned is the kind of a call's result, which a case has from its parent.
 	returned *kind
@@ -66,19 +68,41 @@ func (s *shape) slot(name string) *slot {
 	return nil
 }
 
+// resolve returns the innermost case that b selects, or s itself.
+func (s *shape) resolve(b []byte) *shape {
+	for len(s.branches) > 0 {
+		c := s.choose(b)
+		if c == nil {
+			break
+		}
+		s = c
+	}
+	return s
+}
+
 // choose returns the case that b selects, or nil.
 func (s *shape) choose(b []byte) *shape {
 	if len(s.branches) == 0 {
 		return nil
 	}
 	key := s.selector.bytes(b)
-	i, found := slices.BinarySearchFunc(s.branches, word(key)&s.mask, func(b branch, v uint64) int {
-		return cmp.Compare(b.value, v)
-	})
-	if key == nil || !found {
+	if key == nil {
 		return nil
 	}
-	return s.branches[i].shape
+	value, rest := word(key)&s.mask, s.branches
+	for len(rest) > 0 {
+		switch middle := len(rest) / 2; {
+		case rest[middle].value < value:
+			rest = rest[middle+1:]
+		case middle > 0 && rest[middle-1].value >= value:
+			rest = rest[:middle]
+		case rest[middle].value == value:
+			return rest[middle].shape
+		default:
+			return nil
+		}
+	}
+	return nil
 }
 
 // binder lays out records.
@@ -147,6 +171,8 @@ func (b binder) bindCases(s *shape) {
 			}
 		}
 		v.values = values
+		s.multiplexes = s.multiplexes || v.name != "" || v.multiplexes
+		s.casesRemark = s.casesRemark || v.remark != nil || v.casesRemark
 		s.variants = append(s.variants, v)
 		for _, n := range values {
 			s.branches = append(s.branches, branch{n, v})

@@ -1,10 +1,6 @@
 package reel
 
-import (
-	"bytes"
-
-	"sysreel/internal/event"
-)
+import "sysreel/internal/event"
 
 // encoder builds the payload of one chunk after another. Times go into a column
 // of their own: they never repeat, and the rest of a busy trace mostly does.
@@ -97,7 +93,7 @@ func (e *encoder) appendThread(b []byte, task *event.Task, cgroup uint64) []byte
 
 func (e *encoder) appendFD(b []byte, fd *event.FD) []byte {
 	recent := &e.recentFDs[uint32(fd.Number)%uint32(len(e.recentFDs))]
-	if recent.number == 0 || !sameFD(&recent.FD, fd) {
+	if recent.number == 0 || !recent.Equal(fd) {
 		name := append(recent.Name[:0], fd.Name...)
 		recent.FD = *fd
 		recent.Name = name
@@ -110,11 +106,6 @@ func (e *encoder) appendFD(b []byte, fd *event.FD) []byte {
 		}
 	}
 	return appendUint(b, recent.number-1)
-}
-
-func sameFD(a, b *event.FD) bool {
-	return a.Number == b.Number && a.Kind == b.Kind && a.Deleted == b.Deleted && a.Cut == b.Cut && a.Inode == b.Inode &&
-		bytes.Equal(a.Name, b.Name) && (a.Kind != event.Socket || a.Socket == b.Socket)
 }
 
 func appendDescriptor(b []byte, fd *event.FD) []byte {

@@ -38,6 +38,10 @@ type Options struct {
 // New returns a sink that writes to w. If the traced program writes there too,
 // wrap w in output.Shared.
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
+	return output.NewLines(w, newLayout(d, o))
+}
+
+func newLayout(d *decode.Decoder, o Options) *layout {
 	o.Alignment = cmp.Or(o.Alignment, defaultAlignment)
 	o.HideZeros = o.HideZeros && !o.HideNames
 	o.Samples.Tracepoints = output.OrDefault(o.Samples.Tracepoints, d)
@@ -45,6 +49,9 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 		decoder: d,
 		options: o,
 		stamper: output.Stamper{Clock: o.Clock, Span: output.AppendMillis, SpanWidth: 10},
+		cache:   new(callCache),
+
+		templateLimit: o.templateLimit(),
 	}
 	l.writer, l.styled = &l.values, styled{writer: &l.values, options: &l.options}
 	if o.HideNames || o.HideZeros || o.Prefixes {
@@ -53,7 +60,7 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 	if o.Color {
 		l.colors = ansi
 	}
-	return output.NewLines(w, l)
+	return l
 }
 
 const (
@@ -93,6 +100,10 @@ type layout struct {
 
 	task     event.Task // of the last line
 	taskText []byte
+
+	template      prefixTemplate
+	templateLimit uint64
+	cache         *callCache
 }
 
 func (l *layout) Begin(h *event.Header) {
@@ -103,32 +114,32 @@ func (l *layout) Begin(h *event.Header) {
 }
 
 func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Stage) []byte {
-	switch {
-	case l.options.HideTime:
-	case c.Origin == event.Before:
-		b = append(output.AppendSpaces(b, l.stamper.Width()-1), "? "...)
-	default:
-		b = append(l.stamper.Append(b, at, c.Entry), ' ')
-	}
-	if b = l.appendCPU(b, c.CPU); !l.options.HideDuration {
-		ns, known := c.Duration()
-		b = l.appendDuration(b, ns, known)
-	}
-	b = l.appendTask(b, &c.Task)
-
-	column := len(b) + len(l.colors.name) + len(l.colors.reset) + l.options.Alignment
-	b = l.appendCall(b, c, stage)
-	if stage == output.Unfinished {
-		b = output.AppendSpaces(b, max(1, column-len(dots)-len(b)))
-		b = append(b, dots+"\n"...)
+	b = l.appendPrefix(b, at, c)
+	if stage != output.Whole || c.Outcome != event.Returned {
+		b = l.appendBody(b, c, stage)
+	} else if cached := l.cache.entry(c); cached.holds(c) {
+		b = append(b, cached.text...)
 	} else {
-		b = output.AppendSpaces(b, max(1, column-len(b)))
-		b = append(l.appendResult(append(b, "= "...), c), '\n')
+		start := len(b)
+		b = l.appendBody(b, c, stage)
+		cached.offer(c, b[start:])
 	}
 	if len(c.Stack.Frames) > 0 && stage != output.Continued {
 		b = appendStack(b, &c.Stack)
 	}
 	return b
+}
+
+// appendBody appends a call's line from its name on.
+func (l *layout) appendBody(b []byte, c *event.Call, stage output.Stage) []byte {
+	column := len(b) + len(l.colors.name) + len(l.colors.reset) + l.options.Alignment
+	b = l.appendCall(b, c, stage)
+	if stage == output.Unfinished {
+		b = output.AppendSpaces(b, max(1, column-len(dots)-len(b)))
+		return append(b, dots+"\n"...)
+	}
+	b = output.AppendSpaces(b, max(1, column-len(b)))
+	return append(l.appendResult(append(b, "= "...), c), '\n')
 }
 
 func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {
