@@ -49,3 +49,10 @@ func TestCommandThatIsHeldGainsItsPrivileges(t *testing.T) {
 	sysreel := s.json(append(holding, "--user", "nobody", "./cat", "/proc/self/status")...)
 	s.matches(sysreel.exits(0).stdout(), privileged...)
 }
+
+func TestCommandThatCannotBeHeldGainsItsPrivileges(t *testing.T) {
+	s := beginPrivileged(t)
+	sysreel := s.json(append(holding, "./cat", "/proc/self/status")...).asNobody(unix.CAP_SYS_ADMIN, unix.CAP_BPF, unix.CAP_PERFMON)
+	s.matches(sysreel.exits(0).stdout(), privileged...)
+	s.matches(sysreel.stderr(), "every process that runs their file")
+}

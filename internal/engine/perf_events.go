@@ -22,6 +22,8 @@ type eventSources struct {
 	// probes follow the events among the header's sources. notes are about setting them.
 	probes []event.Source
 	notes  []string
+	// hitFilters has the tests of each probe that has any, by its index in probes.
+	hitFilters map[int][]decode.Predicate
 
 	reader  *perfevent.Reader // or nil
 	targets *capture.Targets
@@ -94,9 +96,10 @@ func (s *eventSources) launch(start func() error) func() error {
 	}
 }
 
-// limit wraps sink, so that an event stops once it has been shown as often as its nr=
-// term says. The trace stops when no source is left.
+// limit wraps sink, so that hits must pass their filters, and an event stops once it has
+// been shown as often as its nr= term says. The trace stops when no source is left.
 func (s *eventSources) limit(sink event.Sink) event.Sink {
+	sink = s.filterHits(sink)
 	if s.reader == nil || !slices.ContainsFunc(s.session.Header.Sources, func(e event.Source) bool { return e.Limit > 0 }) {
 		return sink
 	}

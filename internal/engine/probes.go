@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/host/target"
 	"sysreel/internal/probe"
 	"sysreel/internal/probe/fetch"
+	"sysreel/internal/selection"
 	"sysreel/internal/source/capture"
 )
 
@@ -34,7 +36,12 @@ type ProbeRequest struct {
 	Text string
 	// Binary is a path, a library, "kernel", or "" for the target's program.
 	Binary string
+	// Filters must all hold for a hit to be shown.
+	Filters []string
 }
+
+// key is the same for requests that ask for the same.
+func (r *ProbeRequest) key() string { return fmt.Sprintf("%q %q %q", r.Binary, r.Text, r.Filters) }
 
 // These errors are for probes that need more to be said.
 var (
@@ -69,19 +76,36 @@ func (t *Trace) resolveProbes(p *Probes) error {
 			_ = b.Close()
 		}
 	}()
-	t.capture.Probes.Note = s.note
+	t.capture.Probes.Note, t.sources.hitFilters = s.note, map[int][]decode.Predicate{}
 	for i, r := range p.Requests {
-		if slices.ContainsFunc(p.Requests[:i], func(old ProbeRequest) bool { return old.Text == r.Text && old.Binary == r.Binary }) {
+		if slices.ContainsFunc(p.Requests[:i], func(old ProbeRequest) bool { return old.key() == r.key() }) {
 			continue
 		}
 		if err := s.add(&r); err != nil {
 			return err
 		}
 	}
-	if t.command != nil && !t.capture.Named() && slices.ContainsFunc(t.capture.Probes.Sites, func(s capture.Site) bool { return s.PerProcess }) {
+	if t.launchesTarget() && slices.ContainsFunc(t.capture.Probes.Sites, func(s capture.Site) bool { return s.PerProcess }) {
 		t.command.Hold(func(pid int) (bool, error) { return t.session.ProbeProcess(pid) }, func() { t.session.ProbeLater() })
 	}
 	return nil
+}
+
+// launchesTarget reports whether there is a command that is traced, and does not only say for how long.
+func (t *Trace) launchesTarget() bool { return t.command != nil && !t.capture.Named() }
+
+// filterHits puts the filters of the probes in front of a sink.
+func (s *eventSources) filterHits(next event.Sink) event.Sink {
+	if len(s.hitFilters) == 0 {
+		return next
+	}
+	all, filters := s.session.Header.Sources, map[*event.Source][]decode.Predicate{}
+	for i, tests := range s.hitFilters {
+		filters[&all[len(all)-len(s.probes)+i]] = tests
+	}
+	return selection.Choose(next, selection.Choice{Sample: func(hit *event.Sample) bool {
+		return !slices.ContainsFunc(filters[hit.Source], func(holds decode.Predicate) bool { return !holds(hit) })
+	}})
 }
 
 func (s *probeSet) note(text string) {
@@ -138,25 +162,35 @@ func (s *probeSet) add(r *ProbeRequest) error {
 	if err != nil {
 		return err
 	}
-	perProcess := false
+	perProcess, canScope := false, !s.capture.Wide
 	if file, ok := b.(*probe.Binary); ok {
-		perProcess = s.scope == "process" || s.scope == "" && file.Shared && !s.capture.Wide
+		perProcess = s.scope == "process" || s.scope == "" && file.Shared && canScope
+	}
+	if s.launchesTarget() && !s.command.CanHold() {
+		if canScope = false; perProcess {
+			perProcess = false
+			s.note("the probes are set in every process that runs their file: holding the command without CAP_SYS_PTRACE would take its privileges away")
+		}
 	}
 	optional := slices.ContainsFunc(sites, func(other probe.Site) bool { return other.Event != sites[0].Event })
 	for i := range sites {
 		site := &sites[i]
-		s.rename(site, name+" "+r.Text)
+		s.rename(site, r.key())
 		plan, err := fetch.Compile(site, s.decode.StringLimit)
 		if err != nil {
 			return fmt.Errorf("probe %s: %w", site.Point, err)
 		}
-		if site.SemaphoreShadowed && s.capture.Wide {
+		source, err := s.source(site, plan.Layout, r.Filters)
+		if err != nil {
+			return err
+		}
+		if site.SemaphoreShadowed && !canScope {
 			s.note(capture.ShadowedNote)
 		}
 		s.warn(site)
 		s.capture.Probes.Sites = append(s.capture.Probes.Sites, capture.Site{
-			Site: site, Plan: plan, Source: s.source(site, plan.Layout),
-			PerProcess: perProcess || site.SemaphoreShadowed && !s.capture.Wide, Optional: optional,
+			Site: site, Plan: plan, Source: source,
+			PerProcess: perProcess || site.SemaphoreShadowed && canScope, Optional: optional,
 		})
 	}
 	return nil
@@ -191,15 +225,25 @@ func (s *probeSet) warn(site *probe.Site) {
 	}
 }
 
-// source returns the index of a site's, which other sites may share.
-func (s *probeSet) source(site *probe.Site, layout string) int {
+// source returns the index of a site's source, which other sites may share.
+func (s *probeSet) source(site *probe.Site, layout string, filters []string) (index int, err error) {
 	source := event.Source{Name: site.Name(), Kind: event.Probe, Format: layout, MaxFrames: s.maxFrames}
 	if site.Return {
 		source.Kind = event.ProbeReturn
 	}
-	all := s.Trace.sources
-	if _, known := s.sources[source]; !known {
-		s.sources[source], all.probes = len(all.probes), append(all.probes, source)
+	index, known := s.sources[source]
+	if known {
+		return index, nil
 	}
-	return s.sources[source]
+	all := s.Trace.sources
+	index, all.probes = len(all.probes), append(all.probes, source)
+	s.sources[source] = index
+	for _, text := range filters {
+		holds, err := fetch.Predicate(layout, text)
+		if err != nil {
+			return 0, fmt.Errorf("filter %q for %s: %w", text, site.Point, err)
+		}
+		all.hitFilters[index] = append(all.hitFilters[index], holds)
+	}
+	return index, nil
 }

@@ -73,6 +73,15 @@ func (a *ArgSpec) name() string {
 	return identifier(name, maxArgName)
 }
 
+// Fetches reports whether a definition spells out the argument that a path such as job->id starts with.
+func (d *Definition) Fetches(path string) bool {
+	name, _, _ := cutAny(strings.TrimPrefix(path, "$"), ".-[")
+	return d.Point.Return && name == "retval" || slices.ContainsFunc(d.Args, func(a ArgSpec) bool {
+		a.Type = "" // it is part of the name only in a lasting event
+		return a.name() == name
+	})
+}
+
 // args returns what a definition fetches at the frame's site. An error is one that no site could be without.
 func (f *frame) args(d *Definition, o *Options) (args []Arg, err error) {
 	for _, spec := range f.specs(d, o) {

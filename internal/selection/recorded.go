@@ -10,6 +10,7 @@ import (
 
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/probe/fetch"
 )
 
 // Recording describes the file that a Selection is to pick from.
@@ -209,8 +210,12 @@ func (r *recordedSamples) addEvents(patterns, filters []string) (hasFields bool,
 	}
 	added = slices.DeleteFunc(added, func(s *event.Source) bool { return !s.Kind.HasFields() })
 	for _, s := range added {
+		compile := r.tracepoints.Predicate
+		if s.Kind == event.Probe || s.Kind == event.ProbeReturn {
+			compile = fetch.Predicate
+		}
 		for _, filter := range filters {
-			holds, err := r.tracepoints.Predicate(s.Format, filter)
+			holds, err := compile(s.Format, filter)
 			if err != nil {
 				return false, fmt.Errorf("filter %q for %q: %w", filter, s.Name, err)
 			}

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math"
 
@@ -173,21 +174,25 @@ func number(b []byte) uint64 {
 	return binary.LittleEndian.Uint64(word[:])
 }
 
-func (s *Shower) showScalar(t *shape, b []byte) {
-	n, width := number(b), 8*len(b)
+// integer returns a scalar of at most 8 bytes, or its bitfield, extended to 64 bits.
+func (t *shape) integer(b []byte) uint64 {
+	n, spare := number(b), 64-8*len(b)
 	if t.Bits > 0 {
-		n, width = n>>t.Shift, t.Bits
+		n, spare = n>>t.Shift, 64-t.Bits
 	}
+	if n <<= spare; t.Kind == kindSigned {
+		return uint64(int64(n) >> spare)
+	}
+	return n >> spare
+}
+
+func (s *Shower) showScalar(t *shape, b []byte) {
+	width := cmp.Or(t.Bits, 8*len(b))
 	if len(b) > wordSize || width == 0 {
 		s.w.Binary(b, len(b) < t.Size)
 		return
 	}
-	spare := 64 - width
-	if n <<= spare; t.Kind == kindSigned {
-		n = uint64(int64(n) >> spare)
-	} else {
-		n >>= spare
-	}
+	n := t.integer(b)
 	switch name := t.Names[int64(n)]; {
 	case name != "":
 		s.w.Enum(value.Name{Full: name})

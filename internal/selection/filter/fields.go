@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -136,4 +137,19 @@ func (t Test) Integer(signed bool) (func(uint64) bool, error) {
 	}
 	holds, err := compareTo(t, int64(want))
 	return func(n uint64) bool { return holds(int64(n)) }, err
+}
+
+// Float compiles the test for a floating-point number of 32 or 64 bits.
+func (t Test) Float(bits int) (func(float64) bool, error) {
+	want, err := strconv.ParseFloat(t.Operand, bits)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a number", t.Operand)
+	}
+	holds, err := compareTo(t, want)
+	return func(n float64) bool {
+		if math.IsNaN(n) { // it has no place in the order
+			return operator(t.Operator) == unequal
+		}
+		return holds(n)
+	}, err
 }
