@@ -26,10 +26,21 @@ NFPM := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)') $(if $(APPEND),-append '$(APPEND)')
 RUN_FLAGS = $(if $(RUN),-v -run '$(value RUN)')
 
-.PHONY: build test test-vm vm-sh lint vet generate check-generated pgo bench stress dist
+# All packages but two, whose tests need root or a browser.
+UNIT = $(filter-out sysreel/test sysreel/test/pages,$(shell go list ./...))
+# These end-to-end tests cover each command, and the ways in which a trace can end.
+RACE_TESTS := Attach|Backlog|ClosedPipe|SecondCtrlCDetaches|SuspendedTracerCountsItsLoss|MaxEventsDetaches|SummaryOfARunningProcess
+RACE_TESTS := $(RACE_TESTS)|TracepointsAmongSyscalls|StacksOfThreadsAndChildren|HitsShowValuesAmongSyscalls|RecordOfACommand
+RACE_TESTS := $(RACE_TESTS)|AFlightRecorderDumpsOnSIGUSR1AndAtTheEnd|ReportUnwindsOurRecordings|StuckText|TopFollowsAProcess
+
+.PHONY: build check test test-race test-vm vm-sh linter lint vet generate check-generated pgo bench stress dist
 
 build:
 	go build ./cmd/sysreel
+
+# Installs nothing and needs no root.
+check: lint
+	go test -pgo=off $(UNIT)
 
 # make test [RUN=TestName]
 # The results of the end-to-end tests depend on the kernel, so none is cached.
@@ -38,7 +49,13 @@ test:
 	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that load traces into Perfetto cannot run; see docs/testing.md" >&2
 	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
 
-# make test-vm [GUEST=6.1-arm64] [RUN=TestName] [FULL=1]
+# make test-race [RUN=TestName]
+test-race:
+	@scripts/need $(TEST_PACKAGES)
+	CGO_ENABLED=1 go test -race -pgo=off -timeout 20m $(RUN_FLAGS) $(UNIT)
+	SYSREEL_TEST_RACE=true go test -count=1 $(or $(RUN_FLAGS),-run '^Test($(RACE_TESTS))$$') ./test
+
+# make test-vm [GUEST=6.1-arm64] [RUN=TestName] [FULL=1] [APPEND=preempt=full]
 test-vm:
 	@scripts/need $(VM_PACKAGES)
 	$(VM) $(if $(FULL),-full) $(RUN_FLAGS)
@@ -48,6 +65,8 @@ vm-sh: export SCRIPT := $(or $(value CMD),sysreel doctor)
 vm-sh:
 	@scripts/need $(VM_PACKAGES)
 	@$(VM) -sh "$$SCRIPT"
+
+linter: $(LINT)
 
 lint: $(LINT)
 	$(LINT) run --allow-parallel-runners

@@ -20,6 +20,9 @@ const (
 	BinVar    = "SYSREEL_TEST_BIN"    // the directory that Binaries filled
 )
 
+// raceVar, if set, has sysreel built with the race detector.
+const raceVar = "SYSREEL_TEST_RACE"
+
 // Binaries puts sysreel and the test programs for a GOARCH into dir.
 func Binaries(arch, dir string) error {
 	root, err := moduleRoot()
@@ -28,7 +31,13 @@ func Binaries(arch, dir string) error {
 	}
 	// Spelt out, since GOFLAGS can change the default.
 	stamp := fmt.Sprint("-buildvcs=", Commit() != "")
-	if err := goTool(arch, "build", stamp, "-o", filepath.Join(dir, "sysreel"), "sysreel/cmd/sysreel"); err != nil {
+	cmd := goTool(arch, "build", stamp, "-o", filepath.Join(dir, "sysreel"))
+	if os.Getenv(raceVar) != "" {
+		// The detector needs cgo. The tags keep the standard library from using it too.
+		cmd.Args, cmd.Env = append(cmd.Args, "-race", "-pgo=off", "-tags=osusergo,netgo"), append(cmd.Env, "CGO_ENABLED=1")
+	}
+	cmd.Args = append(cmd.Args, "sysreel/cmd/sysreel")
+	if _, err := Output(cmd); err != nil {
 		return err
 	}
 	testdata := filepath.Join(root, "test", "testdata")
@@ -72,14 +81,14 @@ func moduleRoot() (string, error) {
 
 // Tests compiles a package's tests for a GOARCH.
 func Tests(arch, pkg, file string) error {
-	return goTool(arch, "test", "-c", "-o", file, pkg)
+	_, err := Output(goTool(arch, "test", "-c", "-o", file, pkg))
+	return err
 }
 
-func goTool(arch string, args ...string) error {
+func goTool(arch string, args ...string) *exec.Cmd {
 	cmd := exec.Command("go", args...)
 	cmd.Env = append(os.Environ(), "GOOS=linux", "GOARCH="+arch, "CGO_ENABLED=0")
-	_, err := Output(cmd)
-	return err
+	return cmd
 }
 
 // A target is an ABI that a kernel runs.
