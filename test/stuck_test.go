@@ -143,6 +143,10 @@ func TestStuckFollowsACycleOutOfTheTree(t *testing.T) {
 	}
 }
 
+func TestStuckFindsALockInAThreadsOwnTable(t *testing.T) {
+	begin(t, needAnyKernel).diagnose("jams", "unshared").waits(map[string]string{"asked": "flock holder"})
+}
+
 func TestStuckNamesSomeOfACrowdAndCountsThemAll(t *testing.T) {
 	d := begin(t, needHost).diagnose("jams", "crowd")
 	d.waits(map[string]string{"writer": "pipe parent", "parent": "child" + strings.Repeat(" writer", 64)})

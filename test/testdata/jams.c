@@ -273,6 +273,22 @@ SCENARIO(strangers)
 	examine(spawn(cross_flocks("asked", "a", "b")), 2);
 }
 
+static void *lock_apart(void *text)
+{
+	OK(unshare(CLONE_FILES));
+	OK(flock(file("a"), LOCK_EX));
+	meet();
+	return idle(text);
+}
+
+/* The holder's descriptor is in a table that only one of its threads has. */
+SCENARIO(unshared)
+{
+	prepare();
+	spawn(start_thread(lock_apart, "keeper"); idle("holder"));
+	examine(spawn(meet(); int fd = file("a"); last("asked"); flock(fd, LOCK_EX)), 3);
+}
+
 /* Each process has a thread that is not part of the cycle. */
 SCENARIO(threaded)
 {

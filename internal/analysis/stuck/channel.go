@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
-	"sysreel/internal/output"
 )
 
 // direction is what a thread wants of a descriptor, in the words that go before its name.
@@ -77,7 +76,7 @@ func (o *openFiles) socketOwners(inode uint64) []Party {
 }
 
 func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait {
-	if seen == nil || output.Protocol(&seen.Socket) == "TCP" {
+	if seen == nil || seen.Socket.ProtocolName() == "TCP" {
 		table := q.tcpTable(t)
 		if s, ok := table.byLink[w.Object]; ok {
 			return q.tcp(w, table, s, dir)
@@ -94,8 +93,8 @@ func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait 
 	case seen.Socket.Family == unix.AF_UNIX:
 		peer = seen.Socket.PeerInode
 	default:
-		w.what = string(dir) + strings.TrimSpace(output.Protocol(&seen.Socket)+" "+w.Object)
-		if _, to := output.Endpoints(&seen.Socket); to.IsValid() {
+		w.what = string(dir) + strings.TrimSpace(seen.Socket.ProtocolName()+" "+w.Object)
+		if _, to := seen.Socket.Endpoints(); to.IsValid() {
 			w.Peer, w.what = to.String(), w.what+" to "+to.String()
 		}
 		w.Unknown = "only the peers of unix and TCP sockets are looked for"

@@ -146,7 +146,7 @@ func (q *inquiry) look(pids []int, related bool) error {
 		q.note("%s lost to a full ring; --max-stack 0 needs less room", count(int(lost), "call was", "calls were"))
 	}
 	for _, t := range listed {
-		if c := calls[t.TID]; c != nil && t.status.asleep() {
+		if c := calls[t.TID]; c != nil && int(c.PID) == t.PID && t.status.asleep() {
 			t.Call, t.name = c, q.decoder.Name(c)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/procfs"
 )
 
 // A descriptor is one that some process has open.
@@ -106,9 +108,8 @@ func (o *openFiles) list() {
 		return
 	}
 	o.listed = true
-	pids, _ := numbersIn("/proc")
 	seen := map[int]bool{}
-	for _, pid := range slices.Concat(o.first, pids) {
+	for _, pid := range slices.Concat(o.first, procfs.Processes()) {
 		if !seen[pid] && o.inTime() {
 			seen[pid] = true
 			o.listProcess(pid)
@@ -116,15 +117,28 @@ func (o *openFiles) list() {
 	}
 }
 
+// listProcess reads each table of descriptors that the threads of a process have.
+// They usually share one, but a thread can unshare it, and one that has ended has none.
 func (o *openFiles) listProcess(pid int) {
-	tid := pid
-	fds, err := numbersIn(procPath("%d/fd", pid))
-	if len(fds) == 0 && err == nil { // the first thread may have ended before the others
-		if others := slices.DeleteFunc(threadsOf(pid), func(id int) bool { return id == pid }); len(others) > 0 {
-			tid = others[0]
-			fds, err = numbersIn(procPath("%d/task/%d/fd", pid, tid))
+	var listed []int
+	for _, tid := range procfs.Threads(pid) {
+		isListed := func(other int) bool { return !differ(kcmpFiles, tid, other) }
+		if !o.inTime() || slices.ContainsFunc(listed, isListed) {
+			continue
+		}
+		switch n, err := o.listTable(pid, tid); {
+		case errors.Is(err, fs.ErrPermission) && !statusOf(pid, tid).ended():
+			o.denied++
+			return
+		case n > 0:
+			listed = append(listed, tid)
 		}
 	}
+}
+
+// listTable returns how many descriptors the thread has.
+func (o *openFiles) listTable(pid, tid int) (int, error) {
+	fds, err := numbersIn(procPath("%d/task/%d/fd", pid, tid))
 	for _, fd := range fds {
 		d := descriptor{pid, tid, fd}
 		var link string
@@ -138,9 +152,7 @@ func (o *openFiles) listProcess(pid int) {
 			o.byLink[link] = append(o.byLink[link], d)
 		}
 	}
-	if errors.Is(err, fs.ErrPermission) {
-		o.denied++
-	}
+	return len(fds), err
 }
 
 // forget reads the descriptors of those threads' processes anew.

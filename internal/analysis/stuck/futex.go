@@ -98,6 +98,9 @@ func (q *inquiry) neighbour(t *Thread, inner int) (Party, bool) {
 		return name
 	}
 	own := namespace(t.PID)
+	if own == "" {
+		return Party{}, false
+	}
 	if own == namespace(os.Getpid()) {
 		pid := number(field(procFile("%d/status", inner), "Tgid"))
 		return Party{pid, inner, commOf(pid, inner)}, pid != 0 && !statusOf(pid, inner).ended()

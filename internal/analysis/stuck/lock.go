@@ -151,13 +151,13 @@ func (q *inquiry) lockWait(t *Thread, kind Kind, noun string, want fileLock) Wai
 }
 
 // sameOwner reports whether a lock is the waiter's own, and so not in its way. A
-// POSIX lock belongs to a process, and the others to an open file.
+// POSIX lock belongs to a table of descriptors, and the others to an open file.
 func sameOwner(own descriptor, want fileLock, d descriptor, held fileLock) bool {
 	switch {
 	case want.class != held.class:
 		return false
 	case want.class == "POSIX":
-		return own.pid == d.pid
+		return own.pid == d.pid && !differ(kcmpFiles, own.tid, d.tid)
 	case own.pid == d.pid && own.fd == d.fd:
 		return true
 	}

@@ -179,11 +179,17 @@ func readMemory(tid int, addr uint64, b []byte) int {
 }
 
 // From linux/kcmp.h.
-const kcmpFile, kcmpVM = 0, 1
+const kcmpFile, kcmpVM, kcmpFiles = 0, 1, 2
 
-// share reports whether two threads are known to have the same memory, or the
-// same open file behind a descriptor of each.
+// share reports whether two threads are known to have the same memory, the same
+// table of descriptors, or the same open file behind a descriptor of each.
 func share(what uintptr, tid, otherTID, fd, otherFD int) bool {
 	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(tid), uintptr(otherTID), what, uintptr(fd), uintptr(otherFD), 0)
 	return errno == 0 && order == 0
+}
+
+// differ reports whether two threads are known not to share that.
+func differ(what uintptr, tid, otherTID int) bool {
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(tid), uintptr(otherTID), what, 0, 0, 0)
+	return errno == 0 && order != 0
 }
