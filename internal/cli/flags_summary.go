@@ -16,11 +16,12 @@ type summaryFlags struct {
 	only, with, total bool
 	mode, digest      optional
 	options           digest.Options
+	interval          span
 }
 
 func (f *summaryFlags) register(fs *pflag.FlagSet) {
 	fs.Var(&f.digest, "digest", "answer a `LIST` of questions in place of the lines: files, exec, net or all")
-	fs.BoolVarP(&f.only, "summary", "s", false, "show only a summary, counted in the kernel")
+	fs.BoolVarP(&f.only, "summary", "s", false, "show only a summary, counted in the kernel; with -k, also by call site")
 	fs.BoolVarP(&f.with, "with-summary", "S", false, "show the lines and then a summary")
 	fs.BoolVarP(&f.total, "summary-only", "c", false, "the same as -s --summary-mode=total")
 	fs.Var(&f.mode, "summary-mode", "make a table for each `GROUP`: thread (default), process, cgroup or total")
@@ -28,9 +29,11 @@ func (f *summaryFlags) register(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.options.Histograms, "histogram", false, "add p50, p99 and a latency histogram to the summary")
 	fs.BoolVar(&f.options.Runtimes, "sched", false, "add CPU time to the summary")
 	fs.IntVar(&f.options.MaxRows, "max-summary", 0, "show at most `N` rows of each table")
+	fs.Var(&f.interval, "interval", "give the summary and the digests for each period of a `TIME` such as 10s")
 }
 
 func (f *summaryFlags) apply(c *engine.Config) (err error) {
+	c.Interval = f.interval.Duration
 	if c.Summary, err = f.summary(); err == nil {
 		c.Digests, err = f.digests()
 	}

@@ -20,7 +20,7 @@ var flagOf = map[string]string{
 	"Cgroups": "-G", "Containers": "--container", "Units": "--unit", "User": "--user",
 	"Events": "-e", "Filters": "--filter", "Faults": "-F", "Paths": "--path", "Scope": "--probe-scope",
 	"Stacks": "-k or --call-graph", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
-	"StringLimit": "--string-limit", "Env": "--env", "Digests": "--digest", "Runtimes": "--sched",
+	"StringLimit": "--string-limit", "Env": "--env", "Digests": "--digest", "Runtimes": "--sched", "Interval": "--interval",
 	"Path": "-o", "Format": "--format", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
 }
 
@@ -36,6 +36,7 @@ var cures = []struct {
 	{engine.ErrStderr, ": give -o FILE, or -o - for a pipe"},
 	{engine.ErrTerminal, ": give -o FILE, or a pipe"},
 	{engine.ErrMixedOutput, "; give -o FILE"},
+	{engine.ErrNoTables, ": add -s or --digest"},
 	{engine.ErrNoKeep, ": --trigger needs --keep, such as --keep 64M, to say how much of the past to hold"},
 	{engine.ErrNotTraced, ": add it to -e"},
 	{engine.ErrNoProgram, " with -x"},

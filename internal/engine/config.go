@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode/plan"
@@ -38,7 +39,9 @@ type Config struct {
 	// Summary and Digests take the place of the lines, unless Summary.Lines is set.
 	Summary *digest.Options
 	Digests digest.Request
-	Output  Output
+	// Interval, unless it is 0, gives those for each period of that length.
+	Interval time.Duration
+	Output   Output
 	Reporter
 
 	// The rest is for a live trace alone.

@@ -92,6 +92,7 @@ func (r *Replay) open(name string) (err error) {
 	}
 	r.info = r.reel.Info
 	r.from = feed{kernelSymbol: r.reel.KernelSymbol, cgroupPath: r.reel.CgroupPath, tallies: r.reel.Tallies, stop: r.reel.Stop}
+	r.from.startsLate = r.reel.StartsLate()
 	return nil
 }
 
@@ -112,6 +113,8 @@ func (r *Replay) fitReel(c *Config) (err error) {
 		return lacks("stacks", "Stacks")
 	case r.summary != nil && r.summary.Runtimes && !has.Runtimes:
 		return lacks("CPU times", "Runtimes")
+	case r.summary != nil && r.summary.Runtimes && r.interval != 0:
+		return invalid("Runtimes", nil, "a recording has CPU times only for the whole trace, and none for a period")
 	case r.needsCgroups(c) && !has.Cgroups:
 		return ErrNoCgroups
 	}

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/event"
+	"sysreel/internal/host/procfs"
 	"sysreel/internal/output/text"
 	"sysreel/internal/output/top"
 	"sysreel/internal/selection"
@@ -55,9 +56,10 @@ func (t *Top) Show(ctx context.Context, o top.Options) error {
 	return top.Run(t.meter, o)
 }
 
-func processExists(pid uint32) bool {
+// processExists reports whether the process that had a pid at some time still has it.
+func processExists(pid uint32, at uint64) bool {
 	_, err := unix.Getpgid(int(pid))
-	return !errors.Is(err, unix.ESRCH)
+	return !errors.Is(err, unix.ESRCH) && !procfs.StartedAfter(int(pid), at)
 }
 
 // follow writes the calls of one process to w, within the selection of the view.

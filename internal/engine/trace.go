@@ -83,7 +83,10 @@ func NewTrace(c Config) (t *Trace, err error) {
 		t.capture.Stacks = c.Stacks.ofCalls()
 	}
 	if s := t.summary; s != nil {
-		t.capture.Summary = &capture.Summary{By: s.Grouping, Calls: t.countsOnly(), Errnos: s.Errnos, Buckets: s.Histograms, Runtime: s.Runtimes}
+		t.capture.Summary = &capture.Summary{
+			By: s.Grouping, Calls: t.countsOnly(), Errnos: s.Errnos, Buckets: s.Histograms, Runtime: s.Runtimes,
+			Interval: t.interval,
+		}
 	}
 	t.oneThread = c.Selection.OneThread()
 	if c.Reel != nil {
@@ -257,6 +260,9 @@ func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 	from := &feed{
 		decoder: t.decoder, kernelSymbol: resolver.KernelSymbol, tallies: t.session.Tallies,
 		stop: t.session.Stop, noSyscalls: !t.selected.AnySyscalls,
+	}
+	if s := t.capture.Summary; s != nil && (s.Calls || s.Runtime) {
+		from.talliesBefore = t.session.TakeTallies
 	}
 	if t.byCgroup() {
 		from.cgroupPath = target.CgroupNamer()

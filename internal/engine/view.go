@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"time"
 
 	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode"
@@ -14,17 +16,24 @@ import (
 // DefaultStringLimit is how many bytes of a buffer most formats show.
 const DefaultStringLimit = 128
 
+// minInterval keeps the reading of the kernel's counts, once in each period, cheap.
+const minInterval = 10 * time.Millisecond
+
+// ErrNoTables is the error of an Interval without a summary or a digest.
+var ErrNoTables = errors.New("only a summary or a digest has periods")
+
 // view is the part of a run that is the same for a live trace and a replay. It joins
 // these stages:
 //
 //	filters -> summary -> digests -> format -> output
 type view struct {
-	decode  decode.Options
-	filters selection.Options
-	summary *digest.Options // or nil
-	digests digest.Request
-	format  format
-	output  Output
+	decode   decode.Options
+	filters  selection.Options
+	summary  *digest.Options // or nil
+	digests  digest.Request
+	interval time.Duration
+	format   format
+	output   Output
 	// oneThread says that no second thread can appear.
 	oneThread bool
 	reporter  Reporter
@@ -41,6 +50,10 @@ type feed struct {
 	cgroupPath func(id uint64) string
 	// tallies passes on what was counted without becoming an event. It may be nil.
 	tallies func(add func(*event.Tally)) error
+	// talliesBefore does that for the periods before the nth, while the trace runs.
+	talliesBefore func(n uint64, add func(*event.Tally)) error
+	// startsLate says that the first events have been overwritten.
+	startsLate bool
 	// stop asks for the end of the trace, and does not wait for it.
 	stop func()
 	// noSyscalls says that no call can appear.
@@ -49,9 +62,17 @@ type feed struct {
 
 // newView checks the part of c that says how a trace is shown.
 func newView(c *Config) (v view, err error) {
-	v = view{filters: c.Selection.Options, digests: c.Digests, output: c.Output, reporter: c.orSilent()}
+	v = view{filters: c.Selection.Options, digests: c.Digests, interval: c.Interval, output: c.Output, reporter: c.orSilent()}
 	if c.Summary != nil {
 		v.summary = new(*c.Summary)
+		v.summary.CallSites = c.Stacks.wanted()
+	}
+	switch {
+	case v.interval == 0:
+	case v.interval < minInterval:
+		return v, invalid("Interval", v.interval, "want at least %v", minInterval)
+	case v.summary == nil && v.digests.Kinds == 0:
+		return v, &FieldError{Field: "Interval", Err: ErrNoTables}
 	}
 	if v.format, err = chooseFormat(&c.Output, v.summary != nil || v.digests.Kinds != 0); err != nil {
 		return v, err
@@ -76,20 +97,19 @@ func (v *view) folds() bool { return v.digests.Kinds != 0 || v.format.digests }
 func (v *view) showsLines() bool { return !v.folds() && (v.summary == nil || v.summary.Lines) }
 
 // countsOnly reports whether counts of the calls are all that the view needs.
-func (v *view) countsOnly() bool { return !v.showsLines() && !v.folds() && !v.filters.Active() }
+func (v *view) countsOnly() bool {
+	return !v.showsLines() && !v.folds() && !v.filters.Active() && !v.summary.CallSites
+}
 
 // sink returns the first stage. The output must be open.
 func (v *view) sink(from *feed) event.Sink {
 	v.digests.Filtered = v.digests.Filtered || from.noSyscalls
-	sink := v.format.sink(v, from)
-	if format, ok := sink.(event.DigestSink); ok && v.digests.Kinds != 0 {
-		sink = digest.New(format, from.decoder, v.digests)
-	}
 	if v.summary != nil {
-		v.summary.Lines = v.summary.Lines || v.folds()
-		v.summary.Kernel, v.summary.CgroupPath = from.tallies, from.cgroupPath
-		sink = digest.NewSummary(sink, from.decoder, *v.summary)
+		v.summary.Kernel, v.summary.KernelBefore, v.summary.CgroupPath = from.tallies, from.talliesBefore, from.cgroupPath
 	}
+	sink := digest.Fold(v.format.sink(v, from), from.decoder, digest.Tables{
+		Summary: v.summary, Digests: v.digests, Interval: v.interval, StartsLate: from.startsLate,
+	})
 	v.filters.Stop = from.stop
 	return selection.New(sink, from.decoder, v.filters)
 }

@@ -64,6 +64,9 @@ func (r *Reader) flaw(format string, args ...any) {
 	}
 }
 
+// StartsLate reports, before Play, whether a flight recorder has overwritten the first events.
+func (r *Reader) StartsLate() bool { return r.player.at.Events > 0 }
+
 // Offset returns how much of the file has been played.
 func (r *Reader) Offset() int64 { return r.scanner.offset }
 
@@ -97,7 +100,7 @@ func (r *Reader) Play(sink event.Sink) (event.Totals, error) {
 	for _, text := range r.Flaws {
 		sink.Note(&event.Note{Time: p.now, Text: text})
 	}
-	if p.at.Events > 0 {
+	if r.StartsLate() {
 		sink.Note(&event.Note{Time: p.now, Text: fmt.Sprintf("the flight recorder has overwritten the first %d events", p.at.Events)})
 	}
 	for !p.ended && !p.stopped {

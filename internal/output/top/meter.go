@@ -22,8 +22,8 @@ type Kernel struct {
 	// Read passes on what has been counted since the last time, and forgets the
 	// processes that have ended.
 	Read func(add func(*event.Tally), ended map[event.Identity]bool) error
-	// Exists reports whether there is a process with that id.
-	Exists func(pid uint32) bool
+	// Exists reports whether the process that had an id at some time still has it.
+	Exists func(pid uint32, at uint64) bool
 }
 
 // process has the counts of one process.
@@ -175,7 +175,7 @@ func (m *Meter) findEnded() map[event.Identity]bool {
 	}
 	ended := map[event.Identity]bool{}
 	for id, p := range m.living {
-		if p.latest < latest[p.pid] || !m.kernel.Exists(p.pid) {
+		if p.latest < latest[p.pid] || !m.kernel.Exists(p.pid, p.latest) {
 			ended[id] = true
 		}
 	}

@@ -120,7 +120,7 @@ func (m *model) follow() tea.Cmd {
 	case r.process == nil: // on to the processes that make this call
 		m.Grouping = ByBoth
 		m.setFilter(strings.TrimSpace(m.Filter + " " + r.syscall))
-	case r.process.ended || !m.meter.kernel.Exists(r.pid):
+	case r.process.ended || !m.meter.kernel.Exists(r.pid, r.process.latest):
 		m.message = "that process has ended"
 	default:
 		m.following = &following{process: r.process, tail: &tail{}, state: "attaching"}
