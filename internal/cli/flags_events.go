@@ -27,6 +27,9 @@ type eventFlags struct {
 func (f *eventFlags) register(flags *pflag.FlagSet) {
 	f.flags = flags
 	add := action(func(text string) error {
+		if handled, err := applyQualifier(flags, text); handled {
+			return err
+		}
 		f.lists = append(f.lists, selection.EventList{Text: text})
 		f.probesBefore = len(f.hits.requests)
 		return nil

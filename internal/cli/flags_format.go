@@ -18,7 +18,7 @@ type formatFlags struct {
 	clock                      optional
 	stringLimit                int
 	env, comm                  bool
-	absolute, showCPU          bool
+	absolute, showCPU, appends bool
 	kernelFormats, bitmaskList bool
 
 	changed func(flag string) bool
@@ -27,10 +27,11 @@ type formatFlags struct {
 func (f *formatFlags) register(fs *pflag.FlagSet) {
 	f.changed = fs.Changed
 	fs.StringVarP(&f.output, "output", "o", "", "write to `FILE`, or - for stdout, instead of stderr")
+	fs.BoolVarP(&f.appends, "output-append-mode", "A", false, "add to the file of -o, which otherwise becomes FILE.old")
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: "+engine.Formats())
 	f.color.register(fs)
 	fs.Var(&f.clock, "clock", "the `CLOCK` of each line: relative (default), wall, unix or delta")
-	fs.BoolVarP(&f.absolute, "time", "T", false, "show milliseconds of the monotonic clock")
+	fs.BoolVarP(&f.absolute, "time", "T", false, "show milliseconds of the monotonic clock; in the strace format, each call's <duration>")
 	fs.BoolVar(&f.showCPU, "show-cpu", false, "show the CPU of each line")
 	fs.BoolVar(&f.comm, "comm", true, "show each thread's name beside its id")
 	fs.IntVar(&f.stringLimit, "string-limit", engine.DefaultStringLimit, "show `N` bytes of each buffer, up to 65536; 32 in the strace format")
@@ -53,7 +54,7 @@ func (f *formatFlags) apply(c *engine.Config, defaults *perfconfig.Config) (err 
 		f.kernelFormats = defaults.KernelFormats
 	}
 	c.Output = engine.Output{
-		Path: f.output, Format: f.format, Timestamps: f.clock.set, ShowCPU: f.showCPU,
+		Path: f.output, Append: f.appends, Format: f.format, Timestamps: f.clock.set, Durations: f.absolute, ShowCPU: f.showCPU,
 		KernelFormats: f.kernelFormats, BitmaskList: f.bitmaskList, Verbose: f.changed("verbose"),
 		Text: text.Options{
 			HideComm: !f.comm, Alignment: defaults.ArgsAlignment, Prefixes: defaults.ShowPrefix,
@@ -76,7 +77,7 @@ func (f *formatFlags) parseClock() (output.Clock, error) {
 			return 0, fmt.Errorf("--clock: %w", err)
 		}
 		return clock, nil
-	case f.absolute:
+	case f.absolute && f.format != "strace":
 		return output.Monotonic, nil
 	}
 	return output.Relative, nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -14,13 +15,14 @@ import (
 // summaryFlags ask for tables in place of the lines, or after them.
 type summaryFlags struct {
 	only, with, total bool
-	mode, digest      optional
+	mode              optional
+	digest            []string
 	options           digest.Options
 	interval          span
 }
 
 func (f *summaryFlags) register(fs *pflag.FlagSet) {
-	fs.Var(&f.digest, "digest", "answer a `LIST` of questions in place of the lines: files, exec, net or all")
+	fs.StringArrayVar(&f.digest, "digest", nil, "answer a `LIST` of questions in place of the lines: files, exec, net or all")
 	fs.BoolVarP(&f.only, "summary", "s", false, "show only a summary, counted in the kernel; with -k, also by call site")
 	fs.BoolVarP(&f.with, "with-summary", "S", false, "show the lines and then a summary")
 	fs.BoolVarP(&f.total, "summary-only", "c", false, "the same as -s --summary-mode=total")
@@ -43,13 +45,13 @@ func (f *summaryFlags) apply(c *engine.Config) (err error) {
 // digests returns a request without kinds if none is asked for.
 func (f *summaryFlags) digests() (r digest.Request, err error) {
 	r.MaxRows = f.options.MaxRows
-	if !f.digest.set {
+	if len(f.digest) == 0 {
 		return r, nil
 	}
 	if f.with {
 		return r, errors.New("--digest takes the place of the lines, which -S asks for: use -s")
 	}
-	if r.Kinds, err = digest.ParseKinds(f.digest.text); err != nil {
+	if r.Kinds, err = digest.ParseKinds(strings.Join(f.digest, ",")); err != nil {
 		return r, fmt.Errorf("--digest: %w", err)
 	}
 	return r, nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/pflag"
 
@@ -18,6 +19,7 @@ type targetFlags struct {
 	cpus, names               []string
 	cgroups, containers, unit []string
 	uid, user                 optional
+	env                       []string
 }
 
 func (f *targetFlags) register(fs *pflag.FlagSet) {
@@ -32,7 +34,9 @@ func (f *targetFlags) register(fs *pflag.FlagSet) {
 	fs.StringArrayVar(&f.names, "name", nil, "trace the processes whose name matches `GLOB`, later ones too")
 	fs.StringArrayVar(&f.excluded, "filter-pids", nil, "leave out this `LIST` of processes and threads")
 	fs.BoolVar(&f.noInherit, "no-inherit", false, "leave out the targets' child processes")
-	fs.Var(&f.user, "user", "run the command as the user `NAME`")
+	fs.Var(&f.user, "user", "run the command as the user `NAME`, or as UID[:GID]")
+	fs.StringArrayVarP(&f.env, "setenv", "E", nil, "give the command `NAME=VALUE`; a bare NAME removes that variable")
+	once(fs, "uid")
 }
 
 // any reports whether a flag selects running processes.
@@ -41,7 +45,7 @@ func (f *targetFlags) any() bool {
 }
 
 func (f *targetFlags) parse(argv []string) (t selection.Targets, c engine.Command, err error) {
-	c = engine.Command{Argv: argv, User: f.user.text}
+	c = engine.Command{Argv: argv, User: f.user.text, Env: f.env}
 	t = selection.Targets{
 		All: f.all, NoInherit: f.noInherit, Names: f.names,
 		Cgroups: splitLists(f.cgroups), Containers: splitLists(f.containers), Units: splitLists(f.unit),
@@ -72,6 +76,10 @@ func (f *targetFlags) parse(argv []string) (t selection.Targets, c engine.Comman
 	switch {
 	case f.user.set && len(argv) == 0:
 		err = errors.New("--user says whom to run a command as, and there is no command; -u traces a user's processes")
+	case len(f.env) > 0 && len(argv) == 0:
+		err = errors.New("-E changes the environment of a command, and there is no command")
+	case slices.ContainsFunc(f.env, func(v string) bool { return v == "" || v[0] == '=' }):
+		err = errors.New("-E: want NAME=VALUE or NAME")
 	case f.user.set && c.User == "":
 		err = errors.New(`--user: no such user: ""`)
 	}

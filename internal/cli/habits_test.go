@@ -19,7 +19,8 @@ func TestJoinOptionalValues(t *testing.T) {
 		"-oFall -F -- all":      "-oFall -F -- all",
 		"--output=x -F":         "--output=x -F",
 	} {
-		if got := strings.Join(joinOptionalValues(flags, strings.Fields(line)), " "); got != want {
+		args, err := joinOptionalValues(flags, strings.Fields(line))
+		if got := strings.Join(args, " "); err != nil || got != want {
 			t.Errorf("%s: got %s, want %s", line, got, want)
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,7 +61,7 @@ func reportCommand() *cobra.Command {
 }
 
 func (f *reportFlags) run() error {
-	if err := f.spareRecording(); err != nil {
+	if err := f.spareInputs(f.output); err != nil {
 		return err
 	}
 	if f.stats {
@@ -105,23 +103,6 @@ func onlyFirstEvent(p *profile.Profile) string {
 		names = append(names, e.Name)
 	}
 	return output.Names.Escape(fmt.Sprintf("showing only %s; -e picks one of %s", names[0], strings.Join(names, ", ")))
-}
-
-// spareRecording refuses an -o that would replace the input.
-func (f *reportFlags) spareRecording() error {
-	if sameFile(f.path(), f.output) {
-		return fmt.Errorf("-o %s is the recording itself", f.output)
-	}
-	if old, err := filepath.EvalSymlinks(f.output); err == nil && sameFile(f.path(), old+".old") {
-		return fmt.Errorf("-o %s would be kept as %s.old, which is the recording", f.output, old)
-	}
-	return nil
-}
-
-func sameFile(a, b string) bool {
-	one, errA := os.Stat(a)
-	other, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(one, other)
 }
 
 func (f *reportFlags) chooseFormat() (format report.Format, err error) {

@@ -38,9 +38,27 @@ func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `COPY` of /proc/kallsyms")
 	set.BoolP("force", "f", false, "accepted for perf's sake")
 	set.Lookup("force").Hidden = true
+	once(set, "input")
 }
 
 func (f *recordingFlags) path() string { return cmp.Or(f.input, "perf.data") }
+
+// spareInputs refuses an output that would replace what is read. "" is stdout.
+func (f *recordingFlags) spareInputs(output string) error {
+	recording := f.path()
+	if recording == "-" {
+		recording = "/proc/self/fd/0"
+	}
+	output = cmp.Or(output, "-")
+	for input, what := range map[string]string{recording: "the recording itself", f.sources.Kallsyms: "the file of --kallsyms"} {
+		if info, err := os.Stat(input); err == nil {
+			if err := outfile.Spare(output, info, errors.New(what)); err != nil {
+				return fmt.Errorf("-o %s: %w", output, err)
+			}
+		}
+	}
+	return nil
+}
 
 // read runs use on the recording, and then tells what its reader must know.
 func (f *recordingFlags) read(use func(*samples.File) error) error {

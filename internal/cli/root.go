@@ -86,7 +86,12 @@ func Main(args []string) int {
 	case at < 0:
 	case args[at] == "trace":
 		trace, _, _ := root.Find(args[at : at+1]) // which is there
-		args = slices.Concat(args[:at+1], joinOptionalValues(trace.Flags(), args[at+1:]))
+		rest, err := joinOptionalValues(trace.Flags(), args[at+1:])
+		if err != nil {
+			sayError(err)
+			return failed
+		}
+		args = slices.Concat(args[:at+1], rest)
 	case strings.HasPrefix(args[at], cobra.ShellCompRequestCmd):
 		offerCompletions(root)
 	}

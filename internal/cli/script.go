@@ -26,6 +26,9 @@ func scriptCommand() *cobra.Command {
 			if o.Selection, o.MaxFrames = f.selection, f.maxStack; hideStacks {
 				o.MaxFrames = 0
 			}
+			if err := f.spareInputs(""); err != nil {
+				return err
+			}
 			return f.read(func(file *samples.File) error {
 				return writeTo("", func(w io.Writer) error { return report.WriteScript(w, file, o) })
 			})

@@ -22,10 +22,14 @@ type traceFlags struct {
 	stack   stackFlags
 	format  formatFlags
 	flight  flightFlags
+	habits  habitFlags
 
 	input          string
 	rings, backlog size
 	strict         bool
+	quiet          int
+	// recording says that the command is trace record.
+	recording bool
 
 	set *pflag.FlagSet
 }
@@ -45,7 +49,7 @@ func traceCommand() *cobra.Command {
   sysreel trace -i build.reel --failure`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, argv []string) error {
-			if err := checkHabits(f.set, argv); err != nil {
+			if err := f.habits.check(f.set, argv); err != nil {
 				return err
 			}
 			if f.flight.any() {
@@ -89,7 +93,9 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 32M; 64M past 8 CPUs)")
 	fs.Var(&f.backlog, "backlog", "how much may wait for a slow reader; 0 for none")
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if events were lost or may be missing")
-	acceptHabits(fs)
+	fs.CountVarP(&f.quiet, "quiet", "q", "do not say when tracing attaches and detaches; -qq also hides exits")
+	once(fs, "input")
+	f.habits.register(fs)
 }
 
 // config turns the flags into the engine's terms.
@@ -98,8 +104,12 @@ func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
 	if err != nil {
 		return c, err
 	}
-	c = engine.Config{Backlog: int64(f.backlog.bytes), Reporter: engine.Reporter{Warn: say, Note: say}}
+	c = engine.Config{Backlog: int64(f.backlog.bytes), Reporter: engine.Reporter{Warn: say}}
+	if f.quiet == 0 {
+		c.Note = say
+	}
 	s := &c.Selection
+	s.NoExits = f.quiet > 1
 	for _, step := range []func() error{
 		func() (err error) { s.Targets, c.Command, err = f.target.parse(argv); return err },
 		func() error { return f.events.apply(&c) },
@@ -113,6 +123,7 @@ func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
 			return c, err
 		}
 	}
+	c.Remarks = append(f.remarks(&c), f.habits.remarks...)
 	// perf's configuration says what to capture, which a file has settled already.
 	if !f.set.Changed("input") {
 		if !f.set.Changed("no-inherit") {
@@ -134,7 +145,7 @@ func ringBytes(m *size) (uint64, error) {
 }
 
 // liveFlags are those that a file cannot answer.
-var liveFlags = []string{"uid", "container", "unit", "user", "probe", "exec", "probe-scope", "mmap-pages", "backlog"}
+var liveFlags = []string{"uid", "container", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog"}
 
 // replay is trace -i.
 func (f *traceFlags) replay(argv []string) error {

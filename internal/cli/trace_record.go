@@ -14,7 +14,7 @@ import (
 const defaultReel = "trace.reel"
 
 func traceRecordCommand() *cobra.Command {
-	var f traceFlags
+	f := traceFlags{recording: true}
 	cmd := &cobra.Command{
 		Use:   "record [flags] [--] [command [argument...]]",
 		Short: "Write a trace to a file, for trace -i to show later or elsewhere",
@@ -41,7 +41,7 @@ func traceRecordCommand() *cobra.Command {
 	fs := cmd.Flags()
 	f.register(fs)
 	fs.BoolFuncP("frame-pointers", "g", "the same as --call-graph=fp", func(string) error { return fs.Set("call-graph", "fp") })
-	for _, name := range showingFlags() {
+	for _, name := range append(showingFlags(), "output-append-mode") {
 		fs.Lookup(name).Hidden = true
 	}
 	for name, usage := range map[string]string{
@@ -63,9 +63,9 @@ func showingFlags() []string {
 	var fs pflag.FlagSet
 	f.summary.register(&fs)
 	f.format.register(&fs)
-	names := []string{"input"}
+	names := []string{"input", "signal"}
 	fs.VisitAll(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"output", "string-limit", "env", "sched"}, flag.Name) {
+		if !slices.Contains([]string{"output", "string-limit", "env", "sched", "output-append-mode"}, flag.Name) {
 			names = append(names, flag.Name)
 		}
 	})

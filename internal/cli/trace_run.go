@@ -19,15 +19,21 @@ import (
 // runTrace runs a live trace to its end.
 func runTrace(c engine.Config, strict bool) error {
 	var t *engine.Trace
-	c.Attached = func(a engine.Attachment) { tellOfAttach(t.Tell, a) }
+	quiet := c.Note == nil
+	tell := func(text string) {
+		if !quiet {
+			t.Tell(text)
+		}
+	}
+	c.Attached = func(a engine.Attachment) { tellOfAttach(t.Tell, a, quiet) }
 	t, err := engine.NewTrace(c)
 	if err != nil {
 		return err
 	}
-	s := supervisor{run: t, tell: t.Tell, reached: t.ReachedCommand}
+	s := supervisor{run: t, tell: tell, reached: t.ReachedCommand}
 	s.finish = func() bool {
 		// Nothing may follow the last line of a trace that a program reads.
-		if t.Err() == nil && (c.Output.Path != "" || outfile.Stderr.IsTerminal()) {
+		if !quiet && t.Err() == nil && (c.Output.Path != "" || outfile.Stderr.IsTerminal()) {
 			s.outlivesRun = "the trace has ended; waiting for the command"
 		}
 		return conclude(&c, strict, t.Totals(), t.Err())
@@ -35,7 +41,7 @@ func runTrace(c engine.Config, strict bool) error {
 	if c.Reel != nil && c.Reel.Keep != nil {
 		s.dump = t.Dump
 	}
-	if !c.Selection.Attaches() {
+	if !quiet && !c.Selection.Attaches() {
 		s.outlivedCommand = func() { tellOfDaemons(t) }
 	}
 	return s.supervise()
@@ -82,7 +88,8 @@ func conclude(c *engine.Config, strict bool, totals event.Totals, err error) (fa
 }
 
 // tellOfAttach says last that tracing has begun, because scripts wait for that.
-func tellOfAttach(tell func(string), a engine.Attachment) {
+// What is left out of the trace is said even if quiet is set.
+func tellOfAttach(tell func(string), a engine.Attachment, quiet bool) {
 	if len(a.Relays) > 0 {
 		var names []string
 		for _, r := range a.Relays {
@@ -97,7 +104,9 @@ func tellOfAttach(tell func(string), a engine.Attachment) {
 	if a.Wide {
 		text += ", and watching for more"
 	}
-	tell(text)
+	if !quiet {
+		tell(text)
+	}
 }
 
 // tellOfDaemons names the processes that the command has left running.

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/spf13/pflag"
 )
 
 // size is a flag for a number of bytes, such as 512K or 1G.
@@ -80,6 +83,26 @@ type action func(string) error
 func (a action) Set(text string) error { return a(text) }
 func (action) String() string          { return "" }
 func (action) Type() string            { return "string" }
+
+// once makes flags refuse a second value, which would silently replace the first.
+func once(fs *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flag := fs.Lookup(name)
+		flag.Value = single{flag.Value, flag}
+	}
+}
+
+type single struct {
+	pflag.Value
+	flag *pflag.Flag
+}
+
+func (s single) Set(text string) error {
+	if s.flag.Changed && text != s.String() {
+		return fmt.Errorf("it takes one value, and has %q already", s.String())
+	}
+	return s.Value.Set(text)
+}
 
 // splitLists returns the items of a flag that takes commas and may be repeated.
 func splitLists(lists []string) (items []string) {

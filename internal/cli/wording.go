@@ -9,6 +9,7 @@ import (
 
 	"sysreel/internal/engine"
 	"sysreel/internal/file/outfile"
+	"sysreel/internal/host/target"
 	"sysreel/internal/selection"
 )
 
@@ -21,7 +22,7 @@ var flagOf = map[string]string{
 	"Events": "-e", "Filters": "--filter", "Faults": "-F", "Paths": "--path", "Scope": "--probe-scope",
 	"Stacks": "-k or --call-graph", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
 	"StringLimit": "--string-limit", "Env": "--env", "Digests": "--digest", "Runtimes": "--sched", "Interval": "--interval",
-	"Path": "-o", "Format": "--format", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
+	"Path": "-o", "Append": "-A", "Format": "--format", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
 }
 
 // cures end the messages of the errors that they belong to.
@@ -30,7 +31,7 @@ var cures = []struct {
 	text string
 }{
 	{outfile.ErrCutShort, ": free some space, or write elsewhere with -o"},
-	{outfile.ErrIsInput, " that -i reads"},
+	{engine.ErrIsRecording, " that -i reads"},
 	{selection.ErrNothingToFilter, "; for syscalls there are --path, --errno and --duration"},
 	{selection.ErrLiveOnly, ": give it to sysreel trace record"},
 	{engine.ErrStderr, ": give -o FILE, or -o - for a pipe"},
@@ -62,6 +63,9 @@ func word(err error) string {
 	}
 	if e, ok := errors.AsType[*engine.NotAProcessError](err); ok {
 		text += fmt.Sprintf(": use -t %d or -p %d", e.Thread, e.Process)
+	}
+	if e, ok := errors.AsType[*target.V1Error](err); ok {
+		text += "; trace its processes, with all that they start: -p " + strings.ReplaceAll(strings.Trim(fmt.Sprint(e.Roots), "[]"), " ", ",")
 	}
 	for _, cure := range cures {
 		if errors.Is(err, cure.err) {

@@ -43,6 +43,8 @@ type Config struct {
 	Interval time.Duration
 	Output   Output
 	Reporter
+	// Remarks are the client's own. They are told when the trace begins, as by Trace.Tell.
+	Remarks []string
 
 	// The rest is for a live trace alone.
 	Command Command
@@ -59,6 +61,8 @@ type Config struct {
 type Output struct {
 	// Path is "" for stderr and "-" for stdout.
 	Path string
+	// Append adds to a file that holds something, which otherwise becomes Path.old.
+	Append bool
 	// Format is one of Formats; "" is the first.
 	Format string
 	Color  Color
@@ -66,7 +70,9 @@ type Output struct {
 	// that has none by default.
 	Clock      output.Clock
 	Timestamps bool
-	ShowCPU    bool
+	// Durations does the same for the time that each call took.
+	Durations bool
+	ShowCPU   bool
 	// KernelFormats prints tracepoints as the kernel does, BitmaskList prints their
 	// CPU masks as lists, and Verbose prints both names of an address.
 	KernelFormats, BitmaskList, Verbose bool

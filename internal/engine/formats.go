@@ -71,7 +71,9 @@ func chooseFormat(o *Output, tables bool) (format, error) {
 	if tables && f.noTables != "" {
 		return f, invalid("Format", f.name, "%s", f.noTables)
 	}
-	if f.noTerminal != "" {
+	if f.noTerminal != "" && o.Append {
+		return f, invalid("Append", nil, "nothing can be added to a file in the format %s", f.name)
+	} else if f.noTerminal != "" {
 		if err := refuseTerminal(o.Path); err != nil {
 			return f, invalid("Format", f.name, "%s, and %w", f.noTerminal, err)
 		}
@@ -119,7 +121,7 @@ func jsonSink(v *view, from *feed) event.Sink {
 func straceSink(v *view, from *feed) event.Sink {
 	o := &v.output
 	return strace.New(v.lineWriter(), from.decoder, strace.Options{
-		Timestamps: o.Timestamps, Clock: o.Clock, Bracketed: v.to == outfile.Stderr, ShowCPU: o.ShowCPU, Samples: v.samples(from),
+		Timestamps: o.Timestamps, Durations: o.Durations, Clock: o.Clock, Bracketed: v.to == outfile.Stderr, ShowCPU: o.ShowCPU, Samples: v.samples(from),
 	})
 }
 

@@ -35,6 +35,11 @@ func (t *Trace) record(r *Reel, launches bool) (err error) {
 	} else if t.output.Path == "-" && launches {
 		return &FieldError{Field: "Path", Value: "-", Err: ErrMixedOutput}
 	}
+	if t.output.Append {
+		return invalid("Append", nil, "nothing can be added to a recording")
+	}
+	// A replay may ask for any signal or exit.
+	t.choice.Signal, t.choice.Exit = nil, nil
 	if t.flight, err = t.newFlightRecorder(r); err != nil {
 		return err
 	}
@@ -69,6 +74,12 @@ func (t *Trace) describe() reel.Info {
 		info.Except = names
 	} else {
 		info.Only = names
+	}
+	if t.capture.Attaches() {
+		info.Parents = map[uint32]uint32{}
+		for _, pid := range t.session.Processes() {
+			info.Parents[uint32(pid)] = uint32(target.ParentOf(pid))
+		}
 	}
 	var system unix.Utsname
 	if unix.Uname(&system) == nil {

@@ -25,7 +25,7 @@ import (
 // Replay shows a recorded trace: a reel, or the perf.data of perf trace record. It
 // joins these stages:
 //
-//	file -> descendants -> selection -> view
+//	file -> descendants -> view
 type Replay struct {
 	view
 	file *os.File
@@ -36,7 +36,6 @@ type Replay struct {
 	info reel.Info
 
 	from        feed
-	choice      selection.Choice
 	descendants *selection.Descendants // or nil
 }
 
@@ -50,7 +49,7 @@ func NewReplay(file *os.File, name string, c Config) (_ *Replay, err error) {
 	if r.stat, err = file.Stat(); err != nil {
 		return nil, err
 	}
-	if err := outfile.Spare(c.Output.Path, r.stat); err != nil {
+	if err := outfile.Spare(c.Output.Path, r.stat, ErrIsRecording); err != nil {
 		return nil, &FieldError{Field: "Path", Value: c.Output.Path, Err: err}
 	}
 	if err := r.open(name); err != nil {
@@ -63,7 +62,7 @@ func NewReplay(file *os.File, name string, c Config) (_ *Replay, err error) {
 	if err = fit(&c); err != nil {
 		err = fmt.Errorf("%s: %w", name, err)
 	} else {
-		err = r.choose(&c)
+		err = r.compile(&c)
 	}
 	if err != nil {
 		r.Close()
@@ -164,8 +163,8 @@ func (r *Replay) fitPerf(c *Config) error {
 	return nil
 }
 
-// choose compiles the selection for this file.
-func (r *Replay) choose(c *Config) error {
+// compile turns the selection into predicates for this file.
+func (r *Replay) compile(c *Config) error {
 	r.decode.Kernel = &r.info.Header.ABI
 	r.from.decoder = decode.New(r.decode)
 	if s := &c.Selection; s.Named() && !s.NoInherit && !r.info.OneThread {
@@ -179,9 +178,8 @@ func (r *Replay) choose(c *Config) error {
 	if err != nil {
 		return err
 	}
-	r.choice = selected.Choice
+	r.choose(&c.Selection, selected.Choice)
 	r.choice.Stop, r.choice.MaxFrames, r.choice.NoStacks = r.from.stop, c.Stacks.Frames, c.Stacks.Hide
-	// A summary learns the last names of threads from their exits, so only lines lose those.
 	r.choice.NoNotices = r.showsLines() && !selected.Notices
 	r.from.noSyscalls = !selected.AnySyscalls
 	r.oneThread = r.info.OneThread || c.Selection.OneThread()
@@ -198,15 +196,16 @@ func (r *Replay) findDescendants(targets *selection.Targets) {
 			_, _ = ahead.Play(&forks)
 		}
 	}
-	r.descendants = selection.NewDescendants(targets, &forks, nil)
+	r.descendants = selection.NewDescendants(targets, &forks, r.info.Parents)
+	r.descendants.Partial = r.perf != nil || r.info.Filtered
 }
 
 // Run shows the trace to its end, or until ctx ends.
 func (r *Replay) Run(ctx context.Context) (totals event.Totals, err error) {
-	if r.to, err = outfile.Open(r.output.Path); err != nil {
+	if err := r.openOutput(); err != nil {
 		return totals, err
 	}
-	sink := selection.Choose(r.sink(&r.from), r.choice)
+	sink := r.sink(&r.from)
 	if r.descendants != nil {
 		r.descendants.Sink, sink = sink, r.descendants
 	}
@@ -225,12 +224,13 @@ func (r *Replay) Run(ctx context.Context) (totals event.Totals, err error) {
 	if err = cmp.Or(err, r.to.Close()); err != nil {
 		return totals, err
 	}
-	if r.descendants != nil && r.descendants.Late > 0 {
-		r.reporter.Warn("some children made calls before their forks returned, and those calls are left out: replay a file, not a pipe, to see them")
-	}
-	// On stderr the flaws are part of the trace already.
-	if r.reel != nil && r.to != outfile.Stderr {
-		for _, flaw := range r.reel.Flaws {
+	// On stderr these are seen as part of the trace.
+	if r.to != outfile.Stderr {
+		flaws := r.descendants.Caveats()
+		if r.reel != nil {
+			flaws = append(flaws, r.reel.Flaws...)
+		}
+		for _, flaw := range flaws {
 			r.reporter.Warn(flaw)
 		}
 	}

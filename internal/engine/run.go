@@ -14,6 +14,8 @@ type Command struct {
 	Argv []string
 	// User is the name or id of the user to run it as, or "" for ourselves.
 	User string
+	// Env changes its environment: NAME=VALUE sets a variable, and NAME removes one.
+	Env []string
 }
 
 // find returns nil if there is no command.
@@ -27,7 +29,11 @@ func (c *Command) find() (_ *target.Command, err error) {
 			return nil, &FieldError{Field: "User", Err: err}
 		}
 	}
-	return target.NewCommand(c.Argv, user)
+	command, err := target.NewCommand(c.Argv, user)
+	if err == nil {
+		command.Setenv(c.Env)
+	}
+	return command, err
 }
 
 // run is the life cycle that every live run has. The command is not tied to it: it

@@ -115,6 +115,9 @@ func NewSampler(c SamplerConfig) (s *Sampler, err error) {
 	if s.command, err = c.Command.find(); err != nil {
 		return nil, err
 	}
+	if err := spareInputs(c.Path, s.command, c.Command.Argv, s.targets.Processes, nil); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 

@@ -72,9 +72,10 @@ func NewTrace(c Config) (t *Trace, err error) {
 		return nil, err
 	}
 	t.sources, t.maxFrames = &eventSources{events: t.selected.Events, syscalls: t.selected.AnySyscalls}, stacks.Frames
+	t.choose(&c.Selection, t.selected.Choice)
 
 	t.capture = capture.Options{
-		Targets: t.selected.Targets, Filter: c.Selection.Result, RingBytes: c.RingBytes,
+		Targets: t.selected.Targets, Filter: t.selected.Result, RingBytes: c.RingBytes,
 		Announce:     len(t.selected.Events) > 0,
 		LargeRecords: t.decode.Env || t.decode.StringLimit > pathMax,
 		Notices:      t.showsLines() && t.selected.Notices || t.format.digests || t.digests.Kinds&digest.Exec != 0,
@@ -97,6 +98,9 @@ func NewTrace(c Config) (t *Trace, err error) {
 	if t.command, err = c.Command.find(); err != nil {
 		return nil, err
 	}
+	if err := spareInputs(c.Output.Path, t.command, c.Command.Argv, c.Selection.Processes, c.Probes.Requests); err != nil {
+		return nil, err
+	}
 	if err := t.resolveProbes(&c.Probes); err != nil {
 		return nil, err
 	}
@@ -117,7 +121,7 @@ func (t *Trace) narrowToDigests(s *selection.Selection) {
 // Load waits for its reader.
 func (t *Trace) Load() (err error) {
 	if t.format.name != "" && outfile.IsStream(t.output.Path) {
-		if t.to, err = outfile.Open(t.output.Path); err != nil {
+		if err := t.openOutput(); err != nil {
 			return err
 		}
 		if t.capture.Attaches() && t.showsLines() {
@@ -214,7 +218,7 @@ func (t *Trace) attachAndLaunch() error {
 		return err
 	}
 	if !outfile.IsStream(t.output.Path) {
-		if t.to, err = outfile.Open(t.output.Path); err != nil {
+		if err := t.openOutput(); err != nil {
 			return err
 		}
 	}
@@ -291,7 +295,7 @@ func (t *Trace) Tell(text string) {
 	if t.output.Path == "" {
 		t.session.Note(text)
 	} else {
-		t.reporter.Note(text)
+		t.reporter.Warn(text)
 	}
 }
 

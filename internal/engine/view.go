@@ -25,9 +25,10 @@ var ErrNoTables = errors.New("only a summary or a digest has periods")
 // view is the part of a run that is the same for a live trace and a replay. It joins
 // these stages:
 //
-//	filters -> summary -> digests -> format -> output
+//	choice -> filters -> summary -> digests -> format -> output
 type view struct {
 	decode   decode.Options
+	choice   selection.Choice
 	filters  selection.Options
 	summary  *digest.Options // or nil
 	digests  digest.Request
@@ -37,6 +38,7 @@ type view struct {
 	// oneThread says that no second thread can appear.
 	oneThread bool
 	reporter  Reporter
+	remarks   []string
 
 	to outfile.File
 }
@@ -62,7 +64,7 @@ type feed struct {
 
 // newView checks the part of c that says how a trace is shown.
 func newView(c *Config) (v view, err error) {
-	v = view{filters: c.Selection.Options, digests: c.Digests, interval: c.Interval, output: c.Output, reporter: c.orSilent()}
+	v = view{filters: c.Selection.Options, digests: c.Digests, interval: c.Interval, output: c.Output, reporter: c.orSilent(), remarks: c.Remarks}
 	if c.Summary != nil {
 		v.summary = new(*c.Summary)
 		v.summary.CallSites = c.Stacks.wanted()
@@ -98,7 +100,24 @@ func (v *view) showsLines() bool { return !v.folds() && (v.summary == nil || v.s
 
 // countsOnly reports whether counts of the calls are all that the view needs.
 func (v *view) countsOnly() bool {
-	return !v.showsLines() && !v.folds() && !v.filters.Active() && !v.summary.CallSites
+	return !v.showsLines() && !v.folds() && !v.filters.Active() && !v.choice.Active() && !v.summary.CallSites
+}
+
+// choose takes the compiled selection. Only lines lose signals and exits, because a
+// summary learns the last names of threads from their exits.
+func (v *view) choose(s *selection.Selection, choice selection.Choice) {
+	if v.choice = choice; v.showsLines() {
+		s.HideNotices(&v.choice)
+	}
+}
+
+func (v *view) openOutput() (err error) {
+	open := outfile.Open
+	if v.output.Append {
+		open = outfile.Append
+	}
+	v.to, err = open(v.output.Path)
+	return err
 }
 
 // sink returns the first stage. The output must be open.
@@ -111,5 +130,26 @@ func (v *view) sink(from *feed) event.Sink {
 		Summary: v.summary, Digests: v.digests, Interval: v.interval, StartsLate: from.startsLate,
 	})
 	v.filters.Stop = from.stop
-	return selection.New(sink, from.decoder, v.filters)
+	sink = selection.Choose(selection.New(sink, from.decoder, v.filters), v.choice)
+	if len(v.remarks) > 0 {
+		sink = remarking{sink, v}
+	}
+	return sink
+}
+
+// remarking is a sink that begins a trace with the view's remarks.
+type remarking struct {
+	event.Sink
+	view *view
+}
+
+func (r remarking) Begin(h *event.Header) {
+	r.Sink.Begin(h)
+	for _, text := range r.view.remarks {
+		if r.view.output.Path == "" {
+			r.Note(&event.Note{Time: h.Start, Text: text})
+		} else {
+			r.view.reporter.Warn(text)
+		}
+	}
 }

@@ -6,8 +6,8 @@ import (
 	"sysreel/internal/event"
 )
 
-// Choice picks from a recorded trace what the kernel picks for a live one. A nil
-// function takes all.
+// Choice picks from a recorded trace what the kernel picks for a live one. A live
+// trace uses it for what the kernel cannot pick. A nil function takes all.
 type Choice struct {
 	// Thread is asked of every event. cgroup is 0 for a signal or an exit.
 	Thread func(t *event.Task, cpu uint16, cgroup uint64) bool
@@ -15,6 +15,8 @@ type Choice struct {
 	// the call is held back.
 	Call, Result func(*event.Call) bool
 	Sample       func(*event.Sample) bool
+	Signal       func(*event.Signal) bool
+	Exit         func(*event.Exit) bool
 	// NoNotices hides signals and exits.
 	NoNotices bool
 
@@ -30,7 +32,7 @@ type Choice struct {
 
 // Active reports whether the choice can change anything.
 func (c *Choice) Active() bool {
-	return c.Thread != nil || c.Call != nil || c.Result != nil || c.Sample != nil || c.NoNotices ||
+	return c.Thread != nil || c.Call != nil || c.Result != nil || c.Sample != nil || c.Signal != nil || c.Exit != nil || c.NoNotices ||
 		c.Delay > 0 || c.Timeout > 0 || c.MaxFrames > 0 || c.NoStacks
 }
 
@@ -108,6 +110,7 @@ func (s *chooser) Finish(c *event.Call) {
 	delete(s.pending, c)
 	if s.over {
 		c.Outcome, c.Ret, c.Out = event.Detached, 0, event.Snapshot{}
+		c.Exit, timely = max(c.Entry, s.first+uint64(s.choice.Delay+s.choice.Timeout)), true
 	}
 	if !passed {
 		// A live trace learns of a call that began during its delay only when that returns.
@@ -140,13 +143,13 @@ func (s *chooser) Sample(e *event.Sample) {
 }
 
 func (s *chooser) Signal(e *event.Signal) {
-	if s.timely(e.Time) && !s.choice.NoNotices && s.takes(&e.Task, e.CPU, 0) {
+	if s.timely(e.Time) && !s.choice.NoNotices && s.takes(&e.Task, e.CPU, 0) && (s.choice.Signal == nil || s.choice.Signal(e)) {
 		s.Sink.Signal(e)
 	}
 }
 
 func (s *chooser) Exit(e *event.Exit) {
-	if s.timely(e.Time) && !s.choice.NoNotices && s.takes(&e.Task, e.CPU, 0) {
+	if s.timely(e.Time) && !s.choice.NoNotices && s.takes(&e.Task, e.CPU, 0) && (s.choice.Exit == nil || s.choice.Exit(e)) {
 		s.Sink.Exit(e)
 	}
 }

@@ -31,21 +31,26 @@ func (f *Forks) Finish(c *event.Call) {
 type Descendants struct {
 	// Sink is the next stage, which the caller sets.
 	event.Sink
-	// Late counts the children that had made calls before their forks were known.
-	// Those calls were left out.
-	Late int
+	// Partial says that the recording may lack some forks.
+	Partial bool
 
 	targets *Targets
 	forks   *Forks
-	// followed is true for the id of each descendant, and false for that of each other
-	// thread that has made a call.
-	followed map[uint32]bool
+	// births has the birth of each descendant by its id, or unborn until its first event.
+	births map[uint32]int64
+	// others holds the threads whose calls have been left out. late says that one of them
+	// then turned out to be a descendant.
+	others map[uint32]bool
+	late   bool
+	now    uint64
 }
+
+const unborn = -1
 
 // NewDescendants takes the forks of the whole file, or none if they cannot be known
 // ahead. parents has the parent of each process that ran before the recording began.
 func NewDescendants(t *Targets, forks *Forks, parents map[uint32]uint32) *Descendants {
-	d := &Descendants{targets: t, forks: forks, followed: map[uint32]bool{}}
+	d := &Descendants{targets: t, forks: forks, births: map[uint32]int64{}, others: map[uint32]bool{}}
 	children := map[uint32][]uint32{}
 	for child, parent := range parents {
 		children[parent] = append(children[parent], child)
@@ -55,42 +60,68 @@ func NewDescendants(t *Targets, forks *Forks, parents map[uint32]uint32) *Descen
 		todo = append(todo, children[uint32(pid)]...)
 	}
 	for ; len(todo) > 0; todo = todo[1:] {
-		if pid := todo[0]; !d.followed[pid] {
-			d.followed[pid], todo = true, append(todo, children[pid]...)
+		if pid := todo[0]; d.births[pid] != unborn {
+			d.births[pid], todo = unborn, append(todo, children[pid]...)
 		}
 	}
 	return d
 }
 
 func (d *Descendants) has(t *event.Task) bool {
-	return d != nil && (d.followed[t.TID] || d.followed[t.PID])
+	return d != nil && (d.is(t.Thread()) || d.is(t.Process()))
 }
 
-// adopt also ends the claim of an earlier thread that had the child's id.
-func (d *Descendants) adopt(c *event.Call, child uint32) {
-	if d.targets.names(&c.Task) || d.has(&c.Task) {
-		d.followed[child] = true
-	} else {
-		delete(d.followed, child)
+func (d *Descendants) is(task event.Identity) bool {
+	birth, known := d.births[task.ID]
+	if birth == unborn {
+		d.births[task.ID] = int64(task.Birth)
+		return true
 	}
+	return known && birth == int64(task.Birth)
 }
+
+func (d *Descendants) follows(t *event.Task) bool { return d.targets.names(t) || d.has(t) }
 
 func (d *Descendants) Enter(c *event.Call) {
-	if child, forks := d.forks.children[fork{c.TID, c.Entry}]; forks {
-		d.adopt(c, child)
-	}
-	if _, known := d.followed[c.TID]; !known && !d.targets.names(&c.Task) && !d.has(&c.Task) {
-		d.followed[c.TID] = false
+	if !d.follows(&c.Task) {
+		d.others[c.TID] = true
+	} else if child, forks := d.forks.children[fork{c.TID, c.Entry}]; forks {
+		d.births[child] = unborn
 	}
 	d.Sink.Enter(c)
 }
 
 func (d *Descendants) Finish(c *event.Call) {
-	if c.Child != 0 && d.forks.children == nil {
-		followed, seen := d.followed[c.Child]
-		if d.adopt(c, c.Child); seen && !followed && d.followed[c.Child] {
-			d.Late++
-		}
+	if c.Child != 0 && d.forks.children == nil && d.follows(&c.Task) {
+		d.births[c.Child], d.late = unborn, d.late || d.others[c.Child]
 	}
+	d.now = max(d.now, c.Exit)
 	d.Sink.Finish(c)
+}
+
+func (d *Descendants) Sample(s *event.Sample) {
+	if !d.follows(&s.Task) {
+		d.others[s.TID] = true
+	}
+	d.now = max(d.now, s.Time)
+	d.Sink.Sample(s)
+}
+
+// End adds the caveats to the trace, as notes.
+func (d *Descendants) End(t *event.Totals) error {
+	for _, text := range d.Caveats() {
+		d.Note(&event.Note{Time: d.now, Text: text})
+	}
+	return d.Sink.End(t)
+}
+
+// Caveats say why events of descendants may have been left out. d may be nil.
+func (d *Descendants) Caveats() (caveats []string) {
+	if d != nil && d.Partial && len(d.others) > 0 {
+		caveats = append(caveats, "the recording may lack forks, so descendants of the targets may be among the threads that are left out")
+	}
+	if d != nil && d.late {
+		caveats = append(caveats, "what some children did before their forks returned is left out: replay a file, not a pipe, to see it")
+	}
+	return caveats
 }

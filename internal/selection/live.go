@@ -21,6 +21,9 @@ type Live struct {
 	Syscalls    *decode.Selection
 	AnySyscalls bool
 	Events      []Event
+	// Result is the filter for the kernel. Choice has what the kernel cannot apply.
+	Result capture.Filter
+	Choice Choice
 	// Notices says that the lines of the trace include signals and exits.
 	Notices bool
 }
@@ -92,6 +95,7 @@ func (s *Selection) Live(in Setting) (l *Live, err error) {
 	if !l.AnySyscalls && !others {
 		return nil, errors.New("nothing to trace: no syscalls, no events and no faults")
 	}
+	l.Result, l.Choice.Result = s.results()
 	l.Notices = l.AnySyscalls && !s.hidesNotices()
 	return l, nil
 }
@@ -141,24 +145,17 @@ func (t *Targets) Find(launches bool) (l LiveTargets, err error) {
 }
 
 func (l *LiveTargets) findCgroups(t *Targets) error {
-	if len(t.Cgroups)+len(t.Containers)+len(t.Units) == 0 {
-		return nil
-	}
-	tree, err := target.OpenCgroups()
-	if err != nil {
-		return err
-	}
 	for _, kind := range []struct {
 		field string
 		names []string
-		find  func(string) ([]target.Cgroup, error)
+		find  target.Finder
 	}{
-		{"Cgroups", t.Cgroups, tree.ByPath},
-		{"Containers", t.Containers, tree.ByContainer},
-		{"Units", t.Units, tree.ByUnit},
+		{"Cgroups", t.Cgroups, (*target.Cgroups).ByPath},
+		{"Containers", t.Containers, (*target.Cgroups).ByContainer},
+		{"Units", t.Units, (*target.Cgroups).ByUnit},
 	} {
 		for _, name := range kind.names {
-			groups, err := kind.find(name)
+			groups, err := target.FindCgroups(kind.find, name)
 			if err != nil {
 				return &FieldError{Field: kind.field, Err: err}
 			}

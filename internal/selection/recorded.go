@@ -52,9 +52,7 @@ func (s *Selection) Recorded(from Recording) (r *Recorded, err error) {
 	if r.Thread, err = s.recordedThreads(&from); err != nil {
 		return nil, err
 	}
-	if s.Result.Active() {
-		r.Result = s.Result.Passes
-	}
+	r.Result = s.recordedResults(from.Decoder)
 
 	samples := recordedSamples{from.Sources, from.Decoder.Tracepoints(decode.TracepointOptions{}), map[*event.Source][]decode.Predicate{}}
 	exprs, err := s.eachList(samples.addEvents)
@@ -167,8 +165,9 @@ func (r *Recording) checkSyscalls(exprs []string) error {
 		if strings.HasPrefix(expr, "!") || strings.Contains(expr, "=!") {
 			continue
 		}
-		for item := range strings.SplitSeq(expr, ",") {
-			syscalls, err := decode.Select([]string{item})
+		list, _ := cutQualifier(expr)
+		for _, item := range splitList(list) {
+			syscalls, err := decode.Select([]string{strings.TrimSuffix(expr, list) + item})
 			if err != nil {
 				return err
 			}

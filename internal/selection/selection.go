@@ -25,8 +25,13 @@ type Selection struct {
 	Syscalls *bool
 	// NoIdle leaves out the syscalls that only wait.
 	NoIdle bool
-	// Result selects calls by how they end.
-	Result capture.Filter
+	// Result and Statuses select calls by how they end. Statuses is nil for all.
+	Result   capture.Filter
+	Statuses *Statuses
+	// Signals, unless it is nil, selects the signals among the lines. NoExits leaves out
+	// the exits that no signal has caused.
+	Signals *Signals
+	NoExits bool
 
 	// Delay hides the start of the trace. Timeout, unless it is 0, ends the trace
 	// that long after the delay.
@@ -102,13 +107,13 @@ var ErrNothingToFilter = errors.New("has no tracepoint")
 
 // Filtered reports whether some calls of the targets may be left out.
 func (s *Selection) Filtered() bool {
-	return len(s.Events) > 0 || s.NoIdle || s.Result.Active() || len(s.CPUs) > 0 || s.Active()
+	return len(s.Events) > 0 || s.NoIdle || s.selectsResults() || len(s.CPUs) > 0 || s.Active()
 }
 
 // hidesNotices reports whether signals and exits are left out of the lines. They
-// are when a filter on results, paths or stacks is set.
+// are when a filter on results, paths or stacks is set, unless signals are asked for.
 func (s *Selection) hidesNotices() bool {
-	return s.Result.Active() || len(s.Paths) > 0 || s.MinStack > 0
+	return s.Signals == nil && (s.selectsResults() || len(s.Paths) > 0 || s.MinStack > 0)
 }
 
 // EventList is a list of syscalls and events, separated by commas, with the
@@ -118,20 +123,38 @@ type EventList struct {
 	Filters []string
 }
 
-// Items cuts the list at the commas that are not among an event's /terms/.
+// Items cuts the list at the commas that are neither among an event's /terms/ nor in
+// a regular expression's {m,n}.
 func (l *EventList) Items() []string { return splitList(l.Text) }
 
 func splitList(list string) (items []string) {
-	start, inTerms := 0, false
+	start, enclosed := 0, false
 	for i := range len(list) {
-		switch {
-		case list[i] == '/' && i > start:
-			inTerms = !inTerms
-		case list[i] == ',' && !inTerms:
+		switch c := list[i]; {
+		case c == ',' && !enclosed:
 			items, start = append(items, list[start:i]), i+1
+		case c == '/' && !isRegexp(list[start:]):
+			enclosed = !enclosed
+		case (c == '{' || c == '}') && isRegexp(list[start:]):
+			enclosed = c == '{'
 		}
 	}
 	return append(items, list[start:])
+}
+
+// cutQualifier removes the trace= by which strace says that a list names syscalls.
+func cutQualifier(item string) (rest string, found bool) {
+	if qualifier, rest, _ := strings.Cut(item, "="); qualifier != item && (qualifier == "trace" || qualifier == "t") {
+		return rest, true
+	}
+	return item, false
+}
+
+// isRegexp reports whether an item is a regular expression for syscalls, such as /^open.
+func isRegexp(item string) bool {
+	const marks = "!? "
+	item, _ = cutQualifier(strings.TrimLeft(item, marks))
+	return strings.HasPrefix(strings.TrimLeft(item, marks), "/")
 }
 
 // separate returns the list's expression for decode.Select, which may be "", and
@@ -141,8 +164,8 @@ func (l *EventList) separate() (syscalls string, events []string, err error) {
 	var names []string
 	for i, item := range splitList(rest) {
 		name, minus := strings.CutPrefix(strings.TrimSpace(item), "!")
-		switch {
-		case !perfevent.Names(name) || strings.HasPrefix(name, "trace=") || strings.HasPrefix(name, "t="):
+		switch _, qualified := cutQualifier(name); {
+		case qualified || isRegexp(name) || !perfevent.Names(name):
 			names = append(names, item)
 		case minus || negated && i == 0:
 			return "", nil, l.fault(fmt.Errorf("! leaves out syscalls, and %s is an event", name))

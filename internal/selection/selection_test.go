@@ -11,6 +11,8 @@ func TestSeparateEvents(t *testing.T) {
 		{"open*,sched:*/nr=1,max-stack=2/,%file,cs", "open*,%file", "sched:*/nr=1,max-stack=2/ cs"},
 		{"!read,write,cycles:u,r01c2", "!read,write", "cycles:u r01c2"},
 		{"trace=/x,read", "trace=/x,read", ""},
+		{"/^open/,cs,!/a{1,2}:?,read", "/^open/,!/a{1,2}:?,read", "cs"},
+		{"trace=/^open/,read", "trace=/^open/,read", ""},
 		{"sched:sched_switch", "", "sched:sched_switch"},
 	} {
 		syscalls, events, err := (&EventList{Text: c.list}).separate()

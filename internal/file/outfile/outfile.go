@@ -29,12 +29,8 @@ var (
 
 var standardStreams = map[string]File{"": Stderr, "-": Stdout}
 
-var (
-	// ErrCutShort accompanies the error of a full disk or an exhausted quota.
-	ErrCutShort = errors.New("the trace is cut short")
-	// ErrIsInput says that opening an output would replace an input.
-	ErrIsInput = errors.New("that is the file")
-)
+// ErrCutShort accompanies the error of a full disk or an exhausted quota.
+var ErrCutShort = errors.New("the trace is cut short")
 
 // IsShared reports whether the traced command inherits f.
 func (f File) IsShared() bool { return f.FD <= unix.Stderr }
@@ -80,29 +76,48 @@ func IsTerminal(path string) bool {
 	return term.IsTerminal(fd)
 }
 
-// Spare returns an error that wraps ErrIsInput if writing to path would change or
-// replace input. That is so if path is the same file, or if path.old is.
-func Spare(path string, input fs.FileInfo) error {
-	if !input.Mode().IsRegular() {
-		return nil
-	}
+// Spare returns an error if writing to path would change or replace input, because
+// path or path.old is the same file. The error wraps what, which names the input.
+func Spare(path string, input fs.FileInfo, what error) error {
+	name := path
 	if f, standard := standardStreams[path]; standard {
-		path = fmt.Sprint("/proc/self/fd/", f.FD)
+		name = fmt.Sprint("/proc/self/fd/", f.FD)
 	}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil
-	case os.SameFile(info, input):
-		return ErrIsInput
-	case IsStream(path) || info.Size() == 0:
+	if info, err := os.Stat(name); err == nil && input.Mode().IsRegular() && os.SameFile(info, input) {
+		return fmt.Errorf("that is %w", what)
+	}
+	return SpareOld(path, input, what)
+}
+
+// SpareOld is Spare for path.old alone.
+func SpareOld(path string, input fs.FileInfo, what error) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 || IsStream(path) {
 		return nil
 	}
 	path, _ = filepath.EvalSymlinks(path) // Open reports the error
 	if old, err := os.Stat(path + ".old"); err == nil && os.SameFile(old, input) {
-		return fmt.Errorf("it would be kept as %s.old, and %w", path, ErrIsInput)
+		return fmt.Errorf("it would be kept as %s.old, which is %w", path, what)
 	}
 	return nil
+}
+
+// Append is Open, but adds to a file that holds something. That file keeps its mode
+// and its owner.
+func Append(path string) (File, error) {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 || IsStream(path) {
+		f, err := Open(path)
+		if err == nil && !IsStream(path) {
+			_, err = unix.FcntlInt(uintptr(f.FD), unix.F_SETFL, unix.O_APPEND)
+		}
+		return f, err
+	}
+	// With O_CREAT the kernel applies fs.protected_regular, which refuses a file that
+	// another user has planted in a shared directory.
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_APPEND|unix.O_CREAT|unix.O_CLOEXEC|unix.O_NOCTTY, 0o600)
+	if err != nil {
+		return File{}, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return File{fd, path}, nil
 }
 
 // Open opens path for writing. Traces hold secrets, so a regular file is made

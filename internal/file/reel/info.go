@@ -35,6 +35,8 @@ type Info struct {
 	Filtered bool `json:"filtered"`
 	// OneThread says that a single thread was the target.
 	OneThread bool `json:"one_thread"`
+	// Parents has the parent of each target process that ran before the trace.
+	Parents map[uint32]uint32 `json:"parents,omitempty"`
 }
 
 // HasSyscall reports whether calls of that name were selected.

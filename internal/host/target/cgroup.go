@@ -16,38 +16,40 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Cgroup is one of the version 2 hierarchy.
+// Cgroup is one cgroup of a hierarchy.
 type Cgroup struct {
 	ID  uint64
 	Dir string // where it is in the file system
 }
 
-// Cgroups is the version 2 hierarchy, as far as it is mounted.
+// Cgroups is a hierarchy, as far as one mount shows it.
 type Cgroups struct {
 	mount string
-	root  string // the cgroup that the mount shows
+	root  string // the cgroup at the mount point
 }
 
-// OpenCgroups finds the hierarchy, which need not be at /sys/fs/cgroup.
+// OpenCgroups finds the version 2 hierarchy, which need not be at /sys/fs/cgroup.
 func OpenCgroups() (*Cgroups, error) {
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	mounts, err := mountedCgroups("cgroup2")
 	if err != nil {
 		return nil, err
-	}
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-	var best *Cgroups
-	for line := range strings.Lines(string(mounts)) {
-		left, right, _ := strings.Cut(line, " - ")
-		if f := strings.Fields(left); len(f) > 4 && strings.HasPrefix(right, "cgroup2 ") {
-			if best == nil || len(f[3]) < len(best.root) {
-				best = &Cgroups{mount: unescape(f[4]), root: unescape(f[3])}
-			}
-		}
-	}
-	if best == nil {
+	} else if len(mounts) == 0 {
 		return nil, errors.New("cgroup v2 is not mounted: mount -t cgroup2 none DIR")
 	}
-	return best, nil
+	return slices.MinFunc(mounts, func(a, b *Cgroups) int { return len(a.root) - len(b.root) }), nil
+}
+
+// mountedCgroups returns the mounts of the file system "cgroup" or "cgroup2".
+func mountedCgroups(fsType string) (found []*Cgroups, err error) {
+	mounts, err := os.ReadFile("/proc/self/mountinfo")
+	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
+	for line := range strings.Lines(string(mounts)) {
+		left, right, _ := strings.Cut(line, " - ")
+		if f := strings.Fields(left); len(f) > 4 && strings.HasPrefix(right, fsType+" ") {
+			found = append(found, &Cgroups{mount: unescape(f[4]), root: unescape(f[3])})
+		}
+	}
+	return found, err
 }
 
 func cgroupAt(dir string) (Cgroup, error) {
@@ -82,8 +84,8 @@ func (c *Cgroups) ByPath(name string) ([]Cgroup, error) {
 	return []Cgroup{group}, nil
 }
 
-// walk visits every cgroup, parents first, and goes on below one unless told
-// that it is found. One that goes meanwhile is passed over.
+// walk visits every cgroup, parents first. It does not descend into one that visit has
+// found, and it skips one that is removed meanwhile.
 func (c *Cgroups) walk(visit func(Cgroup) (found bool)) {
 	_ = filepath.WalkDir(c.mount, func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {

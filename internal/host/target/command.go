@@ -43,6 +43,7 @@ type Command struct {
 	path string
 	argv []string
 	user *User
+	env  []string // changes to ours
 	// process is made late for the same reason that Start avoids os/exec.
 	process func() *os.Process
 	held    *hold // or nil
@@ -99,6 +100,7 @@ func (c *Command) Start() error {
 	if c.user != nil {
 		env, credential = c.user.environment(env), c.user.credential
 	}
+	env = edited(env, c.env)
 	pid, err := spawn(c.path, c.argv, env, credential, c.held != nil)
 	if errors.Is(err, unix.ENOEXEC) { // a script without #!
 		pid, err = spawn("/bin/sh", slices.Concat([]string{"/bin/sh", c.path}, c.argv[1:]), env, credential, c.held != nil)

@@ -55,6 +55,12 @@ func ProcessOf(tid int) int {
 	return pid
 }
 
+// ParentOf returns the parent of a process, or 0.
+func ParentOf(pid int) int {
+	parent, _ := strconv.Atoi(statusField(pid, "PPid"))
+	return parent
+}
+
 // statusField returns a value of /proc/TID/status, or "".
 func statusField(tid int, name string) string {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", tid))
