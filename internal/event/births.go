@@ -81,3 +81,17 @@ func (b *birthInferrer) Exit(e *Exit) {
 	}
 	b.Sink.Exit(e)
 }
+
+// Forks gives births to the tasks of a source that reports every fork.
+type Forks struct{ ids lives }
+
+// Fork notes that an id has gone to a new task.
+func (f *Forks) Fork(id uint32) {
+	f.ids.end(id)
+	f.ids.revive(id)
+}
+
+// Label sets the births of t.
+func (f *Forks) Label(t *Task) {
+	t.ThreadBirth, t.ProcessBirth = f.ids.birth(t.TID), f.ids.birth(t.PID)
+}

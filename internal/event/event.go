@@ -71,7 +71,8 @@ type Task struct {
 	PID, TID uint32
 	Comm     [16]byte
 	// ThreadBirth and ProcessBirth differ between the tasks that have one id in
-	// turn. Each is the low half of the start time, or a small number from InferBirths.
+	// turn. Each is the low half of the start time, or a small number
+	// from InferBirths or Forks.
 	ThreadBirth, ProcessBirth uint32
 }
 

@@ -87,6 +87,10 @@ type Group struct {
 	Cgroup     uint64 // 0 if it is not known
 	CgroupPath string // "" if it is not known
 
+	// Folded says that the group sums up all those for which there was no room.
+	// Partial says that some of this subject's events may be in that group.
+	Folded, Partial bool
+
 	Events                   uint64 // calls and samples, each once
 	MajorFaults, MinorFaults uint64
 	Runtime                  uint64 // CPU time

@@ -1,10 +1,6 @@
 package output
 
-import (
-	"net/netip"
-
-	"sysreel/internal/event"
-)
+import "sysreel/internal/event"
 
 // WorkingDirectory is AT_FDCWD.
 const WorkingDirectory = -100
@@ -38,9 +34,3 @@ func AppendReferent(b []byte, fd *event.FD, e *Escaper) []byte {
 func appendInode(b []byte, fd *event.FD) []byte {
 	return append(AppendUint(append(b, ":["...), fd.Inode), ']')
 }
-
-// Protocol is SocketInfo.ProtocolName.
-func Protocol(s *event.SocketInfo) string { return s.ProtocolName() }
-
-// Endpoints is SocketInfo.Endpoints.
-func Endpoints(s *event.SocketInfo) (local, peer netip.AddrPort) { return s.Endpoints() }

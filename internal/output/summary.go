@@ -100,6 +100,8 @@ func AppendFrame(b []byte, f *event.Frame) []byte {
 
 func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
 	switch {
+	case g.Folded:
+		b = append(b, " (all others, folded)"...)
 	case s.Grouping == event.InTotal:
 		b = append(b, " total"...)
 	case s.Grouping != event.ByCgroup:
@@ -123,6 +125,9 @@ func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
 	}
 	if s.Runtimes {
 		b = fmt.Appendf(b, ", %.3f msec", millis(g.Runtime))
+	}
+	if g.Partial {
+		b = append(b, " ("+PartialRow+")"...)
 	}
 	return append(b, '\n')
 }

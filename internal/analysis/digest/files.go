@@ -19,7 +19,7 @@ type files struct {
 
 func newFiles() *files {
 	f := &files{names: newNames()}
-	f.rows = newTable(maxRows, func(row *event.UsedFile) { mergeFile(&f.other, row) },
+	f.rows = newTable(digestLimits, func(row *event.UsedFile) { mergeFile(&f.other, row) },
 		func(row *event.UsedFile) uint64 { return row.Time },
 		func(row *event.UsedFile) uint64 { return row.In + row.Out },
 		func(row *event.UsedFile) uint64 { return row.Calls },

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/decode"
 	"sysreel/internal/event"
 )
 
@@ -144,4 +145,35 @@ func TestFastOpen(t *testing.T) {
 			same(t, fmt.Sprint(rows[0].Address, " ", rows[0].Connected, rows[0].Failed, rows[0].Unknown, rows[0].Out), "10.0.0.1:80 "+c.want)
 		})
 	}
+}
+
+func TestAFullSummaryFoldsItsLightestTables(t *testing.T) {
+	s := NewSummary(event.Ignore{}, decode.New(decode.Options{}), Options{CallSites: true})
+	s.groups.table.limits.rows = 64
+	p := &player{sink: s, pid: 1}
+	for range 10 {
+		p.read("/f", 1)
+	}
+	for p.pid = 2; p.pid < 200; p.pid++ {
+		p.read("/f", 1)
+	}
+	p.pid = 2
+	for nr := range int32(2 * maxNumbered) {
+		c := p.call("getpid")
+		c.Nr = 10000 + nr
+		p.run(c, 0)
+	}
+	p.read("/f", 1)
+
+	sum, inSites := s.groups.take(), uint64(0)
+	for _, g := range sum.Groups {
+		inSites += g.FoldedSiteEvents
+		for _, site := range g.Sites {
+			inSites += site.Calls
+		}
+	}
+	const all = 10 + 198 + 2*maxNumbered + 1
+	same(t, []uint64{sum.Events, inSites}, []uint64{all, all})
+	last := sum.Groups[len(sum.Groups)-3:]
+	same(t, fmt.Sprint(last[0].PID, last[0].Partial, last[1].PID, last[1].Partial, len(last[1].Rows), last[2].Folded), fmt.Sprint(1, false, 2, true, maxNumbered+2, true))
 }

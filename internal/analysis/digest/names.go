@@ -39,7 +39,7 @@ var directorySeed = maphash.MakeSeed()
 
 func newNames() *names {
 	n := &names{}
-	n.rows = newTable(maxRows, func(row *name) { n.otherMisses += row.Misses },
+	n.rows = newTable(digestLimits, func(row *name) { n.otherMisses += row.Misses },
 		func(row *name) uint64 { return row.Misses }, (*name).lastMissInVain)
 	return n
 }

@@ -34,8 +34,8 @@ type overview struct {
 
 func newOverview(spell Speller) *overview {
 	o := &overview{spell: spell, width: firstWidth}
-	o.slowest = newTable(maxSyscalls, func(*[]event.Example) {}, func(calls *[]event.Example) uint64 { return (*calls)[0].Duration })
-	o.failures = newTable(maxFailures, func(f *event.Failure) { o.otherFailures += f.Count }, func(f *event.Failure) uint64 { return f.Count })
+	o.slowest = newTable(limits{maxSyscalls, maxText}, func(*[]event.Example) {}, func(calls *[]event.Example) uint64 { return (*calls)[0].Duration })
+	o.failures = newTable(limits{maxFailures, maxText}, func(f *event.Failure) { o.otherFailures += f.Count }, func(f *event.Failure) uint64 { return f.Count })
 	return o
 }
 

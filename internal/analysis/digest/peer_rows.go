@@ -18,7 +18,7 @@ type peerRows struct {
 
 func newPeerRows() *peerRows {
 	rows := &peerRows{}
-	rows.table = newTable(maxRows, func(p *event.Peer) { mergePeer(&rows.other, p) },
+	rows.table = newTable(digestLimits, func(p *event.Peer) { mergePeer(&rows.other, p) },
 		func(p *event.Peer) uint64 { return p.In + p.Out },
 		func(p *event.Peer) uint64 { return p.Time },
 		func(p *event.Peer) uint64 { return p.Calls },

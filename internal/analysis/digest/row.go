@@ -1,9 +1,11 @@
 package digest
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"sysreel/internal/event"
 )
@@ -16,6 +18,12 @@ func (c *counts[K]) add(key K, n uint64) {
 		*c = counts[K]{}
 	}
 	(*c)[key] += n
+}
+
+func (c *counts[K]) merge(other counts[K]) {
+	for key, n := range other {
+		c.add(key, n)
+	}
 }
 
 type rowKey struct {
@@ -33,19 +41,40 @@ type row struct {
 	buckets                  counts[uint32]
 }
 
+// maxNumbered is how many rows a table may have before the calls that have no name
+// but their number share one. A program can make up any number.
+const maxNumbered = 4096
+
 // rows is a map that takes no memory until it is used.
 type rows map[rowKey]*row
 
 func (rs *rows) row(key rowKey) *row {
 	r := (*rs)[key]
-	if r == nil {
-		if *rs == nil {
-			*rs = rows{}
-		}
-		r = &row{}
-		(*rs)[key] = r
+	if r != nil {
+		return r
 	}
+	if len(*rs) >= maxNumbered && (strings.HasPrefix(key.name, "syscall_") || strings.HasPrefix(key.name, "op_")) {
+		return rs.row(rowKey{name: "other_numbers"})
+	}
+	if *rs == nil {
+		*rs = rows{}
+	}
+	r = &row{}
+	(*rs)[key] = r
 	return r
+}
+
+func (rs *rows) merge(other rows) {
+	for key, from := range other {
+		r := rs.row(key)
+		r.calls += from.calls
+		r.errors += from.errors
+		r.errnos.merge(from.errnos)
+		r.buckets.merge(from.buckets)
+		if from.timed > 0 {
+			r.time(from.timed, from.total, from.shortest, from.longest, from.squares)
+		}
+	}
 }
 
 // sorted returns the rows with the greatest total time first.
@@ -55,6 +84,16 @@ func (rs rows) sorted() (all []event.Row) {
 	}
 	slices.SortFunc(all, compareRows)
 	return all
+}
+
+func compareRows(a, b event.Row) int {
+	if order := cmp.Or(cmp.Compare(b.Total, a.Total), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ABI, b.ABI)); order != 0 {
+		return order
+	}
+	if a.Uring {
+		return 1
+	}
+	return -1
 }
 
 // time adds the durations of n calls.

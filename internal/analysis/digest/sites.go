@@ -18,18 +18,19 @@ type sites struct {
 type site struct {
 	row
 	name  rowKey
-	group *group
+	group *entry[group]
 	stack event.Stack
 }
 
-func newSites() *sites {
-	return &sites{rows: newTable(maxRows, func(s *site) { s.group.foldedSiteEvents += s.calls },
+// newSites takes the function that receives each site that is left out.
+func newSites(fold func(*site)) *sites {
+	return &sites{rows: newTable(digestLimits, fold,
 		func(s *site) uint64 { return s.total }, func(s *site) uint64 { return s.calls }, func(s *site) uint64 { return s.errors })}
 }
 
 // row returns the counts of one syscall or event, from one stack, in one group.
-func (ss *sites) row(g *group, name rowKey, stack *event.Stack) *row {
-	b := appendText(appendText(binary.AppendUvarint(ss.key[:0], g.number), name.name), name.abi)
+func (ss *sites) row(g *entry[group], name rowKey, stack *event.Stack) *row {
+	b := appendText(appendText(binary.AppendUvarint(ss.key[:0], g.row.number), name.name), name.abi)
 	b = appendFlag(appendFlag(b, name.uring), stack.Cut)
 	for i := range stack.Frames {
 		// A place in a file is the same in every process, wherever that has mapped it.
@@ -61,16 +62,20 @@ func appendFlag(b []byte, set bool) []byte {
 }
 
 // take returns the sites of each group, with the greatest total time first, and starts anew.
-func (ss *sites) take() map[*group][]event.CallSite {
+func (ss *sites) take() map[*entry[group]][]event.CallSite {
 	all := make([]*entry[site], 0, len(ss.rows.entries))
 	for _, e := range ss.rows.entries {
-		all = append(all, e)
+		if e.row.group.removed {
+			ss.rows.fold(&e.row)
+		} else {
+			all = append(all, e)
+		}
 	}
 	ss.rows.reset()
 	slices.SortFunc(all, func(a, b *entry[site]) int {
 		return cmp.Or(cmp.Compare(b.row.total, a.row.total), cmp.Compare(b.row.calls, a.row.calls), cmp.Compare(a.key, b.key))
 	})
-	byGroup := map[*group][]event.CallSite{}
+	byGroup := map[*entry[group]][]event.CallSite{}
 	for _, e := range all {
 		s := &e.row
 		byGroup[s.group] = append(byGroup[s.group], event.CallSite{Row: s.summed(s.name), Stack: s.stack, Partial: e.partial})

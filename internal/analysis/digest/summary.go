@@ -56,18 +56,10 @@ type Summary struct {
 	options Options
 	native  abi.ID
 
-	groups map[subject]*group
-	recent *group
-	// ended has the last names of subjects that the kernel may yet report.
-	ended map[subject]naming
-	sites *sites // or nil
+	groups *groups
 	// events counts those in the tables that have been written.
 	events uint64
 }
-
-// maxEnded bounds Summary.ended, as most of a machine's threads may make no
-// selected call. Past it, a subject keeps the name of its latest tally.
-const maxEnded = 1 << 14
 
 // NewSummary returns a sink in front of next. d only names the calls.
 func NewSummary(next event.Sink, d *decode.Decoder, o Options) *Summary {
@@ -75,10 +67,8 @@ func NewSummary(next event.Sink, d *decode.Decoder, o Options) *Summary {
 	if !o.Lines {
 		lines = event.Ignore{}
 	}
-	s := &Summary{Sink: lines, next: next, decoder: d, options: o, groups: map[subject]*group{}, ended: map[subject]naming{}}
-	if o.CallSites {
-		s.sites = newSites()
-	}
+	s := &Summary{Sink: lines, next: next, decoder: d, options: o}
+	s.groups = newGroups(&s.options, limits{maxGroups, maxSummaryRows * rowSize})
 	return s
 }
 
@@ -95,20 +85,20 @@ func (s *Summary) Finish(c *event.Call) {
 }
 
 func (s *Summary) Sample(sample *event.Sample) {
-	g, name := s.group(&sample.Task, sample.Cgroup, sample.Time), rowKey{name: sample.Source.Name}
-	g.hit(sample.Source)
+	g, name := s.groups.of(&sample.Task, sample.Cgroup, sample.Time), rowKey{name: sample.Source.Name}
+	g.row.hit(sample.Source)
 	ns, timed := sample.Duration()
 	if s.options.Histograms && sample.Source.Kind == event.ProbeReturn {
-		s.addEvent(g.returns.row(name), 0, ns, timed, true)
+		s.addEvent(g.row.returns.row(name), 0, ns, timed, true)
 	}
-	if s.sites != nil && sample.Source.MaxFrames > 0 {
-		s.addEvent(s.sites.row(g, name, &sample.Stack), 0, ns, timed, false)
+	if s.groups.sites != nil && sample.Source.MaxFrames > 0 {
+		s.addEvent(s.groups.sites.row(g, name, &sample.Stack), 0, ns, timed, false)
 	}
 	s.Sink.Sample(sample)
 }
 
 func (s *Summary) Exit(e *event.Exit) {
-	s.rename(&e.Task, e.Time)
+	s.groups.rename(&e.Task, e.Time)
 	s.Sink.Exit(e)
 }
 
@@ -117,8 +107,8 @@ func (s *Summary) Note(n *event.Note)         { s.next.Note(n) }
 func (s *Summary) Advance(now uint64) error   { return s.next.Advance(now) }
 func (s *Summary) Summary(sum *event.Summary) { s.next.Summary(sum) }
 
-// End makes t.Events that of the tables, unless lines were shown. If it cannot get
-// the kernel's counts it writes no summary, which would look complete.
+// End sets t.Events to the number in the tables, unless lines were shown. If it cannot
+// get the kernel's counts, it writes no summary, since that would look complete.
 func (s *Summary) End(t *event.Totals) error {
 	if s.options.Kernel != nil {
 		if err := s.options.Kernel(s.add); err != nil {
@@ -144,18 +134,17 @@ func (s *Summary) endPeriod(next uint64) error {
 
 // write passes the tables on, and starts new ones.
 func (s *Summary) write() {
-	tables := s.tables()
+	tables := s.groups.take()
 	s.events += tables.Events
-	s.groups, s.ended, s.recent = map[subject]*group{}, map[subject]naming{}, nil
 	s.next.Summary(tables)
 }
 
 func (s *Summary) count(c *event.Call) {
-	g, name := s.group(&c.Task, c.Cgroup, c.Entry), s.nameOf(c)
+	g, name := s.groups.of(&c.Task, c.Cgroup, c.Entry), s.nameOf(c)
 	ns, timed := c.Duration()
-	s.addEvent(g.rows.row(name), c.Errno(), ns, timed, true)
-	if s.sites != nil {
-		s.addEvent(s.sites.row(g, name, &c.Stack), c.Errno(), ns, timed, false)
+	s.addEvent(s.groups.row(g, name), c.Errno(), ns, timed, true)
+	if s.groups.sites != nil {
+		s.addEvent(s.groups.sites.row(g, name, &c.Stack), c.Errno(), ns, timed, false)
 	}
 }
 
@@ -176,14 +165,14 @@ func (s *Summary) addEvent(r *row, errno int, ns uint64, timed, binned bool) {
 
 func (s *Summary) add(t *event.Tally) {
 	if t.Kind == event.TallyRuntime {
-		s.group(&t.Task, t.Cgroup, t.First).runtime += t.Total
+		s.groups.of(&t.Task, t.Cgroup, t.First).row.runtime += t.Total
 		return
 	}
 	if t.Count == 0 {
 		return
 	}
 	call := event.Call{ABI: t.ABI, Nr: t.Nr, Args: [6]uint64{uint64(t.Sub)}}
-	r := s.group(&t.Task, t.Cgroup, t.First).rows.row(s.nameOf(&call))
+	r := s.groups.row(s.groups.of(&t.Task, t.Cgroup, t.First), s.nameOf(&call))
 	switch t.Kind {
 	case event.TallyTimes:
 		r.calls += t.Count

@@ -14,10 +14,15 @@ const (
 	maxText = 16 << 20 // bytes of paths, command lines or stacks
 )
 
+// limits bounds a table: its rows, and the bytes that they count as text.
+type limits struct{ rows, text int }
+
+var digestLimits = limits{maxRows, maxText}
+
 // table holds rows by key, in bounded memory. When it is full, it keeps the
 // heaviest rows by each weight and the most recently used, and evicts the rest.
 type table[R any] struct {
-	limit   int // of rows
+	limits  limits
 	weights []func(*R) uint64
 	// fold receives each row that is evicted.
 	fold func(*R)
@@ -37,19 +42,20 @@ type entry[R any] struct {
 	removed bool
 	used    uint64 // by the table's clock
 	size    int
+	weight  uint64 // only while evict sorts by it
 }
 
-func newTable[R any](limit int, fold func(*R), weights ...func(*R) uint64) *table[R] {
-	return &table[R]{limit: limit, weights: weights, fold: fold, entries: map[string]*entry[R]{}}
+func newTable[R any](l limits, fold func(*R), weights ...func(*R) uint64) *table[R] {
+	return &table[R]{limits: l, weights: weights, fold: fold, entries: map[string]*entry[R]{}}
 }
 
 // get returns the entry of a key, with a zero row if it is new. It may evict others.
 func (t *table[R]) get(key []byte) (e *entry[R], isNew bool) {
-	if t.text > maxText {
+	if t.text > t.limits.text {
 		t.evict()
 	}
 	if e = t.entries[string(key)]; e == nil {
-		if len(t.entries) >= t.limit {
+		if len(t.entries) >= t.limits.rows {
 			t.evict()
 		}
 		e, isNew = &entry[R]{key: string(key), partial: t.evicted.mayHave(key)}, true
@@ -76,7 +82,7 @@ func (t *table[R]) grow(e *entry[R], n int) {
 func (t *table[R]) evict() {
 	rest := slices.SortedFunc(maps.Values(t.entries), func(a, b *entry[R]) int { return cmp.Compare(b.used, a.used) })
 	shares := len(t.weights) + 1
-	rows, text := t.limit*3/4/shares, maxText*3/4/shares
+	rows, text := t.limits.rows*3/4/shares, t.limits.text*3/4/shares
 	keepFirst := func() {
 		n := 0
 		for size := 0; n < min(rows, len(rest)) && size+rest[n].size <= text; n++ {
@@ -86,9 +92,10 @@ func (t *table[R]) evict() {
 	}
 	keepFirst()
 	for _, weight := range t.weights {
-		slices.SortFunc(rest, func(a, b *entry[R]) int {
-			return cmp.Or(cmp.Compare(weight(&b.row), weight(&a.row)), cmp.Compare(b.used, a.used))
-		})
+		for _, e := range rest {
+			e.weight = weight(&e.row)
+		}
+		slices.SortFunc(rest, func(a, b *entry[R]) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(b.used, a.used)) })
 		keepFirst()
 	}
 	for _, e := range rest {

@@ -89,7 +89,7 @@ func (p *player) enter(s *samples.Resolved) error {
 	} else {
 		c = new(pending)
 	}
-	c.Call = event.Call{Task: taskOf(s), CPU: uint16(s.CPU), Nr: int32(word(s.Raw, numberAt)), Entry: p.now, Stack: c.Stack}
+	c.Call = event.Call{Task: p.taskOf(s), CPU: uint16(s.CPU), Nr: int32(word(s.Raw, numberAt)), Entry: p.now, Stack: c.Stack}
 	c.ABI = p.abiOf(s.PID, c.Nr)
 	for i := range c.Args {
 		c.Args[i] = word(s.Raw, valuesAt+8*i) & (1<<(8*c.ABI.WordSize()) - 1)
@@ -172,6 +172,7 @@ func (p *player) task(t *perfdata.Task) error {
 		p.reach(t.Time)
 		p.finish(t.TID, event.NoReturn)
 	case perfdata.Forked:
+		p.forks.Fork(t.TID)
 		if p.finish(t.TID, event.NoReturn); len(p.threads) < maxPending {
 			p.threads[t.TID] = newborn
 		}

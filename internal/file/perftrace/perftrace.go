@@ -5,7 +5,6 @@ package perftrace
 
 import (
 	"fmt"
-	"math"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -126,7 +125,7 @@ func (t *Trace) Play(sink event.Sink) (event.Totals, error) {
 	if err != nil {
 		if p.begun {
 			p.finishAll(event.Detached)
-			_ = sink.Advance(math.MaxUint64) // the file's error comes first
+			_ = sink.Advance(p.now) // the file's error comes first
 		}
 		return p.totals, err
 	}
@@ -154,6 +153,7 @@ type player struct {
 	// mappingsLost is set during a gap in the mappings.
 	mappingsLost bool
 
+	forks   event.Forks
 	threads map[uint32]*pending
 	// execs has for a process the thread that has last begun an exec.
 	execs map[uint32]uint32
@@ -192,15 +192,16 @@ func (p *player) play(s *samples.Resolved) (err error) {
 	return err
 }
 
-func taskOf(s *samples.Resolved) event.Task {
+func (p *player) taskOf(s *samples.Resolved) event.Task {
 	t := event.Task{PID: s.PID, TID: s.TID}
 	copy(t.Comm[:len(t.Comm)-1], s.Comm)
+	p.forks.Label(&t)
 	return t
 }
 
 func (p *player) show(s *samples.Resolved, source *event.Source) {
 	e := &p.sample
-	e.Task, e.Time, e.CPU, e.Source, e.Raw = taskOf(s), p.now, uint16(s.CPU), source, s.Raw
+	e.Task, e.Time, e.CPU, e.Source, e.Raw = p.taskOf(s), p.now, uint16(s.CPU), source, s.Raw
 	e.Code, e.Data = event.Frame{}, event.Frame{Addr: s.Addr}
 	if source.Kind != event.Tracepoint {
 		e.Code = s.Code()

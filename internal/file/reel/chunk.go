@@ -75,7 +75,7 @@ func (p *packer) pack(b []byte, kind uint32, payload []byte) []byte {
 	return b
 }
 
-// chunk is one whose checksums hold.
+// chunk is a chunk whose checksums are right.
 type chunk struct {
 	kind    uint32
 	offset  int64

@@ -9,12 +9,12 @@ type encoder struct {
 	time           uint64 // of the last record
 	body, payload  []byte
 
-	// These number what the chunk has defined.
+	// These maps give the numbers of the chunk's definitions.
 	threads     map[thread]uint64
 	descriptors map[string]uint64
 	frames      map[event.Frame]uint64
 
-	// These spare most look-ups. An entry's number counts from 1.
+	// These caches save most look-ups in the maps. An entry's number counts from 1.
 	recentThread struct {
 		thread
 		number uint64
@@ -51,7 +51,7 @@ func (e *encoder) take() []byte {
 	return e.payload
 }
 
-// record adds one, whose fields were appended to e.body[:0].
+// record adds a record whose fields were appended to e.body[:0].
 func (e *encoder) record(k kind, time uint64, body []byte) {
 	e.add(k, time, body)
 	e.body = body

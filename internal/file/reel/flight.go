@@ -43,7 +43,7 @@ func (f *Flight) Advance(now uint64) error {
 	return nil
 }
 
-// End writes nothing; Dump does.
+// End writes nothing. Only Dump does.
 func (*Flight) End(*event.Totals) error { return nil }
 
 // Dump writes a reel of what is held, with the calls that are pending however
@@ -61,7 +61,7 @@ func (f *Flight) Dump(w io.Writer) (events uint64, err error) {
 	start, out.err = f.packer.appendStart(nil, &info, from)
 	out.write(start)
 
-	// What is added around the chunks must leave no trace in the recording.
+	// A second recorder writes the records around the chunks, so that this one is unchanged.
 	frame := newRecorder(f.info, f.machine, chunkSize, func(chunk []byte, _ position) { out.write(chunk) })
 	frame.packer, frame.at = f.packer, from
 	pending := f.pending()

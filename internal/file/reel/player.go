@@ -220,8 +220,8 @@ func (p *player) lose(l *event.Loss) {
 }
 
 // moveTo counts as lost what lies between the last record that was played and
-// the chunk that starts now. The pending calls may have ended there; one that
-// has not comes again, whole, with its end.
+// the chunk that starts now. The pending calls are discarded, since they may have
+// ended there. One that has not ended comes again later, in a Whole record.
 func (p *player) moveTo(to position, f *fields) {
 	gap, ok := to.since(p.at)
 	if f.bad = f.bad || !ok; f.bad || gap == (position{}) {

@@ -27,7 +27,7 @@ type recorder struct {
 	machine Machine
 	packer  *packer
 	limit   int // of a payload
-	// store takes each chunk, which it must not keep, and where that starts.
+	// store receives each chunk and the position at which it starts. It must not keep the bytes.
 	store func(chunk []byte, from position)
 
 	*encoder
@@ -37,7 +37,7 @@ type recorder struct {
 	now     uint64 // of the last Advance
 	changed bool   // whether there has been a record since the last Advance record
 
-	// slots has the pending calls, each of which has its index as its Mark.
+	// slots has the pending calls. A call's Mark is its index here.
 	slots []slot
 	free  []uint64
 
@@ -79,7 +79,7 @@ func (r *recorder) Begin(h *event.Header) {
 	}
 }
 
-// prepare comes before each record, and sees to it that a chunk with room is open.
+// prepare makes sure that a chunk with room is open. It is called before each record.
 func (r *recorder) prepare() {
 	if r.changed = true; r.size() >= r.limit {
 		r.seal()
@@ -198,7 +198,7 @@ func (r *recorder) Note(n *event.Note) {
 // Summary has nothing to do: a replay makes its own.
 func (*recorder) Summary(*event.Summary) {}
 
-// advance adds nothing while the targets are idle.
+// advance records the watermark, unless nothing has happened since the last one.
 func (r *recorder) advance(now uint64) {
 	if r.now = max(r.now, now); r.changed {
 		r.prepare()

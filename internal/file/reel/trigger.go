@@ -12,7 +12,7 @@ import (
 
 // Trigger is one sign of an incident. It has an Errno, a Duration, or is Fatal.
 type Trigger struct {
-	// Errno is met by a call that fails so, and Duration by one that takes so
+	// Errno is met by a call that fails with it, and Duration by one that takes that
 	// long, whether or not it ever returns.
 	Errno    int
 	Duration time.Duration

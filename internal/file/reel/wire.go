@@ -6,7 +6,7 @@ import (
 	"math/bits"
 )
 
-// kind is that of a record.
+// kind says what a record holds.
 type kind uint8
 
 // The kinds. A reader skips those that it does not know.
@@ -35,7 +35,7 @@ const (
 	kindRuntime
 )
 
-// position counts what lies before some place in a recording. By it a reader
+// position counts what lies before some place in a recording. From it a reader
 // knows exactly what a damaged chunk held.
 type position struct {
 	Calls       uint64 `json:"calls"` // that have begun
@@ -83,8 +83,8 @@ func bit(n int, set bool) uint64 {
 	return 0
 }
 
-// fields reads those of a record. Past its end they are zero, so that later
-// writers can add some.
+// fields reads the fields of a record. Fields past its end are zero, so that
+// later versions can add new ones.
 type fields struct {
 	b   []byte
 	at  int

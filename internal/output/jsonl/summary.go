@@ -38,7 +38,7 @@ func (s *sink) Summary(summary *event.Summary) {
 		if len(g.Returns) > 0 {
 			b = appendEach(b, `,"returns":[`, g.Returns, appendRow, ']')
 		}
-		s.endRow(appendUnlessZero(b, `,"call_sites_folded":`, g.FoldedSiteEvents))
+		s.endRow(appendUnlessZero(appendPartial(b, g.Partial), `,"call_sites_folded":`, g.FoldedSiteEvents))
 		for i := range g.Sites {
 			site := &g.Sites[i]
 			b = appendSubject(append(s.out.Bytes(), `{"type":"call_site"`...), summary.Grouping, g)
@@ -56,6 +56,9 @@ func appendPartial(b []byte, partial bool) []byte {
 }
 
 func appendSubject(b []byte, by event.Grouping, g *event.Group) []byte {
+	if g.Folded {
+		return append(b, `,"folded":true`...)
+	}
 	switch by {
 	case event.ByThread:
 		b = appendComm(fmt.Appendf(b, `,"pid":%d,"tid":%d`, g.PID, g.TID), g.Name())

@@ -40,8 +40,8 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 	if !o.Bracketed {
 		return lines
 	}
-	l.census = &census{Lines: lines, alive: map[uint32]struct{}{}}
-	return l.census
+	l.threads = &threadTracker{Lines: lines, alive: map[uint32]struct{}{}}
+	return l.threads
 }
 
 const (
@@ -55,7 +55,7 @@ type layout struct {
 	options Options
 	values  writer
 	stamper output.Stamper
-	census  *census // if options.Bracketed
+	threads *threadTracker // if options.Bracketed
 	native  abi.ID
 }
 
@@ -186,7 +186,7 @@ func (l *layout) appendPrefix(b []byte, at output.Place, t *event.Task, cpu uint
 		end := len(b) + tidWidth
 		b = output.AppendUint(b, uint64(t.TID))
 		b = append(output.AppendSpaces(b, end-len(b)), ' ')
-	} else if !l.census.alone(t, at.Time) {
+	} else if !l.threads.alone(t, at.Time) {
 		b = append(output.AppendRight(append(b, "[pid "...), uint64(t.TID), tidWidth), "] "...)
 	}
 	if l.options.Timestamps {

@@ -110,7 +110,7 @@ func (w *writer) FD(number int32, fd *event.FD) {
 	w.Int(int64(number))
 	switch {
 	case fd == nil:
-	case fd.Kind == event.Socket && output.Protocol(&fd.Socket) != "":
+	case fd.Kind == event.Socket && fd.Socket.ProtocolName() != "":
 		w.B = appendSocket(w.B, fd)
 	default:
 		w.B = output.AppendReferent(w.B, fd, bare)
@@ -120,8 +120,8 @@ func (w *writer) FD(number int32, fd *event.FD) {
 // appendSocket names a socket by its addresses, or by its inode while it has
 // none: <TCP:10.0.0.1:443->10.0.0.2:5123>, <UNIX:[17->18,"/run/x"]>.
 func appendSocket(b []byte, fd *event.FD) []byte {
-	b = append(append(append(b, '<'), output.Protocol(&fd.Socket)...), ':')
-	if local, peer := output.Endpoints(&fd.Socket); local.IsValid() {
+	b = append(append(append(b, '<'), fd.Socket.ProtocolName()...), ':')
+	if local, peer := fd.Socket.Endpoints(); local.IsValid() {
 		b = local.AppendTo(b)
 		if peer.IsValid() {
 			b = peer.AppendTo(append(b, "->"...))

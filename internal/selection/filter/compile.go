@@ -25,7 +25,7 @@ func (a *assembler) newLabel() string {
 	return fmt.Sprint("l", a.labels)
 }
 
-// place puts a label here, on an instruction that does nothing of note.
+// place puts a label here, on an instruction that only clobbers R0.
 func (a *assembler) place(label string) { a.emit(asm.Mov.Imm(asm.R0, 0).WithSymbol(label)) }
 
 var jumps = map[operator]asm.JumpOp{
@@ -55,7 +55,7 @@ func (a *assembler) branch(e *Expr, yes, no string) {
 	}
 }
 
-// loadTerm leaves it in R1.
+// loadTerm leaves the value of a term in R1.
 func (a *assembler) loadTerm(t *term) {
 	if t.parts == nil {
 		a.emit(asm.LoadMem(asm.R1, asm.RFP, slot(t.field), asm.DWord))

@@ -41,10 +41,10 @@ const (
 	numFields
 )
 
-// Sample holds the fields of one.
+// Sample holds the fields of one sample.
 type Sample [numFields]uint64
 
-// Fields is a set of them.
+// Fields is a set of fields.
 type Fields uint32
 
 const (
@@ -88,7 +88,7 @@ type Expr struct {
 	op   operator
 	args []*Expr // of and, or and not
 
-	// The rest is for a test. term is nil if the test is of the event's own field.
+	// The other members describe a test. term is nil if the test is of the event's own field.
 	term          *term
 	value         uint64
 	name, operand string // as typed
@@ -130,8 +130,8 @@ func (e *Expr) conjuncts() []*Expr {
 	return []*Expr{e}
 }
 
-// Split returns two filters that together are e: as much of it as needs no
-// other fields than those, and the rest.
+// Split returns two filters that must both hold for e to hold. The first has all
+// the parts that read only the given fields.
 func (e *Expr) Split(fields Fields) (within, rest *Expr) {
 	for _, part := range e.conjuncts() {
 		if part.Fields()&^fields == 0 {
@@ -143,7 +143,7 @@ func (e *Expr) Split(fields Fields) (within, rest *Expr) {
 	return within, rest
 }
 
-// Fields returns those that e reads.
+// Fields returns the fields that e reads.
 func (e *Expr) Fields() (s Fields) {
 	switch {
 	case e == nil:

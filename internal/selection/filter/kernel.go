@@ -14,22 +14,22 @@ type Kernel struct {
 	types *btf.Spec
 	// Visible has the fields that a program on a perf event can see.
 	Visible Fields
-	// inData has the offsets into perf_sample_data of those that lie there, and
-	// data that of the pointer to it, behind the program's context.
+	// inData has the offsets of the fields that lie in perf_sample_data. data is the
+	// offset of the pointer to that struct in the kernel's form of the program's context.
 	inData map[Field]int32
 	data   int32
 }
 
-// Inspect reads the kernel's types, which may be nil.
+// Inspect finds the fields in the kernel's types. types may be nil.
 func Inspect(types *btf.Spec) *Kernel {
 	k := &Kernel{types: types, Visible: Set(IP, Period, CPU, UID, GID, Cgroup), inData: map[Field]int32{}}
-	// A program is told the ids of the initial namespace, and a sample has those of ours.
+	// A program sees the ids of the initial PID namespace, but a sample has those of ours.
 	if ns, _ := os.Readlink("/proc/self/ns/pid"); ns == "pid:[4026531836]" {
 		k.Visible |= Set(PID, TID)
 	}
 
-	// The sample is filled in before the program runs since Linux 6.3, which
-	// split this function off to that end.
+	// Since Linux 6.3 the sample is filled in before the program runs. The same
+	// change added this function.
 	var fn *btf.Func
 	if types == nil || types.TypeByName("perf_prepare_header", &fn) != nil {
 		return k

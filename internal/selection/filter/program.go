@@ -76,10 +76,10 @@ func (k *Kernel) fetch(a *assembler, f Field) {
 	a.emit(asm.StoreMem(asm.RFP, slot(f), asm.R0, asm.DWord))
 }
 
-// FD is for PERF_EVENT_IOC_SET_BPF.
+// FD returns the descriptor to pass to PERF_EVENT_IOC_SET_BPF.
 func (p *Program) FD() int { return p.program.FD() }
 
-// Dropped returns for how many samples the filter has not held. While it is
+// Dropped returns how many samples the filter has rejected. While the count is
 // being read, the kernel drops this CPU's samples without running the program.
 func (p *Program) Dropped() (sum uint64, err error) {
 	var counts []uint64

@@ -31,8 +31,8 @@ type Options struct {
 	ShowSwitches bool
 
 	// MaxEvents ends the trace after so many lines of calls and samples, if it is
-	// not 0. As in perf, an unfinished call and its continuation are one each, and
-	// exit and exit_group are free.
+	// not 0. As in perf, an unfinished call and its continuation take a line each, and
+	// exit and exit_group take none.
 	MaxEvents uint64
 	// Stop is called once, by the goroutine that feeds the sink, when those lines
 	// are out. It must not wait for the trace to end.
@@ -57,7 +57,7 @@ func (o *Options) Check(syscalls *decode.Selection, sources []event.Source) erro
 }
 
 // New returns a sink in front of next, or next itself if o is not Active. Its End
-// changes the totals that it is given to those of what it let through.
+// changes the totals, so that they count only what it let through.
 func New(next event.Sink, d *decode.Decoder, o Options) event.Sink {
 	if o.MaxEvents > 0 {
 		next = newLimit(next, d, o.MaxEvents, o.Stop)

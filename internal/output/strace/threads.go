@@ -1,0 +1,59 @@
+package strace
+
+import (
+	"sysreel/internal/event"
+	"sysreel/internal/output"
+)
+
+// threadTracker is a sink that notes, on the way to Lines, which threads are alive. It
+// knows of a thread from its first event.
+type threadTracker struct {
+	*output.Lines
+	alive map[uint32]struct{}
+	last  uint32 // a thread that is in alive, or 0
+	// crowdedUntil is when the last thread ended that was not the only one.
+	crowdedUntil uint64
+	// crowded says that alive was once full, so that some threads are not known.
+	crowded bool
+}
+
+// maxAlive bounds the memory of a trace that shows no exits.
+const maxAlive = 1 << 16
+
+func (c *threadTracker) Enter(call *event.Call) {
+	c.see(call.TID)
+	c.Lines.Enter(call)
+}
+
+func (c *threadTracker) Sample(s *event.Sample) {
+	c.see(s.TID)
+	c.Lines.Sample(s)
+}
+
+func (c *threadTracker) Signal(s *event.Signal) {
+	c.see(s.TID)
+	c.Lines.Signal(s)
+}
+
+func (c *threadTracker) Exit(e *event.Exit) {
+	c.see(e.TID)
+	c.Lines.Exit(e)
+	if len(c.alive) > 1 {
+		c.crowdedUntil = e.Time
+	}
+	delete(c.alive, e.TID)
+	c.last = 0
+}
+
+func (c *threadTracker) see(tid uint32) {
+	if len(c.alive) >= maxAlive {
+		c.crowded = true
+	} else if tid != c.last {
+		c.alive[tid], c.last = struct{}{}, tid
+	}
+}
+
+// alone reports whether t has been the only thread since that time.
+func (c *threadTracker) alone(t *event.Task, since uint64) bool {
+	return !c.crowded && len(c.alive) <= 1 && t.TID == t.PID && since > c.crowdedUntil
+}
