@@ -111,6 +111,9 @@ func (r *Resolver) region(m *event.Mapping) region {
 	return g
 }
 
+// Epoch returns a number that changes whenever an address may get another name.
+func (r *Resolver) Epoch() uint64 { return r.epoch }
+
 // space returns the address space of a process, or nil if that is not known.
 func (r *Resolver) space(pid uint32) *space {
 	if r.mappingsLost {

@@ -84,9 +84,18 @@ func (w *walk) follow() {
 		w.role = nameOnly
 	}
 	for i, addr := range w.stack.User {
-		if i > 0 && addr == 0 || !w.add(addr) || w.site.Rule == unwind.Outermost {
+		if i > 0 && addr == 0 {
 			return
 		}
+		if w.add(addr) {
+			if w.site.Rule == unwind.Outermost {
+				return
+			}
+		} else if i > 0 {
+			return
+		}
+		// The frame pointers hold even if the thread has jumped to an address that is in no code.
+		w.stack.Cut = false
 	}
 	// The chain broke off, or the source had no room for more, before a frame that is known to be the last.
 	w.stack.Cut = true

@@ -54,6 +54,7 @@ type Profile struct {
 	Notes []string
 
 	groupIndex    map[Group]uint32
+	lastThread    Group
 	lastGroup     uint32
 	locationIndex map[Location]uint32
 	// cache spares most frames the hashing of their names.
@@ -174,16 +175,25 @@ func (p *Profile) AddEvent(name string, nanoseconds bool) *Event {
 	return e
 }
 
-// Add counts one occurrence of an event at leaf. cut says that the callers go on.
-// It allocates only for a stack that is new.
-func (p *Profile) Add(e *Event, g *Group, weight uint64, leaf *event.Frame, callers []event.Frame, cut bool) {
-	key := appendIndex(appendIndex(p.key[:0], p.groupOf(g)), p.locationOf(leaf))
-	for i := range callers {
-		key = appendIndex(key, p.locationOf(&callers[i]))
+// Path is frames as one profile knows them, innermost first. Paths can be joined
+// by append, and a source that meets the same frames again can keep theirs.
+type Path []byte
+
+// AppendFrames adds frames to a path.
+func (p *Profile) AppendFrames(path Path, frames ...event.Frame) Path {
+	for i := range frames {
+		path = appendIndex(path, p.locationOf(&frames[i]))
 	}
-	if cut {
-		key = appendIndex(key, cutLocation)
-	}
+	return path
+}
+
+// AppendCut adds the frame that says that a stack goes on.
+func (path Path) AppendCut() Path { return appendIndex(path, cutLocation) }
+
+// Add counts one occurrence of an event, whose path must not be empty. It
+// allocates only for a stack that is new.
+func (p *Profile) Add(e *Event, g *Group, weight uint64, path Path) {
+	key := append(appendIndex(p.key[:0], p.groupOf(g)), path...)
 	p.key = key
 
 	i, known := e.index[string(key)]
@@ -224,8 +234,11 @@ func (p *Profile) truncate(key []byte) []byte {
 }
 
 func (p *Profile) groupOf(whole *Group) uint32 {
+	if *whole == p.lastThread && p.lastGroup != overBudgetGroup {
+		return p.lastGroup
+	}
 	g := whole.only(p.Keys)
-	if g == p.Groups[p.lastGroup] {
+	if p.lastThread = *whole; g == p.Groups[p.lastGroup] {
 		return p.lastGroup
 	}
 	i, known := p.groupIndex[g]

@@ -40,6 +40,8 @@ type traceSink struct {
 	counters map[*event.Source]*Event
 	names    map[[16]byte]string // of threads
 	start    uint64
+	path     Path
+	stacks   bool // whether any event had one
 	// untimed counts the events that ByTime leaves out.
 	untimed uint64
 }
@@ -87,7 +89,11 @@ func (s *traceSink) add(e *Event, t *event.Task, cpu uint16, end, duration uint6
 		}
 	}
 	g := Group{Comm: s.nameOf(t), PID: t.PID, TID: t.TID, CPU: uint32(cpu)}
-	s.profile.Add(e, &g, weight, leaf, callers, cut)
+	if s.path = s.profile.AppendFrames(s.profile.AppendFrames(s.path[:0], *leaf), callers...); cut {
+		s.path = s.path.AppendCut()
+	}
+	s.profile.Add(e, &g, weight, s.path)
+	s.stacks = s.stacks || len(callers) > 0
 	s.profile.Duration = max(s.profile.Duration, int64(end-s.start))
 }
 
@@ -111,6 +117,8 @@ func (s *traceSink) End(t *event.Totals) error {
 	p := s.profile
 	if p.Finish(); len(p.Events) == 0 {
 		p.Events = []*Event{s.events}
+	} else if !s.stacks {
+		p.Notes = append(p.Notes, "no event has a stack, so the profile has only commands and events")
 	}
 	if s.untimed > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("events without a duration are left out of the profile: %d", s.untimed))

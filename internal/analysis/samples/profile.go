@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/analysis/profile"
-	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
 )
 
@@ -37,6 +36,7 @@ func (f *File) EachOf(s *Selection, visit func(*Resolved) error) error {
 			return fmt.Errorf("%s has no event %q, but %s", f.Name, wanted, strings.Join(names, ", "))
 		}
 	}
+	f.named = true
 	return f.Each(func(r *Resolved) error {
 		if events[r.Event.Index] && among(s.Comms, r.Comm) && among(s.PIDs, int(r.PID)) && among(s.TIDs, int(r.TID)) {
 			return visit(r)
@@ -53,6 +53,7 @@ func (f *File) Profile(s *Selection, o profile.Options, maxFrames int) (*profile
 	for _, e := range f.Events {
 		p.AddEvent(e.Name, e.Nanoseconds())
 	}
+	paths := newPathCache(p, maxFrames)
 	var first, last uint64
 	err := f.EachOf(s, func(r *Resolved) error {
 		e := p.Events[r.Event.Index]
@@ -65,15 +66,7 @@ func (f *File) Profile(s *Selection, o profile.Options, maxFrames int) (*profile
 		if byCgroup {
 			g.Cgroup = r.CgroupPath()
 		}
-		var callers []event.Frame
-		leaf := r.Code()
-		if maxFrames > 1 {
-			// A chain can start elsewhere than the sample: with precise sampling, or if it leaves the kernel out.
-			if callers = r.Frames(maxFrames); callers[0].InKernel() == leaf.InKernel() {
-				callers = callers[1:]
-			}
-		}
-		p.Add(e, &g, r.Period, &leaf, callers, false)
+		p.Add(e, &g, r.Period, paths.of(r))
 		first, last = cmp.Or(first, r.Time), r.Time
 		return nil
 	})

@@ -26,7 +26,6 @@ func (s *Resolved) process() uint32 { return min(s.PID, perfdata.Nobody-1) }
 
 // Code returns where the sample was taken.
 func (s *Resolved) Code() event.Frame {
-	s.player.named = true
 	switch s.Mode {
 	case unix.PERF_RECORD_MISC_KERNEL:
 		return s.player.Symbols.LocateKernel(s.IP)
@@ -40,7 +39,6 @@ func (s *Resolved) Code() event.Frame {
 // until the next call. Without a stack, that is its Code alone.
 func (s *Resolved) Frames(limit int) []event.Frame {
 	stack := &s.player.stack
-	s.player.named = true
 	stack.MaxFrames, stack.Compat, stack.Memory = min(limit, MaxFrames), s.Compat, s.Stack
 	s.splitChain(stack)
 	regs := symbol.Registers{InKernel: s.Mode == unix.PERF_RECORD_MISC_KERNEL}

@@ -28,7 +28,7 @@ type File struct {
 	OnTask func(t *perfdata.Task) error
 
 	closer io.Closer
-	named  bool     // whether any address was looked up
+	named  bool     // whether a profile or a list names its samples
 	notes  []string // of its profile
 }
 
