@@ -129,6 +129,8 @@ func (s *probeSet) open(name string) (b probe.Target, err error) {
 	switch {
 	case name == KernelName, name == "" && pid == 0 && s.command == nil:
 		b, err = probe.OpenKernel()
+	case name != "" && s.launchesTarget():
+		b, err = probe.OpenFor(s.command.Path(), name)
 	case name != "":
 		b, err = probe.Open(name, pid)
 	case pid != 0:

@@ -5,6 +5,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"runtime/debug"
 	"slices"
@@ -27,6 +28,7 @@ type Binary struct {
 
 	name   string // its path within root
 	root   root
+	info   os.FileInfo
 	arch   *arch
 	file   *image
 	mapped []*image
@@ -64,6 +66,7 @@ func openBinary(r root, name string, ours bool) (*Binary, error) {
 		return nil, fmt.Errorf("%s %w", name, err)
 	}
 	b.root, b.mapped = r, []*image{m}
+	b.info, _ = f.Stat() // it worked for mapImage
 	b.name, b.Path = r.pathsOf(f, string(from)+name)
 	return b, nil
 }

@@ -3,6 +3,8 @@
 // It attaches nothing.
 package probe
 
+import "os"
+
 // A Site is one instruction to trap. A definition may have several, under one
 // name (inlined copies, the exits of a function) or under many (a glob).
 type Site struct {
@@ -13,6 +15,9 @@ type Site struct {
 
 	// Path opens the file from our own mount namespace. It is "" in the kernel.
 	Path string
+	// File, unless it is nil, identifies the file that Path led to. A trap at the same
+	// offset in any other could be inside an instruction.
+	File os.FileInfo
 	// Symbol is a kernel function, "MODULE:NAME" or "NAME". It is "" in a file.
 	Symbol string
 	// Offset is into the file, or from Symbol.

@@ -124,7 +124,7 @@ func (b *Binary) prepare(at *place, isReturn bool, o *Options) (r route, err err
 }
 
 func (b *Binary) sitesAt(at place, r *route, d *Definition, o *Options) (sites []Site, err error) {
-	s := Site{Path: b.Path, Point: pointText(at.name, &d.Point), Return: d.Point.Return, function: at.name}
+	s := Site{Path: b.Path, File: b.info, Point: pointText(at.name, &d.Point), Return: d.Point.Return, function: at.name}
 	if s.Return {
 		s.Call = b.callOf(&at, r)
 	}

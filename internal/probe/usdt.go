@@ -78,7 +78,7 @@ func (b *Binary) usdtSites(d *Definition, o *Options) (sites []Site, err error) 
 		f := b.usdtFrame(&n)
 		s := Site{
 			Group: identifier("sdt_"+n.provider, maxEventName), Point: Printable("%" + n.provider + ":" + n.name),
-			Path: b.Path, Offset: f.offset, function: n.name,
+			Path: b.Path, File: b.info, Offset: f.offset, function: n.name,
 		}
 		s.ReturnOffset, s.Frameless = b.returnOffset(n.addr)
 		if n.semaphore != 0 {

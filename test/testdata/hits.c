@@ -216,6 +216,25 @@ SCENARIO(family)
 	reap(spawn(OK(fcntl(0, F_SETFL, O_NONBLOCK)); char byte; do USE(parse("child", 0)); while (usleep(1000), read(0, &byte, 1) < 0)));
 }
 
+static void *parse_at_each_step(void *unused)
+{
+	for (int step = 1;; step++) {
+		await();
+		USE(parse("orphaned", step));
+		say("step%d", step);
+	}
+	return unused;
+}
+
+/* The main thread exits at the first step, and another carries on. */
+SCENARIO(leaderless)
+{
+	say("ready");
+	await();
+	start_thread(parse_at_each_step, NULL);
+	pthread_exit(NULL);
+}
+
 SCENARIO(strict)
 {
 	dispatched = helper;

@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/host/opath"
 	"sysreel/internal/host/procfs"
 )
 
@@ -20,18 +23,20 @@ import (
 // instruction: one that it cannot probe is then refused, not silently passed over.
 type probedFile struct {
 	file    *os.File
+	info    os.FileInfo
 	mapping []byte
+	own     *procfs.Mapping // the line for mapping, once it is needed
 	*link.Executable
 }
 
 func openProbedFile(path string) (_ *probedFile, err error) {
 	f := &probedFile{}
-	if f.file, err = os.Open(path); err != nil {
+	if f.file, err = opath.Open(nil, path); err != nil {
 		return nil, err
 	}
-	info, err := f.file.Stat()
+	f.info, err = f.file.Stat()
 	if err == nil {
-		f.mapping, err = unix.Mmap(int(f.file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+		f.mapping, err = unix.Mmap(int(f.file.Fd()), 0, int(f.info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
 	}
 	if err == nil {
 		// A child of ours must not start with the traps.
@@ -47,6 +52,11 @@ func openProbedFile(path string) (_ *probedFile, err error) {
 	return f, nil
 }
 
+// holds reports whether this is the file in which a trap's place was found, with the same contents.
+func (f *probedFile) holds(t *trap) bool {
+	return t.File == nil || os.SameFile(t.File, f.info) && t.File.Size() == f.info.Size() && t.File.ModTime().Equal(f.info.ModTime())
+}
+
 func (f *probedFile) close() {
 	_ = unix.Munmap(f.mapping)
 	_ = f.file.Close()
@@ -55,11 +65,16 @@ func (f *probedFile) close() {
 // writableCopies counts the writable mappings that a process has of an offset in
 // the file. The kernel raises a semaphore in the first, right or not.
 func (f *probedFile) writableCopies(pid int, offset uint64) (n int) {
-	var file unix.Stat_t
-	_ = unix.Fstat(int(f.file.Fd()), &file) // it is open
+	// On some file systems a mapping has another device and inode than stat gives, so ours is the model.
+	if f.own == nil {
+		all, start := procfs.Mappings(procfs.Self), uint64(uintptr(unsafe.Pointer(&f.mapping[0])))
+		f.own = &procfs.Mapping{}
+		if i := slices.IndexFunc(all, func(m procfs.Mapping) bool { return m.Start == start }); i >= 0 {
+			f.own = &all[i]
+		}
+	}
 	for _, m := range procfs.Mappings(pid) {
-		// On some file systems, stat gives another device than the mapping has.
-		if m.Inode == file.Ino && m.Writable && offset-m.Offset < m.End-m.Start {
+		if m.Device == f.own.Device && m.Inode == f.own.Inode && m.Writable && offset-m.Offset < m.End-m.Start {
 			n++
 		}
 	}
@@ -93,11 +108,24 @@ func (p *prober) program(t *trap) string {
 	return probeProgAtUprobe
 }
 
-// set sets the traps of a batch, for one process or with a pid of 0 for all.
+// An audience says whom a trap is for. The zero value is everyone.
+type audience struct {
+	// trapped is the process that gets the trap, or 0 for all that map the file.
+	trapped int
+	// shown is the process whose hits count, or 0 for any target.
+	shown uint32
+}
+
+// nobody is a value of audience.shown that no process has.
+const nobody = math.MaxUint32
+
+func only(pid int) audience { return audience{pid, uint32(pid)} }
+
+// set sets the traps of a batch.
 // It tells refused of each that the kernel will not take, and goes on if that returns nil.
-func (p *prober) set(traps []*trap, pid int, refused func(*trap, error) error) (links []link.Link, err error) {
+func (p *prober) set(traps []*trap, to audience, refused func(*trap, error) error) (links []link.Link, err error) {
 	if len(traps) == 1 || len(traps) > 1 && p.program(traps[0]) == atUprobes {
-		l, err := p.link(traps, pid)
+		l, err := p.link(traps, to)
 		switch {
 		case err == nil:
 			return []link.Link{l}, nil
@@ -106,7 +134,7 @@ func (p *prober) set(traps []*trap, pid int, refused func(*trap, error) error) (
 		}
 	}
 	for part := range slices.Chunk(traps, max(len(traps)/2, 1)) {
-		more, err := p.set(part, pid, refused)
+		more, err := p.set(part, to, refused)
 		if links = append(links, more...); err != nil {
 			return links, err
 		}
@@ -114,10 +142,10 @@ func (p *prober) set(traps []*trap, pid int, refused func(*trap, error) error) (
 	return links, nil
 }
 
-func (p *prober) link(traps []*trap, pid int) (link.Link, error) {
+func (p *prober) link(traps []*trap, to audience) (link.Link, error) {
 	t, name := traps[0], p.program(traps[0])
 	program := p.session.programs[name]
-	cookie := func(t *trap) uint64 { return uint64(pid)<<32 | uint64(t.index) }
+	cookie := func(t *trap) uint64 { return uint64(to.shown)<<32 | uint64(t.index) }
 	switch file := p.files[t.Path]; name {
 	case probeProgAtKprobe:
 		attach, symbol := link.Kprobe, t.Symbol[strings.IndexByte(t.Symbol, ':')+1:]
@@ -136,9 +164,9 @@ func (p *prober) link(traps []*trap, pid int) (link.Link, error) {
 		if err := needPMU("uprobe", "CONFIG_UPROBE_EVENTS"); err != nil {
 			return nil, err
 		}
-		return attach("", program, &link.UprobeOptions{Address: t.offset, RefCtrOffset: t.Semaphore, PID: pid, Cookie: cookie(t)})
+		return attach("", program, &link.UprobeOptions{Address: t.offset, RefCtrOffset: t.Semaphore, PID: to.trapped, Cookie: cookie(t)})
 	default:
-		attach, o := file.UprobeMulti, link.UprobeMultiOptions{PID: uint32(pid)}
+		attach, o := file.UprobeMulti, link.UprobeMultiOptions{PID: uint32(to.trapped)}
 		if t.returns {
 			attach = file.UretprobeMulti
 		}

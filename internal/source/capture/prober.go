@@ -13,6 +13,8 @@ import (
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/procfs"
 )
 
 // watchEvery is how often a prober looks for new children.
@@ -36,17 +38,18 @@ type prober struct {
 	processes map[int]*probedProcess
 	detached  bool
 
-	kprobes []link.Link // those that count their misses
-	done    chan struct{}
-	helpers sync.WaitGroup
-	failed  atomic.Uint64 // how often a child could not be probed
-	late    atomic.Uint64 // 1 once a running process has had to wait for a trap
+	kprobes    []link.Link // those that count their misses
+	done       chan struct{}
+	helpers    sync.WaitGroup
+	failed     atomic.Uint64 // how often a child could not be probed
+	late       atomic.Uint64 // 1 once a running process has had to wait for a trap
+	leaderless atomic.Uint64 // 1 once the traps for a process have had to be set in all
 
-	seen struct{ children, tooDeep, missed, late uint64 } // by the drainer
+	seen struct{ children, tooDeep, missed, late, leaderless uint64 } // by the drainer
 }
 
 type probedProcess struct {
-	pidfd int
+	pidfd int // tells it from a later process with its pid
 	due   []batch
 	links []link.Link
 }
@@ -83,11 +86,14 @@ func (p *prober) attachToFiles() (err error) {
 			}
 			p.files[b.path] = f
 		}
-		pid := 0
-		if b.perProcess {
-			pid = os.Getpid()
+		if slices.ContainsFunc(p.batches[b], func(t *trap) bool { return b.path != "" && !p.files[b.path].holds(t) }) {
+			return fmt.Errorf("%s changed while its probes were being set; try again", b.path)
 		}
-		links, err := p.set(slices.Clone(p.batches[b]), pid, p.leaveOut)
+		var to audience
+		if b.perProcess {
+			to = only(os.Getpid())
+		}
+		links, err := p.set(slices.Clone(p.batches[b]), to, p.leaveOut)
 		if p.links = append(p.links, links...); err != nil {
 			return err
 		}
@@ -129,6 +135,10 @@ func (p *prober) attachTo(pid int) (done bool, err error) {
 		return true, nil
 	}
 	process := p.processes[pid]
+	if process != nil && process.ended() {
+		p.forget(pid)
+		process = nil
+	}
 	if process == nil {
 		pidfd, err := unix.PidfdOpen(pid, 0)
 		if errors.Is(err, unix.ESRCH) {
@@ -143,7 +153,12 @@ func (p *prober) attachTo(pid int) (done bool, err error) {
 		if b.shadowed != 0 && p.files[b.path].writableCopies(pid, b.shadowed) != 1 {
 			return false
 		}
-		links, failure := p.set(p.batches[b], pid, explainTrap)
+		to := only(pid)
+		if procfs.LiveThread(pid) != pid {
+			to.trapped = 0
+			p.leaderless.Store(1)
+		}
+		links, failure := p.set(p.batches[b], to, explainTrap)
 		if process.links = append(process.links, links...); failure != nil && !process.ended() {
 			err = fmt.Errorf("process %d: %w", pid, failure)
 		}
@@ -177,11 +192,16 @@ func (p *prober) forgetEnded() {
 	defer p.mu.Unlock()
 	for pid, process := range p.processes {
 		if process.ended() {
-			delete(p.processes, pid)
-			_ = unix.Close(process.pidfd)
-			p.helpers.Go(func() { closeAll(process.links) })
+			p.forget(pid)
 		}
 	}
+}
+
+func (p *prober) forget(pid int) {
+	process := p.processes[pid]
+	delete(p.processes, pid)
+	_ = unix.Close(process.pidfd)
+	p.helpers.Go(func() { closeAll(process.links) })
 }
 
 // watchChildren follows forks, which the kernel's probes for a process do not.
@@ -230,6 +250,8 @@ func (p *prober) review(note func(string)) (missed bool) {
 	}
 	rose(&p.seen.tooDeep, load(&p.session.shared.TooDeep),
 		"the kernel lets return probes nest 64 deep in a thread; the returns of deeper calls are counted as lost")
+	rose(&p.seen.leaderless, p.leaderless.Load(),
+		"the kernel cannot confine a probe to a process whose main thread has exited, so all that run the file pay for the trap while it lives")
 	missed = rose(&p.seen.children, load(&p.session.shared.Children),
 		p.whyChildrenMiss())
 	missed = rose(&p.seen.late, p.late.Load(), ShadowedNote) || missed
