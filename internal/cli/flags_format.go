@@ -13,7 +13,7 @@ import (
 
 // formatFlags say where a trace goes and how it looks.
 type formatFlags struct {
-	output, format             string
+	output, format, weight     string
 	color                      colorFlag
 	clock                      optional
 	stringLimit                int
@@ -29,6 +29,7 @@ func (f *formatFlags) register(fs *pflag.FlagSet) {
 	fs.StringVarP(&f.output, "output", "o", "", "write to `FILE`, or - for stdout, instead of stderr")
 	fs.BoolVarP(&f.appends, "output-append-mode", "A", false, "add to the file of -o, which otherwise becomes FILE.old")
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: "+engine.Formats())
+	fs.StringVar(&f.weight, "weight", "count", "what a flame graph or another profile adds up, its `WEIGHT`: count or time")
 	f.color.register(fs)
 	fs.Var(&f.clock, "clock", "the `CLOCK` of each line: relative (default), wall, unix or delta")
 	fs.BoolVarP(&f.absolute, "time", "T", false, "show milliseconds of the monotonic clock; in the strace format, each call's <duration>")
@@ -50,11 +51,14 @@ func (f *formatFlags) apply(c *engine.Config, defaults *perfconfig.Config) (err 
 	if f.format == "" {
 		return fmt.Errorf(`--format "": want %s`, engine.Formats())
 	}
+	if f.weight != "count" && f.weight != "time" {
+		return fmt.Errorf("--weight %q: want count or time", f.weight)
+	}
 	if !f.changed("libtraceevent_print") {
 		f.kernelFormats = defaults.KernelFormats
 	}
 	c.Output = engine.Output{
-		Path: f.output, Append: f.appends, Format: f.format, Timestamps: f.clock.set, Durations: f.absolute, ShowCPU: f.showCPU,
+		Path: f.output, Append: f.appends, Format: f.format, WeighByTime: f.weight == "time", Timestamps: f.clock.set, Durations: f.absolute, ShowCPU: f.showCPU,
 		KernelFormats: f.kernelFormats, BitmaskList: f.bitmaskList, Verbose: f.changed("verbose"),
 		Text: text.Options{
 			HideComm: !f.comm, Alignment: defaults.ArgsAlignment, Prefixes: defaults.ShowPrefix,

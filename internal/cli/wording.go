@@ -22,7 +22,7 @@ var flagOf = map[string]string{
 	"Events": "-e", "Filters": "--filter", "Faults": "-F", "Paths": "--path", "Scope": "--probe-scope",
 	"Stacks": "-k or --call-graph", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
 	"StringLimit": "--string-limit", "Env": "--env", "Digests": "--digest", "Runtimes": "--sched", "Interval": "--interval",
-	"Path": "-o", "Append": "-A", "Format": "--format", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
+	"Path": "-o", "Append": "-A", "Format": "--format", "WeighByTime": "--weight", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
 }
 
 // cures end the messages of the errors that they belong to.

@@ -76,6 +76,8 @@ type Output struct {
 	// KernelFormats prints tracepoints as the kernel does, BitmaskList prints their
 	// CPU masks as lists, and Verbose prints both names of an address.
 	KernelFormats, BitmaskList, Verbose bool
+	// WeighByTime makes a profile add up the durations of calls, and not their number.
+	WeighByTime bool
 	// Text has the options that only the text format has.
 	Text text.Options
 	// Progress, unless it is nil, is a terminal on which a long replay shows how far it is.

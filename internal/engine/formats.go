@@ -28,6 +28,8 @@ type format struct {
 	stringLimit int
 	// digests says that it makes the summary and every digest itself.
 	digests bool
+	// stacks says that it is a profile of stacks, which a live trace then captures unasked.
+	stacks bool
 	// noTables, unless it is "", says why it takes no summary and no digest.
 	noTables string
 	// noTerminal, unless it is "", says why it is not for a terminal.
@@ -42,6 +44,9 @@ var formats = []format{
 	{name: "strace", sink: straceSink, stringLimit: straceStringLimit},
 	{name: "html", sink: htmlSink, digests: true, noTerminal: "it writes a page", noTables: "it has the summary and every digest already"},
 	{name: "perfetto", sink: perfettoSink, noTerminal: "it is binary", noTables: "it is a timeline, with no place for a summary or a digest"},
+	profileFormat("flamegraph", "it writes a page"),
+	profileFormat("folded", ""),
+	profileFormat("pprof", "it is binary"),
 }
 
 // Formats lists the values of Output.Format, as in "text, json or html".
@@ -68,6 +73,9 @@ func chooseFormat(o *Output, tables bool) (format, error) {
 		return format{}, invalid("Format", fmt.Sprintf("%q", o.Format), "want %s", Formats())
 	}
 	f := formats[at]
+	if o.WeighByTime && !f.stacks {
+		return f, invalid("WeighByTime", "time", "only flamegraph, folded and pprof weigh events, and the format is %s", f.name)
+	}
 	if tables && f.noTables != "" {
 		return f, invalid("Format", f.name, "%s", f.noTables)
 	}

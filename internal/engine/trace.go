@@ -66,6 +66,9 @@ func NewTrace(c Config) (t *Trace, err error) {
 	if err := checkRings(c.RingBytes); err != nil {
 		return nil, err
 	}
+	if t.format.stacks && !c.Stacks.wanted() && !c.Stacks.Hide {
+		c.Stacks.Unwinding = perfevent.DWARF
+	}
 	stacks, probes := c.Stacks.ofSamples(defaultStackBytes), len(c.Probes.Requests) > 0
 	t.narrowToDigests(&c.Selection)
 	if t.selected, err = c.Selection.Live(selection.Setting{Command: len(c.Command.Argv) > 0, Probes: probes, Stacks: stacks}); err != nil {
