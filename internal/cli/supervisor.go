@@ -67,6 +67,7 @@ type supervisor struct {
 	// exited is the command's channel while that is waited for, and else nil.
 	exited      <-chan struct{}
 	status      int
+	signalled   bool
 	interrupted time.Time // the first Ctrl-C
 	ending      time.Time // the signal that ended the run
 	// passing holds the signals that go to the command when passOn fires.
@@ -77,12 +78,11 @@ type supervisor struct {
 // supervise returns an exitStatus, or the error that kept the run from starting.
 func (s *supervisor) supervise() error {
 	defer s.close()
-	// Loading may wait for the reader of a FIFO, so it comes while signals still end us.
-	if err := load(s.run.Load); err != nil {
+	s.deaf, s.passing = signal.Ignored(unix.SIGINT), map[syscall.Signal]bool{}
+	if err := s.load(); err != nil {
 		return err
 	}
-	s.deaf, s.passing = signal.Ignored(unix.SIGINT), map[syscall.Signal]bool{}
-	if s.signals = catchSignals(); !s.run.Launches() {
+	if !s.run.Launches() {
 		s.catchIgnored()
 	}
 	var ctx context.Context
@@ -93,6 +93,29 @@ func (s *supervisor) supervise() error {
 	}
 	s.catchIgnored()
 	return s.watch()
+}
+
+// load loads the run, and catches signals from then on. Until then a signal must end us
+// at once, because loading may wait for the reader of a FIFO.
+func (s *supervisor) load() error {
+	if s.run.Tracepoints() <= manyTracepoints {
+		defer func() { s.signals = catchSignals() }()
+		return load(s.run.Load)
+	}
+	s.signals = catchSignals()
+	loaded := make(chan error, 1)
+	go func() { loaded <- load(s.run.Load) }()
+	for {
+		select {
+		case err := <-loaded:
+			return err
+		case sig := <-s.signals:
+			if sig != unix.SIGUSR1 && sig != unix.SIGUSR2 {
+				s.explainSlowExit()
+				os.Exit(128 + int(sig.(syscall.Signal)))
+			}
+		}
+	}
 }
 
 // load turns the garbage collector off while a run loads. Nearly all that loading
@@ -156,6 +179,7 @@ func (s *supervisor) watch() error {
 		case <-s.passOn:
 			s.passSignalsOn()
 		case sig := <-s.signals:
+			s.signalled = true
 			s.handle(sig.(syscall.Signal))
 		}
 	}
@@ -214,22 +238,25 @@ func (s *supervisor) passSignalsOn() {
 
 // close says why it is slow, if it is and somebody is waiting for it.
 func (s *supervisor) close() {
-	n := s.run.Tracepoints()
-	if n <= manyTracepoints {
+	if s.run.Tracepoints() <= manyTracepoints {
 		_ = s.run.Close() // finish has seen the error
 		return
 	}
 	closed := make(chan error, 1)
 	go func() { closed <- s.run.Close() }()
-	if !outfile.Stderr.IsTerminal() && s.ending.IsZero() {
+	if !outfile.Stderr.IsTerminal() && !s.signalled {
 		select {
 		case <-closed:
 			return
 		case <-s.signals:
 		}
 	}
-	say(fmt.Sprintf("done; the kernel takes a while to let go of %d events, and no signal can shorten that", n))
+	s.explainSlowExit()
 	<-closed
+}
+
+func (s *supervisor) explainSlowExit() {
+	say(fmt.Sprintf("done; the kernel takes a while to let go of %d events, and no signal can shorten that", s.run.Tracepoints()))
 }
 
 // sentByTerminal reports whether a signal may come from a terminal's keys, which
