@@ -17,12 +17,12 @@ const manyTracepoints = "syscalls:sys_enter_[a-f]*"
 func TestASlowExitIsExplained(t *testing.T) {
 	const explanation = `the kernel takes a while to let go of \d+ events`
 	t.Run("after a signal to the command", func(t *testing.T) {
-		sysreel := beginWide(t).json("-e", manyTracepoints, "family", "steps", "never").start()
+		sysreel := begin(t, needGuest, needSolitude, needAMD64).json("-e", manyTracepoints, "family", "steps", "never").start()
 		sysreel.says("ready")
 		sysreel.signal(syscall.SIGTERM).exits(128 + 15).logs(explanation)
 	})
 	t.Run("after a signal while it loads", func(t *testing.T) {
-		s := beginWide(t)
+		s := begin(t, needGuest, needSolitude, needAMD64)
 		s.must(unix.Mkfifo(s.path("fifo"), 0o600))
 		sysreel := s.text("-o", "fifo", "-e", manyTracepoints, "true").start()
 		sysreel.until("the wait for a reader", func() bool {

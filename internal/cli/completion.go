@@ -55,7 +55,7 @@ func offerCompletions(c *cobra.Command) {
 	case "sysreel record":
 		byFlag["event"] = completeList(eventNames)
 	case "sysreel report", "sysreel script":
-		clear(byFlag) // Theirs are a file's, not this machine's.
+		clear(byFlag) // Their events and ids are those of a file, not of this machine.
 	}
 	c.LocalFlags().VisitAll(func(f *pflag.Flag) {
 		complete := byFlag[f.Name]
@@ -63,7 +63,7 @@ func offerCompletions(c *cobra.Command) {
 			complete = completeList(func() []string { return words })
 		}
 		if complete != nil {
-			_ = c.RegisterFlagCompletionFunc(f.Name, complete) // unless the command has its own
+			_ = c.RegisterFlagCompletionFunc(f.Name, complete) // It fails if the flag has a completion already.
 		}
 	})
 	for _, sub := range c.Commands() {
@@ -72,7 +72,7 @@ func offerCompletions(c *cobra.Command) {
 }
 
 // choices returns the words that a flag's usage ends with, as in "the FORMAT: text,
-// json or strace", so that the help is their one list.
+// json or strace", so that the choices are listed only in the help.
 func choices(f *pflag.Flag) (words []string) {
 	if f.Name == "call-graph" {
 		return []string{"fp", "dwarf"}
@@ -107,7 +107,7 @@ func syscallNames() []string { return slices.Concat(abi.Native.Syscalls(), decod
 func eventNames() []string {
 	var catalog selection.Catalog
 	defer catalog.Close()
-	_ = catalog.Open() // without tracefs there are still the counters
+	_ = catalog.Open() // Without tracefs, the counters are still offered.
 	software, hardware := perfevent.Counters()
 	return slices.Concat(software, hardware, catalog.Tracepoints)
 }

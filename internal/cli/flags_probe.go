@@ -36,7 +36,7 @@ func (f *hitFlags) add(text string) error {
 	return nil
 }
 
-// setBinary lets the first -x come after its probes too.
+// setBinary takes an -x, which names the file of the probes after it.
 func (f *hitFlags) setBinary(name string) error {
 	if name == "" || strings.HasPrefix(name, "-") {
 		return errors.New("-x takes the file to probe; strace's -x has no counterpart, since all that does not print is escaped")
@@ -52,7 +52,7 @@ func (f *hitFlags) setScope(scope string) error {
 	return nil
 }
 
-// check comes once all flags are in.
+// check is called once all flags are parsed. A sole -x after all probes applies to them.
 func (f *hitFlags) check() error {
 	if f.unused && len(f.requests) > 0 && !slices.ContainsFunc(f.requests, func(r engine.ProbeRequest) bool { return r.Binary != "" }) {
 		for i := range f.requests {

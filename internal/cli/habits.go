@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// This file makes command lines work that were written for perf trace or strace.
+// This file accepts or explains command lines that were written for perf trace or strace.
 
-// habitFlags are those that only other tools need.
+// habitFlags are the hidden flags that exist only for perf's and strace's users.
 type habitFlags struct {
 	// follow counts -f.
 	follow int
@@ -175,13 +175,13 @@ func explainFlagError(fs *pflag.FlagSet, err error, args []string) error {
 	return err
 }
 
-// straceFlags has sysreel's spelling of those that it lacks.
+// straceFlags says what to type for each short flag of strace that sysreel lacks.
 var straceFlags = map[string]string{
 	"r": "--clock=delta", "P": "--path GLOB", "w": "-c alone, whose times are those of the wall clock",
 	"U": "-c --format=json, and pick the columns there",
 }
 
-// optionalValues has those of each flag that can do without one.
+// optionalValues lists the values of each flag whose value may be left out.
 var optionalValues = map[string][]string{"pf": faultKinds, "color": colorChoices}
 
 // joinOptionalValues rewrites perf's "-F all" and "-Fall" as "-F=all", the only way in
@@ -197,7 +197,7 @@ func joinOptionalValues(flags *pflag.FlagSet, args []string) ([]string, error) {
 		if err := checkJoinedSort(args[i]); err != nil {
 			return nil, err
 		}
-		var last *pflag.Flag // the one that may take the next word
+		var last *pflag.Flag // the flag that may take the next word
 		if name, long := strings.CutPrefix(args[i], "--"); long {
 			last = flags.Lookup(name)
 		} else {

@@ -99,8 +99,8 @@ func (l *lister) matches(name string) bool {
 	})
 }
 
-// section writes the names that match, each with its details. A write error
-// stays with the writer.
+// section writes the names that match, each with its details. The buffered writer
+// keeps a write error until it is flushed.
 func (l *lister) section(title string, names []string, details func(name string) string) {
 	title += ":\n"
 	if l.shown > 0 {

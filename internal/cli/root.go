@@ -1,4 +1,5 @@
-// Package cli is the command line: flags in, an exit status out.
+// Package cli is the command line. It turns flags into a configuration for the engine,
+// words the engine's errors, supervises signals, and returns an exit status.
 package cli
 
 import (
@@ -16,10 +17,10 @@ import (
 	"sysreel/internal/source/capture"
 )
 
-// failed is the exit status for sysreel's own errors, as it is env's.
+// failed is the exit status for sysreel's own errors. env and timeout use it so too.
 const failed = 125
 
-// exitStatus is an error that has nothing more to say.
+// exitStatus is an error that sets the exit status and prints nothing.
 type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
@@ -43,7 +44,7 @@ func Root() *cobra.Command {
 	return root
 }
 
-// help opens with the examples.
+// help prints a command's help, with the examples first.
 func help(c *cobra.Command, _ []string) {
 	var b strings.Builder
 	section := func(title, text string) {
@@ -63,7 +64,7 @@ func help(c *cobra.Command, _ []string) {
 	section("Commands:\n", commands.String())
 	section("Flags:\n", c.LocalFlags().FlagUsages())
 	section("Global flags:\n", c.InheritedFlags().FlagUsages())
-	_, _ = io.WriteString(c.OutOrStdout(), b.String()[1:]) // as when head has seen enough
+	_, _ = io.WriteString(c.OutOrStdout(), b.String()[1:]) // The reader may be head, and have left.
 }
 
 // Synopsis returns the form of a command's line.
@@ -85,7 +86,7 @@ func Main(args []string) int {
 		args = []string{"version"}
 	case at < 0:
 	case args[at] == "trace":
-		trace, _, _ := root.Find(args[at : at+1]) // which is there
+		trace, _, _ := root.Find(args[at : at+1]) // The command exists.
 		rest, err := joinOptionalValues(trace.Flags(), args[at+1:])
 		if err != nil {
 			sayError(err)

@@ -17,7 +17,7 @@ import (
 	"sysreel/internal/host/target"
 )
 
-// stuckPatience leaves room within a second for starting and printing.
+// stuckPatience is the default timeout. With starting and printing, a run then takes under a second.
 const stuckPatience = 700 * time.Millisecond
 
 // stuckFlags is the command line of stuck, as typed.

@@ -142,8 +142,8 @@ func showTop(t *engine.Top, view top.Options) error {
 	}
 }
 
-// offTerminal has start's child inherit /dev/null for each standard stream that
-// is a terminal, where it would take the view's keys and write over it.
+// offTerminal calls start with /dev/null in place of each standard stream that is a
+// terminal. The command would otherwise take the view's keys and write over the view.
 func offTerminal(start func() error) error {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {

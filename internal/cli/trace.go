@@ -144,10 +144,10 @@ func ringBytes(m *size) (uint64, error) {
 	return m.bytes, nil
 }
 
-// liveFlags are those that a file cannot answer.
+// liveFlags are the flags that a replay refuses.
 var liveFlags = []string{"uid", "container", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog"}
 
-// replay is trace -i.
+// replay runs trace -i.
 func (f *traceFlags) replay(argv []string) error {
 	if len(argv) > 0 {
 		return fmt.Errorf("-i shows a file, and cannot run %q as well", argv[0])

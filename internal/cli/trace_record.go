@@ -57,7 +57,7 @@ func traceRecordCommand() *cobra.Command {
 	return cmd
 }
 
-// showingFlags returns those that say how a trace is shown, not what it holds.
+// showingFlags returns the flags that say how a trace is shown, which trace record refuses.
 func showingFlags() []string {
 	var f traceFlags
 	var fs pflag.FlagSet

@@ -15,7 +15,7 @@ import (
 type size struct {
 	bytes uint64
 	text  string
-	// bare is what a number without a suffix counts, in bytes.
+	// bare is the unit of a number without a suffix, in bytes.
 	bare uint64
 }
 
@@ -44,7 +44,7 @@ func (s *size) Set(text string) error {
 // span is a flag for a length of time, such as 10s.
 type span struct {
 	time.Duration
-	// bare is what a number without a unit counts, or 0 if it needs one.
+	// bare is the unit of a number without one. If it is 0, such a number is refused.
 	bare time.Duration
 }
 
@@ -63,7 +63,7 @@ func (s *span) Set(text string) error {
 	return nil
 }
 
-// optional is a flag for which "" is a value like any other, and so an error.
+// optional is a string flag that tells "not given" from "given as the empty string".
 type optional struct {
 	text string
 	set  bool
@@ -77,7 +77,7 @@ func (o *optional) Set(text string) error {
 	return nil
 }
 
-// action is a flag that keeps its value elsewhere.
+// action is a flag that calls a function with each of its values.
 type action func(string) error
 
 func (a action) Set(text string) error { return a(text) }
@@ -92,6 +92,7 @@ func once(fs *pflag.FlagSet, names ...string) {
 	}
 }
 
+// single is the value of a flag that may be given only once.
 type single struct {
 	pflag.Value
 	flag *pflag.Flag

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// progressAfter keeps a short replay quiet.
+	// progressAfter is the delay before the first line, so that a short replay prints none.
 	progressAfter = 500 * time.Millisecond
 	progressEvery = 200 * time.Millisecond
 )

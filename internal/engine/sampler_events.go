@@ -57,7 +57,7 @@ func (s *Sampler) chooseEvents() error {
 	return readTracingHeaders(&catalog, &s.about)
 }
 
-// sampledEvents returns those that one item of a list stands for.
+// sampledEvents returns the events that one item of a list stands for.
 func sampledEvents(catalog *selection.Catalog, text string, stacks perfevent.Stacks) ([]perfevent.Filtered, error) {
 	spec, err := perfevent.Parse(text, stacks)
 	switch {
@@ -84,8 +84,8 @@ func sampledEvents(catalog *selection.Catalog, text string, stacks perfevent.Sta
 	return events, err
 }
 
-// addFilters gives the tests of a tracepoint's own fields to the kernel's
-// filter for those, and makes the rest e.Keep.
+// addFilters splits the filters of an event. Tests of a tracepoint's own fields go to the
+// kernel's tracepoint filter, and the rest become e.Keep, which a BPF program applies.
 func addFilters(e *perfevent.Filtered, filters []string) (err error) {
 	names := filter.Names{Cgroup: cgroupID}
 	if e.Tracepoint() && len(filters) > 0 {
@@ -135,7 +135,8 @@ func kernelTypesIfAny() *btf.Spec {
 	return nil
 }
 
-// readTracingHeaders reads nothing unless some event has needed tracefs.
+// readTracingHeaders reads the files of tracefs that perf needs to print tracepoints. It
+// does nothing unless an event has needed tracefs.
 func readTracingHeaders(catalog *selection.Catalog, about *perfdata.About) error {
 	if catalog.FS == nil {
 		return nil

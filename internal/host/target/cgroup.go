@@ -110,8 +110,8 @@ func CgroupPaths() map[uint64]string {
 	return paths
 }
 
-// CgroupNamer returns a function that names a cgroup as /proc/PID/cgroup does,
-// if that exists now or when the function is first called, and else returns "".
+// CgroupNamer returns a function that names a cgroup as /proc/PID/cgroup does. That knows
+// the cgroups that exist now or when it is first called, and returns "" for any other.
 func CgroupNamer() func(id uint64) string {
 	paths := CgroupPaths()
 	lookAgain := sync.OnceFunc(func() { maps.Copy(paths, CgroupPaths()) })
@@ -125,7 +125,7 @@ func CgroupNamer() func(id uint64) string {
 // cgroup, under systemd or without it.
 var containerDir = regexp.MustCompile(`^(?:(.*)[-:])?([0-9a-f]{64})(?:\.scope)?$`)
 
-// ByContainer finds a running container by its id or the start of that.
+// ByContainer finds a running container by its id, or by a prefix of its id.
 func (c *Cgroups) ByContainer(prefix string) ([]Cgroup, error) {
 	// Kubernetes gives ids as containerd://ID.
 	if _, id, ok := strings.Cut(prefix, "://"); ok {
@@ -135,7 +135,7 @@ func (c *Cgroups) ByContainer(prefix string) ([]Cgroup, error) {
 	var ids []string
 	c.walk(func(g Cgroup) bool {
 		m := containerDir.FindStringSubmatch(filepath.Base(g.Dir))
-		// conmon watches a container from outside.
+		// conmon has a cgroup with the id in its name, but runs outside the container.
 		if m == nil || prefix == "" || !strings.HasPrefix(m[2], prefix) || strings.HasSuffix(m[1], "conmon") {
 			return false
 		}
@@ -154,8 +154,8 @@ func (c *Cgroups) ByContainer(prefix string) ([]Cgroup, error) {
 
 var unitSuffix = regexp.MustCompile(`\.(service|scope|slice|socket|mount|swap)$`)
 
-// ByUnit finds a running systemd unit; a bare name is a service. Of several, it
-// takes those nearest the root: the system's before a user's or a container's.
+// ByUnit finds a running systemd unit; a bare name is a service. If several
+// have that name, it takes those nearest the root, so the system's unit comes before a user's.
 func (c *Cgroups) ByUnit(name string) ([]Cgroup, error) {
 	unit := name
 	if !unitSuffix.MatchString(unit) {

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Relay is a process that carries our output on. Tracing it would make more
-// output, without end.
+// Relay is a process that passes our output on to the user. Tracing it would cause more
+// output, which would cause more events, without end.
 type Relay struct {
 	PID  int
 	Name string
@@ -29,7 +29,7 @@ const (
 	ptsMajor    = 136
 )
 
-// process is what /proc tells of one.
+// process describes a process and its channels, as read from /proc.
 type process struct {
 	Relay
 	parent int
@@ -82,7 +82,7 @@ func Relays(fd int) (relays []Relay, pipes []uint64) {
 			}
 		}
 	}
-	// sshd is known by name too, for when its descriptors may not be read.
+	// sshd is also recognised by its name, because we may not be allowed to read its descriptors.
 	for p, steps := all[os.Getppid()], 0; p != nil && steps < len(all); p, steps = all[p.parent], steps+1 {
 		if strings.HasPrefix(p.Name, "sshd") {
 			found[p.PID] = true
@@ -99,7 +99,8 @@ func Relays(fd int) (relays []Relay, pipes []uint64) {
 	return relays, pipes
 }
 
-// channelOf takes the controlling terminal of the file's holder, for /dev/tty.
+// channelOf returns the channel that a file is, if any. tty is the controlling terminal
+// of the process that has the file open, which /dev/tty stands for.
 func channelOf(st *unix.Stat_t, tty uint64) (channel, bool) {
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFIFO:
@@ -144,7 +145,7 @@ func (p *process) readChannels() {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		link := dir + entry.Name()
-		// Only cached attributes, since a file may be on a server that hangs.
+		// Ask only for cached attributes, because the file may be on a server that hangs.
 		var x unix.Statx_t
 		if unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO, &x) != nil {
 			continue
