@@ -99,8 +99,12 @@ func TestReturnsOfOptimisedCode(t *testing.T) {
 }
 
 func TestReturnsOfALastingEventComeWithAWarning(t *testing.T) {
-	s := beginHits(t, needAnyKernel)
-	s.matches(s.probe("-x", "./hits", "-D", "parse%return").exits(0).stderr(), `^sysreel: as a lasting event.*exception.*fibers`)
+	s := beginHits(t, needHost)
+	event := s.eventGroup() + ":back"
+	s.matches(s.probe("-x", "./hits", event+"=parse%return").exits(0).stderr(), `^sysreel: as a lasting event.*exception.*fibers`)
+	for _, verb := range []string{"trace", "record"} {
+		s.matches(s.command("sysreel", verb, "-e", event, "./hits", "twelve").exits(0).stderr(), `\Asysreel: `+event+` is the kernel's return probe.*fibers`)
+	}
 }
 
 func TestHitsByFramePointerHaveTheirCaller(t *testing.T) {

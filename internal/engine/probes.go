@@ -9,10 +9,12 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/host/target"
+	"sysreel/internal/host/tracefs"
 	"sysreel/internal/probe"
 	"sysreel/internal/probe/fetch"
 	"sysreel/internal/selection"
 	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
 )
 
 // maxProbeSites bounds one definition, so that a stray * fails and does not crawl.
@@ -61,6 +63,9 @@ type probeSet struct {
 
 // resolveProbes needs the trace's targets and command.
 func (t *Trace) resolveProbes(p *Probes) error {
+	for _, e := range t.selected.Events {
+		warnOfReturnProbe(&e.Spec, t.reporter)
+	}
 	if len(p.Requests) == 0 {
 		return nil
 	}
@@ -89,6 +94,22 @@ func (t *Trace) resolveProbes(p *Probes) error {
 		t.command.Hold(func(pid int) (bool, error) { return t.session.ProbeProcess(pid) }, func() { t.session.ProbeLater() })
 	}
 	return nil
+}
+
+// warnOfReturnProbe warns if an event is a lasting return probe in a program, whoever made it.
+func warnOfReturnProbe(spec *perfevent.Spec, to Reporter) {
+	if !strings.Contains(spec.Format, " __probe_ret_ip;") {
+		return
+	}
+	fs, err := tracefs.Open()
+	if err != nil {
+		return
+	}
+	defer fs.Close()
+	all, _ := fs.Probes()
+	if slices.ContainsFunc(all, func(p tracefs.Probe) bool { return p.Kind == tracefs.Uprobe && p.Name() == spec.Event }) {
+		to.Warn(fmt.Sprintf("%s is the kernel's return probe, in every process that runs its file. %s", spec.Event, probe.ReturnProbeRisk))
+	}
 }
 
 // launchesTarget reports whether there is a command that is traced, and does not only say for how long.

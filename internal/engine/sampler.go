@@ -112,6 +112,9 @@ func NewSampler(c SamplerConfig) (s *Sampler, err error) {
 	if err := s.chooseEvents(); err != nil {
 		return nil, err
 	}
+	for _, e := range s.options.Events {
+		warnOfReturnProbe(&e.Spec, c.Reporter)
+	}
 	if s.command, err = c.Command.find(); err != nil {
 		return nil, err
 	}

@@ -41,7 +41,8 @@ type Binary struct {
 	byAddress func() []*symbol
 	frames    [2]func() *unwind.Table
 	cold      func() map[string][]*symbol // by the name of their function
-	bodies    map[uint64]*body            // by their start
+	imported  func() func(stub uint64) string
+	bodies    map[uint64]*body // by their start
 	lastRows  unitRows
 }
 
@@ -89,7 +90,7 @@ func newBinary(m *image) (*Binary, error) {
 
 	b.described, b.dwarf, b.golang = lazy(b.findDebugFile), lazy(b.readDWARF), lazy(m.GoTable)
 	b.symbols, b.byAddress = lazy(b.readSymbols), lazy(b.sortSymbols)
-	b.cold, b.bodies = lazy(b.indexColdParts), map[uint64]*body{}
+	b.cold, b.imported, b.bodies = lazy(b.indexColdParts), lazy(m.Imports), map[uint64]*body{}
 	b.frames[0] = lazy(func() *unwind.Table { return m.EHFrame(b.arch.unwind) })
 	b.frames[1] = lazy(func() *unwind.Table { return unwind.DebugFrame(b.arch.unwind, b.described().debugSection("frame")) })
 	return b, nil

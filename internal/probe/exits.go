@@ -2,13 +2,16 @@ package probe
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"sysreel/internal/binary/code"
+	"sysreel/internal/binary/object"
 )
 
 // The kernel's return probe replaces the return address on the stack, which breaks
@@ -54,15 +57,21 @@ func (f *body) covers(addr uint64) bool {
 
 var (
 	errComputedJump = errors.New("it can end by jumping through a pointer")
-	errForeignJump  = errors.New("it can end by jumping to a function of another file")
 	errUnknownCode  = errors.New("neither symbols nor unwind tables say where its code ends")
 	errManyExits    = errors.New("it can end in too many other functions")
 )
 
+// A foreignJump is a tail call through the procedure linkage table. It holds the callee's name, if that is known.
+type foreignJump string
+
+func (name foreignJump) Error() string {
+	return fmt.Sprintf("it can end by jumping to %s, which may be in another file", cmp.Or(object.Demangled(string(name)), "a function"))
+}
+
 // routeOf finds the exits of the function that starts at addr.
-func (b *Binary) routeOf(addr uint64) route {
+func (b *Binary) routeOf(addr uint64) (route, error) {
 	own := b.bodyAt(addr)
-	atEntry := func(why error) route { return route{exits: []exit{{addr: addr}}, unsafe: why} }
+	atEntry := func(why error) (route, error) { return route{exits: []exit{{addr: addr}}, unsafe: why}, nil }
 	if own.opaque != nil {
 		return atEntry(own.opaque)
 	} else if own.start() != addr {
@@ -76,7 +85,9 @@ func (b *Binary) routeOf(addr uint64) route {
 	reached, reentered := []callee{{body: own}}, false
 	for _, jump := range own.jumps {
 		more, err := b.reach(reached, jump.Target)
-		switch {
+		switch name, _ := errors.AsType[foreignJump](err); {
+		case returnsTwice(string(name)):
+			return route{}, fmt.Errorf("it can end by jumping to %s, which returns twice, and a return probe would crash the program", string(name))
 		case err == nil && jump.Target == addr:
 			r.mark(jump, OwnCode|Loops)
 		case err == nil:
@@ -106,7 +117,7 @@ func (b *Binary) routeOf(addr uint64) route {
 	if reentered && r.unsafe != nil { // the two ways of nesting calls in one frame do not mix
 		return atEntry(r.unsafe)
 	}
-	return r
+	return r, nil
 }
 
 // mark makes a jump a waypoint. A trap cannot tell whether a conditional one will
@@ -180,7 +191,7 @@ func (b *Binary) extentAt(addr uint64) (*symbol, error) {
 	if slices.ContainsFunc(b.file.Sections, func(s *elf.Section) bool {
 		return addr-s.Addr < s.Size && (strings.HasPrefix(s.Name, ".plt") || s.Name == ".iplt")
 	}) {
-		return nil, errForeignJump
+		return nil, foreignJump(b.imported()(addr))
 	}
 	if !b.file.isCode(addr) {
 		return nil, errUnknownCode

@@ -92,8 +92,10 @@ const ReturnProbeRisk = "That replaces the return address, so the program can cr
 
 var errNoReturn = errors.New("it never returns")
 
-// returnsTwice lists the functions that save their return address in order to return to it again.
-var returnsTwice = []string{"setjmp", "sigsetjmp", "vfork", "getcontext", "swapcontext"}
+// returnsTwice reports whether a function saves its return address in order to return to it later.
+func returnsTwice(name string) bool {
+	return slices.Contains([]string{"setjmp", "sigsetjmp", "vfork", "getcontext", "swapcontext"}, strings.TrimLeft(name, "_"))
+}
 
 // prepare checks that a place can be probed, and moves a Go function's start past
 // its stack check. For a return it finds the exits; otherwise the place is the only one.
@@ -111,16 +113,53 @@ func (b *Binary) prepare(at *place, isReturn bool, o *Options) (r route, err err
 		r.exits, err = b.goReturns(at.symbol)
 	case at.addr == b.file.Entry:
 		err = errors.New("nothing calls the entry point, so it has no return address")
-	case slices.Contains(returnsTwice, strings.TrimLeft(at.name, "_")):
+	case returnsTwice(at.name):
 		err = errors.New("it returns twice, and a return probe would crash the program")
 	case !o.Typed:
 		r.unsafe = errors.New("it is a lasting event")
 	default:
-		if r = b.routeOf(at.addr); len(r.exits) == 0 {
+		if r, err = b.routeOf(at.addr); len(r.exits) == 0 {
 			r.exits, r.endless = []exit{{addr: at.addr, atRET: true}}, true
 		}
 	}
+	if err != nil {
+		return r, err
+	}
+	wanted := at.addr
+	at.addr, err = b.pastFragile(wanted)
+	for i := range r.exits {
+		if r.exits[i].addr == wanted {
+			r.exits[i].addr = at.addr
+		}
+	}
+	if w, ok := r.waypoints[wanted]; ok {
+		r.waypoints[at.addr] |= w
+	}
 	return r, err
+}
+
+// pastFragile returns addr, or if a trap there could break the program, the next
+// instruction at which a probe sees the same.
+func (b *Binary) pastFragile(addr uint64) (uint64, error) {
+	if !b.isFragile(addr) {
+		return addr, nil
+	}
+	var instructions []code.Instruction
+	if function, _ := b.extentAt(addr); function != nil {
+		instructions, _ = b.decode(function)
+	}
+	for _, i := range instructions {
+		if i.Addr != addr {
+			continue
+		} else if !i.Fragile {
+			return addr, nil
+		}
+		addr += uint64(i.Size)
+		if i.Op != code.Vector || slices.ContainsFunc(instructions, func(jump code.Instruction) bool { return jump.Target == addr }) {
+			break
+		}
+	}
+	return 0, errors.New("a uprobe on that instruction is not safe: many kernels refuse or skip it; probe a later one, as with +OFFSET")
 }
 
 func (b *Binary) sitesAt(at place, r *route, d *Definition, o *Options) (sites []Site, err error) {
@@ -167,7 +206,7 @@ func (b *Binary) callOf(at *place, r *route) *Call {
 func (b *Binary) isFragile(addr uint64) bool {
 	const longest = 15
 	offset, _ := b.file.offset(addr, elf.PF_X)
-	first, _ := code.Decode(b.arch.machine, b.file.at(offset, longest), addr)
+	first, _ := code.Decode(b.arch.machine, b.file.at(offset, min(longest, uint64(len(b.file.data))-offset)), addr)
 	return len(first) > 0 && first[0].Fragile
 }
 

@@ -17,6 +17,7 @@ type Op uint8
 const (
 	Other   Op = iota
 	Padding    // does nothing
+	Vector     // is Fragile, and changes neither memory nor a general register
 	Halt       // raises a signal, and marks a place that is never reached
 	Return     // from a function
 	Switch     // jumps to a base plus an offset, as a switch statement does
@@ -73,10 +74,13 @@ func (i *Instruction) amd64(text []byte, known *registers) {
 		i.Size = len(endbr64)
 		return
 	}
-	if size, opcode, ok := vectorSize(text); ok {
-		// Linux has looked at the opcode byte without its prefix, and so taken these
-		// for jumps, calls and no-ops, which it emulates.
-		i.Size, i.Fragile = size, opcode&0xf0 == 0x70 || bytes.IndexByte([]byte("\x90\x9a\x9d\xc2\xca\xcb\xe8\xe9\xea\xeb"), opcode) >= 0
+	if size, opcodes, op, ok := vectorSize(text); ok {
+		// Linux 6.1 and others look at the opcode byte without its prefix. They take
+		// these instructions for jumps, calls and no-ops, and skip them.
+		i.Size, i.Fragile = size, op&0xf0 == 0x70 || bytes.IndexByte([]byte("\x90\x9a\x9d\xc2\xca\xcb\xe8\xe9\xea\xeb"), op) >= 0
+		if stores := opcodes == 1 && (op == 0x78 || op == 0x79 || op == 0x7e || op == 0x7f); i.Fragile && !stores {
+			i.Op = Vector
+		}
 		return
 	}
 	// x86asm indexes past the end of some instructions that are cut short.
@@ -126,11 +130,11 @@ func (i *Instruction) amd64(text []byte, known *registers) {
 }
 
 // vectorSize measures an instruction with a VEX or EVEX prefix, of which x86asm
-// knows only some. Its size is 0 if it is malformed.
-func vectorSize(text []byte) (size int, opcode byte, isVector bool) {
+// knows only some. Its size is 0 if it is malformed. op is its opcode, and opcodes
+// says which map that is in.
+func vectorSize(text []byte) (size int, opcodes, op byte, isVector bool) {
 	var b [8]byte
 	copy(b[:], text)
-	var opcodes byte // which map of them
 	switch b[0] {
 	case 0xc5:
 		size, opcodes = 2, 1
@@ -139,7 +143,7 @@ func vectorSize(text []byte) (size int, opcode byte, isVector bool) {
 	case 0x62:
 		size, opcodes = 4, b[1]&7
 	default:
-		return 0, 0, false
+		return 0, 0, 0, false
 	}
 	const vzeroupper = 0x77
 	op, mode, operand, base := b[size], b[size+1]>>6, b[size+1]&7, b[size+2]&7
@@ -158,9 +162,9 @@ func vectorSize(text []byte) (size int, opcode byte, isVector bool) {
 		size++ // an immediate
 	}
 	if opcodes < 1 || opcodes > 3 || size > len(text) {
-		return 0, op, true
+		return 0, opcodes, op, true
 	}
-	return size, op, true
+	return size, opcodes, op, true
 }
 
 func (i *Instruction) arm64(text []byte, known *registers) {

@@ -21,12 +21,13 @@ func TestDecode(t *testing.T) {
 			"ffe0":                     {Op: Jump},
 			"488d05f9ffffff":           {Op: Address, Target: at},
 			"488b0510000000":           {Op: Load, Target: at + 0x17},
-			"c5f877":                   {Fragile: true}, // vzeroupper
-			"c4e2f9f7c3":               {},              // shlx, whose last byte alone is a RET
-			"c5fe6f8424c3000000":       {},              // vmovdqu 0xc3(%rsp)
-			"c4e37d39c0c3":             {},              // vextracti128
-			"62f1fe486f05c3000000":     {},              // vmovdqu64 0xc3(%rip)
-			"62f37d203f042500100000c3": {},              // vpcmpb with an absolute address
+			"c5f877":                   {Op: Vector, Fragile: true}, // vzeroupper
+			"c5fa7f07":                 {Fragile: true},             // vmovdqu %xmm0, (%rdi)
+			"c4e2f9f7c3":               {},                          // shlx, whose last byte alone is a RET
+			"c5fe6f8424c3000000":       {},                          // vmovdqu 0xc3(%rsp)
+			"c4e37d39c0c3":             {},                          // vextracti128
+			"62f1fe486f05c3000000":     {},                          // vmovdqu64 0xc3(%rip)
+			"62f37d203f042500100000c3": {},                          // vpcmpb with an absolute address
 		},
 		elf.EM_AARCH64: {
 			"c0035fd6":         {Op: Return},

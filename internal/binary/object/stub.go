@@ -31,6 +31,13 @@ func (o *Object) Stub(addr uint64) (name string, start uint64) {
 	return "", 0
 }
 
+// Imports returns a function that names the symbol to which the stub at an address jumps, or gives "".
+func (m *File) Imports() func(stub uint64) string {
+	const longest = 12 // as far as slotOf reads
+	slots := m.slots()
+	return func(stub uint64) string { return slots[slotOf(m.Machine, stub, m.memory(stub, longest))] }
+}
+
 // slotOf returns the address of the pointer through which the stub at addr jumps, or 0.
 func slotOf(machine elf.Machine, addr uint64, code []byte) uint64 {
 	switch machine {
