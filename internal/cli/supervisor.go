@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/file/outfile"
+	"sysreel/internal/host/priority"
 )
 
 const (
@@ -119,10 +120,12 @@ func (s *supervisor) load() error {
 }
 
 // load turns the garbage collector off while a run loads. Nearly all that loading
-// allocates is in use until it ends, so collecting would only take a CPU from it.
+// allocates is in use until it ends, so collecting would only take a CPU from it. It then
+// raises our priority, so that the targets cannot starve their reader.
 func load(load func() error) error {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	err := load()
+	priority.Raise()
 	// Half of that is garbage now, and tracing allocates too little to have it
 	// collected. A brief command need not wait for the collection.
 	time.AfterFunc(100*time.Millisecond, debug.FreeOSMemory)

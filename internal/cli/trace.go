@@ -26,6 +26,7 @@ type traceFlags struct {
 
 	input          string
 	rings, backlog size
+	hooks          hooksFlag
 	strict         bool
 	quiet          int
 	// recording says that the command is trace record.
@@ -90,8 +91,9 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 
 	f.rings = size{bare: uint64(os.Getpagesize())}
 	f.backlog = size{bare: 1, bytes: 1 << 30, text: "1G"}
-	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 32M; 64M past 8 CPUs)")
+	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 16M and 4M a CPU; more for stacks and long buffers)")
 	fs.Var(&f.backlog, "backlog", "how much may wait for a slow reader; 0 for none")
+	f.hooks.register(fs)
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if events were lost or may be missing")
 	fs.CountVarP(&f.quiet, "quiet", "q", "do not say when tracing attaches and detaches; -qq also hides exits")
 	once(fs, "input")
@@ -118,6 +120,7 @@ func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
 		func() error { return f.summary.apply(&c) },
 		func() error { return f.format.apply(&c, &defaults) },
 		func() (err error) { c.RingBytes, err = ringBytes(&f.rings); return err },
+		func() (err error) { c.Hooks, err = f.hooks.parse(); return err },
 	} {
 		if err := step(); err != nil {
 			return c, err
@@ -145,7 +148,7 @@ func ringBytes(m *size) (uint64, error) {
 }
 
 // liveFlags are the flags that a replay refuses.
-var liveFlags = []string{"uid", "container", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog"}
+var liveFlags = []string{"uid", "container", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog", "hooks"}
 
 // replay runs trace -i.
 func (f *traceFlags) replay(argv []string) error {

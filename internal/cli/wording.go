@@ -11,6 +11,7 @@ import (
 	"sysreel/internal/file/outfile"
 	"sysreel/internal/host/target"
 	"sysreel/internal/selection"
+	"sysreel/internal/source/capture"
 )
 
 // This file puts the engine's errors in the words of the command line.
@@ -34,6 +35,7 @@ var cures = []struct {
 	{engine.ErrIsRecording, " that -i reads"},
 	{selection.ErrNothingToFilter, "; for syscalls there are --path, --errno and --duration"},
 	{selection.ErrLiveOnly, ": give it to sysreel trace record"},
+	{capture.ErrNoSafeHooks, "; run as root, or mount tracefs so that this user can read it"},
 	{engine.ErrStderr, ": give -o FILE, or -o - for a pipe"},
 	{engine.ErrTerminal, ": give -o FILE, or a pipe"},
 	{engine.ErrMixedOutput, "; give -o FILE"},

@@ -53,6 +53,8 @@ type Config struct {
 	Reel *Reel
 	// RingBytes is the size of all rings together; 0 is the default.
 	RingBytes uint64
+	// Hooks says which kind of hook the capture uses.
+	Hooks capture.HookChoice
 	// Backlog is how many bytes may wait for a slow reader.
 	Backlog int64
 }

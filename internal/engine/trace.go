@@ -79,6 +79,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 
 	t.capture = capture.Options{
 		Targets: t.selected.Targets, Filter: t.selected.Result, RingBytes: c.RingBytes,
+		Hooks: c.Hooks, CopyBytes: t.decode.StringLimit,
 		Announce:     len(t.selected.Events) > 0,
 		LargeRecords: t.decode.Env || t.decode.StringLimit > pathMax,
 		Notices:      t.showsLines() && t.selected.Notices || t.format.digests || t.digests.Kinds&digest.Exec != 0,
@@ -145,6 +146,10 @@ func (t *Trace) Load() (err error) {
 	}
 	if t.session, err = open(t.capture); err != nil {
 		return err
+	}
+	if h := &t.session.Hooks; h.Unavailable != nil {
+		t.reporter.Warn(fmt.Sprintf("events may go missing: %s, and the safe hooks need tracefs (%v); "+
+			"run as root, or mount tracefs so that this user can read it", h.Risk.Why, h.Unavailable))
 	}
 	for _, text := range t.sources.notes {
 		t.Tell(text)

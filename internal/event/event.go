@@ -141,6 +141,8 @@ type Totals struct {
 	Lost        uint64
 	LostNotices uint64
 	MaybeMissed bool
+	// Causes are those of the losses, as far as they are known.
+	Causes LossCauses
 	// LostMappings says that some Loss had Mappings set.
 	LostMappings bool
 	// Damaged says that the trace comes from a file that is cut or damaged.

@@ -72,6 +72,16 @@ func (s *Snapshot) FD(number int32) *FD {
 	return nil
 }
 
+// Replaced reports whether the first descriptor is Replaced. No other is checked.
+func (s *Snapshot) Replaced() bool { return len(s.FDs) > 0 && s.FDs[0].Replaced }
+
+// SetReplaced marks the first descriptor as Replaced.
+func (s *Snapshot) SetReplaced() {
+	if len(s.FDs) > 0 {
+		s.FDs[0].Replaced = true
+	}
+}
+
 // FDKind says what a descriptor refers to.
 type FDKind uint8
 
@@ -90,9 +100,12 @@ type FD struct {
 	Kind    FDKind
 	Deleted bool // the file has no name any more; Name is its last
 	Cut     bool // the path is too long; Name is its end
-	Name    []byte
-	Inode   uint64
-	Socket  SocketInfo
+	// Replaced says that another thread closed or replaced the descriptor during the
+	// call, so that the kernel may have used another file. It is set when the call ends.
+	Replaced bool
+	Name     []byte
+	Inode    uint64
+	Socket   SocketInfo
 }
 
 // SocketInfo describes a socket. IPv4 addresses take the first four bytes.

@@ -28,6 +28,9 @@ func AppendReferent(b []byte, fd *event.FD, e *Escaper) []byte {
 	if fd.Deleted {
 		b = append(b, "(deleted)"...)
 	}
+	if fd.Replaced {
+		b = append(b, "(replaced)"...)
+	}
 	return b
 }
 

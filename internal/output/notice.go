@@ -28,7 +28,7 @@ func LossSummary(t *event.Totals) string {
 			lost += fmt.Sprintf(" and %d signals or exits", t.LostNotices)
 		}
 		if !t.Damaged {
-			lost += ": raise -m for bursts, or --backlog for a slow reader"
+			lost += ": " + explainLoss(t.Causes)
 		}
 		parts = append(parts, lost)
 	}
@@ -45,6 +45,28 @@ func LossSummary(t *event.Totals) string {
 		parts = append(parts, "events may be missing, without a count")
 	}
 	return strings.Join(parts, "; ")
+}
+
+// explainLoss names each cause with its cure. A recording does not keep the causes.
+func explainLoss(causes event.LossCauses) string {
+	if causes == 0 {
+		return "raise -m for bursts, or --backlog for a slow reader"
+	}
+	var texts []string
+	for _, c := range []struct {
+		cause event.LossCauses
+		text  string
+	}{
+		{event.SlowOutput, "the output fell behind until the backlog was full (select less, use trace record, or raise --backlog)"},
+		{event.Starved, "sysreel got no CPU, and may not raise its priority (give it CAP_SYS_NICE)"},
+		{event.Burst, "they came faster than the rings could be emptied (select less, or raise -m)"},
+		{event.KernelLimit, "the kernel side could not keep track of them (too many under way at once, or alike)"},
+	} {
+		if causes&c.cause != 0 {
+			texts = append(texts, c.text)
+		}
+	}
+	return strings.Join(texts, "; ")
 }
 
 // AppendLoss appends the lines that stand where events were lost, each between

@@ -49,6 +49,7 @@ func Examine() (findings []Finding, canTrace bool) {
 		checkBTF(err),
 		checkLockdown(),
 		tracing,
+		checkHooks(kernel),
 		checkFeature(kernel, "io_uring tracing", func(k *capture.Kernel) bool { return k.UringSubmit != "" },
 			"the kernel has io_uring's tracepoints",
 			"io_uring operations; io_uring_enter itself is still shown",
@@ -115,6 +116,26 @@ func load() error {
 	}
 	defer t.Close()
 	return t.Load()
+}
+
+func checkHooks(kernel *capture.Kernel) Finding {
+	f := Finding{Name: "hooks", Answer: Unknown, Detail: "cannot be told without BTF"}
+	if kernel == nil {
+		return f
+	}
+	hooks, _ := kernel.ChooseHooks(capture.AutoHooks) // only a forced choice fails
+	kind := "fast"
+	if hooks.SafeCalls {
+		kind = "safe"
+	} else if hooks.SafeOthers {
+		kind = "fast for syscalls, safe for tasks and io_uring"
+	}
+	f.Answer, f.Detail = OK, kind+": "+hooks.Risk.Why
+	if hooks.Unavailable != nil {
+		f.Answer, f.Lost = Missing, "exact counts: where the kernel skips a hook, a trace says that events may be missing"
+		f.Cure = "the safe hooks need tracefs: run as root, or mount tracefs so that this user can read it"
+	}
+	return f
 }
 
 func checkFeature(kernel *capture.Kernel, name string, has func(*capture.Kernel) bool, detail, lost, cure string) Finding {

@@ -115,6 +115,9 @@ func (d *definitions) readResult(f *fields, c *event.Call) event.Outcome {
 	c.Ret = f.int()
 	d.readSnapshot(f, &c.Out)
 	c.Child = f.uint32()
+	if f.uint()&1 != 0 {
+		c.In.SetReplaced()
+	}
 	return outcome
 }
 

@@ -175,7 +175,7 @@ func (e *encoder) appendEntry(b []byte, c *event.Call) []byte {
 
 func (e *encoder) appendResult(b []byte, c *event.Call) []byte {
 	b = e.appendSnapshot(appendInt(appendUint(b, uint64(c.Outcome)), c.Ret), &c.Out)
-	return appendUint(b, uint64(c.Child))
+	return appendUint(appendUint(b, uint64(c.Child)), bit(0, c.In.Replaced()))
 }
 
 // enter adds the start of a call. Here and below, age is how many calls have

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/priority"
 )
 
 // syscall.ForkExec cannot start a program as it would run alone. The Go runtime
@@ -110,6 +112,7 @@ func spawn(path string, argv, env []string, as *syscall.Credential, traced bool)
 func (s *script) run() (pid int, err error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	defer priority.Lower()()
 	var all, before unix.Sigset_t
 	all.Val[0] = ^uint64(0)
 	syscall.ForkLock.Lock()

@@ -49,6 +49,9 @@ func appendDescriptor(b []byte, fd *event.FD) []byte {
 	if fd.Cut {
 		b = append(b, `,"path_cut":true`...)
 	}
+	if fd.Replaced {
+		b = append(b, `,"replaced":true`...)
+	}
 	if fd.Deleted {
 		b = append(b, `,"deleted":true`...)
 	}

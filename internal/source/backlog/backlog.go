@@ -28,6 +28,7 @@ type Queue struct {
 	spill        *os.File
 	spillErr     error
 	spillStuck   bool // until the file is empty again
+	stalls       uint64
 	writeClosed  bool
 	readClosed   bool
 }
@@ -73,10 +74,18 @@ func (q *Queue) Write(p []byte) (int, error) {
 		case q.file.len < q.file.size && !q.spillStuck:
 			done += q.fill(&q.file, p[done:], q.writeFile)
 		default:
+			q.stalls++
 			q.changed.Wait()
 		}
 	}
 	return done, nil
+}
+
+// Stalls is how often Write has waited for the reader.
+func (q *Queue) Stalls() uint64 {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.stalls
 }
 
 // fill adds the start of p to s, without the lock while it does.

@@ -19,14 +19,28 @@ type bpfBearers struct {
 	Count    int64
 }
 
+type bpfCgroupKey struct {
+	_    structs.HostLayout
+	Id   uint64
+	Name uint64
+}
+
 type bpfCpuState struct {
 	_           structs.HostLayout
 	Writing     [11]uint64
+	LastTime    uint64
 	Lost        uint64
 	LostNotices uint64
 	LostAt      uint64
+	RingFull    uint64
+	Produced    uint64
+	Consumed    uint64
+	RingStart   uint32
+	RingOffset  uint32
 	Stopped     uint64
 	From        uint64
+	Skippable   uint64
+	Unused      [2]uint64
 }
 
 type bpfGrouping uint32
@@ -94,6 +108,48 @@ const (
 	bpfRequestKindREQUEST_EXCLUDED bpfRequestKind = 2
 )
 
+type bpfScratch struct {
+	_         structs.HostLayout
+	Regs      [16]uint64
+	Pc        uint32
+	Start     uint32
+	Len       uint32
+	Open      uint32
+	ItemFlags uint8
+	InRing    bool
+	Faulted   bool
+	Rejected  bool
+	Cached    bool
+	_         [3]byte
+	Place     struct {
+		_      structs.HostLayout
+		Dentry uint64
+		Mount  uint64
+		Root   uint64
+	}
+	Fingerprint uint64
+	Pointer     uint64
+	Ended       bool
+	_           [7]byte
+	Array       uint64
+	Count       uint64
+	Budget      uint32
+	PointerSize uint8
+	ArrayFlags  uint8
+	ArraysSeen  uint8
+	_           [1]byte
+	ExecPath    uint64
+	ExecArrays  [2]struct {
+		_     structs.HostLayout
+		Start uint64
+		Size  uint64
+		Count uint64
+	}
+	Epoch  uint64
+	Sent   [256]uint64
+	PtRegs [64]uint64
+}
+
 type bpfSharedState struct {
 	_                structs.HostLayout
 	Live             int64
@@ -105,6 +161,7 @@ type bpfSharedState struct {
 	AdoptedInScope   uint64
 	Pidns            uint64
 	PidnsLevel       uint64
+	ScopeVersion     uint64
 	Launcher         uint64
 	Tracer           uint32
 	Command          uint32
@@ -169,64 +226,67 @@ type bpfThread struct {
 		_    [1]byte
 		Born uint32
 	}
-	Entered uint64
-	Judged  struct {
-		_      structs.HostLayout
-		Cgroup uint64
-		Name   [2]uint64
-		Uid    uint64
-	}
 	Phase          bpfPhase
 	Pid            uint32
 	Tid            uint32
 	Switches       uint32
-	Interrupted    uint32
 	Child          uint32
-	Stashed        uint32
-	Argc           uint32
-	Envc           uint32
+	Fd             int32
+	File           uint64
 	InScope        bool
 	Excluded       bool
 	Relay          bool
 	Aborted        bool
+	Overtaken      bool
 	ResumeSelected bool
 	Retry          bool
-	ExecPathKept   bool
 	Launching      bool
 	WholeProcess   bool
-	_              [3]byte
+	ExecSeen       bool
+	ExecPathKept   bool
+	_              [1]byte
+	Argc           uint32
+	Envc           uint32
+	Interrupted    uint32
+	Stashed        uint32
+	_              [4]byte
+	Entered        uint64
+	Judged         struct {
+		_            structs.HostLayout
+		Cgroup       uint64
+		Name         [2]uint64
+		Uid          uint32
+		ScopeVersion uint32
+	}
+}
+
+type bpfThreadSlot struct {
+	_         structs.HostLayout
+	Task      uint64
+	Residents uint32
+	Homes     [2]uint32
+	_         [4]byte
+	Thread    bpfThread
 }
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	bpfMapCandidate        = "candidate"
+	bpfMapCgroups          = "cgroups"
 	bpfMapCpus             = "cpus"
 	bpfMapOperations       = "operations"
 	bpfMapPeriods          = "periods"
 	bpfMapReported         = "reported"
-	bpfMapRing0            = "ring0"
-	bpfMapRing1            = "ring1"
-	bpfMapRing10           = "ring10"
-	bpfMapRing11           = "ring11"
-	bpfMapRing12           = "ring12"
-	bpfMapRing13           = "ring13"
-	bpfMapRing14           = "ring14"
-	bpfMapRing15           = "ring15"
-	bpfMapRing2            = "ring2"
-	bpfMapRing3            = "ring3"
-	bpfMapRing4            = "ring4"
-	bpfMapRing5            = "ring5"
-	bpfMapRing6            = "ring6"
-	bpfMapRing7            = "ring7"
-	bpfMapRing8            = "ring8"
-	bpfMapRing9            = "ring9"
 	bpfMapScratches        = "scratches"
 	bpfMapShared           = "shared"
+	bpfMapSharedRing       = "shared_ring"
 	bpfMapStashes          = "stashes"
 	bpfMapTags             = "tags"
 	bpfMapTallies          = "tallies"
 	bpfMapTargetRequests   = "target_requests"
+	bpfMapThreadPlaces     = "thread_places"
 	bpfMapThreads          = "threads"
 	bpfProgAdopt           = "adopt"
 	bpfProgOnComplete      = "on_complete"
@@ -243,11 +303,17 @@ const (
 	bpfProgOnSignal        = "on_signal"
 	bpfProgOnSubmit        = "on_submit"
 	bpfVarAnnouncing       = "announcing"
+	bpfVarArena            = "arena"
+	bpfVarArenaLimit       = "arena_limit"
+	bpfVarBufferSize       = "buffer_size"
+	bpfVarByCgroup         = "by_cgroup"
 	bpfVarByUid            = "by_uid"
-	bpfVarCgroupCount      = "cgroup_count"
-	bpfVarCgroupIds        = "cgroup_ids"
+	bpfVarClassicCalls     = "classic_calls"
+	bpfVarClassicOthers    = "classic_others"
+	bpfVarClassicRename    = "classic_rename"
 	bpfVarCompleteHasCqe   = "complete_has_cqe"
 	bpfVarCountingChildren = "counting_children"
+	bpfVarCpuRingSize      = "cpu_ring_size"
 	bpfVarGrouping         = "grouping"
 	bpfVarHasCast          = "has_cast"
 	bpfVarHolding          = "holding"
@@ -264,16 +330,16 @@ const (
 	bpfVarPidnsInode       = "pidns_inode"
 	bpfVarPlans            = "plans"
 	bpfVarRecordLimit      = "record_limit"
-	bpfVarRingMask         = "ring_mask"
-	bpfVarRingSize         = "ring_size"
 	bpfVarScopeUid         = "scope_uid"
 	bpfVarScoped           = "scoped"
 	bpfVarScratchWriters   = "scratch_writers"
+	bpfVarSharedRingSize   = "shared_ring_size"
 	bpfVarSnapshots        = "snapshots"
 	bpfVarStackBytes       = "stack_bytes"
 	bpfVarTallyBuckets     = "tally_buckets"
 	bpfVarTallyErrors      = "tally_errors"
 	bpfVarTallying         = "tallying"
+	bpfVarThreadMask       = "thread_mask"
 	bpfVarTraceCommand     = "trace_command"
 	bpfVarTracePipes       = "trace_pipes"
 	bpfVarUserFrames       = "user_frames"
@@ -344,32 +410,20 @@ type bpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
+	Candidate      *ebpf.MapSpec `ebpf:"candidate"`
+	Cgroups        *ebpf.MapSpec `ebpf:"cgroups"`
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	Operations     *ebpf.MapSpec `ebpf:"operations"`
 	Periods        *ebpf.MapSpec `ebpf:"periods"`
 	Reported       *ebpf.MapSpec `ebpf:"reported"`
-	Ring0          *ebpf.MapSpec `ebpf:"ring0"`
-	Ring1          *ebpf.MapSpec `ebpf:"ring1"`
-	Ring10         *ebpf.MapSpec `ebpf:"ring10"`
-	Ring11         *ebpf.MapSpec `ebpf:"ring11"`
-	Ring12         *ebpf.MapSpec `ebpf:"ring12"`
-	Ring13         *ebpf.MapSpec `ebpf:"ring13"`
-	Ring14         *ebpf.MapSpec `ebpf:"ring14"`
-	Ring15         *ebpf.MapSpec `ebpf:"ring15"`
-	Ring2          *ebpf.MapSpec `ebpf:"ring2"`
-	Ring3          *ebpf.MapSpec `ebpf:"ring3"`
-	Ring4          *ebpf.MapSpec `ebpf:"ring4"`
-	Ring5          *ebpf.MapSpec `ebpf:"ring5"`
-	Ring6          *ebpf.MapSpec `ebpf:"ring6"`
-	Ring7          *ebpf.MapSpec `ebpf:"ring7"`
-	Ring8          *ebpf.MapSpec `ebpf:"ring8"`
-	Ring9          *ebpf.MapSpec `ebpf:"ring9"`
 	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
 	Shared         *ebpf.MapSpec `ebpf:"shared"`
+	SharedRing     *ebpf.MapSpec `ebpf:"shared_ring"`
 	Stashes        *ebpf.MapSpec `ebpf:"stashes"`
 	Tags           *ebpf.MapSpec `ebpf:"tags"`
 	Tallies        *ebpf.MapSpec `ebpf:"tallies"`
 	TargetRequests *ebpf.MapSpec `ebpf:"target_requests"`
+	ThreadPlaces   *ebpf.MapSpec `ebpf:"thread_places"`
 	Threads        *ebpf.MapSpec `ebpf:"threads"`
 }
 
@@ -378,11 +432,17 @@ type bpfMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
 	Announcing       *ebpf.VariableSpec `ebpf:"announcing"`
+	Arena            *ebpf.VariableSpec `ebpf:"arena"`
+	ArenaLimit       *ebpf.VariableSpec `ebpf:"arena_limit"`
+	BufferSize       *ebpf.VariableSpec `ebpf:"buffer_size"`
+	ByCgroup         *ebpf.VariableSpec `ebpf:"by_cgroup"`
 	ByUid            *ebpf.VariableSpec `ebpf:"by_uid"`
-	CgroupCount      *ebpf.VariableSpec `ebpf:"cgroup_count"`
-	CgroupIds        *ebpf.VariableSpec `ebpf:"cgroup_ids"`
+	ClassicCalls     *ebpf.VariableSpec `ebpf:"classic_calls"`
+	ClassicOthers    *ebpf.VariableSpec `ebpf:"classic_others"`
+	ClassicRename    *ebpf.VariableSpec `ebpf:"classic_rename"`
 	CompleteHasCqe   *ebpf.VariableSpec `ebpf:"complete_has_cqe"`
 	CountingChildren *ebpf.VariableSpec `ebpf:"counting_children"`
+	CpuRingSize      *ebpf.VariableSpec `ebpf:"cpu_ring_size"`
 	Grouping         *ebpf.VariableSpec `ebpf:"grouping"`
 	HasCast          *ebpf.VariableSpec `ebpf:"has_cast"`
 	Holding          *ebpf.VariableSpec `ebpf:"holding"`
@@ -399,16 +459,16 @@ type bpfVariableSpecs struct {
 	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
 	Plans            *ebpf.VariableSpec `ebpf:"plans"`
 	RecordLimit      *ebpf.VariableSpec `ebpf:"record_limit"`
-	RingMask         *ebpf.VariableSpec `ebpf:"ring_mask"`
-	RingSize         *ebpf.VariableSpec `ebpf:"ring_size"`
 	ScopeUid         *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped           *ebpf.VariableSpec `ebpf:"scoped"`
 	ScratchWriters   *ebpf.VariableSpec `ebpf:"scratch_writers"`
+	SharedRingSize   *ebpf.VariableSpec `ebpf:"shared_ring_size"`
 	Snapshots        *ebpf.VariableSpec `ebpf:"snapshots"`
 	StackBytes       *ebpf.VariableSpec `ebpf:"stack_bytes"`
 	TallyBuckets     *ebpf.VariableSpec `ebpf:"tally_buckets"`
 	TallyErrors      *ebpf.VariableSpec `ebpf:"tally_errors"`
 	Tallying         *ebpf.VariableSpec `ebpf:"tallying"`
+	ThreadMask       *ebpf.VariableSpec `ebpf:"thread_mask"`
 	TraceCommand     *ebpf.VariableSpec `ebpf:"trace_command"`
 	TracePipes       *ebpf.VariableSpec `ebpf:"trace_pipes"`
 	UserFrames       *ebpf.VariableSpec `ebpf:"user_frames"`
@@ -437,63 +497,39 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
+	Candidate      *ebpf.Map `ebpf:"candidate"`
+	Cgroups        *ebpf.Map `ebpf:"cgroups"`
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	Operations     *ebpf.Map `ebpf:"operations"`
 	Periods        *ebpf.Map `ebpf:"periods"`
 	Reported       *ebpf.Map `ebpf:"reported"`
-	Ring0          *ebpf.Map `ebpf:"ring0"`
-	Ring1          *ebpf.Map `ebpf:"ring1"`
-	Ring10         *ebpf.Map `ebpf:"ring10"`
-	Ring11         *ebpf.Map `ebpf:"ring11"`
-	Ring12         *ebpf.Map `ebpf:"ring12"`
-	Ring13         *ebpf.Map `ebpf:"ring13"`
-	Ring14         *ebpf.Map `ebpf:"ring14"`
-	Ring15         *ebpf.Map `ebpf:"ring15"`
-	Ring2          *ebpf.Map `ebpf:"ring2"`
-	Ring3          *ebpf.Map `ebpf:"ring3"`
-	Ring4          *ebpf.Map `ebpf:"ring4"`
-	Ring5          *ebpf.Map `ebpf:"ring5"`
-	Ring6          *ebpf.Map `ebpf:"ring6"`
-	Ring7          *ebpf.Map `ebpf:"ring7"`
-	Ring8          *ebpf.Map `ebpf:"ring8"`
-	Ring9          *ebpf.Map `ebpf:"ring9"`
 	Scratches      *ebpf.Map `ebpf:"scratches"`
 	Shared         *ebpf.Map `ebpf:"shared"`
+	SharedRing     *ebpf.Map `ebpf:"shared_ring"`
 	Stashes        *ebpf.Map `ebpf:"stashes"`
 	Tags           *ebpf.Map `ebpf:"tags"`
 	Tallies        *ebpf.Map `ebpf:"tallies"`
 	TargetRequests *ebpf.Map `ebpf:"target_requests"`
+	ThreadPlaces   *ebpf.Map `ebpf:"thread_places"`
 	Threads        *ebpf.Map `ebpf:"threads"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
+		m.Candidate,
+		m.Cgroups,
 		m.Cpus,
 		m.Operations,
 		m.Periods,
 		m.Reported,
-		m.Ring0,
-		m.Ring1,
-		m.Ring10,
-		m.Ring11,
-		m.Ring12,
-		m.Ring13,
-		m.Ring14,
-		m.Ring15,
-		m.Ring2,
-		m.Ring3,
-		m.Ring4,
-		m.Ring5,
-		m.Ring6,
-		m.Ring7,
-		m.Ring8,
-		m.Ring9,
 		m.Scratches,
 		m.Shared,
+		m.SharedRing,
 		m.Stashes,
 		m.Tags,
 		m.Tallies,
 		m.TargetRequests,
+		m.ThreadPlaces,
 		m.Threads,
 	)
 }
@@ -503,11 +539,17 @@ func (m *bpfMaps) Close() error {
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
 	Announcing       *ebpf.Variable `ebpf:"announcing"`
+	Arena            *ebpf.Variable `ebpf:"arena"`
+	ArenaLimit       *ebpf.Variable `ebpf:"arena_limit"`
+	BufferSize       *ebpf.Variable `ebpf:"buffer_size"`
+	ByCgroup         *ebpf.Variable `ebpf:"by_cgroup"`
 	ByUid            *ebpf.Variable `ebpf:"by_uid"`
-	CgroupCount      *ebpf.Variable `ebpf:"cgroup_count"`
-	CgroupIds        *ebpf.Variable `ebpf:"cgroup_ids"`
+	ClassicCalls     *ebpf.Variable `ebpf:"classic_calls"`
+	ClassicOthers    *ebpf.Variable `ebpf:"classic_others"`
+	ClassicRename    *ebpf.Variable `ebpf:"classic_rename"`
 	CompleteHasCqe   *ebpf.Variable `ebpf:"complete_has_cqe"`
 	CountingChildren *ebpf.Variable `ebpf:"counting_children"`
+	CpuRingSize      *ebpf.Variable `ebpf:"cpu_ring_size"`
 	Grouping         *ebpf.Variable `ebpf:"grouping"`
 	HasCast          *ebpf.Variable `ebpf:"has_cast"`
 	Holding          *ebpf.Variable `ebpf:"holding"`
@@ -524,16 +566,16 @@ type bpfVariables struct {
 	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
 	Plans            *ebpf.Variable `ebpf:"plans"`
 	RecordLimit      *ebpf.Variable `ebpf:"record_limit"`
-	RingMask         *ebpf.Variable `ebpf:"ring_mask"`
-	RingSize         *ebpf.Variable `ebpf:"ring_size"`
 	ScopeUid         *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped           *ebpf.Variable `ebpf:"scoped"`
 	ScratchWriters   *ebpf.Variable `ebpf:"scratch_writers"`
+	SharedRingSize   *ebpf.Variable `ebpf:"shared_ring_size"`
 	Snapshots        *ebpf.Variable `ebpf:"snapshots"`
 	StackBytes       *ebpf.Variable `ebpf:"stack_bytes"`
 	TallyBuckets     *ebpf.Variable `ebpf:"tally_buckets"`
 	TallyErrors      *ebpf.Variable `ebpf:"tally_errors"`
 	Tallying         *ebpf.Variable `ebpf:"tallying"`
+	ThreadMask       *ebpf.Variable `ebpf:"thread_mask"`
 	TraceCommand     *ebpf.Variable `ebpf:"trace_command"`
 	TracePipes       *ebpf.Variable `ebpf:"trace_pipes"`
 	UserFrames       *ebpf.Variable `ebpf:"user_frames"`

@@ -34,38 +34,31 @@ type probeSlot struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	probeMapCgroups        = "cgroups"
 	probeMapCpus           = "cpus"
 	probeMapFetches        = "fetches"
 	probeMapOpenCalls      = "open_calls"
-	probeMapRing0          = "ring0"
-	probeMapRing1          = "ring1"
-	probeMapRing10         = "ring10"
-	probeMapRing11         = "ring11"
-	probeMapRing12         = "ring12"
-	probeMapRing13         = "ring13"
-	probeMapRing14         = "ring14"
-	probeMapRing15         = "ring15"
-	probeMapRing2          = "ring2"
-	probeMapRing3          = "ring3"
-	probeMapRing4          = "ring4"
-	probeMapRing5          = "ring5"
-	probeMapRing6          = "ring6"
-	probeMapRing7          = "ring7"
-	probeMapRing8          = "ring8"
-	probeMapRing9          = "ring9"
 	probeMapScratches      = "scratches"
 	probeMapShared         = "shared"
+	probeMapSharedRing     = "shared_ring"
 	probeMapSites          = "sites"
 	probeMapSlots          = "slots"
 	probeMapTargetRequests = "target_requests"
+	probeMapThreadPlaces   = "thread_places"
 	probeMapThreads        = "threads"
 	probeProgAtKprobe      = "at_kprobe"
 	probeProgAtUprobe      = "at_uprobe"
 	probeVarAnnouncing     = "announcing"
+	probeVarArena          = "arena"
+	probeVarArenaLimit     = "arena_limit"
+	probeVarBufferSize     = "buffer_size"
+	probeVarByCgroup       = "by_cgroup"
 	probeVarByUid          = "by_uid"
-	probeVarCgroupCount    = "cgroup_count"
-	probeVarCgroupIds      = "cgroup_ids"
+	probeVarClassicCalls   = "classic_calls"
+	probeVarClassicOthers  = "classic_others"
+	probeVarClassicRename  = "classic_rename"
 	probeVarCopyLimit      = "copy_limit"
+	probeVarCpuRingSize    = "cpu_ring_size"
 	probeVarHasCast        = "has_cast"
 	probeVarIdleIsTarget   = "idle_is_target"
 	probeVarInherit        = "inherit"
@@ -76,13 +69,13 @@ const (
 	probeVarNameStart      = "name_start"
 	probeVarNameSteps      = "name_steps"
 	probeVarRecordLimit    = "record_limit"
-	probeVarRingMask       = "ring_mask"
-	probeVarRingSize       = "ring_size"
 	probeVarScopeUid       = "scope_uid"
 	probeVarScoped         = "scoped"
 	probeVarScratchWriters = "scratch_writers"
+	probeVarSharedRingSize = "shared_ring_size"
 	probeVarSlotCount      = "slot_count"
 	probeVarStackBytes     = "stack_bytes"
+	probeVarThreadMask     = "thread_mask"
 	probeVarTracePipes     = "trace_pipes"
 	probeVarUserFrames     = "user_frames"
 	probeVarWide           = "wide"
@@ -139,30 +132,17 @@ type probeProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeMapSpecs struct {
+	Cgroups        *ebpf.MapSpec `ebpf:"cgroups"`
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	Fetches        *ebpf.MapSpec `ebpf:"fetches"`
 	OpenCalls      *ebpf.MapSpec `ebpf:"open_calls"`
-	Ring0          *ebpf.MapSpec `ebpf:"ring0"`
-	Ring1          *ebpf.MapSpec `ebpf:"ring1"`
-	Ring10         *ebpf.MapSpec `ebpf:"ring10"`
-	Ring11         *ebpf.MapSpec `ebpf:"ring11"`
-	Ring12         *ebpf.MapSpec `ebpf:"ring12"`
-	Ring13         *ebpf.MapSpec `ebpf:"ring13"`
-	Ring14         *ebpf.MapSpec `ebpf:"ring14"`
-	Ring15         *ebpf.MapSpec `ebpf:"ring15"`
-	Ring2          *ebpf.MapSpec `ebpf:"ring2"`
-	Ring3          *ebpf.MapSpec `ebpf:"ring3"`
-	Ring4          *ebpf.MapSpec `ebpf:"ring4"`
-	Ring5          *ebpf.MapSpec `ebpf:"ring5"`
-	Ring6          *ebpf.MapSpec `ebpf:"ring6"`
-	Ring7          *ebpf.MapSpec `ebpf:"ring7"`
-	Ring8          *ebpf.MapSpec `ebpf:"ring8"`
-	Ring9          *ebpf.MapSpec `ebpf:"ring9"`
 	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
 	Shared         *ebpf.MapSpec `ebpf:"shared"`
+	SharedRing     *ebpf.MapSpec `ebpf:"shared_ring"`
 	Sites          *ebpf.MapSpec `ebpf:"sites"`
 	Slots          *ebpf.MapSpec `ebpf:"slots"`
 	TargetRequests *ebpf.MapSpec `ebpf:"target_requests"`
+	ThreadPlaces   *ebpf.MapSpec `ebpf:"thread_places"`
 	Threads        *ebpf.MapSpec `ebpf:"threads"`
 }
 
@@ -171,10 +151,16 @@ type probeMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type probeVariableSpecs struct {
 	Announcing     *ebpf.VariableSpec `ebpf:"announcing"`
+	Arena          *ebpf.VariableSpec `ebpf:"arena"`
+	ArenaLimit     *ebpf.VariableSpec `ebpf:"arena_limit"`
+	BufferSize     *ebpf.VariableSpec `ebpf:"buffer_size"`
+	ByCgroup       *ebpf.VariableSpec `ebpf:"by_cgroup"`
 	ByUid          *ebpf.VariableSpec `ebpf:"by_uid"`
-	CgroupCount    *ebpf.VariableSpec `ebpf:"cgroup_count"`
-	CgroupIds      *ebpf.VariableSpec `ebpf:"cgroup_ids"`
+	ClassicCalls   *ebpf.VariableSpec `ebpf:"classic_calls"`
+	ClassicOthers  *ebpf.VariableSpec `ebpf:"classic_others"`
+	ClassicRename  *ebpf.VariableSpec `ebpf:"classic_rename"`
 	CopyLimit      *ebpf.VariableSpec `ebpf:"copy_limit"`
+	CpuRingSize    *ebpf.VariableSpec `ebpf:"cpu_ring_size"`
 	HasCast        *ebpf.VariableSpec `ebpf:"has_cast"`
 	IdleIsTarget   *ebpf.VariableSpec `ebpf:"idle_is_target"`
 	Inherit        *ebpf.VariableSpec `ebpf:"inherit"`
@@ -185,13 +171,13 @@ type probeVariableSpecs struct {
 	NameStart      *ebpf.VariableSpec `ebpf:"name_start"`
 	NameSteps      *ebpf.VariableSpec `ebpf:"name_steps"`
 	RecordLimit    *ebpf.VariableSpec `ebpf:"record_limit"`
-	RingMask       *ebpf.VariableSpec `ebpf:"ring_mask"`
-	RingSize       *ebpf.VariableSpec `ebpf:"ring_size"`
 	ScopeUid       *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped         *ebpf.VariableSpec `ebpf:"scoped"`
 	ScratchWriters *ebpf.VariableSpec `ebpf:"scratch_writers"`
+	SharedRingSize *ebpf.VariableSpec `ebpf:"shared_ring_size"`
 	SlotCount      *ebpf.VariableSpec `ebpf:"slot_count"`
 	StackBytes     *ebpf.VariableSpec `ebpf:"stack_bytes"`
+	ThreadMask     *ebpf.VariableSpec `ebpf:"thread_mask"`
 	TracePipes     *ebpf.VariableSpec `ebpf:"trace_pipes"`
 	UserFrames     *ebpf.VariableSpec `ebpf:"user_frames"`
 	Wide           *ebpf.VariableSpec `ebpf:"wide"`
@@ -218,59 +204,33 @@ func (o *probeObjects) Close() error {
 //
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeMaps struct {
+	Cgroups        *ebpf.Map `ebpf:"cgroups"`
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	Fetches        *ebpf.Map `ebpf:"fetches"`
 	OpenCalls      *ebpf.Map `ebpf:"open_calls"`
-	Ring0          *ebpf.Map `ebpf:"ring0"`
-	Ring1          *ebpf.Map `ebpf:"ring1"`
-	Ring10         *ebpf.Map `ebpf:"ring10"`
-	Ring11         *ebpf.Map `ebpf:"ring11"`
-	Ring12         *ebpf.Map `ebpf:"ring12"`
-	Ring13         *ebpf.Map `ebpf:"ring13"`
-	Ring14         *ebpf.Map `ebpf:"ring14"`
-	Ring15         *ebpf.Map `ebpf:"ring15"`
-	Ring2          *ebpf.Map `ebpf:"ring2"`
-	Ring3          *ebpf.Map `ebpf:"ring3"`
-	Ring4          *ebpf.Map `ebpf:"ring4"`
-	Ring5          *ebpf.Map `ebpf:"ring5"`
-	Ring6          *ebpf.Map `ebpf:"ring6"`
-	Ring7          *ebpf.Map `ebpf:"ring7"`
-	Ring8          *ebpf.Map `ebpf:"ring8"`
-	Ring9          *ebpf.Map `ebpf:"ring9"`
 	Scratches      *ebpf.Map `ebpf:"scratches"`
 	Shared         *ebpf.Map `ebpf:"shared"`
+	SharedRing     *ebpf.Map `ebpf:"shared_ring"`
 	Sites          *ebpf.Map `ebpf:"sites"`
 	Slots          *ebpf.Map `ebpf:"slots"`
 	TargetRequests *ebpf.Map `ebpf:"target_requests"`
+	ThreadPlaces   *ebpf.Map `ebpf:"thread_places"`
 	Threads        *ebpf.Map `ebpf:"threads"`
 }
 
 func (m *probeMaps) Close() error {
 	return _ProbeClose(
+		m.Cgroups,
 		m.Cpus,
 		m.Fetches,
 		m.OpenCalls,
-		m.Ring0,
-		m.Ring1,
-		m.Ring10,
-		m.Ring11,
-		m.Ring12,
-		m.Ring13,
-		m.Ring14,
-		m.Ring15,
-		m.Ring2,
-		m.Ring3,
-		m.Ring4,
-		m.Ring5,
-		m.Ring6,
-		m.Ring7,
-		m.Ring8,
-		m.Ring9,
 		m.Scratches,
 		m.Shared,
+		m.SharedRing,
 		m.Sites,
 		m.Slots,
 		m.TargetRequests,
+		m.ThreadPlaces,
 		m.Threads,
 	)
 }
@@ -280,10 +240,16 @@ func (m *probeMaps) Close() error {
 // It can be passed to loadProbeObjects or ebpf.CollectionSpec.LoadAndAssign.
 type probeVariables struct {
 	Announcing     *ebpf.Variable `ebpf:"announcing"`
+	Arena          *ebpf.Variable `ebpf:"arena"`
+	ArenaLimit     *ebpf.Variable `ebpf:"arena_limit"`
+	BufferSize     *ebpf.Variable `ebpf:"buffer_size"`
+	ByCgroup       *ebpf.Variable `ebpf:"by_cgroup"`
 	ByUid          *ebpf.Variable `ebpf:"by_uid"`
-	CgroupCount    *ebpf.Variable `ebpf:"cgroup_count"`
-	CgroupIds      *ebpf.Variable `ebpf:"cgroup_ids"`
+	ClassicCalls   *ebpf.Variable `ebpf:"classic_calls"`
+	ClassicOthers  *ebpf.Variable `ebpf:"classic_others"`
+	ClassicRename  *ebpf.Variable `ebpf:"classic_rename"`
 	CopyLimit      *ebpf.Variable `ebpf:"copy_limit"`
+	CpuRingSize    *ebpf.Variable `ebpf:"cpu_ring_size"`
 	HasCast        *ebpf.Variable `ebpf:"has_cast"`
 	IdleIsTarget   *ebpf.Variable `ebpf:"idle_is_target"`
 	Inherit        *ebpf.Variable `ebpf:"inherit"`
@@ -294,13 +260,13 @@ type probeVariables struct {
 	NameStart      *ebpf.Variable `ebpf:"name_start"`
 	NameSteps      *ebpf.Variable `ebpf:"name_steps"`
 	RecordLimit    *ebpf.Variable `ebpf:"record_limit"`
-	RingMask       *ebpf.Variable `ebpf:"ring_mask"`
-	RingSize       *ebpf.Variable `ebpf:"ring_size"`
 	ScopeUid       *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped         *ebpf.Variable `ebpf:"scoped"`
 	ScratchWriters *ebpf.Variable `ebpf:"scratch_writers"`
+	SharedRingSize *ebpf.Variable `ebpf:"shared_ring_size"`
 	SlotCount      *ebpf.Variable `ebpf:"slot_count"`
 	StackBytes     *ebpf.Variable `ebpf:"stack_bytes"`
+	ThreadMask     *ebpf.Variable `ebpf:"thread_mask"`
 	TracePipes     *ebpf.Variable `ebpf:"trace_pipes"`
 	UserFrames     *ebpf.Variable `ebpf:"user_frames"`
 	Wide           *ebpf.Variable `ebpf:"wide"`

@@ -2,7 +2,7 @@
 // rings into a stream of records.
 package capture
 
-//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type request_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type thread -type request_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpfprobe -no-global-types -type site -type slot probe bpf/probe.c -- -mcpu=v3 -Wall -Werror
 
 import (
@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/abi"
@@ -25,20 +24,28 @@ import (
 type Session struct {
 	// Header describes the stream.
 	Header event.Header
+	// Hooks says how the programs are attached.
+	Hooks Hooks
 
-	opts     Options
-	maps     map[string]*ebpf.Map
-	programs map[string]*ebpf.Program
-	hooks    map[string]link.Link
-	mappings [][]byte
+	opts      Options
+	layout    layout
+	maps      map[string]*ebpf.Map
+	programs  map[string]*ebpf.Program
+	links     map[string]io.Closer
+	detaching sync.WaitGroup
+	mappings  [][]byte
 
-	rings  []*ring
-	cpus   []bpfCpuState
-	shared *bpfSharedState
-	waker  *waker
-	prober *prober // or nil
+	rings   []*ring
+	cpus    []bpfCpuState
+	threads []bpfThreadSlot
+	shared  *bpfSharedState
+	waker   *waker
+	prober  *prober // or nil
 
 	started atomic.Bool // the targets are known
+
+	scopeMu sync.Mutex
+	cgroups map[bpfCgroupKey]bool // the keys in that map
 
 	mu       sync.Mutex
 	notes    []string
@@ -83,12 +90,7 @@ func (s *Session) Stream(w io.Writer, gone func()) error {
 // command waited for. ReachedCommand still needs its own.
 func (s *Session) unhook() {
 	s.prober.detach()
-	for name, l := range s.hooks {
-		if name != bpfProgOnKill {
-			_ = l.Close()
-			delete(s.hooks, name)
-		}
-	}
+	s.detachHooks(bpfProgOnKill)
 }
 
 // Note puts a remark into the stream.
@@ -103,9 +105,12 @@ func (s *Session) Note(text string) {
 func (s *Session) Add(o Other) error {
 	// A tracepoint calls its users in the order in which they came. The hook that
 	// sees the last target go must follow o's, or Stop could overtake a sample.
-	_ = s.hooks[bpfProgOnGone].Close()
-	if err := s.attachHook(bpfProgOnGone); err != nil {
-		return err
+	// A classic hook always runs before the perf events, so the drainer's delay must do.
+	if !s.Hooks.classic(bpfProgOnGone) {
+		_ = s.links[bpfProgOnGone].Close()
+		if err := s.attachHook(bpfProgOnGone); err != nil {
+			return err
+		}
 	}
 	s.mu.Lock()
 	s.others = append(s.others, o)
@@ -132,10 +137,9 @@ func (s *Session) Stop() {
 
 // Close detaches and frees everything. Stream must have returned.
 func (s *Session) Close() {
+	s.detachHooks("")
 	s.prober.close()
-	for _, l := range s.hooks {
-		_ = l.Close()
-	}
+	s.detaching.Wait()
 	for _, p := range s.programs {
 		_ = p.Close()
 	}

@@ -3,6 +3,7 @@ package capture
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"unsafe"
 
@@ -15,7 +16,8 @@ const constantsMap = ".rodata"
 
 // constants turns the options into those of the programs, by name. The verifier
 // removes the code that those rule out, so an option that is off costs nothing.
-func constants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel, l layout) (map[string]any, error) {
+func (s *Session) constants(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kernel) (map[string]any, error) {
+	o, l := &s.opts, &s.layout
 	dev, inode, err := pidNamespace()
 	if err != nil {
 		return nil, err
@@ -29,8 +31,6 @@ func constants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel
 		success, failure := plans.Exits(c)
 		calls = append(calls, bpfPlan{Entry: c.Entry, OnSuccess: success, OnError: failure, Args: c.Args, Flags: uint8(c.Flags)})
 	}
-	var cgroups [MaxCgroups]uint64
-	copy(cgroups[:], o.Cgroups)
 	var pipes [8]uint64
 	copy(pipes[:], o.Pipes)
 	names, summary := cmp.Or(o.Names, &Names{}), cmp.Or(o.Summary, &Summary{})
@@ -38,12 +38,19 @@ func constants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel
 	return map[string]any{
 		bpfVarOps:            bytesOf(ops),
 		bpfVarPlans:          bytesOf(calls),
-		bpfVarRingMask:       uint32(l.rings - 1),
-		bpfVarRingSize:       l.ringSize,
+		bpfVarSharedRingSize: l.sharedRing,
+		bpfVarCpuRingSize:    uint32(l.cpuRing),
+		bpfVarArenaLimit:     l.arenaLimit(),
+		bpfVarBufferSize:     l.bufferSize(),
+		bpfVarThreadMask:     l.threads - 1,
 		bpfVarRecordLimit:    l.recordLimit,
 		bpfVarScratchWriters: l.scratchWriters,
 		bpfVarHasCast:        k.Cast,
 		bpfVarCompleteHasCqe: k.completeHasCQE,
+
+		bpfVarClassicCalls:  s.Hooks.SafeCalls,
+		bpfVarClassicOthers: s.Hooks.SafeOthers,
+		bpfVarClassicRename: s.Hooks.classic(bpfProgOnRename),
 
 		bpfVarPidnsDev:         dev,
 		bpfVarPidnsInode:       inode,
@@ -56,16 +63,15 @@ func constants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel
 		// A machine's idle threads are noise, and one that sleeps is on no CPU.
 		bpfVarSnapshots: (o.Named() || o.Selective()) && !o.holds() && len(o.CPUs) == 0 && o.Delay == 0,
 
-		bpfVarScoped:      o.Selective() || len(o.Excluded)+len(o.Pipes) > 0,
-		bpfVarTracePipes:  bytesOf(pipes[:]),
-		bpfVarByUid:       o.UID != nil,
-		bpfVarScopeUid:    *cmp.Or(o.UID, new(uint32)),
-		bpfVarCgroupCount: uint32(len(o.Cgroups)),
-		bpfVarCgroupIds:   bytesOf(cgroups[:]),
-		bpfVarNameStart:   names.start,
-		bpfVarNameStars:   names.stars,
-		bpfVarNameAccept:  names.accept,
-		bpfVarNameSteps:   bytesOf(names.steps[:]),
+		bpfVarScoped:     o.Selective() || len(o.Excluded)+len(o.Pipes) > 0,
+		bpfVarTracePipes: bytesOf(pipes[:]),
+		bpfVarByUid:      o.UID != nil,
+		bpfVarScopeUid:   *cmp.Or(o.UID, new(uint32)),
+		bpfVarByCgroup:   o.byCgroup(),
+		bpfVarNameStart:  names.start,
+		bpfVarNameStars:  names.stars,
+		bpfVarNameAccept: names.accept,
+		bpfVarNameSteps:  bytesOf(names.steps[:]),
 
 		bpfVarHolding:      o.holds(),
 		bpfVarWantSuccess:  !o.Filter.Failure && len(o.Filter.Errnos) == 0,
@@ -84,6 +90,7 @@ func constants(spec *ebpf.CollectionSpec, o *Options, plans *plan.Set, k *Kernel
 }
 
 func createConstants(spec *ebpf.CollectionSpec, values map[string]any) (*ebpf.Map, error) {
+	maps.DeleteFunc(spec.Variables, func(_ string, v *ebpf.VariableSpec) bool { return v.SectionName != constantsMap })
 	for name, variable := range spec.Variables {
 		if err := variable.Set(values[name]); err != nil {
 			return nil, fmt.Errorf("set %s: %w", name, err)

@@ -5,11 +5,12 @@ import (
 	"io"
 	"math"
 	"runtime"
+	"slices"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"sysreel/internal/host/monotonic"
+	"sysreel/internal/host/priority"
 	"sysreel/internal/source/wire"
 )
 
@@ -21,8 +22,9 @@ const (
 	// othersDelay is the same for the records of other sources, whose writers
 	// announce nothing.
 	othersDelay = 10_000_000
-	// drainerNice keeps the drainer ahead of targets that fill every CPU.
-	drainerNice = -10
+	// crowd is how many threads can be followed before the drainer takes real-time
+	// priority. The highest ordinary one weighs as much as 87 ordinary threads.
+	crowd = 64
 )
 
 // drainer moves records from the rings to the stream, and adds its own.
@@ -32,17 +34,15 @@ type drainer struct {
 	own []byte // records of its own, not yet written
 
 	// horizon is a time before which every record is in the stream.
-	horizon                uint64
-	reported               []uint64 // for each CPU, the sum of its loss counters
-	misses                 map[string]uint64
-	untracked, unannounced uint64
+	horizon  uint64
+	realtime bool
+	gaps
 }
 
 func (d *drainer) run(gone func()) error {
 	// The thread ends with the goroutine, and its priority with it.
 	runtime.LockOSThread()
-	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), drainerNice) // needs CAP_SYS_NICE
-	d.reported, d.misses = make([]uint64, len(d.cpus)), map[string]uint64{}
+	d.gaps = newGaps(len(d.cpus))
 
 	for {
 		d.mu.Lock()
@@ -51,6 +51,7 @@ func (d *drainer) run(gone func()) error {
 		if stopping {
 			return d.finish()
 		}
+		d.keepAhead()
 		if err := d.pass(); err != nil {
 			return err
 		}
@@ -64,6 +65,18 @@ func (d *drainer) run(gone func()) error {
 		if err := d.waker.wait(pollEvery); err != nil {
 			return err
 		}
+	}
+}
+
+// keepAhead takes real-time priority once the targets could starve the drainer. It
+// does not before, since such a thread preempts a target even while a CPU is idle.
+func (d *drainer) keepAhead() {
+	if d.realtime || !priority.Raised() {
+		return
+	}
+	if atomic.LoadInt64(&d.shared.Live) > crowd || slices.ContainsFunc(d.rings, (*ring).halfFull) {
+		priority.Realtime()
+		d.realtime = true
 	}
 }
 
@@ -93,7 +106,7 @@ func writingSince(announcement *uint64) uint64 {
 	return since
 }
 
-// pass writes all that the rings hold, oldest first, with marks in between.
+// pass writes all that the rings hold, oldest first, with watermarks in between.
 func (d *drainer) pass() error {
 	settled := d.settled()
 	d.addNotes()
@@ -162,63 +175,6 @@ func (d *drainer) addNote(text string) {
 	d.own = wire.Append(d.own, wire.Header{Type: wire.Note, Time: monotonic.Now()}, []byte(text))
 }
 
-func (d *drainer) addLosses() {
-	for i := range d.cpus {
-		c := &d.cpus[i]
-		events, notices := load(&c.Lost), load(&c.LostNotices)
-		if events+notices != d.reported[i] {
-			d.reported[i] = events + notices
-			d.add(wire.Header{Type: wire.Lost, Time: load(&c.LostAt), CPU: uint16(i)}, events, notices)
-		}
-	}
-}
-
-// addMisses tells of what was neither captured nor counted. From Linux 7.2 a
-// program is skipped while another task is preempted inside it on that CPU,
-// and only its statistics show that.
-func (d *drainer) addMisses() error {
-	var missed bool
-	var flags uint8
-	for name, program := range d.programs {
-		stats, err := program.Stats()
-		if err != nil {
-			return fmt.Errorf("read statistics of %s: %w", name, err)
-		}
-		if stats.RecursionMisses == d.misses[name] || name == bpfProgOnKill || name == bpfProgOnRuntime {
-			continue
-		}
-		if len(d.misses) == 0 {
-			d.addNote("the kernel skipped one of our programs, while another task was preempted inside it")
-		}
-		d.misses[name], missed = stats.RecursionMisses, true
-		switch name {
-		case bpfProgOnEnter:
-			flags |= wire.MissedEntries
-		case bpfProgOnExit:
-			flags |= wire.MissedExits
-		}
-	}
-	if n := load(&d.shared.Untracked); n != d.untracked {
-		if d.untracked == 0 {
-			d.addNote(fmt.Sprintf("more than %d threads at once: the rest are not traced", d.maps[bpfMapThreads].MaxEntries()))
-		}
-		d.untracked, missed = n, true
-	}
-	if n := load(&d.shared.Unannounced); n != d.unannounced {
-		if d.unannounced == 0 {
-			d.addNote("a full ring dropped the news of a thread, so its samples may be missing: raise -m")
-		}
-		d.unannounced, missed = n, true
-	}
-	if d.prober.review(d.addNote) {
-		missed = true
-	}
-	if missed {
-		d.add(wire.Header{Type: wire.Missed, Time: d.horizon, Flags: flags}, monotonic.Now())
-	}
-	return nil
-}
-
 // finish waits for the writers that were at work at Stop, drains the rings, and
 // ends the calls that are still pending.
 func (d *drainer) finish() error {
@@ -233,7 +189,7 @@ func (d *drainer) finish() error {
 	}
 
 	end := monotonic.Now()
-	err := d.eachThread(func(t *bpfThread) {
+	d.eachThread(func(t *bpfThread) {
 		h := wire.Header{Type: wire.Exit, Flags: wire.Detached, Time: end, TID: t.Call.Tid, Seq: t.Call.Seq}
 		switch t.Phase {
 		case bpfPhasePHASE_SNAPSHOT:
@@ -244,9 +200,14 @@ func (d *drainer) finish() error {
 		default:
 		}
 	})
-	if err != nil {
+	if err := d.useMaps(func() error { return d.endOperations(end) }); err != nil {
 		return err
 	}
+	return d.flush()
+}
+
+// endOperations ends the io_uring operations that are still in flight.
+func (d *drainer) endOperations(end uint64) error {
 	var id uint64
 	var op bpfOperation
 	operations := d.maps[bpfMapOperations].Iterate()
@@ -263,7 +224,7 @@ func (d *drainer) finish() error {
 	if err := operations.Err(); err != nil {
 		return fmt.Errorf("list io_uring operations: %w", err)
 	}
-	return d.flush()
+	return nil
 }
 
 // placed makes h look like a record of CPU 0, which has that CPU's loss count.

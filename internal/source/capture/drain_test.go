@@ -11,10 +11,9 @@ import (
 	"sysreel/internal/source/wire"
 )
 
-// fakeRing is a ring in ordinary memory, whose first record wraps around.
-func fakeRing(size int) *ring {
-	consumer, producer := uint64(size-8), uint64(size-8)
-	return &ring{consumer: &consumer, producer: &producer, data: make([]byte, size)}
+// fakeRing is a CPU's ring in ordinary memory, whose first record runs over its end.
+func fakeRing(size uint64) *ring {
+	return &ring{consumer: new(uint64), producer: new(uint64), data: make([]byte, size+64), size: size, offset: size - 8}
 }
 
 func (r *ring) produce(time uint64, busy bool) {
@@ -22,10 +21,11 @@ func (r *ring) produce(time uint64, busy bool) {
 	if busy {
 		frame[3] |= unix.BPF_RINGBUF_BUSY_BIT >> 24
 	}
-	for _, b := range frame {
-		*(*byte)(r.at(*r.producer)) = b
-		*r.producer++
+	at := r.offset
+	if written := *r.producer; written > 0 {
+		at = written - uint64(len(frame))
 	}
+	*r.producer += uint64(copy(r.data[at:], frame))
 }
 
 // drainOnce checks that no record follows a mark that is newer.
@@ -33,7 +33,7 @@ func drainOnce(t *testing.T, s *Session) (records int, lastMark uint64) {
 	t.Helper()
 	var stream bytes.Buffer
 	s.shared = &bpfSharedState{}
-	d := drainer{Session: s, w: &stream, reported: make([]uint64, len(s.cpus))}
+	d := drainer{Session: s, w: &stream, gaps: newGaps(len(s.cpus))}
 	if err := d.pass(); err != nil {
 		t.Fatal(err)
 	}

@@ -60,6 +60,20 @@ func (k *Kernel) hasFunction(name string) bool {
 	return !errors.Is(k.Types.TypeByName(name, &fn), btf.ErrNotFound)
 }
 
+// member returns the type of a struct's member, or nil if there is none.
+func (k *Kernel) member(structure, name string) btf.Type {
+	var s *btf.Struct
+	if k.Types.TypeByName(structure, &s) != nil {
+		return nil
+	}
+	for _, m := range s.Members {
+		if m.Name == name {
+			return m.Type
+		}
+	}
+	return nil
+}
+
 // HasTracepoint reports whether a program can attach to that tracepoint.
 func (k *Kernel) HasTracepoint(name string) bool { return len(k.tracepointArgs(name)) > 0 }
 
@@ -100,6 +114,9 @@ func (e *RefusedError) Error() string {
 func explain(err error) error {
 	if !Privileged() {
 		return ErrPrivilege
+	}
+	if errors.Is(err, ErrNoSafeHooks) {
+		return err
 	}
 	k, inspectErr := Inspect()
 	if inspectErr != nil {

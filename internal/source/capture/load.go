@@ -4,83 +4,25 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/bits"
-	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/link"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/decode/plan"
 )
 
-const (
-	maxRings = 16
-	// MaxRingBytes is the most that RingBytes can be.
-	MaxRingBytes = 2 << 30
-	// By default a ring takes a CPU's calls at their fastest for some tens of
-	// milliseconds, which is how long the drainer can be kept waiting.
-	defaultRingBytes = 4 << 20
-	defaultTotal     = 32 << 20
-
-	minThreads = 32768
-
-	recordSlack      = 8<<10 + 512 // beside the large copies: two paths, and headers
-	writersOfEntries = 4           // of enum writer, those before WRITER_COMPLETE
-	writersOfCalls   = 6           // those before WRITER_ATTACH
-	scratchHeader    = 4096        // at least the size of struct scratch
-	itemSlack        = 64          // an item's header, a count and a NUL
-)
-
-// layout is how the programs' memory is sized.
-type layout struct {
-	cpus, rings int
-	ringSize    uint64
-	recordLimit uint32
-	// scratchWriters is how many programs put records together on each CPU.
-	scratchWriters uint32
-}
-
-func newLayout(o *Options) (layout, error) {
-	cpus, err := ebpf.PossibleCPU()
-	if err != nil {
-		return layout{}, fmt.Errorf("count CPUs: %w", err)
-	}
-	l := layout{cpus: cpus, rings: min(int(ceilPowerOfTwo(uint64(cpus))), maxRings)}
-	if o.glance { // whose one writer should have all the room
-		l.rings = 1
-	}
-
-	page := uint64(os.Getpagesize())
-	total := max(ceilPowerOfTwo(o.RingBytes), page)
-	if o.RingBytes == 0 {
-		total = max(defaultTotal, defaultRingBytes*uint64(l.rings))
-	}
-	l.rings = int(min(uint64(l.rings), total/page))
-	l.ringSize = total / uint64(l.rings)
-	l.recordLimit = plan.MaxCopy + recordSlack + uint32(o.Stacks.UserBytes+8*(o.Stacks.UserFrames+o.Stacks.KernelFrames))
-	if o.LargeRecords {
-		l.recordLimit += plan.MaxCopy
-	}
-	// Those that complete io_uring operations do so only to send a held submission.
-	if l.scratchWriters = writersOfEntries; o.holds() {
-		l.scratchWriters = writersOfCalls
-	}
-	return l, nil
-}
-
-func ceilPowerOfTwo(n uint64) uint64 { return 1 << bits.Len64(max(n, 1)-1) }
+// arenaMap is the section of the arena, which is the only variable that is not constant.
+const arenaMap = ".bss"
 
 // load keeps two CPUs busy, since start-up time is mostly spent here: the maps
 // are made while the kernel's BTF is read, and programs are verified side by side.
 func (s *Session) load() error {
 	go func() { _, _ = Inspect() }()
-	l, err := newLayout(&s.opts)
+	l, err := layoutHere(&s.opts)
 	if err != nil {
 		return err
 	}
@@ -88,6 +30,7 @@ func (s *Session) load() error {
 	if err != nil {
 		return err
 	}
+	s.layout = l
 	s.sizeMaps(spec, l)
 	if err := s.createMaps(spec); err != nil {
 		return err
@@ -103,11 +46,26 @@ func (s *Session) load() error {
 	if !k.HasTracepoint("sys_enter") {
 		return errors.New("this kernel has no syscall tracepoints: use one built with CONFIG_FTRACE_SYSCALLS and CONFIG_BPF_EVENTS")
 	}
+	if !s.opts.glance {
+		if s.Hooks, err = k.ChooseHooks(s.opts.Hooks); err != nil {
+			return err
+		}
+	}
+	for i := range s.cpus {
+		if s.Hooks.Risk.Calls && !s.Hooks.SafeCalls {
+			s.cpus[i].Skippable = 1
+		}
+	}
+	if s.opts.byCgroup() {
+		if err := s.SetCgroups(s.opts.Cgroups, s.opts.NamedCgroups); err != nil {
+			return err
+		}
+	}
 	plans, err := s.opts.Plans(k.Types)
 	if err != nil {
 		return err
 	}
-	values, err := constants(spec, &s.opts, plans, k, l)
+	values, err := s.constants(spec, plans, k)
 	if err != nil {
 		return err
 	}
@@ -151,7 +109,7 @@ func (s *Session) loadPrograms(spec *ebpf.CollectionSpec, k *Kernel) error {
 	})
 	loaded := make([]*ebpf.Program, len(names))
 	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group.SetLimit(runtime.NumCPU())
 	for i, name := range names {
 		group.Go(func() (err error) {
 			loaded[i], err = s.loadProgram(spec.Programs[name], k)
@@ -209,22 +167,31 @@ func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, plans *plan.Set, k *
 			delete(spec.Programs, name)
 		}
 	}
+	for name, p := range spec.Programs {
+		if s.Hooks.classic(name) {
+			p.Type, p.AttachType, p.AttachTo = ebpf.TracePoint, ebpf.AttachNone, ""
+		}
+	}
 }
 
-func ringName(i int) string { return fmt.Sprint("ring", i) }
+// sizeArena makes room for all that the verifier thinks can be written past the limit.
+func sizeArena(m *ebpf.MapSpec, limit, largestCopy, bufferSize uint32) {
+	m.ValueSize, m.Contents = limit+max(largestCopy+overrun, bufferSize), nil
+	m.Flags |= unix.BPF_F_MMAPABLE
+}
 
 func (s *Session) sizeMaps(spec *ebpf.CollectionSpec, l layout) {
-	for i := range maxRings {
-		size := uint32(os.Getpagesize())
-		if i < l.rings {
-			size = uint32(l.ringSize)
-		}
-		spec.Maps[ringName(i)].MaxEntries = size
-	}
+	sizeArena(spec.Maps[arenaMap], l.arenaLimit(), plan.MaxCopy, l.bufferSize())
+	spec.Maps[bpfMapSharedRing].MaxEntries = uint32(l.sharedRing)
 	spec.Maps[bpfMapCpus].MaxEntries = uint32(l.cpus)
-	spec.Maps[bpfMapScratches].MaxEntries = 1 + uint32(l.cpus)*l.scratchWriters
-	spec.Maps[bpfMapScratches].ValueSize = scratchHeader + l.recordLimit + plan.MaxCopy + itemSlack
-	spec.Maps[bpfMapThreads].MaxEntries = uint32(max(minThreads, 2*threadsOnMachine()))
+	spec.Maps[bpfMapScratches].MaxEntries = l.scratches()
+	spec.Maps[bpfMapThreads].MaxEntries = l.threads
+	spec.Maps[bpfMapThreadPlaces].MaxEntries = l.threads
+	spec.Maps[bpfMapCgroups].MaxEntries = 1
+	if s.opts.byCgroup() {
+		// Each can take two keys, and the old ones stay until the new are in.
+		spec.Maps[bpfMapCgroups].MaxEntries = 4 * MaxCgroups
+	}
 	spec.Maps[bpfMapTargetRequests].MaxEntries = uint32(1 + len(s.requests()))
 	spec.Maps[bpfMapTallies].MaxEntries = 1
 	if s.opts.Summary != nil {
@@ -264,39 +231,14 @@ func (s *Session) mapMemory(l layout) (err error) {
 	}
 	s.shared = &shared[0]
 
-	var fds []int
-	for i := range l.rings {
-		r, err := s.mapRing(ringName(i), int(l.ringSize))
-		if err != nil {
-			return err
-		}
-		s.rings = append(s.rings, r)
-		fds = append(fds, s.maps[ringName(i)].FD())
+	if s.threads, err = mmapArray[bpfThreadSlot](s, bpfMapThreads, int(l.threads)); err != nil {
+		return err
+	}
+	if err := s.mapRings(l); err != nil {
+		return err
 	}
 	if s.waker, err = newWaker(); err != nil {
 		return err
 	}
-	return s.waker.watch(fds)
-}
-
-func (s *Session) attachHooks() error {
-	s.hooks = map[string]link.Link{}
-	for name := range s.programs {
-		if !strings.HasPrefix(name, "on_") {
-			continue
-		}
-		if err := s.attachHook(name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Session) attachHook(name string) error {
-	l, err := link.AttachTracing(link.TracingOptions{Program: s.programs[name], AttachType: ebpf.AttachTraceRawTp})
-	if err != nil {
-		return fmt.Errorf("attach %s: %w", name, err)
-	}
-	s.hooks[name] = l
-	return nil
+	return s.waker.watch([]int{s.maps[bpfMapSharedRing].FD()})
 }

@@ -16,6 +16,10 @@ type Options struct {
 	Plans func(*btf.Spec) (*plan.Set, error)
 	// RingBytes is the size of all rings together; 0 is the default.
 	RingBytes uint64
+	// CopyBytes is how much of a buffer a call copies at most. The default rings grow with it.
+	CopyBytes int
+	// Hooks says how to attach.
+	Hooks HookChoice
 	// LargeRecords gives a record room for two copies of the greatest size, not one.
 	LargeRecords bool
 
@@ -54,9 +58,10 @@ type Targets struct {
 type Scope struct {
 	CPUs []int
 	UID  *uint32
-	// Cgroups holds up to MaxCgroups ids, one of which is a target's own or an ancestor's.
-	Cgroups []uint64
-	Names   *Names
+	// Cgroups and NamedCgroups hold up to MaxCgroups, one of which is a target's own or an ancestor's.
+	Cgroups      []uint64
+	NamedCgroups []NamedCgroup
+	Names        *Names
 	// Excluded holds ids of processes and threads. Their children are not excluded.
 	Excluded []int
 	// Pipes holds the inodes of those that carry the trace. A process whose stdin
@@ -66,9 +71,6 @@ type Scope struct {
 	Delay time.Duration
 }
 
-// MaxCgroups is how many cgroups a scope can have.
-const MaxCgroups = 16
-
 // Named reports whether there are targets by id.
 func (t *Targets) Named() bool { return len(t.Processes)+len(t.Threads) > 0 }
 
@@ -76,7 +78,9 @@ func (t *Targets) Named() bool { return len(t.Processes)+len(t.Threads) > 0 }
 func (t *Targets) Attaches() bool { return t.Wide || t.Named() }
 
 // Selective reports whether the scope asks anything of a thread itself.
-func (s *Scope) Selective() bool { return s.UID != nil || len(s.Cgroups) > 0 || s.Names != nil }
+func (s *Scope) Selective() bool { return s.UID != nil || s.byCgroup() || s.Names != nil }
+
+func (s *Scope) byCgroup() bool { return len(s.Cgroups)+len(s.NamedCgroups) > 0 }
 
 // Filter selects calls by how they end. The zero value selects all.
 type Filter struct {

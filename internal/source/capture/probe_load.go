@@ -48,12 +48,16 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 	}
 	stacks := o.Stacks.UserBytes + 8*(o.Stacks.UserFrames+o.Stacks.KernelFrames) + 2*itemSlack
 	recordLimit := wire.HitSize + min(valueBytes, maxHitValues) + stacks
-	scratchSize := scratchHeader + recordLimit + copyLimit + itemSlack
+	buffer := int(bufferSize(uint32(recordLimit)))
+	scratchSize := buffer + int(spec.Maps[probeMapScratches].ValueSize)
 	slots := l.cpus + min(max(spareSlotBytes/scratchSize, minSpare), maxSpare)
 
 	values = maps.Clone(values)
 	maps.Copy(values, map[string]any{
 		probeVarRecordLimit:  uint32(recordLimit),
+		probeVarBufferSize:   uint32(buffer),
+		probeVarArenaLimit:   uint32(slots * buffer),
+		probeVarCpuRingSize:  uint32(0),
 		probeVarCopyLimit:    uint32(copyLimit),
 		probeVarSlotCount:    uint32(slots),
 		probeVarIdleIsTarget: o.Wide && !o.Selective(),
@@ -63,13 +67,13 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 		return err
 	}
 
-	spec.Maps[probeMapScratches].ValueSize = uint32(scratchSize)
+	sizeArena(spec.Maps[arenaMap], uint32(slots*buffer), uint32(copyLimit), uint32(buffer))
 	calls := 1
 	if slices.ContainsFunc(traps, func(t *trap) bool { return t.Return }) {
 		calls = maxCalls
 	}
 	for name, entries := range map[string]int{
-		probeMapScratches: slots, probeMapSlots: slots, probeMapOpenCalls: calls,
+		arenaMap: 1, probeMapScratches: slots, probeMapSlots: slots, probeMapOpenCalls: calls,
 		probeMapSites: len(traps), probeMapFetches: len(steps) + 1,
 	} {
 		m := spec.Maps[name]

@@ -22,7 +22,7 @@ func (s *Session) startPeriods() error {
 		return nil
 	}
 	periods := bpfPeriods{Start: s.Header.Start, Length: uint64(s.opts.Summary.Interval)}
-	if err := s.maps[bpfMapPeriods].Put(uint32(0), &periods); err != nil {
+	if err := s.useMaps(func() error { return s.maps[bpfMapPeriods].Put(uint32(0), &periods) }); err != nil {
 		return fmt.Errorf("set the length of the periods: %w", err)
 	}
 	return nil
@@ -61,6 +61,7 @@ func (r tallyReader) passOn(k *bpfTallyKey, v *bpfTally, add func(*event.Tally))
 
 // tallyReader reads the map in batches.
 type tallyReader struct {
+	useMaps  func(func() error) error
 	tallies  *ebpf.Map
 	keys     []bpfTallyKey
 	values   []bpfTally
@@ -69,7 +70,7 @@ type tallyReader struct {
 
 func (s *Session) tallyReader() tallyReader {
 	return tallyReader{
-		tallies: s.maps[bpfMapTallies], keys: make([]bpfTallyKey, tallyBatch), values: make([]bpfTally, tallyBatch),
+		useMaps: s.useMaps, tallies: s.maps[bpfMapTallies], keys: make([]bpfTallyKey, tallyBatch), values: make([]bpfTally, tallyBatch),
 		byCgroup: s.opts.Summary != nil && s.opts.Summary.By == event.ByCgroup,
 	}
 }
@@ -77,7 +78,11 @@ func (s *Session) tallyReader() tallyReader {
 func (r tallyReader) each(visit func(*bpfTallyKey, *bpfTally)) error {
 	var cursor ebpf.MapBatchCursor
 	for {
-		n, err := r.tallies.BatchLookup(&cursor, r.keys, r.values, nil)
+		var n int
+		err := r.useMaps(func() (err error) {
+			n, err = r.tallies.BatchLookup(&cursor, r.keys, r.values, nil)
+			return err
+		})
 		for i := range n {
 			visit(&r.keys[i], &r.values[i])
 		}
@@ -93,7 +98,11 @@ func (r tallyReader) free(keys []bpfTallyKey) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	if _, err := r.tallies.BatchDelete(keys, nil); err != nil {
+	err := r.useMaps(func() error {
+		_, err := r.tallies.BatchDelete(keys, nil)
+		return err
+	})
+	if err != nil {
 		return fmt.Errorf("free part of the summary: %w", err)
 	}
 	return nil

@@ -53,29 +53,43 @@ func (s *Session) Attach() (threads int, err error) {
 		return 0, nil
 	}
 	defer s.Poll()
-	requests := s.maps[bpfMapTargetRequests]
-	for _, w := range s.requests() {
-		if err := requests.Put(&w, uint32(0)); err != nil {
-			return 0, fmt.Errorf("add id %d: %w", w.Id, err)
-		}
+	if err := s.useMaps(s.putRequests); err != nil {
+		return 0, err
 	}
 	if err := s.adopt(); err != nil {
 		return 0, fmt.Errorf("list tasks: %w", err)
 	}
-	for _, w := range s.requests() {
-		var found uint32
-		if err := requests.Lookup(&w, &found); err != nil {
-			return 0, fmt.Errorf("look up id %d: %w", w.Id, err)
-		}
-		if found == 0 && w.Kind != bpfRequestKindREQUEST_EXCLUDED {
-			return 0, &NotFoundError{ID: int(w.Id), Thread: w.Kind == bpfRequestKindREQUEST_THREAD}
-		}
+	if err := s.useMaps(s.checkRequests); err != nil {
+		return 0, err
 	}
 	if err := s.prober.attachToTargets(); err != nil {
 		return 0, err
 	}
 	s.started.Store(!s.opts.Launches)
 	return int(load(&s.shared.AdoptedInScope)), nil
+}
+
+func (s *Session) putRequests() error {
+	for _, r := range s.requests() {
+		if err := s.maps[bpfMapTargetRequests].Put(&r, uint32(0)); err != nil {
+			return fmt.Errorf("add id %d: %w", r.Id, err)
+		}
+	}
+	return nil
+}
+
+// checkRequests returns a *NotFoundError for the first target that adopt did not find.
+func (s *Session) checkRequests() error {
+	for _, r := range s.requests() {
+		var found uint32
+		if err := s.maps[bpfMapTargetRequests].Lookup(&r, &found); err != nil {
+			return fmt.Errorf("look up id %d: %w", r.Id, err)
+		}
+		if found == 0 && r.Kind != bpfRequestKindREQUEST_EXCLUDED {
+			return &NotFoundError{ID: int(r.Id), Thread: r.Kind == bpfRequestKindREQUEST_THREAD}
+		}
+	}
+	return nil
 }
 
 func (s *Session) requests() (requests []bpfTargetRequest) {
@@ -128,27 +142,25 @@ func (s *Session) adopt() error {
 	}
 }
 
-func (s *Session) eachThread(f func(t *bpfThread)) error {
+// eachThread goes through the threads that are followed, which may come and go meanwhile.
+func (s *Session) eachThread(f func(t *bpfThread)) {
 	if atomic.LoadInt64(&s.shared.Live) == 0 {
-		return nil
+		return
 	}
-	var key uint64
-	var t bpfThread
-	threads := s.maps[bpfMapThreads].Iterate()
-	for threads.Next(&key, &t) {
-		f(&t)
+	for i := range s.threads {
+		// The low bit is set while a slot is being filled.
+		if task := load(&s.threads[i].Task); task != 0 && task&1 == 0 {
+			t := s.threads[i].Thread
+			f(&t)
+		}
 	}
-	if err := threads.Err(); err != nil {
-		return fmt.Errorf("list targets: %w", err)
-	}
-	return nil
 }
 
 // Processes returns the ids of the processes that are being traced, as far as
 // they can be listed while they come and go.
 func (s *Session) Processes() (pids []int) {
 	seen := map[uint32]bool{}
-	_ = s.eachThread(func(t *bpfThread) {
+	s.eachThread(func(t *bpfThread) {
 		if !seen[t.Pid] {
 			seen[t.Pid] = true
 			pids = append(pids, int(t.Pid))
@@ -160,7 +172,7 @@ func (s *Session) Processes() (pids []int) {
 
 // Threads returns the ids of the threads that are followed.
 func (s *Session) Threads() (tids []int) {
-	_ = s.eachThread(func(t *bpfThread) { tids = append(tids, int(t.Tid)) })
+	s.eachThread(func(t *bpfThread) { tids = append(tids, int(t.Tid)) })
 	return tids
 }
 
@@ -177,10 +189,10 @@ func (d *drainer) allGone() bool {
 		return false
 	}
 	alive := false
-	err := d.eachThread(func(t *bpfThread) {
+	d.eachThread(func(t *bpfThread) {
 		alive = alive || !errors.Is(unix.Tgkill(int(t.Pid), int(t.Tid), 0), unix.ESRCH)
 	})
-	return err == nil && !alive
+	return !alive
 }
 
 // ReachedCommand reports whether the signal that the tracer last got was sent

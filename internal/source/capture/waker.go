@@ -33,7 +33,7 @@ func (w *waker) watch(fds []int) error {
 }
 
 func (w *waker) wait(timeout time.Duration) error {
-	var events [maxRings + 1]unix.EpollEvent
+	var events [16]unix.EpollEvent
 	if _, err := unix.EpollWait(w.epoll, events[:], int(timeout.Milliseconds())); err != nil && !errors.Is(err, unix.EINTR) {
 		return fmt.Errorf("wait: %w", err)
 	}

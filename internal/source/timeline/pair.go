@@ -145,6 +145,9 @@ func (t *timeline) end(p *pending, r wire.Record) {
 		t.finish(p, event.Detached, r.Time())
 	default:
 		p.Call.Ret = r.Ret()
+		if r.Has(wire.Replaced) {
+			p.Call.In.SetReplaced()
+		}
 		t.finish(p, event.Returned, r.Time())
 	}
 }

@@ -112,6 +112,9 @@ func (t *timeline) record(r wire.Record) error {
 	case wire.Lost:
 		events, notices := r.Counts()
 		t.countLoss(r, events, notices)
+		t.totals.Causes |= r.Causes()
+		return nil
+	case wire.Wake:
 		return nil
 	case wire.Missed:
 		t.missed(r)

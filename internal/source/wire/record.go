@@ -11,6 +11,7 @@ import (
 	"errors"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/event"
 )
 
 var le = binary.LittleEndian
@@ -43,6 +44,8 @@ const (
 	Task
 	// Hit is that of a probe. It has a Comm.
 	Hit
+	// Wake is empty. It has served to wake the reader.
+	Wake
 
 	// Watermark says that no older record follows.
 	Watermark Type = iota + 8
@@ -68,6 +71,7 @@ const (
 	Switched = 0x02
 	More     = 0x04
 	Detached = 0x08
+	Replaced = 0x10
 )
 
 // Process is the flag of a Gone record for the last thread of its process.
@@ -121,7 +125,7 @@ func (r Record) Valid() bool {
 		return len(r) >= entryArgs+siginfoBytes
 	case Hit:
 		return r.validHit()
-	case Watermark, Note:
+	case Watermark, Note, Wake:
 		return true
 	}
 	return r.validSample()
@@ -206,6 +210,9 @@ func (r Record) Siginfo() [siginfoBytes]byte { return [siginfoBytes]byte(r[entry
 func (r Record) Counts() (events, notices uint64) {
 	return le.Uint64(r[HeaderSize:]), le.Uint64(r[HeaderSize+8:])
 }
+
+// Causes are those of a Lost.
+func (r Record) Causes() event.LossCauses { return event.LossCauses(r[21]) }
 
 // Until is the time before which the programs of a Missed were skipped.
 func (r Record) Until() uint64 { return le.Uint64(r[HeaderSize:]) }

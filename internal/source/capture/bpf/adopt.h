@@ -4,6 +4,14 @@
 
 const volatile bool snapshots;
 
+/* The state of the thread that adopt is looking at, for which its stack has no room. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct thread);
+} candidate SEC(".maps");
+
 /*
  * snapshot sends the entry of the call that the task sleeps in, without waking
  * it. The task may wake by itself at any moment, so nothing is written to its
@@ -24,7 +32,7 @@ static __always_inline void snapshot(struct writer_context *wc, struct task_stru
 	if (!(plan->flags & PLAN_SELECTED) || !r.s)
 		return;
 	read_call(c, t, regs, c->abi, nr, plan->flags);
-	if (!capture_entry(&r, wc, REMOTE, ENTRY_BEFORE, t->pid, c, plan->entry, 0, true))
+	if (!capture_entry(&r, wc, REMOTE, SENT, ENTRY_BEFORE, t->pid, c, plan->entry, 0, true, NULL))
 		return;
 	if (__sync_val_compare_and_swap(&t->phase, PHASE_ADOPTED, PHASE_SNAPSHOT) != PHASE_ADOPTED)
 		return;
@@ -40,23 +48,25 @@ static __always_inline void snapshot(struct writer_context *wc, struct task_stru
 SEC("iter.s/task")
 int adopt(struct bpf_iter__task *ctx)
 {
-	struct thread fresh = { .phase = PHASE_ADOPTED }, *t;
+	u32 zero = 0;
+	struct thread *fresh = bpf_map_lookup_elem(&candidate, &zero), *t;
 	struct task_struct *task = ctx->task;
 	struct shared_state *c = shared_state();
 	bool named;
 	struct writer_context wc;
 
-	if (!task || !c)
+	if (!task || !c || !fresh)
 		return 0;
+	*fresh = (struct thread){ .phase = PHASE_ADOPTED };
 	meet_tracer(c);
-	if (task->tgid == c->tracer || task->flags & PF_EXITING || !identify(&fresh, c, task))
+	if (task->tgid == c->tracer || task->flags & PF_EXITING || !identify(fresh, c, task))
 		return 0;
-	fresh.whole_process = requested(fresh.pid, REQUEST_PROCESS);
-	named = requested(fresh.tid, REQUEST_THREAD) || fresh.whole_process;
+	fresh->whole_process = requested(fresh->pid, REQUEST_PROCESS);
+	named = requested(fresh->tid, REQUEST_THREAD) || fresh->whole_process;
 	if (!wide && !named && !(inherit && thread_of(task->real_parent)))
 		return 0;
-	first_judgement(&fresh, task);
-	if (!enlist(c, task, &fresh))
+	first_judgement(fresh, task);
+	if (!enlist(c, task, fresh))
 		return 0;
 	/* It may have passed on_gone meanwhile. */
 	if (READ_ONCE(task->flags) & PF_EXITING) {
@@ -64,13 +74,13 @@ int adopt(struct bpf_iter__task *ctx)
 		return 0;
 	}
 	c->adopted++;
-	c->adopted_in_scope += fresh.in_scope;
+	c->adopted_in_scope += fresh->in_scope;
 
 	t = thread_of(task);
 	if (t && begin_writing(&wc, WRITER_ATTACH)) {
 		announce(&wc, task, t, 0, NULL);
 		if (snapshots && t->in_scope)
-			snapshot(&wc, task, t, &fresh.call); /* the stack has no room for another */
+			snapshot(&wc, task, t, &fresh->call);
 		end_writing(&wc, WRITER_ATTACH);
 	}
 	return 0;

@@ -31,6 +31,11 @@ static __always_inline s32 nr_of(struct pt_regs *regs)
 	return regs->orig_ax;
 }
 
+static __always_inline s64 result_of(struct pt_regs *regs, enum abi abi)
+{
+	return abi == ABI_I386 ? (s32)regs->ax : regs->ax;
+}
+
 static __always_inline void read_args(u64 *args, struct pt_regs *regs, enum abi abi)
 {
 	if (abi == ABI_I386) {
@@ -82,6 +87,11 @@ static __always_inline enum abi abi_of(struct task_struct *task, s32 nr)
 static __always_inline s32 nr_of(struct pt_regs *regs)
 {
 	return regs->syscallno;
+}
+
+static __always_inline s64 result_of(struct pt_regs *regs, enum abi abi)
+{
+	return abi == ABI_FOREIGN ? (s32)regs->regs[0] : regs->regs[0];
 }
 
 static __always_inline void read_args(u64 *args, struct pt_regs *regs, enum abi abi)

@@ -38,18 +38,22 @@ static __always_inline void add_stacks(struct run *r, enum source source)
 		copy_own_stacks(r->index);
 }
 
-/* capture_entry makes the entry record of c and reports whether c is still selected. */
-static __always_inline bool capture_entry(struct run *r, const struct writer_context *wc, enum source source, u8 flags,
-					  u32 pid, const struct call *c, u32 pc, u64 since, bool stacks)
+/*
+ * capture_entry makes the entry record of c and reports whether c is still selected.
+ * t is c's thread, or NULL if that must not be written to.
+ */
+static __always_inline bool capture_entry(struct run *r, const struct writer_context *wc, enum source source,
+					  enum delivery delivery, u8 flags, u32 pid, const struct call *c, u32 pc,
+					  u64 since, bool stacks, struct thread *t)
 {
 	const volatile struct plan *plan = plan_of(c->abi, c->nr);
 	u8 nargs = plan->flags & PLAN_RESTARTS ? 1 : plan->args;
 
-	put_entry(begin_entry(r->s, nargs), wc, RECORD_ENTRY, flags, r->task, pid, c, nargs);
+	put_entry(begin_entry(r, wc, nargs), wc, RECORD_ENTRY, flags, r->task, pid, c, nargs);
 	add_facts(r, since);
 	if (stacks)
 		add_stacks(r, source);
-	run_plan(r, source, pc, c->args, 0);
+	run_plan(r, source, delivery, pc, c->args, 0, t);
 	return !r->s->rejected;
 }
 
@@ -59,7 +63,7 @@ static __always_inline void open_call(struct run *r, struct writer_context *wc, 
 {
 	t->phase = PHASE_SKIPPED;
 	/* Until the command runs, the stack is the tracer's. */
-	if (!capture_entry(r, wc, source, flags, t->pid, &t->call, pc, since, !holding && !t->launching)) {
+	if (!capture_entry(r, wc, source, SENT, flags, t->pid, &t->call, pc, since, !holding && !t->launching, t)) {
 		r->s->epoch++;
 		return;
 	}
@@ -79,7 +83,7 @@ static __always_inline void hold_call(struct writer_context *wc, struct thread *
 	/* A summary needs no items, but must know whether a multiplexer's call is selected. */
 	if (!plan->entry || (tallying && !(plan->flags & PLAN_MULTIPLEXES)) || !own_run(&r, scratch_index(wc)))
 		return;
-	if (!capture_entry(&r, wc, OWN_HELD, 0, t->pid, &t->call, plan->entry, wc->time, false)) {
+	if (!capture_entry(&r, wc, OWN_HOT, HELD, 0, t->pid, &t->call, plan->entry, wc->time, false, t)) {
 		t->phase = PHASE_SKIPPED;
 		return;
 	}
@@ -101,7 +105,7 @@ static __always_inline void reread_exec(struct run *r, const struct thread *t, u
 	s->exec_path = t->exec_path_kept ? mm->env_end : 0;
 	s->exec_arrays[0] = (struct exec_array){ t->argc ? mm->arg_start : 0, mm->arg_end - mm->arg_start, t->argc };
 	s->exec_arrays[1] = (struct exec_array){ mm->env_start, mm->env_end - mm->env_start, t->envc };
-	run_plan(r, AFTER_EXEC, pc, t->call.args, ITEM_RETRY);
+	run_plan(r, AFTER_EXEC, SENT, pc, t->call.args, ITEM_RETRY, NULL);
 }
 
 /* killed reports whether the call was cut short by the end of its thread, which never sees ret. */
@@ -116,70 +120,84 @@ static __always_inline u32 exit_plan(const volatile struct plan *plan, s64 ret)
 	return *(errno_of(ret) ? &plan->on_error : &plan->on_success);
 }
 
-static __always_inline void put_exit(struct exit *e, struct writer_context *wc, struct task_struct *task, struct thread *t, s64 ret)
-{
-	u8 flags = t->switches != switches_of(task) ? EXIT_SWITCHED : 0;
-
-	if (killed(task, ret) || t->aborted)
-		flags |= EXIT_NO_RETURN;
-	t->aborted = false;
-	put_header(&e->h, wc, RECORD_EXIT, flags, t->call.tid, t->call.seq);
-	e->ret = ret;
-}
-
 /*
- * The large parts of on_exit below are global functions, so that the verifier
- * checks each once. Each starts by finding its way back to the writer context and the run.
+ * replaced reports whether another thread has closed or replaced the descriptor that
+ * the entry named, so that the kernel may have used another file. A call that worked
+ * on a descriptor that is merely closed by now has used the file that was named.
  */
-static __always_inline bool resume_exit(struct writer_context *wc, struct run *r, u32 cpu, u64 time)
+static __always_inline bool replaced(struct run *r, const struct thread *t, s64 ret)
 {
-	*wc = (struct writer_context){ bpf_map_lookup_elem(&cpus, &cpu), time, cpu, WRITER_EXIT };
-	return wc->state && own_run(r, scratch_index(wc));
+	u64 file = file_at(r->s, r->task, t->fd);
+
+	return file != t->file && (file || ret == -EBADF);
 }
 
-/* close_with_items sends an exit that has some. */
-__noinline int close_with_items(struct thread *t, u32 cpu, u64 time, s64 ret)
+/* The rare parts of on_exit are global functions, so that the verifier checks each once. */
+__noinline int exit_flags(struct thread *t, u32 index, s64 ret)
+{
+	struct run r;
+	u8 flags = 0;
+
+	if (!t || !own_run(&r, index))
+		return 0;
+	if (killed(r.task, ret) || t->aborted)
+		flags = EXIT_NO_RETURN;
+	else if (t->file && !(plan_of(t->call.abi, t->call.nr)->flags & PLAN_CLOSES) && replaced(&r, t, ret))
+		flags = EXIT_REPLACED;
+	t->aborted = false;
+	return flags;
+}
+
+/* add_late_items adds to an exit what its entry could not have: a child, a held call's stacks, memory that was absent. */
+__noinline int add_late_items(struct thread *t, u32 index, s64 ret)
 {
 	const volatile struct plan *plan;
-	struct exit *e;
-	struct writer_context wc;
 	struct run r;
 	bool execed;
 
-	if (!t || !resume_exit(&wc, &r, cpu, time))
+	if (!t || !own_run(&r, index))
 		return 0;
 	plan = plan_of(t->call.abi, t->call.nr);
 	execed = plan->flags & PLAN_EXECS && !ret;
-	e = (struct exit *)r.s->record;
-	put_exit(e, &wc, r.task, t, ret);
-	r.s->len = sizeof(*e);
-
+	r.s->item_flags = 0;
 	if (t->child && plan->flags & PLAN_FORKS && ret > 0)
 		add_fact(r.s, ITEM_CHILD, t->child);
 	t->child = 0;
 	if (holding && !execed)
 		add_stacks(&r, OWN);
-	if (t->retry && execed)
+	if (t->retry && execed && t->exec_seen)
 		reread_exec(&r, t, plan->entry);
-	else if (t->retry)
-		run_plan(&r, OWN, plan->entry, t->call.args, ITEM_RETRY);
-	r.s->regs[REG_RET] = ret;
-	run_plan(&r, OWN_HOT, exit_plan(plan, ret), t->call.args, 0);
-	send_scratch(&wc, r.s, CLOSING);
+	else if (t->retry && !execed)
+		run_plan(&r, OWN, SENT, plan->entry, t->call.args, ITEM_RETRY, NULL);
 	return 0;
 }
 
-/* close_call sends the exit of t->call. Many have no items, and are spared a function call. */
+/* close_call sends the exit of t->call. */
 static __always_inline void close_call(struct writer_context *wc, struct task_struct *task, struct thread *t, s64 ret)
 {
-	struct exit e;
+	struct run r = { scratch_at(scratch_index(wc)), task, scratch_index(wc) };
+	u8 flags = t->switches != switches_of(task) ? EXIT_SWITCHED : 0;
+	struct exit *e;
 
-	if (holding || t->retry || t->child || exit_plan(plan_of(t->call.abi, t->call.nr), ret)) {
-		close_with_items(t, wc->cpu, wc->time, ret);
+	if (!r.s)
 		return;
-	}
-	put_exit(&e, wc, task, t, ret);
-	send_event(wc, &e, sizeof(e), CLOSING);
+	if (killed(task, ret) || t->aborted || (t->file && file_at(r.s, task, t->fd) != t->file))
+		flags |= exit_flags(t, r.index, ret);
+	e = begin_record(r.s, r.index, wc, sizeof(*e));
+	put_header(&e->h, wc, RECORD_EXIT, flags, t->call.tid, t->call.seq);
+	e->ret = ret;
+	if (holding || t->retry || t->child)
+		add_late_items(t, r.index, ret);
+	r.s->regs[REG_RET] = ret;
+	run_plan(&r, OWN_HOT, SENT, exit_plan(plan_of(t->call.abi, t->call.nr), ret), t->call.args, 0, NULL);
+	send_scratch(wc, r.s, CLOSING);
+}
+
+/* resume_exit gives a global function, which can be passed no pointers, the writer context and the run of on_exit. */
+static __always_inline bool resume_exit(struct writer_context *wc, struct run *r, u32 cpu, u64 time)
+{
+	*wc = (struct writer_context){ bpf_map_lookup_elem(&cpus, &cpu), time, cpu, WRITER_EXIT };
+	return wc->state && own_run(r, scratch_index(wc));
 }
 
 /* open_held sends the entry of a held call that has passed the filters. */
@@ -211,6 +229,7 @@ __noinline int open_late(struct thread *t, u32 cpu, u64 time, s64 ret, u32 flags
 	if (plan->flags & PLAN_EXECS && !ret)
 		__builtin_memset(t->call.args, 0, sizeof(t->call.args));
 	t->call.seq++;
+	t->file = 0;
 	t->switches = switches_of(r.task);
 	open_call(&r, &wc, OWN, t, flags, plan->entry, 0);
 	t->retry = false;

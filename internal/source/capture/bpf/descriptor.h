@@ -74,56 +74,82 @@ static long copy_name(u32 i, struct walker *w)
 	return s->len - s->open > PATH_MAX + sizeof(struct item) || !append_name(s, kread(dentry, dentry, d_name.name));
 }
 
-/* A call costs more than a step, so each takes several. */
-#define STEPS_AT_ONCE 4
+#define MIX 0x9e3779b97f4a7c15
 
-static long hash_names(u32 i, struct walker *w)
+static __always_inline u64 mix(u64 hash, u64 value)
 {
-	struct scratch *s = w->s;
-	struct place at = s->place;
-	u64 hash = s->fingerprint;
-	bool done = false;
-
-#pragma unroll
-	for (int n = 0; n < STEPS_AT_ONCE; n++) {
-		u64 dentry = at.dentry;
-		enum move move = climb(&at);
-
-		if (move == MOVE_ENDED || move == MOVE_LOST) {
-			hash += move;
-			done = true;
-			break;
-		}
-		if (move == MOVE_LEFT_NAME)
-			hash = ((hash ^ hash >> 29) + kread(dentry, dentry, d_name.hash_len)) * 0x9e3779b97f4a7c15;
-	}
-	s->fingerprint = hash;
-	s->place = at;
-	return done;
+	return ((hash ^ hash >> 29) + value) * MIX;
 }
 
 /*
- * Copying a path costs many times more than walking it. So each use walks it
- * for a fingerprint of the file and of the hash of every name on the way, which
- * any rename or mount above the file changes, and copies it only if that is new.
+ * Copying a path costs many times more than walking it. So each use walks it for a
+ * fingerprint, and copies it only if that is new.
+ *
+ * The fingerprint starts from the file. The kernel reuses a dentry's memory at once,
+ * and gives an O_TMPFILE's name no hash, so the inode's identity is part of that.
  */
+static __always_inline u64 first_fingerprint(const struct scratch *s, u64 dentry)
+{
+	u64 inode = kread(dentry, dentry, d_inode);
+
+	return mix(mix(mix(s->epoch, dentry), kread(inode, inode, i_ino)), kread(inode, inode, i_generation));
+}
+
+/*
+ * hash_name adds one step towards the root, and reports whether the walk is over.
+ * Every rename raises a dentry's sequence count, even one that keeps the name's hash,
+ * as a change of case can.
+ */
+static __always_inline bool hash_name(struct place *at, u64 *hash)
+{
+	u64 dentry = at->dentry;
+	enum move move = climb(at);
+
+	if (move == MOVE_LEFT_NAME) {
+		*hash += kread(dentry, dentry, d_name.hash_len);
+		*hash = mix(*hash, kread(dentry, dentry, d_seq.seqcount.sequence) << 40);
+	} else if (move != MOVE_LEFT_MOUNT) {
+		*hash += move;
+		return true;
+	}
+	return false;
+}
+
+static long hash_two_names(u32 i, struct walker *w)
+{
+	struct scratch *s = w->s;
+
+	return hash_name(&s->place, &s->fingerprint) || hash_name(&s->place, &s->fingerprint);
+}
+
+/* A stored fingerprint is odd, so that none equals an unused slot. */
+static __always_inline u64 stored_form(u64 fingerprint)
+{
+	return fingerprint * 2 + 1;
+}
+
+static __always_inline u64 name_slot(u64 stored)
+{
+	return stored >> 56;
+}
+
 static __always_inline void name_path(struct scratch *s, struct item *it, struct place start)
 {
 	struct walker w = { s };
 
 	if (s->cached) {
 		s->place = start;
-		s->fingerprint = (start.dentry + (s->epoch << 48) + (s->epoch >> 16)) * 0x9e3779b97f4a7c15;
-		bpf_loop(MAX_DEPTH / STEPS_AT_ONCE, hash_names, &w, 0);
+		s->fingerprint = first_fingerprint(s, start.dentry);
+		bpf_loop(MAX_DEPTH / 2, hash_two_names, &w, 0);
 
-		u64 fingerprint = s->fingerprint * 2 + 1, slot = fingerprint >> 56;
+		u64 stored = stored_form(s->fingerprint), slot = name_slot(stored);
 
 		it->slot = slot;
-		if (s->sent[slot] == fingerprint) {
+		if (s->sent[slot] == stored) {
 			it->kind = ITEM_PATH_AGAIN;
 			return;
 		}
-		s->sent[slot] = fingerprint;
+		s->sent[slot] = stored;
 	}
 	s->place = start;
 	s->ended = false;
@@ -223,6 +249,21 @@ static __always_inline void name_pathless(struct scratch *s, struct item *it, u6
 		it->flags |= ITEM_CUT;
 }
 
+static __always_inline struct place place_of(struct scratch *s, u64 path)
+{
+	struct place at;
+
+	at.dentry = as_number(s, kread(path, path, dentry));
+	at.mount = as_number(s, kread(path, path, mnt)) - field_at(mount, 0, mnt);
+	at.root = kread(mount, at.mount, mnt.mnt_root);
+	return at;
+}
+
+static __always_inline bool unlinked(u64 dentry)
+{
+	return !kread(dentry, dentry, d_hash.pprev);
+}
+
 /*
  * name_file adds an item for descriptor fd, whose struct path is at path. It
  * is a global function so that the verifier checks it once.
@@ -236,15 +277,13 @@ __noinline int name_file(u32 index, s32 fd, u64 path)
 
 	if (!s || !(it = item_open(s, ITEM_PATH, (s64)fd)))
 		return 0;
-	start.dentry = as_number(s, kread(path, path, dentry));
-	start.mount = as_number(s, kread(path, path, mnt)) - field_at(mount, 0, mnt);
-	start.root = kread(mount, start.mount, mnt.mnt_root);
+	start = place_of(s, path);
 	top = kread(dentry, start.dentry, d_parent) == start.dentry;
 
 	if (top && start.root != start.dentry) {
 		name_pathless(s, it, start.dentry, path - field_at(file, 0, f_path));
 	} else {
-		if (!top && !kread(dentry, start.dentry, d_hash.pprev))
+		if (!top && unlinked(start.dentry))
 			it->flags |= ITEM_DELETED;
 		name_path(s, it, start);
 	}
@@ -252,25 +291,56 @@ __noinline int name_file(u32 index, s32 fd, u64 path)
 	return 0;
 }
 
-/* name_descriptor adds an item for fd if the task has it open. */
-static __always_inline void name_descriptor(struct scratch *s, u32 index, struct task_struct *task,
-					    s32 fd, bool may_be_cwd)
+/* file_at returns the address of the file that the task has open as fd, or 0. */
+static __always_inline u64 file_at(struct scratch *s, struct task_struct *task, s32 fd)
 {
-	u64 path;
+	struct fdtable *table = task->files->fdt;
 
-	if (may_be_cwd && fd == AT_FDCWD) {
-		path = field_at(fs_struct, as_number(s, (u64)task->fs), pwd);
-	} else {
-		struct fdtable *table = task->files->fdt;
-		u64 file;
+	if ((u32)fd >= table->max_fds)
+		return 0;
+	/* Any struct that starts with a pointer will do to read one. */
+	return as_number(s, kread(list_head, as_number(s, (u64)table->fd) + (u32)fd * sizeof(u64), next));
+}
 
-		if ((u32)fd >= table->max_fds)
-			return;
-		/* Any struct that starts with a pointer will do to read one. */
-		file = as_number(s, kread(list_head, as_number(s, (u64)table->fd) + fd * sizeof(u64), next));
-		if (!file)
-			return;
-		path = field_at(file, file, f_path);
+/* path_at returns the address of the struct path that fd stands for, or 0. */
+static __always_inline u64 path_at(struct scratch *s, struct task_struct *task, s32 fd, bool may_be_cwd)
+{
+	u64 file;
+
+	if (may_be_cwd && fd == AT_FDCWD)
+		return field_at(fs_struct, as_number(s, (u64)task->fs), pwd);
+	file = file_at(s, task, fd);
+	return file ? field_at(file, file, f_path) : 0;
+}
+
+/* The most names and mounts in a path that name_again takes. */
+#define INLINE_STEPS 10
+
+/*
+ * name_again does the work of name_file for the commonest case, without a call: a
+ * short path that the reader has already. It reports whether this was that case.
+ */
+static __always_inline bool name_again(struct scratch *s, s32 fd, u64 path)
+{
+	struct place at;
+	struct item *it;
+	u64 dentry, hash;
+
+	if (!has_cast || !s->cached)
+		return false;
+	at = place_of(s, path);
+	dentry = at.dentry;
+	if (kread(dentry, dentry, d_parent) == dentry || unlinked(dentry))
+		return false;
+	hash = first_fingerprint(s, dentry);
+#pragma clang loop unroll(disable)
+	for (int n = 1; !hash_name(&at, &hash); n++) {
+		if (n == INLINE_STEPS)
+			return false;
 	}
-	name_file(index, fd, path);
+	hash = stored_form(hash);
+	if (s->sent[name_slot(hash)] != hash || !(it = item_open(s, ITEM_PATH_AGAIN, (s64)fd)))
+		return false;
+	it->slot = name_slot(hash);
+	return true;
 }

@@ -58,7 +58,7 @@ struct stash_move {
 static long move_chunk(u32 i, struct stash_move *move)
 {
 	struct chunk_key key = { move->owner, i };
-	void *piece = move->s->record + at_most((u64)i * CHUNK, record_limit + MAX_COPY - CHUNK);
+	void *piece = arena_at(move->s->start + (u64)i * CHUNK);
 
 	if (move->op == STASH_PUT)
 		move->failed = bpf_map_update_elem(&stashes, &key, piece, BPF_ANY);
@@ -103,12 +103,13 @@ static __always_inline bool send_stash(struct writer_context *wc, u64 owner, u32
 	struct scratch *s = scratch_at(scratch_index(wc));
 	struct header *h;
 
+	if (s)
+		begin_record(s, scratch_index(wc), wc, len);
 	if (!s || !len || !move_stash(scratch_index(wc), owner, len, STASH_GET)) {
 		count_lost(wc, &wc->state->lost);
 		return false;
 	}
-	s->len = len;
-	h = (struct header *)s->record;
+	h = record_of(s);
 	h->time = wc->time;
 	h->cpu = wc->cpu;
 	h->lost = wc->state->lost;

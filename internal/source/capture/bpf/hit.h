@@ -52,14 +52,13 @@ static __always_inline u64 missing_caller(struct scratch *s, struct pt_regs *ctx
 static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, const struct site *site, u32 pid, bool kernel)
 {
 	struct scratch *s = r->s;
-	struct hit *h = (struct hit *)s->record;
+	struct hit *h = begin_buffer(s, r->index, sizeof(*h));
 
 	put_comm(h->comm, r->task);
 	put_birth(&h->birth, r->task);
 	h->pid = pid;
 	h->source = site->source;
 	h->cgroup = with_cgroup ? cgroup_of(r->task) : 0;
-	s->len = sizeof(*h);
 	s->faulted = false;
 	s->pc = site->first_fetch;
 	copy_registers(s, ctx);
@@ -88,7 +87,7 @@ struct outer_returns {
 /* send_outer_return sends the record of a return again, for a call that led to it by tail calls. */
 static long send_outer_return(u32 i, struct outer_returns *o)
 {
-	struct hit *h = (struct hit *)o->s->record;
+	struct hit *h = record_of(o->s);
 
 	h->duration = duration_since(take_outer_call(o->pairing), h->h.time);
 	h->h.lost = o->wc->state->lost;
@@ -173,7 +172,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 			store_call(&pairing.key, pairing.call);
 		}
 	}
-	h = (struct hit *)r.s->record;
+	h = record_of(r.s);
 	put_header(&h->h, &wc, RECORD_HIT, 0, tid, 0);
 	h->duration = flags & SITE_CLOSES ? duration_since(pairing.call.since, wc.time) : 0;
 	if (!(flags & SITE_CLOSES) || h->duration >= min_duration)

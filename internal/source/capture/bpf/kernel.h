@@ -27,11 +27,14 @@ typedef _Bool bool;
 #define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC 1
 #define BPF_F_MMAPABLE (1 << 10)
+#define BPF_RB_AVAIL_DATA 0
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
 
 #define EINTR 4
+#define EBADF 9
 #define EEXIST 17
+#define ENOSPC 28
 #define ENOSYS 38
 #define ERESTARTSYS 512
 #define ERESTART_RESTARTBLOCK 516
@@ -40,7 +43,6 @@ typedef _Bool bool;
 #define S_IFMT 0170000
 #define S_IFIFO 0010000
 #define AT_FDCWD -100
-#define CLONE_THREAD 0x10000
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
@@ -122,6 +124,7 @@ struct super_block {
 struct inode {
 	unsigned short i_mode;
 	unsigned long i_ino;
+	u32 i_generation;
 	void *i_private;
 };
 struct qstr {
@@ -131,7 +134,14 @@ struct qstr {
 struct hlist_bl_node {
 	struct hlist_bl_node **pprev;
 };
+typedef struct seqcount {
+	unsigned int sequence;
+} seqcount_t;
+typedef struct seqcount_spinlock {
+	seqcount_t seqcount;
+} seqcount_spinlock_t;
 struct dentry {
+	seqcount_spinlock_t d_seq;
 	struct hlist_bl_node d_hash;
 	struct dentry *d_parent;
 	struct qstr d_name;
@@ -159,6 +169,7 @@ struct fdtable {
 	struct file **fd;
 };
 struct files_struct {
+	atomic_t count;
 	struct fdtable *fdt;
 };
 struct fs_struct {
@@ -209,6 +220,7 @@ struct cred {
 	kuid_t uid;
 };
 struct kernfs_node {
+	const char *name;
 	u64 id;
 };
 struct cgroup_subsys_state {
@@ -230,7 +242,7 @@ struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
 	struct mm_struct *mm;
-	int exit_code, tgid;
+	int exit_code, pid, tgid;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
 	unsigned long nvcsw, nivcsw;
@@ -243,13 +255,6 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct sigpending pending;
 	struct uprobe_task *utask;
-};
-
-struct bpf_ringbuf {
-	unsigned long consumer_pos, producer_pos;
-};
-struct bpf_ringbuf_map {
-	struct bpf_ringbuf *rb;
 };
 
 struct bpf_iter__task {
@@ -269,6 +274,35 @@ struct io_kiocb {
 	u8 opcode;
 	struct io_cqe cqe;
 	struct io_ring_ctx *ctx;
+};
+
+/* The records that classic tracepoints give their programs. */
+struct trace_event_raw_task_newtask {
+	int pid;
+};
+struct trace_event_raw_task_rename {
+	int pid;
+	char newcomm[16];
+};
+struct trace_event_raw_io_uring_submit_req {
+	void *req;
+};
+struct trace_event_raw_io_uring_req_failed {
+	void *req;
+	u64 user_data;
+	u8 opcode;
+};
+struct trace_event_raw_io_uring_complete {
+	void *ctx, *req;
+	u64 user_data;
+	int res;
+	unsigned int cflags;
+};
+struct trace_event_raw_io_uring_cqe_overflow {
+	void *ctx;
+	u64 user_data;
+	int res;
+	unsigned int cflags;
 };
 
 #pragma clang attribute pop
@@ -315,3 +349,14 @@ static __always_inline u64 address_of(const void *object)
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, v) (*(volatile typeof(x) *)&(x) = (v))
+
+/* store_release makes all that came before visible first. x86 keeps that order by itself. */
+static __always_inline void store_release(u64 *to, u64 value)
+{
+#if defined(__TARGET_ARCH_x86)
+	barrier();
+	WRITE_ONCE(*to, value);
+#else
+	__sync_lock_test_and_set(to, value);
+#endif
+}

@@ -37,22 +37,20 @@ static __always_inline bool follows(struct thread *t, struct shared_state *c, st
 	return inherit || (is_thread && parent->whole_process);
 }
 
-/* Unlike sched_process_fork, this sees io_uring's threads too. The child has not run yet. */
-SEC("tp_btf/task_newtask")
-int on_fork(u64 *ctx)
+static __always_inline void forked(struct task_struct *child)
 {
-	struct task_struct *child = (struct task_struct *)ctx[0];
-	struct thread *old = thread_of(child), t = {};
+	struct thread_slot *old = thread_slot_of((u64)child);
 	struct shared_state *c = shared_state();
 	struct writer_context wc;
+	struct thread t = {};
 
 	/* After the stop, the reader needs the states of dead targets as they are. */
 	if (!c || !begin_writing(&wc, WRITER_FORK))
-		return 0;
+		return;
 	/* If on_gone was skipped, a dead target's address now belongs to another task. */
-	if (old && old->phase != PHASE_ADOPTED)
+	if (old && old->thread.call.born != (u32)child->start_time)
 		dismiss(c, child);
-	if (follows(&t, c, child, ctx[1] & CLONE_THREAD) && identify(&t, c, child)) {
+	if (follows(&t, c, child, child->pid != child->tgid) && identify(&t, c, child)) {
 		struct thread *parent = thread_of(bpf_get_current_task_btf());
 
 		if (parent)
@@ -64,26 +62,56 @@ int on_fork(u64 *ctx)
 			__sync_fetch_and_add(&c->children, 1);
 	}
 	end_writing(&wc, WRITER_FORK);
-	return 0;
+}
+
+/* Unlike sched_process_fork, this sees io_uring's threads too. The child has not run yet. */
+SEC("tp_btf/task_newtask")
+int on_fork(u64 *ctx)
+{
+	struct task_struct *child = classic_others ? bpf_task_from_pid(classic_field(ctx, task_newtask, pid)) :
+						     (struct task_struct *)argument(ctx, 0);
+
+	if (!child)
+		return PASS_ON;
+	forked(child);
+	if (classic_others)
+		bpf_task_release(child);
+	return PASS_ON;
+}
+
+static __always_inline void renamed(struct task_struct *task, u64 name)
+{
+	struct thread *t = thread_of(task);
+	struct writer_context wc;
+
+	if (!t || !begin_writing(&wc, WRITER_RENAME))
+		return;
+	if (task->pid == task->tgid)
+		t->tid = t->pid;
+	announce(&wc, task, t, 0, (void *)name);
+	end_writing(&wc, WRITER_RENAME);
 }
 
 /* Only for announcing. execve renames too, and by then has changed the thread's id. */
 SEC("tp_btf/task_rename")
 int on_rename(u64 *ctx)
 {
-	struct task_struct *task = (struct task_struct *)ctx[0];
-	struct thread *t = thread_of(task);
-	struct writer_context wc;
+	struct task_struct *task;
 
-	if (!t || !begin_writing(&wc, WRITER_RENAME))
-		return 0;
-	if (task == task->group_leader)
-		t->tid = t->pid;
-	announce(&wc, task, t, 0, (void *)ctx[1]);
-	end_writing(&wc, WRITER_RENAME);
-	return 0;
+	if (!classic_rename) {
+		renamed((struct task_struct *)argument(ctx, 0), argument(ctx, 1));
+	} else if ((task = bpf_task_from_pid(classic_field(ctx, task_rename, pid)))) {
+		renamed(task, field_at(trace_event_raw_task_rename, address_of(ctx), newcomm));
+		bpf_task_release(task);
+	}
+	return PASS_ON;
 }
 
+/*
+ * This is always a BTF tracepoint, since the classic one lacks the linux_binprm. If the
+ * kernel skips it, on_exit calls note_exec, and arguments that were absent at the
+ * entry stay marked as unreadable.
+ */
 SEC("tp_btf/sched_process_exec")
 int on_exec(u64 *ctx)
 {
@@ -91,18 +119,14 @@ int on_exec(u64 *ctx)
 	struct thread *t = thread_of((struct task_struct *)ctx[0]);
 
 	if (!t)
-		return 0;
-	t->tid = t->pid;
-	t->launching = false;
-	if (reads_trace(bpf_get_current_task())) {
-		t->relay = true;
-		t->in_scope = false;
-	}
+		return PASS_ON;
+	note_exec(t, bpf_get_current_task());
 	/* For a script, the kernel has put the interpreter into argv. */
 	t->argc = bprm->interp == bprm->filename ? bprm->argc : 0;
 	t->envc = bprm->envc;
 	t->exec_path_kept = !bprm->fdpath;
-	return 0;
+	t->exec_seen = true;
+	return PASS_ON;
 }
 
 /* Several threads can find at once that their process is ending. */
@@ -126,7 +150,7 @@ static __always_inline bool first_to_report(struct task_struct *task, enum news 
 SEC("tp_btf/sched_process_exit")
 int on_gone(u64 *ctx)
 {
-	struct task_struct *task = (struct task_struct *)ctx[0];
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct signal_struct *signal = task->signal;
 	struct thread *t = thread_of(task);
 	struct shared_state *c = shared_state();
@@ -135,7 +159,7 @@ int on_gone(u64 *ctx)
 	bool shown;
 
 	if (!t || !c || !begin_writing(&wc, WRITER_GONE))
-		return 0;
+		return PASS_ON;
 	if (t->phase == PHASE_IN_CALL || t->phase == PHASE_SNAPSHOT) {
 		struct exit e = {};
 
@@ -157,7 +181,7 @@ int on_gone(u64 *ctx)
 		send_notice(&wc, &n, sizeof(n), CLOSING);
 	dismiss(c, task);
 	end_writing(&wc, WRITER_GONE);
-	return 0;
+	return PASS_ON;
 }
 
 #define MAX_QUEUED 8
@@ -182,6 +206,7 @@ __noinline u64 find_queued(u64 head, int sig)
 	return 0;
 }
 
+/* The signal hooks run under a spinlock, where no task is preempted. */
 SEC("tp_btf/signal_deliver")
 int on_signal(u64 *ctx)
 {
@@ -193,7 +218,7 @@ int on_signal(u64 *ctx)
 	struct writer_context wc;
 
 	if (!t || t->launching)
-		return 0;
+		return PASS_ON;
 	/*
 	 * The kernel ends every thread of a process with a SIGKILL of its own:
 	 * for exit_group, for execve, and for a fatal signal, which it then
@@ -204,24 +229,24 @@ int on_signal(u64 *ctx)
 
 		sig = task->signal->group_exit_code & 0x7f;
 		if (!sig)
-			return 0;
+			return PASS_ON;
 		info = find_queued(field_at(task_struct, self, pending.list), sig);
 		if (!info)
 			info = find_queued(field_at(signal_struct, BPF_CORE_READ((struct task_struct *)self, signal),
 						    shared_pending.list),
 					   sig);
 		if (!info || !first_to_report(task, NEWS_KILLED))
-			return 0;
+			return PASS_ON;
 	}
 	if (!begin_writing(&wc, WRITER_SIGNAL))
-		return 0;
+		return PASS_ON;
 	if (is_target(&wc, task, t)) {
 		put_notice(&n.notice, &wc, RECORD_SIGNAL, 0, task, t, sig);
 		bpf_probe_read_kernel(n.info, sizeof(n.info), (void *)info);
 		send_notice(&wc, &n, sizeof(n), OPENING);
 	}
 	end_writing(&wc, WRITER_SIGNAL);
-	return 0;
+	return PASS_ON;
 }
 
 /*
@@ -236,10 +261,10 @@ int on_kill(u64 *ctx)
 	u64 sig = ctx[0];
 
 	if (!c || sig >= 16)
-		return 0;
+		return PASS_ON;
 	if (to == c->tracer)
 		c->tracer_signalled[sig] = bpf_ktime_get_ns();
 	else if (to == c->command && from != c->tracer)
 		c->command_signalled[sig] = bpf_ktime_get_ns();
-	return 0;
+	return PASS_ON;
 }

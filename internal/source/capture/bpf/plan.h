@@ -41,6 +41,8 @@ struct op {
 #define PLAN_EXECS 0x4
 #define PLAN_RESTARTS 0x8
 #define PLAN_MULTIPLEXES 0x10
+#define PLAN_INT_RESULT 0x20
+#define PLAN_CLOSES 0x40
 
 struct plan {
 	u16 entry, on_success, on_error;
@@ -64,9 +66,14 @@ static __always_inline const volatile struct plan *plan_of(enum abi abi, s32 nr)
 	return &plans[at_most(i, PLAN_UNKNOWN)];
 }
 
+static __always_inline const volatile struct op *op_at(u32 pc)
+{
+	return &ops[pc & (MAX_OPS - 1)];
+}
+
 static __always_inline const volatile struct op *next_op(struct scratch *s)
 {
-	return &ops[s->pc++ & (MAX_OPS - 1)];
+	return op_at(s->pc++);
 }
 
 /* step runs one op and returns 1 if it was the last. */
@@ -115,8 +122,8 @@ static __always_inline long step(struct run *r, struct task_struct *remote)
 	case OP_FD:
 	case OP_DIRFD:
 		/* By the time of a retry, the number may mean another file. */
-		if (!(s->item_flags & ITEM_RETRY))
-			name_descriptor(s, r->index, r->task, *a, code == OP_DIRFD);
+		if (!(s->item_flags & ITEM_RETRY) && (operand = path_at(s, r->task, *a, code == OP_DIRFD)))
+			name_file(r->index, *a, operand);
 		break;
 	case OP_JUMP_EQ:
 		if (*a == operand)
@@ -141,7 +148,7 @@ static __always_inline long step(struct run *r, struct task_struct *remote)
 		return 1;
 	}
 	/* Looking ahead saves a call. */
-	return ops[s->pc & (MAX_OPS - 1)].code == OP_END;
+	return op_at(s->pc)->code == OP_END;
 }
 BOTH_WAYS(step)
 
@@ -171,13 +178,51 @@ __noinline int run_own(u32 index)
 }
 
 /*
- * Whose memory a plan reads. OWN_HOT is OWN without the call to run_own, at the
- * price of being verified again. A held record may never go out.
+ * Most plans name a descriptor, copy a buffer or a path, or do the one and then the
+ * other. run_common_ops does those steps in straight code, since on many CPUs the
+ * return from a function costs as much as a step. It reports whether the plan is done.
+ * If t is set, it notes there the file that it named.
  */
-enum source { OWN_HOT, OWN, OWN_HELD, REMOTE, AFTER_EXEC };
+static __always_inline bool run_common_ops(struct run *r, struct thread *t)
+{
+	struct scratch *s = r->s;
+	const volatile struct op *op = op_at(s->pc);
+	u8 code = op->code;
 
-/* run_plan adds the items of the plan at pc to the record. */
-static __always_inline void run_plan(struct run *r, enum source source, u32 pc, const u64 *args, u8 item_flags)
+	if (code == OP_FD || code == OP_DIRFD) {
+		s32 fd = s->regs[op->a & 15];
+		u64 path = path_at(s, r->task, fd, code == OP_DIRFD);
+
+		if (t && path && fd >= 0 && r->task->files->count.counter > 1) {
+			t->fd = fd;
+			t->file = path - field_at(file, 0, f_path);
+		}
+		if (path && !name_again(s, fd, path))
+			name_file(r->index, fd, path);
+		s->pc++;
+	}
+	barrier();
+	op = op_at(s->pc);
+	code = op->code;
+	if (code == OP_COPY)
+		copy_bytes(s, NULL, s->regs[op->a & 15], s->regs[op->b & 15] + op->imm, op->limit);
+	else if (code == OP_STRING)
+		copy_string(s, NULL, s->regs[op->a & 15], s->regs[op->a & 15], op->limit);
+	else
+		return code == OP_END;
+	barrier();
+	return op_at(++s->pc)->code == OP_END;
+}
+
+/* Whose memory a plan reads. OWN_HOT is OWN with run_common_ops, which the verifier checks at each use. */
+enum source { OWN_HOT, OWN, REMOTE, AFTER_EXEC };
+
+/* A plan may refer to the paths that the reader has only if its record is sent at once. */
+enum delivery { SENT, HELD };
+
+/* run_plan adds the items of the plan at pc to the record. t is for run_common_ops. */
+static __always_inline void run_plan(struct run *r, enum source source, enum delivery delivery, u32 pc,
+				     const u64 *args, u8 item_flags, struct thread *t)
 {
 	struct scratch *s = r->s;
 
@@ -187,20 +232,17 @@ static __always_inline void run_plan(struct run *r, enum source source, u32 pc, 
 	__builtin_memcpy(s->regs, args, 6 * sizeof(u64));
 	s->pc = pc;
 	s->item_flags = item_flags;
-	s->cached = source == OWN_HOT || source == OWN;
-	if (source == OWN_HOT)
-		loop(MAX_STEPS, step, r, false);
-	else if (source == OWN || source == OWN_HELD)
-		run_own(r->index);
-	else
+	s->cached = (source == OWN_HOT || source == OWN) && delivery == SENT;
+	if (source == REMOTE || source == AFTER_EXEC)
 		bpf_loop(MAX_STEPS, source == REMOTE ? remote_step : step_after_exec, r, 0);
+	else if (source == OWN || !run_common_ops(r, t))
+		run_own(r->index);
 }
 
 /* begin_entry starts a record with room for an entry of nargs arguments. */
-static __always_inline struct entry *begin_entry(struct scratch *s, u8 nargs)
+static __always_inline struct entry *begin_entry(struct run *r, const struct writer_context *wc, u8 nargs)
 {
-	s->len = offsetof(struct entry, args) + nargs * sizeof(u64);
-	return (struct entry *)s->record;
+	return begin_record(r->s, r->index, wc, offsetof(struct entry, args) + nargs * sizeof(u64));
 }
 
 static __always_inline void put_entry(struct entry *e, const struct writer_context *wc, enum record_type type, u8 flags,

@@ -11,7 +11,11 @@ enum record_type {
 	RECORD_COMPLETE,
 	RECORD_TASK,
 	RECORD_HIT,
+	RECORD_WAKE,
 };
+
+/* In a ring, the length of each record stands in this many bytes before it. */
+#define FRAME_HEADER 8
 
 enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
 
@@ -25,6 +29,7 @@ enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
 #define EXIT_NO_RETURN 0x01
 #define EXIT_SWITCHED 0x02 /* the thread left its CPU since the entry */
 #define EXIT_MORE 0x04	   /* the operation goes on */
+#define EXIT_REPLACED 0x10 /* the first descriptor that the entry named is another file by now */
 
 #define GONE_PROCESS 0x01
 

@@ -2,14 +2,31 @@
 /* Which of the followed threads are targets at this moment: by user, cgroup and name. */
 #pragma once
 
-#define MAX_CGROUPS 16
 #define MAX_CGROUP_DEPTH 256
 
 const volatile bool scoped; /* by any of these, or by exclusion */
 const volatile bool by_uid;
 const volatile u32 scope_uid;
-const volatile u32 cgroup_count;
-const volatile u64 cgroup_ids[MAX_CGROUPS];
+const volatile bool by_cgroup;
+
+/*
+ * A cgroup is in scope by its id, or by its parent's id and its name. The second
+ * form also matches one that is made later, as when a service restarts.
+ */
+struct cgroup_key {
+	u64 id;
+	u64 name; /* one of these, or the name's FNV-1a hash with the second bit set */
+};
+
+#define CGROUP_ITSELF 0
+#define CGROUP_HAS_NAMES 1
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, struct cgroup_key);
+	__type(value, u8);
+} cgroups SEC(".maps");
 
 /*
  * The name globs as one automaton with a bit for each state. A byte moves the
@@ -64,8 +81,49 @@ __noinline int reads_trace(u64 task)
 	return false;
 }
 
+/* note_exec records what a successful execve has changed about a thread. */
+static __always_inline void note_exec(struct thread *t, u64 task)
+{
+	t->tid = t->pid;
+	t->launching = false;
+	if (reads_trace(task)) {
+		t->relay = true;
+		t->in_scope = false;
+	}
+}
+
+struct name_hash {
+	u64 name, hash;
+};
+
+static long hash_byte(u32 i, struct name_hash *h)
+{
+	u8 byte = 0;
+
+	bpf_probe_read_kernel(&byte, 1, (void *)h->name + i);
+	if (!byte)
+		return 1;
+	h->hash = (h->hash ^ byte) * 0x100000001b3;
+	return 0;
+}
+
+__noinline u64 hash_cgroup_name(u64 cgroup)
+{
+	struct name_hash h = { (u64)BPF_CORE_READ((struct cgroup *)cgroup, kn, name), 0xcbf29ce484222325 };
+
+	bpf_loop(4096, hash_byte, &h, 0);
+	return h.hash | 2;
+}
+
+static __always_inline bool has_cgroup_key(u64 id, u64 name)
+{
+	struct cgroup_key key = { id, name };
+
+	return bpf_map_lookup_elem(&cgroups, &key);
+}
+
 struct ascent {
-	u64 cgroup;
+	u64 cgroup, child;
 	bool found;
 };
 
@@ -74,12 +132,12 @@ static long ascend(u32 depth, struct ascent *a)
 	struct cgroup *cgroup = (void *)a->cgroup;
 	u64 id = BPF_CORE_READ(cgroup, kn, id), parent = (u64)BPF_CORE_READ(cgroup, self.parent);
 
-	for (u32 i = 0; i < cgroup_count && i < MAX_CGROUPS; i++) {
-		if (cgroup_ids[i] == id) {
-			a->found = true;
-			return 1;
-		}
+	if (has_cgroup_key(id, CGROUP_ITSELF) ||
+	    (a->child && has_cgroup_key(id, CGROUP_HAS_NAMES) && has_cgroup_key(id, hash_cgroup_name(a->child)))) {
+		a->found = true;
+		return 1;
 	}
+	a->child = a->cgroup;
 	a->cgroup = parent - field_at(cgroup, 0, self);
 	return !parent;
 }
@@ -93,7 +151,7 @@ __noinline int judge(struct thread *t, u64 task)
 		return false;
 	if (name_start && !name_matches((const u8 *)t->judged.name))
 		return false;
-	if (!cgroup_count)
+	if (!by_cgroup)
 		return true;
 	a.cgroup = (u64)BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp);
 	bpf_loop(MAX_CGROUP_DEPTH, ascend, &a, 0);
@@ -102,9 +160,13 @@ __noinline int judge(struct thread *t, u64 task)
 
 static __always_inline void read_traits(struct traits *now, struct task_struct *task)
 {
+	struct shared_state *c;
+
 	*now = (struct traits){};
-	if (cgroup_count)
+	if (by_cgroup && (c = shared_state())) {
 		now->cgroup = cgroup_of(task);
+		now->scope_version = c->scope_version;
+	}
 	if (name_start)
 		put_comm(now->name, task->group_leader);
 	if (by_uid)
@@ -140,7 +202,7 @@ static __always_inline void announce(struct writer_context *wc, struct task_stru
 	put_notice(&n, wc, RECORD_TASK, flags | (t->in_scope ? TASK_TARGET : 0), task, t, 0);
 	if (comm)
 		bpf_probe_read_kernel_str(n.comm, sizeof(n.comm), comm);
-	if (!output(wc->cpu, &n, sizeof(n), CLOSING) && !(flags & TASK_GONE) &&
+	if (!output(&n, sizeof(n), CLOSING) && !(flags & TASK_GONE) &&
 	    (c = shared_state()))
 		__sync_fetch_and_add(&c->unannounced, 1);
 }
@@ -154,7 +216,7 @@ static __always_inline bool in_scope(struct writer_context *wc, struct task_stru
 		return true;
 	read_traits(&now, task);
 	if ((now.cgroup ^ old->cgroup) | (now.name[0] ^ old->name[0]) | (now.name[1] ^ old->name[1]) |
-	    (now.uid ^ old->uid)) {
+	    (now.uid ^ old->uid) | (now.scope_version ^ old->scope_version)) {
 		*old = now;
 		t->in_scope = judge(t, bpf_get_current_task());
 		announce(wc, task, t, 0, NULL);

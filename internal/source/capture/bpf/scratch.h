@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Where a record with items is put together. All state of the loops that fill
- * it lives here too: what is in map memory the verifier does not track, so it
- * checks each loop's body once.
+ * The state of a writer while it makes a record, which includes that of all its
+ * loops. The verifier does not track what is in a map, so it checks each loop's
+ * body once.
  */
 #pragma once
 
@@ -18,9 +18,11 @@ struct place {
 struct scratch {
 	u64 regs[16];
 	u32 pc;
-	u32 len;  /* of the record so far */
-	u32 open; /* where the last item starts */
+	u32 start; /* of the record, in the arena */
+	u32 len;   /* of the record so far */
+	u32 open;  /* where the last item starts */
 	u8 item_flags;
+	bool in_ring; /* the record is being made in place */
 	bool faulted, rejected;
 	bool cached; /* the reader keeps this writer's paths */
 
@@ -45,17 +47,15 @@ struct scratch {
 	u64 sent[NAME_SLOTS];
 
 	u64 pt_regs[64]; /* at a probe */
-
-	/* record_limit bytes and room for one more item of any size. */
-	u8 record[] __attribute__((aligned(8)));
 };
 
-/* A per-CPU array cannot have values this large. The loader sets the sizes. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(key_size, sizeof(u32));
+	__type(key, u32);
+	__type(value, struct scratch);
 } scratches SEC(".maps");
 
+/* No item starts past this length, and none is copied past it but a name of bounded size. */
 const volatile u32 record_limit;
 const volatile u32 scratch_writers; /* the first of enum writer have one on every CPU */
 
@@ -69,10 +69,39 @@ static __always_inline struct scratch *scratch_at(u32 index)
 	return bpf_map_lookup_elem(&scratches, &index);
 }
 
+static __always_inline void *record_of(const struct scratch *s)
+{
+	return arena_at(s->start);
+}
+
+static __always_inline void *begin_at(struct scratch *s, u32 start, u32 len)
+{
+	s->start = start;
+	s->len = len;
+	/* Read back from the map, all places are one case to the verifier. */
+	barrier();
+	return record_of(s);
+}
+
+/* begin_buffer starts a record of len bytes so far in the buffer of the scratch, whose index that is. */
+static __always_inline void *begin_buffer(struct scratch *s, u32 index, u32 len)
+{
+	return begin_at(s, index * buffer_size, len);
+}
+
+/* begin_record is begin_buffer, except that it starts the record in the CPU's ring if it can. */
+static __always_inline void *begin_record(struct scratch *s, u32 index, const struct writer_context *wc, u32 len)
+{
+	u32 place = place_in_ring(wc);
+
+	s->in_ring = place;
+	return begin_at(s, place ?: index * buffer_size, len);
+}
+
 /* record_at returns NULL past the limit. An item header and MAX_COPY bytes fit after it. */
 static __always_inline void *record_at(struct scratch *s, u64 offset)
 {
-	return offset <= record_limit ? s->record + at_most(offset, record_limit) : NULL;
+	return offset <= record_limit ? arena_at(s->start + offset) : NULL;
 }
 
 /* room is how many of n bytes may be added to the record. */
@@ -114,7 +143,11 @@ static __always_inline void add_fact(struct scratch *s, enum item_kind kind, u64
 /* send_scratch sends the record as send_event does. */
 static __always_inline bool send_scratch(struct writer_context *wc, struct scratch *s, enum urgency urgency)
 {
-	if (send_event(wc, s->record, at_most(s->len, record_limit + MAX_COPY), urgency))
+	if (cpu_ring_size && wc->writer <= WRITER_EXIT && s->in_ring) {
+		publish(wc, s->start, s->len);
+		return true;
+	}
+	if (send_event(wc, record_of(s), at_most(s->len, buffer_size), urgency))
 		return true;
 	/* A path counts as sent only if its record went out. */
 	s->epoch++;

@@ -70,13 +70,7 @@ static __always_inline bool stamp(struct writer_context *wc, struct slot *slot)
 
 static __always_inline void release_slot(struct slot *slot)
 {
-	if (!slot)
-		return;
-	/* Whoever claims it next must find the scratch read. x86 keeps that order by itself. */
-#if defined(__TARGET_ARCH_x86)
-	barrier();
-	WRITE_ONCE(slot->writing, 0);
-#else
-	__sync_lock_test_and_set(&slot->writing, 0);
-#endif
+	/* Whoever claims it next must find the scratch read. */
+	if (slot)
+		store_release(&slot->writing, 0);
 }

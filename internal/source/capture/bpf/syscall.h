@@ -17,6 +17,8 @@ static __always_inline void enter(struct writer_context *wc, struct task_struct 
 	struct run r;
 
 	t->call.seq++;
+	t->overtaken = false;
+	t->file = 0;
 	t->switches = switches_of(task);
 	if (holding)
 		hold_call(wc, t, plan);
@@ -24,39 +26,53 @@ static __always_inline void enter(struct writer_context *wc, struct task_struct 
 		open_call(&r, wc, OWN_HOT, t, flags, plan->entry, 0);
 }
 
-SEC("tp_btf/sys_enter")
-int on_enter(u64 *ctx)
+static __always_inline struct pt_regs *regs_of(u64 *ctx, struct task_struct *task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	s32 nr = ctx[1];
+	return (struct pt_regs *)(classic_calls ? bpf_task_pt_regs(task) : argument(ctx, 0));
+}
+
+static __always_inline void call_entered(struct task_struct *task, struct thread *t, struct pt_regs *regs)
+{
+	s32 nr = nr_of(regs);
 	enum abi abi = abi_of(task, nr);
 	const volatile struct plan *plan = plan_of(abi, nr);
 	u8 plan_flags = plan->flags;
-	struct thread *t;
 	struct writer_context wc;
 
-	if (!(plan_flags & PLAN_WATCHED) || !(t = thread_of(task)))
-		return 0;
-	if (t->phase == PHASE_WAITING) {
-		if (!(plan_flags & PLAN_EXECS))
-			return 0;
-		t->phase = PHASE_IDLE;
+	if (plan_flags & PLAN_EXECS) {
+		t->exec_seen = false;
+		/* An execveat leaves execve's number, and its exit must not be taken for one of those. */
+		if (!(plan_flags & PLAN_SELECTED))
+			t->phase = PHASE_SKIPPED;
+		else if (t->phase == PHASE_WAITING)
+			t->phase = PHASE_IDLE;
 	}
-	/* An execveat leaves execve's number, and its exit must not be taken for one of those. */
-	if ((plan_flags & (PLAN_EXECS | PLAN_SELECTED)) == PLAN_EXECS)
-		t->phase = PHASE_SKIPPED;
-	if (!selected(t, plan_flags) || !begin_writing(&wc, WRITER_ENTER))
-		return 0;
+	if (!selected(t, plan_flags)) {
+		t->overtaken = true;
+		return;
+	}
+	if (t->phase == PHASE_WAITING || !begin_writing(&wc, WRITER_ENTER))
+		return;
 	if (is_target(&wc, task, t)) {
-		read_call(&t->call, t, (struct pt_regs *)ctx[0], abi, nr, plan_flags);
+		read_call(&t->call, t, regs, abi, nr, plan_flags);
 		enter(&wc, task, t, plan);
 	} else {
 		/* Like a call that is older than the trace, one older than -D shows if it ends later. */
 		t->phase = t->in_scope && wc.state->from != -1 && !(plan_flags & PLAN_EXECS) ? PHASE_ADOPTED :
-											       PHASE_SKIPPED;
+												PHASE_SKIPPED;
 	}
 	end_writing(&wc, WRITER_ENTER);
-	return 0;
+}
+
+SEC("tp_btf/sys_enter")
+int on_enter(u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (t)
+		call_entered(task, t, regs_of(ctx, task));
+	return PASS_ON;
 }
 
 /* release decides on a held call. */
@@ -68,7 +84,9 @@ static __always_inline void release(struct writer_context *wc, struct task_struc
 
 	if (!passes(ret, duration) || killed(task, ret))
 		return;
-	if (!tallying || !tally_call(t, wc->cpu, errno_of(ret), duration, sub))
+	/* Only the reader can tell whether the kernel has skipped hooks while the thread was off its CPU. */
+	if (!tallying || (wc->state->skippable && t->switches != switches_of(task)) ||
+	    !tally_call(t, wc->cpu, errno_of(ret), duration, sub))
 		open_held(t, wc->cpu, wc->time);
 }
 
@@ -97,16 +115,23 @@ static __always_inline void catch_up(struct writer_context *wc, struct task_stru
 	t->aborted = aborted && t->phase == PHASE_IN_CALL;
 }
 
-SEC("tp_btf/sys_exit")
-int on_exit(u64 *ctx)
+/*
+ * exit_matches reports whether an exit can be that of t->call. It is another call's
+ * if the kernel has skipped on_exit for that one. sigreturn leaves -1 for its number,
+ * and an execve that of the new program's ABI.
+ */
+static __always_inline bool exit_matches(const struct thread *t, s32 nr, u8 plan_flags)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pt_regs *regs = (struct pt_regs *)ctx[0];
+	return !t->overtaken &&
+	       (nr == t->call.nr || nr == -1 || plan_flags & plan_of(t->call.abi, t->call.nr)->flags & PLAN_EXECS);
+}
+
+static __always_inline void call_left(struct task_struct *task, struct thread *t, struct pt_regs *regs)
+{
 	s32 nr = nr_of(regs);
 	enum abi abi = abi_of(task, nr);
 	u8 plan_flags = plan_of(abi, nr)->flags;
-	s64 ret = abi == ABI_I386 ? (s32)ctx[1] : ctx[1];
-	struct thread *t;
+	s64 ret = result_of(regs, abi);
 	struct writer_context wc;
 
 	/*
@@ -115,15 +140,25 @@ int on_exit(u64 *ctx)
 	 * call may have moved the thread into or out of scope.
 	 */
 	if (!(plan_flags & PLAN_WATCHED) && nr != -1 && ret != -ERESTART_RESTARTBLOCK && !(announcing && scoped))
-		return 0;
-	t = thread_of(task);
-	if (!t || t->phase == PHASE_WAITING || !begin_writing(&wc, WRITER_EXIT))
-		return 0;
+		return;
+	if (t->phase == PHASE_WAITING || !begin_writing(&wc, WRITER_EXIT))
+		return;
+	if (plan_flags & PLAN_INT_RESULT)
+		ret = (s32)ret;
+	if (plan_flags & PLAN_EXECS && !ret && !t->exec_seen)
+		note_exec(t, bpf_get_current_task());
 
-	if (holding && t->phase == PHASE_HELD)
-		release(&wc, task, t, ret, plan_flags);
-	else if (t->phase != PHASE_IN_CALL && t->phase != PHASE_SKIPPED)
-		catch_up(&wc, task, t, regs, &ret, plan_flags);
+	if (t->phase == PHASE_IN_CALL) {
+		if (!exit_matches(t, nr, plan_flags))
+			t->aborted = true;
+	} else if (t->phase != PHASE_SKIPPED) {
+		if (!holding || t->phase != PHASE_HELD)
+			catch_up(&wc, task, t, regs, &ret, plan_flags);
+		else if (exit_matches(t, nr, plan_flags))
+			release(&wc, task, t, ret, plan_flags);
+		/* An entry that was sent just now must be older than its exit. */
+		wc.state->last_time = ++wc.time;
+	}
 	if (t->phase == PHASE_IN_CALL)
 		close_call(&wc, task, t, ret);
 	if (holding && t->stashed) {
@@ -140,5 +175,15 @@ int on_exit(u64 *ctx)
 		t->interrupted = nr + 1;
 		t->resume_selected = plan_flags & PLAN_SELECTED;
 	}
-	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int on_exit(u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *t = thread_of(task);
+
+	if (t)
+		call_left(task, t, regs_of(ctx, task));
+	return PASS_ON;
 }

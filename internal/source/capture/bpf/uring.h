@@ -120,16 +120,16 @@ static __always_inline bool open_operation(struct writer_context *wc, struct thr
 
 	if (!own_run(&r, scratch_index(wc)))
 		return false;
-	e = begin_entry(r.s, 8);
+	e = begin_entry(&r, wc, 8);
 	put_entry(e, wc, RECORD_SUBMIT, op->silent ? ENTRY_SILENT : 0, r.task, t->pid, c, 8);
 	e->args[6] = request;
 	e->args[7] = op->tag.user_data;
 	add_facts(&r, op->held);
 	if (!holding) {
-		run_plan(&r, OWN, pc, c->args, 0);
+		run_plan(&r, OWN, SENT, pc, c->args, 0, NULL);
 		return send_scratch(wc, r.s, OPENING);
 	}
-	run_plan(&r, OWN_HELD, pc, c->args, 0);
+	run_plan(&r, OWN, HELD, pc, c->args, 0, NULL);
 	kept = bpf_map_lookup_elem(&operations, &request);
 	if (kept)
 		kept->stashed = stash(&r, request);
@@ -137,11 +137,10 @@ static __always_inline bool open_operation(struct writer_context *wc, struct thr
 }
 
 /* submit follows an operation of the current task; q is NULL if that could not be read. */
-static __always_inline void submit(enum writer writer, struct thread *t, struct io_kiocb *req, const struct sqe *q)
+static __always_inline void submit(enum writer writer, struct thread *t, u64 request, const struct sqe *q)
 {
-	const volatile struct plan *plan = &plans[PLANS_URING + (q ? q->opcode : req->opcode)];
+	const volatile struct plan *plan = &plans[PLANS_URING + (q ? q->opcode : (u8)kread(io_kiocb, request, opcode))];
 	struct task_struct *task = bpf_get_current_task_btf();
-	u64 request = address_of(req);
 	struct operation *old;
 	struct writer_context wc;
 
@@ -159,7 +158,7 @@ static __always_inline void submit(enum writer writer, struct thread *t, struct 
 	}
 
 	struct operation op = {
-		.tag = { (u64)req->ctx, q->user_data },
+		.tag = { kread(io_kiocb, request, ctx), q->user_data },
 		.held = holding ? wc.time : 0,
 		.tid = t->tid,
 		.seq = wc.time >> 4,
@@ -182,35 +181,48 @@ out:
 	end_writing(&wc, writer);
 }
 
-/* read_sqe reads the entry that lies back places before the ring's head, and checks that it is req's. */
-static __always_inline bool read_sqe(struct sqe *q, struct io_kiocb *req, u32 back)
+/* read_sqe_at reads the entry that lies back places before the ring's head. */
+static __always_inline bool read_sqe_at(struct sqe *q, u64 request, u32 back)
 {
-	struct io_ring_ctx *ring = req->ctx;
-	u32 i = (ring->cached_sq_head - back) & (ring->sq_entries - 1);
-	u64 size = ring->flags & IORING_SETUP_SQE128 ? 128 : 64;
+	u64 ring = (u64)BPF_CORE_READ((struct io_kiocb *)request, ctx), flags = kread(io_ring_ctx, ring, flags);
+	u32 i = (kread(io_ring_ctx, ring, cached_sq_head) - back) & (kread(io_ring_ctx, ring, sq_entries) - 1);
+	u64 size = flags & IORING_SETUP_SQE128 ? 128 : 64;
 
-	if (!(ring->flags & IORING_SETUP_NO_SQARRAY))
-		bpf_probe_read_kernel(&i, sizeof(i), BPF_CORE_READ(ring, sq_array) + i);
-	return !bpf_probe_read_kernel(q, sizeof(*q), BPF_CORE_READ(ring, sq_sqes) + i * size) &&
-	       q->opcode == req->opcode && q->user_data == req->cqe.user_data;
+	if (!(flags & IORING_SETUP_NO_SQARRAY))
+		bpf_probe_read_kernel(&i, sizeof(i), BPF_CORE_READ((struct io_ring_ctx *)ring, sq_array) + i);
+	return !bpf_probe_read_kernel(q, sizeof(*q), BPF_CORE_READ((struct io_ring_ctx *)ring, sq_sqes) + i * size);
 }
 
 /*
- * The tracepoint gives no submission queue entry, but it runs just after the
- * kernel took that from the ring, and before the program may reuse it. The
- * loader picks its name, which was io_uring_submit_sqe before Linux 6.4.
+ * read_sqe reads the entry that the kernel has just taken from the ring, which the
+ * program may not reuse yet, and checks that it is the request's.
  */
+static __always_inline bool read_sqe(struct sqe *q, u64 request, u8 opcode, u64 user_data)
+{
+	/* In a ring of mixed sizes, a long entry takes two places. */
+	for (u32 back = 1; back <= 2; back++) {
+		if (read_sqe_at(q, request, back) && q->opcode == opcode && q->user_data == user_data)
+			return true;
+	}
+	return false;
+}
+
+/* The loader picks the tracepoint's name, which was io_uring_submit_sqe before Linux 6.4. */
 SEC("tp_btf/io_uring_submit_req")
 int on_submit(u64 *ctx)
 {
 	struct thread *t = thread_of(bpf_get_current_task_btf());
-	struct io_kiocb *req = (struct io_kiocb *)ctx[0];
 	struct sqe q;
+	u64 request;
+	bool read;
 
-	/* In a ring of mixed sizes, a long entry takes two places. */
-	if (t)
-		submit(WRITER_SUBMIT, t, req, read_sqe(&q, req, 1) || read_sqe(&q, req, 2) ? &q : NULL);
-	return 0;
+	if (!t)
+		return PASS_ON;
+	request = classic_others ? (u64)classic_field(ctx, io_uring_submit_req, req) :
+				   address_of((void *)argument(ctx, 0));
+	read = read_sqe(&q, request, kread(io_kiocb, request, opcode), kread(io_kiocb, request, cqe.user_data));
+	submit(WRITER_SUBMIT, t, request, read ? &q : NULL);
+	return PASS_ON;
 }
 
 /* An entry that the kernel refuses is never submitted, but it is completed. */
@@ -219,10 +231,21 @@ int on_refused(u64 *ctx)
 {
 	struct thread *t = thread_of(bpf_get_current_task_btf());
 	struct sqe q;
+	u64 request;
+	bool read;
 
-	if (t && !bpf_probe_read_kernel(&q, sizeof(q), (void *)ctx[0]))
-		submit(WRITER_REFUSED, t, (struct io_kiocb *)ctx[1], &q);
-	return 0;
+	if (!t)
+		return PASS_ON;
+	if (classic_others) {
+		request = (u64)classic_field(ctx, io_uring_req_failed, req);
+		read = read_sqe(&q, request, classic_field(ctx, io_uring_req_failed, opcode),
+				classic_field(ctx, io_uring_req_failed, user_data));
+	} else {
+		request = address_of((void *)argument(ctx, 1));
+		read = !bpf_probe_read_kernel(&q, sizeof(q), (void *)argument(ctx, 0));
+	}
+	submit(WRITER_REFUSED, t, request, read ? &q : NULL);
+	return PASS_ON;
 }
 
 /* complete can run in any task. */
@@ -257,26 +280,45 @@ static __always_inline void complete(enum writer writer, u64 ring, u64 request, 
 	end_writing(&wc, writer);
 }
 
+#define classic_cqe(ctx, event)                                                                    \
+	((struct cqe){ classic_field(ctx, event, user_data), classic_field(ctx, event, res),       \
+		       classic_field(ctx, event, cflags) })
+
 SEC("tp_btf/io_uring_complete")
-int on_complete(u64 *ctx)
+int on_complete(u64 *args)
 {
+	u64 ring, request;
 	struct cqe c;
 
-	if (complete_has_cqe) {
-		bpf_probe_read_kernel(&c, sizeof(c), (void *)ctx[2]);
+	if (classic_others) {
+		ring = (u64)classic_field(args, io_uring_complete, ctx);
+		request = (u64)classic_field(args, io_uring_complete, req);
+		c = classic_cqe(args, io_uring_complete);
 	} else {
-		c = (struct cqe){ ctx[2], ctx[3], ctx[4] };
-		barrier();
+		ring = argument(args, 0);
+		request = address_of((void *)argument(args, 1));
+		if (complete_has_cqe)
+			bpf_probe_read_kernel(&c, sizeof(c), (void *)argument(args, 2));
+		else
+			c = (struct cqe){ argument(args, 2), argument(args, 3), argument(args, 4) };
 	}
-	complete(WRITER_COMPLETE, ctx[0], address_of((void *)ctx[1]), &c);
-	return 0;
+	complete(WRITER_COMPLETE, ring, request, &c);
+	return PASS_ON;
 }
 
 SEC("tp_btf/io_uring_cqe_overflow")
-int on_overflow(u64 *ctx)
+int on_overflow(u64 *args)
 {
-	struct cqe c = { ctx[1], ctx[2], ctx[3] };
+	struct cqe c;
+	u64 ring;
 
-	complete(WRITER_OVERFLOW, ctx[0], 0, &c);
-	return 0;
+	if (classic_others) {
+		ring = (u64)classic_field(args, io_uring_cqe_overflow, ctx);
+		c = classic_cqe(args, io_uring_cqe_overflow);
+	} else {
+		ring = argument(args, 0);
+		c = (struct cqe){ argument(args, 1), argument(args, 2), argument(args, 3) };
+	}
+	complete(WRITER_OVERFLOW, ring, 0, &c);
+	return PASS_ON;
 }

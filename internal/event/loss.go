@@ -1,0 +1,12 @@
+package event
+
+// LossCauses is a set of reasons why events were lost.
+type LossCauses uint8
+
+// The causes. With the first three, the rings were full.
+const (
+	Burst       LossCauses = 1 << iota // the events came faster than the rings could be emptied
+	SlowOutput                         // the backlog was full too
+	Starved                            // the tracer got no CPU, and may not raise its priority
+	KernelLimit                        // a table in the kernel was full, or an event could not be told from another
+)
