@@ -34,6 +34,8 @@ type route struct {
 	waypoints map[uint64]Waypoint
 	// unsafe says why an exit needs the kernel's return probe. It is nil if none does.
 	unsafe error
+	// shared says that other functions jump into the middle of this one.
+	shared bool
 	// endless says that there is no exit.
 	endless bool
 }
@@ -78,7 +80,7 @@ func (b *Binary) routeOf(addr uint64) (route, error) {
 		return atEntry(errUnknownCode)
 	}
 
-	r := route{waypoints: map[uint64]Waypoint{}}
+	r := route{waypoints: map[uint64]Waypoint{}, shared: b.isJumpedInto(own)}
 	for _, ret := range own.returns {
 		r.exits = append(r.exits, exit{addr: ret, atRET: true})
 	}
@@ -118,6 +120,24 @@ func (b *Binary) routeOf(addr uint64) (route, error) {
 		return atEntry(r.unsafe)
 	}
 	return r, nil
+}
+
+// isJumpedInto reports whether a neighbour of a function uses its code as its own
+// end, as mempcpy does with memcpy's. Only assembly does that, within one source file.
+func (b *Binary) isJumpedInto(f *body) bool {
+	const near, leastAlignment = 4096, 4
+	start, end := f.start(), f.start()+f.parts[0].size
+	for addr := start - min(start, near); addr < end+near; addr += leastAlignment {
+		other := b.bodyAt(addr)
+		if other.parts == nil {
+			continue
+		}
+		if !f.covers(addr) && slices.ContainsFunc(other.jumps, func(i code.Instruction) bool { return i.Target > start && i.Target < end }) {
+			return true
+		}
+		addr = max(addr, other.start()+other.parts[0].size-leastAlignment)
+	}
+	return false
 }
 
 // mark makes a jump a waypoint. A trap cannot tell whether a conditional one will

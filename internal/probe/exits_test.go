@@ -40,6 +40,8 @@ F(tabled, lea 1f(%rip), %rax; ret; 1: .byte 0xc3)
 F(thunk, call 1f; 1: mov %rax, (%rsp); ret)
 F(falls, inc %eax)
 F(last, ret)
+F(borrows, inc %rdi; jmp 2f)
+F(lends, mov %rdi, %rax; 2: ret)
 END`)
 	for definition, want := range map[string]string{
 		"stores":          "not safe",
@@ -52,6 +54,11 @@ END`)
 	} {
 		if _, said := exitsOf(t, file, definition); !strings.Contains(said, want) {
 			t.Errorf("%s: %q, want %q", definition, said, want)
+		}
+	}
+	for definition, want := range map[string]bool{"lends%return": true, "last%return": false} {
+		if sites, _ := exitsOf(t, file, definition); sites[0].Call.Shared != want {
+			t.Errorf("%s: Shared is %v", definition, !want)
 		}
 	}
 	plain, _ := exitsOf(t, file, "plain")

@@ -56,6 +56,8 @@ type Call struct {
 	Entry uint64
 	// Waypoints are the other instructions to trap, by Offset.
 	Waypoints map[uint64]Waypoint
+	// Shared says that other functions end in this one's code, so that no site is OwnCode.
+	Shared bool
 	// Endless says that the function never returns. Its one Site only names the event.
 	Endless bool
 	// Go says that the function is Go's, whose stack moves. Goroutine is then the

@@ -192,7 +192,7 @@ func (b *Binary) sitesAt(at place, r *route, d *Definition, o *Options) (sites [
 }
 
 func (b *Binary) callOf(at *place, r *route) *Call {
-	c := &Call{Endless: r.endless, Go: at.isGo(), Goroutine: b.arch.registers[b.arch.goroutine], Waypoints: map[uint64]Waypoint{}}
+	c := &Call{Endless: r.endless, Shared: r.shared, Go: at.isGo(), Goroutine: b.arch.registers[b.arch.goroutine], Waypoints: map[uint64]Waypoint{}}
 	c.Entry, _ = b.file.offset(at.addr, elf.PF_X)
 	for addr, w := range r.waypoints {
 		if offset, ok := b.file.offset(addr, elf.PF_X); ok && !b.isFragile(addr) {

@@ -121,6 +121,9 @@ func pair(function uint32, entry *trap, exits []*trap) (added []*trap) {
 		return nil
 	}
 	give := func(t *trap, flags uint16) {
+		if c.Shared && !t.returns {
+			flags &^= uint16(probe.OwnCode)
+		}
 		if t.row.Function, t.row.Flags = function, t.row.Flags|flags; c.Go {
 			t.row.Goroutine, t.row.Flags = uint16(c.Goroutine.Offset), t.row.Flags|siteGo
 		}
