@@ -88,7 +88,7 @@ func (p *player) play(payload []byte) error {
 	for records.more() && !p.stopped && !p.ended {
 		k := kind(payload[records.at])
 		records.at++
-		f.b, f.at = records.bytes(), 0
+		f.b, f.at = records.view(records.uint()), 0
 		if time += uint64(times.int()); records.bad || times.bad {
 			return errMalformed
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 )
 
 // kind says what a record holds.
@@ -66,7 +67,21 @@ func appendUint(b []byte, n uint64) []byte {
 	if n < 0x80 {
 		return append(b, byte(n))
 	}
-	return binary.AppendUvarint(b, n)
+	return appendLongUint(b, n)
+}
+
+// appendLongUint spreads a number of up to 56 bits over a word, without a loop.
+// Addresses are the commonest such numbers.
+func appendLongUint(b []byte, n uint64) []byte {
+	size := (bits.Len64(n) + 6) / 7
+	if size > 8 {
+		return binary.AppendUvarint(b, n)
+	}
+	n = n&0x0fffffff | n&0x00fffffff0000000<<4
+	n = n&0x00003fff00003fff | n&0x0fffc0000fffc000<<2
+	n = n&0x007f007f007f007f | n&0x3f803f803f803f80<<1
+	continued := uint64(0x0080808080808080) >> ((64 - 8*size) & 63)
+	return le.AppendUint64(b, n|continued)[:len(b)+size]
 }
 
 func appendInt(b []byte, n int64) []byte { return appendUint(b, uint64(n<<1^n>>63)) }
@@ -98,6 +113,15 @@ func (f *fields) uint() uint64 {
 		f.at++
 		return uint64(f.b[at])
 	}
+	return f.longUint()
+}
+
+func (f *fields) longUint() uint64 {
+	// Times and results mostly take two bytes.
+	if b := f.b[f.at:]; len(b) >= 2 && b[1] < 0x80 {
+		f.at += 2
+		return uint64(b[0]&0x7f) | uint64(b[1])<<7
+	}
 	var n [1]uint64
 	f.uints(n[:])
 	return n[0]
@@ -112,8 +136,9 @@ func (f *fields) uints(into []uint64) {
 			at++
 			continue
 		}
-		if at+8 <= len(b) {
-			if n, size := inWord(le.Uint64(b[at:])); size <= 8 {
+		// The word may reach into the next record, but the number may not.
+		if at+8 <= cap(b) {
+			if n, size := inWord(le.Uint64(b[at : at+8])); size <= 8 && at+size <= len(b) {
 				into[i] = n
 				at += size
 				continue
@@ -175,10 +200,14 @@ func (f *fields) count() int {
 
 func (f *fields) bytes() []byte { return f.take(f.uint()) }
 
-func (f *fields) take(n uint64) []byte {
+func (f *fields) take(n uint64) []byte { return slices.Clip(f.view(n)) }
+
+// view is take for bytes that nobody appends to. It keeps their capacity, so that
+// a number near their end can be read as a word.
+func (f *fields) view(n uint64) []byte {
 	start := f.at
 	f.at += int(f.within(n, uint64(len(f.b)-start)))
-	return f.b[start:f.at:f.at]
+	return f.b[start:f.at]
 }
 
 // refer reads the number of one of a chunk's definitions.

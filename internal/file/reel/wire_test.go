@@ -1,6 +1,8 @@
 package reel
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -17,6 +19,12 @@ func TestNumbersOfEverySizeAreReadBack(t *testing.T) {
 		for i := range 3 { // the last is past the end
 			want[i] = random.Uint64() >> random.IntN(65)
 			b = appendUint(b, want[i])
+		}
+		if standard := binary.AppendUvarint(nil, want[0]); !bytes.HasPrefix(b, standard) {
+			t.Fatalf("%x is written as %x, want %x first", want, b, standard)
+		}
+		if one := (fields{b: b}); one.uint() != want[0] || one.uint() != want[1] {
+			t.Fatalf("%x: misread one by one, want %x", b, want)
 		}
 		f := fields{b: b}
 		if f.uints(got[:]); got != want || f.bad || f.more() {
