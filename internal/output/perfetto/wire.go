@@ -1,12 +1,13 @@
 package perfetto
 
 import (
-	"encoding/binary"
 	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A field is the number of one in Perfetto's protos/perfetto/trace.
-type field uint64
+// field is the number of a field in Perfetto's protos/perfetto/trace.
+type field = protowire.Number
 
 // The fields, by message.
 const (
@@ -73,31 +74,27 @@ const (
 	instant    = 3
 )
 
-// message builds protocol buffers in place, the nested ones too.
+// message builds a protocol buffer, with its nested messages in place.
 type message struct{ b []byte }
 
-const lengthDelimited = 2
-
 func (m *message) uint(f field, v uint64) {
-	m.b = binary.AppendUvarint(binary.AppendUvarint(m.b, uint64(f)<<3), v)
+	m.b = protowire.AppendVarint(protowire.AppendTag(m.b, f, protowire.VarintType), v)
 }
 
 func (m *message) bytes(f field, v []byte) {
-	m.b = binary.AppendUvarint(binary.AppendUvarint(m.b, uint64(f)<<3|lengthDelimited), uint64(len(v)))
-	m.b = append(m.b, v...)
+	m.b = protowire.AppendBytes(protowire.AppendTag(m.b, f, protowire.BytesType), v)
 }
 
-// open starts a nested message, with one byte for its length, and returns what
-// close takes.
+// open starts a nested message as an empty one, and returns where its fields start.
 func (m *message) open(f field) (start int) {
-	m.b = append(binary.AppendUvarint(m.b, uint64(f)<<3|lengthDelimited), 0)
+	m.bytes(f, nil)
 	return len(m.b)
 }
 
+// close writes the length of the nested message whose fields begin at start. The
+// fields move if the length needs more than the one byte that open left.
 func (m *message) close(start int) {
-	var room [binary.MaxVarintLen64]byte
-	length := binary.AppendUvarint(room[:0], uint64(len(m.b)-start))
-	if m.b[start-1] = length[0]; len(length) > 1 {
-		m.b = slices.Insert(m.b, start, length[1:]...)
-	}
+	var room [10]byte
+	length := protowire.AppendVarint(room[:0], uint64(len(m.b)-start))
+	m.b = slices.Replace(m.b, start-1, start, length...)
 }
