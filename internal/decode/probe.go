@@ -1,21 +1,21 @@
 package decode
 
 import (
+	"sysreel/internal/decode/hit"
 	"sysreel/internal/event"
 	"sysreel/internal/event/value"
-	"sysreel/internal/probe/fetch"
 )
 
 // probes describes the hits of probes.
 type probes struct {
-	layouts map[*event.Source]*fetch.Layout // nil for one that cannot be read
-	shower  fetch.Shower
+	layouts map[*event.Source]*hit.Layout // nil for one that cannot be read
+	shower  hit.Shower
 }
 
 func (p *probes) fields(w value.Writer, s *event.Sample) {
 	layout, known := p.layouts[s.Source]
 	if !known {
-		layout, _ = fetch.ParseLayout(s.Source.Format)
+		layout, _ = hit.ParseLayout(s.Source.Format)
 		p.layouts[s.Source] = layout
 	}
 	if layout == nil {

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"sysreel/internal/decode/format"
+	"sysreel/internal/decode/hit"
 	"sysreel/internal/event"
 	"sysreel/internal/event/value"
-	"sysreel/internal/probe/fetch"
 )
 
 // TracepointOptions say how the fields of tracepoints are shown.
@@ -62,7 +62,7 @@ func (d *Decoder) Tracepoints(o TracepointOptions) *Tracepoints {
 	return &Tracepoints{
 		d: d, opts: o, types: kernelTypes{spec: d.opts.Types},
 		sources: map[*event.Source]*tracepoint{}, symbols: map[uint64]string{},
-		probes: probes{layouts: map[*event.Source]*fetch.Layout{}},
+		probes: probes{layouts: map[*event.Source]*hit.Layout{}},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/hit"
 	"sysreel/internal/event"
 	"sysreel/internal/host/target"
 	"sysreel/internal/host/tracefs"
@@ -262,7 +263,7 @@ func (s *probeSet) source(site *probe.Site, layout string, filters []string) (in
 	index, all.probes = len(all.probes), append(all.probes, source)
 	s.sources[source] = index
 	for _, text := range filters {
-		holds, err := fetch.Predicate(layout, text)
+		holds, err := hit.Predicate(layout, text)
 		if err != nil {
 			return 0, fmt.Errorf("filter %q for %s: %w", text, site.Point, err)
 		}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"sysreel/internal/decode"
+	"sysreel/internal/decode/hit"
 	"sysreel/internal/event"
-	"sysreel/internal/probe/fetch"
 )
 
 // Recording describes the file that a Selection is to pick from.
@@ -211,7 +211,7 @@ func (r *recordedSamples) addEvents(patterns, filters []string) (hasFields bool,
 	for _, s := range added {
 		compile := r.tracepoints.Predicate
 		if s.Kind == event.Probe || s.Kind == event.ProbeReturn {
-			compile = fetch.Predicate
+			compile = hit.Predicate
 		}
 		for _, filter := range filters {
 			holds, err := compile(s.Format, filter)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"sysreel/internal/decode/hit"
 	"sysreel/internal/probe"
 )
 
@@ -11,8 +12,6 @@ const (
 	wordSize = 8
 	// The least that is taken of an argument that is text, and of text inside one.
 	leastText, leastInnerText = 1024, 128
-	// maxElements is how many of an array or a slice are shown.
-	maxElements = 32
 	// maxFollowed bounds the pointers that are followed for one argument.
 	maxFollowed = 32
 )
@@ -21,7 +20,7 @@ const (
 // a buffer to take; text gets more.
 func Compile(site *probe.Site, limit int) (Plan, error) {
 	c, args := compiler{limit: limit}, site.Args
-	layout := Layout{Args: make([]argument, len(args))}
+	layout := hit.Layout{Args: make([]hit.Argument, len(args))}
 	for i := range args {
 		layout.Args[i] = c.argument(&args[i])
 	}
@@ -30,7 +29,7 @@ func Compile(site *probe.Site, limit int) (Plan, error) {
 		return Plan{}, err
 	}
 	c.Layout = string(text)
-	_, err = ParseLayout(c.Layout)
+	_, err = hit.ParseLayout(c.Layout)
 	return c.Plan, err
 }
 
@@ -55,18 +54,18 @@ func (c *compiler) add(size int, steps []Step, last Step) {
 	c.Largest = max(c.Largest, size)
 }
 
-func (c *compiler) argument(a *probe.Arg) argument {
-	out := argument{Name: a.Name, Absent: a.Absent}
+func (c *compiler) argument(a *probe.Arg) hit.Argument {
+	out := hit.Argument{Name: a.Name, Absent: a.Absent}
 	if a.Absent != "" {
 		return out
 	}
-	out.Type = shapeOf(a.Type)
-	left := maxValue
+	out.Type = typeOf(a.Type)
+	left := hit.MaxValue
 	for i := range a.Pieces {
 		p := &a.Pieces[i]
 		size := min(p.Size, left)
 		left -= size
-		out.Pieces = append(out.Pieces, piece{Size: size, Memory: p.Memory || p.Base == probe.FromComm, Hole: p.Base == probe.FromNowhere})
+		out.Pieces = append(out.Pieces, hit.Piece{Size: size, Memory: p.Memory || p.Base == probe.FromComm, Hole: p.Base == probe.FromNowhere})
 		switch {
 		case p.Base == probe.FromNowhere:
 		case p.Base == probe.FromComm:
@@ -131,44 +130,44 @@ func behind(pointer []Step) place {
 
 // follow records the memory that a value points to. The layout finds that by
 // its address, so a pointer that changes meanwhile is shown without it.
-func (c *compiler) follow(t *shape, at place, textLimit int) {
+func (c *compiler) follow(t *hit.Type, at place, textLimit int) {
 	inner := max(c.limit, leastInnerText)
 	switch t.Kind {
-	case kindStruct:
+	case hit.Struct:
 		for _, f := range t.Fields {
 			if f.Offset >= 0 {
 				c.follow(f.Type, at.plus(f.Offset), inner)
 			}
 		}
-	case kindArray:
-		for i := 0; t.Elem != nil && i < min(t.Len, maxElements); i++ {
+	case hit.Array:
+		for i := 0; t.Elem != nil && i < min(t.Len, hit.MaxElements); i++ {
 			c.follow(t.Elem, at.plus(i*t.Elem.Size), inner)
 		}
-	case kindString, kindPointer, kindGoString, kindGoSlice:
+	case hit.String, hit.Pointer, hit.GoString, hit.GoSlice:
 		if pointer := at(0); pointer != nil && c.followed < maxFollowed {
 			c.followPointer(t, pointer, at, textLimit)
 		}
 	}
 }
 
-func (c *compiler) followPointer(t *shape, pointer []Step, at place, textLimit int) {
+func (c *compiler) followPointer(t *hit.Type, pointer []Step, at place, textLimit int) {
 	inner, length := max(c.limit, leastInnerText), at(wordSize)
 	switch {
-	case t.Kind == kindString:
+	case t.Kind == hit.String:
 		c.followed++
 		c.add(textLimit, pointer, Step{Code: String, Size: uint32(textLimit)})
-	case t.Kind == kindGoString && length != nil:
+	case t.Kind == hit.GoString && length != nil:
 		c.counted(pointer, length, 1, textLimit)
-	case t.Elem == nil || t.Elem.Size <= 0 || t.Elem.Size > maxValue:
-	case t.Kind == kindPointer:
+	case t.Elem == nil || t.Elem.Size <= 0 || t.Elem.Size > hit.MaxValue:
+	case t.Kind == hit.Pointer:
 		c.followed++
 		c.add(t.Elem.Size, pointer, Step{Code: Bytes, Size: uint32(t.Elem.Size)})
 		c.follow(t.Elem, behind(pointer), inner)
 	case length == nil:
-	case t.Elem.isByte():
+	case t.Elem.IsByte():
 		c.counted(pointer, length, 1, c.limit)
 	default:
-		n := min(maxElements, maxValue/t.Elem.Size)
+		n := min(hit.MaxElements, hit.MaxValue/t.Elem.Size)
 		c.counted(pointer, length, t.Elem.Size, n)
 		for i := range n {
 			// What lies past the length is not the function's to see, nor ours.
@@ -184,20 +183,20 @@ func (c *compiler) counted(pointer, length []Step, size, most int) {
 	c.add(size*most, slices.Concat(length, []Step{{Code: Length, Size: uint32(size), Imm: uint64(most)}}, pointer), Step{Code: Bytes})
 }
 
-var kinds = [...]kind{
-	probe.Hex: kindHex, probe.Signed: kindSigned, probe.Unsigned: kindUnsigned, probe.Bool: kindBool,
-	probe.Char: kindChar, probe.Float: kindFloat, probe.Pointer: kindPointer, probe.String: kindString,
-	probe.Chars: kindChars, probe.Array: kindArray, probe.Struct: kindStruct,
-	probe.GoString: kindGoString, probe.GoSlice: kindGoSlice, probe.Opaque: kindOpaque,
+var kinds = [...]hit.Kind{
+	probe.Hex: hit.Hex, probe.Signed: hit.Signed, probe.Unsigned: hit.Unsigned, probe.Bool: hit.Bool,
+	probe.Char: hit.Char, probe.Float: hit.Float, probe.Pointer: hit.Pointer, probe.String: hit.String,
+	probe.Chars: hit.Chars, probe.Array: hit.Array, probe.Struct: hit.Struct,
+	probe.GoString: hit.GoString, probe.GoSlice: hit.GoSlice, probe.Opaque: hit.Opaque,
 }
 
-func shapeOf(t *probe.Type) *shape {
-	s := &shape{Kind: kinds[t.Kind], Size: t.Size, Bits: t.Bits, Shift: t.Shift, Len: t.Len}
+func typeOf(t *probe.Type) *hit.Type {
+	s := &hit.Type{Kind: kinds[t.Kind], Size: t.Size, Bits: t.Bits, Shift: t.Shift, Len: t.Len}
 	if t.Elem != nil {
-		s.Elem = shapeOf(t.Elem)
+		s.Elem = typeOf(t.Elem)
 	}
 	for _, f := range t.Fields {
-		s.Fields = append(s.Fields, field{f.Name, f.Offset, shapeOf(f.Type)})
+		s.Fields = append(s.Fields, hit.Field{Name: f.Name, Offset: f.Offset, Type: typeOf(f.Type)})
 	}
 	if len(t.Enumerators) > 0 {
 		s.Names = map[int64]string{}

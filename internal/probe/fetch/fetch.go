@@ -1,6 +1,5 @@
-// Package fetch gets the values of a probe out of the target and into a trace.
-// Compile turns a site's arguments into steps for the kernel side and a layout;
-// a Layout shows what those steps recorded, on any machine.
+// Package fetch compiles the arguments of a probe site to steps, by which the
+// kernel side records their values, and to a layout, by which package hit reads them.
 package fetch
 
 // Code is what a step does. The kernel side has a value, a length, and a flag
@@ -38,6 +37,6 @@ type Plan struct {
 	Steps []Step
 	// Size bounds what the steps add to a record, and Largest each copy.
 	Size, Largest int
-	// Layout is for ParseLayout.
+	// Layout is for hit.ParseLayout.
 	Layout string
 }

@@ -1,4 +1,4 @@
-package fetch
+package hit
 
 import (
 	"bytes"
@@ -52,7 +52,7 @@ func (s *Shower) Show(w value.Writer, l *Layout, raw []byte) {
 }
 
 // assemble puts an argument's bytes together, and returns the pieces that are left.
-func (s *Shower) assemble(a *argument, pieces []event.Region) []event.Region {
+func (s *Shower) assemble(a *Argument, pieces []event.Region) []event.Region {
 	s.bytes, s.gaps = s.bytes[:0], s.gaps[:0]
 	for _, p := range a.Pieces {
 		start := len(s.bytes)
@@ -106,45 +106,45 @@ func (s *Shower) take(in span, at, n int) (b []byte, ok bool) {
 	return in.bytes[at : at+n], true
 }
 
-func (s *Shower) show(t *shape, in span, at int) {
+func (s *Shower) show(t *Type, in span, at int) {
 	s.work--
 	size := t.Size
 	switch t.Kind {
-	case kindStruct, kindArray:
+	case Struct, Array:
 		// One that is missing as a whole is not spelt out.
 		if len(in.gaps) != 1 || in.gaps[0].start > at || in.gaps[0].end < min(at+size, len(in.bytes)) || size == 0 {
 			s.showParts(t, in, at)
 			return
 		}
 		size = 1
-	case kindGoString, kindGoSlice:
+	case GoString, GoSlice:
 		size = 2 * wordSize // the capacity is often optimised out, and is not shown
-	case kindChars, kindOpaque:
-		size = min(size, maxValue)
+	case Chars, Opaque:
+		size = min(size, MaxValue)
 	}
 	b, ok := s.take(in, at, size)
 	if !ok {
 		return
 	}
 	switch t.Kind {
-	case kindChar:
+	case Char:
 		s.w.String(b, false)
-	case kindChars:
+	case Chars:
 		text, _, ended := bytes.Cut(b, []byte{0})
 		s.w.String(text, !ended && size < t.Size)
-	case kindString:
+	case String:
 		s.showString(number(b))
-	case kindPointer:
+	case Pointer:
 		s.showPointer(t, number(b))
-	case kindGoString, kindGoSlice:
+	case GoString, GoSlice:
 		s.showCounted(t, number(b[:wordSize]), number(b[wordSize:]))
 	default:
 		s.showScalar(t, b)
 	}
 }
 
-func (s *Shower) showParts(t *shape, in span, at int) {
-	if t.Kind == kindArray {
+func (s *Shower) showParts(t *Type, in span, at int) {
+	if t.Kind == Array {
 		s.showElements(t.Elem, in, at, uint64(t.Len))
 		return
 	}
@@ -158,10 +158,10 @@ func (s *Shower) showParts(t *shape, in span, at int) {
 	s.w.EndStruct(shown < len(t.Fields))
 }
 
-func (s *Shower) showElements(t *shape, in span, at int, total uint64) {
+func (s *Shower) showElements(t *Type, in span, at int, total uint64) {
 	s.w.BeginList()
 	var shown uint64
-	for ; t != nil && shown < min(total, maxElements) && t.Size <= len(in.bytes)-at && s.work > 0; shown++ {
+	for ; t != nil && shown < min(total, MaxElements) && t.Size <= len(in.bytes)-at && s.work > 0; shown++ {
 		s.show(t, in, at)
 		at += t.Size
 	}
@@ -175,18 +175,18 @@ func number(b []byte) uint64 {
 }
 
 // integer returns a scalar of at most 8 bytes, or its bitfield, extended to 64 bits.
-func (t *shape) integer(b []byte) uint64 {
+func (t *Type) integer(b []byte) uint64 {
 	n, spare := number(b), 64-8*len(b)
 	if t.Bits > 0 {
 		n, spare = n>>t.Shift, 64-t.Bits
 	}
-	if n <<= spare; t.Kind == kindSigned {
+	if n <<= spare; t.Kind == Signed {
 		return uint64(int64(n) >> spare)
 	}
 	return n >> spare
 }
 
-func (s *Shower) showScalar(t *shape, b []byte) {
+func (s *Shower) showScalar(t *Type, b []byte) {
 	width := cmp.Or(t.Bits, 8*len(b))
 	if len(b) > wordSize || width == 0 {
 		s.w.Binary(b, len(b) < t.Size)
@@ -196,17 +196,17 @@ func (s *Shower) showScalar(t *shape, b []byte) {
 	switch name := t.Names[int64(n)]; {
 	case name != "":
 		s.w.Enum(value.Name{Full: name})
-	case t.Kind == kindSigned:
+	case t.Kind == Signed:
 		s.w.Int(int64(n))
-	case t.Kind == kindUnsigned, t.Kind == kindBool && n > 1:
+	case t.Kind == Unsigned, t.Kind == Bool && n > 1:
 		s.w.Uint(n)
-	case t.Kind == kindBool:
+	case t.Kind == Bool:
 		s.w.Bool(n != 0)
-	case t.Kind == kindHex:
+	case t.Kind == Hex:
 		s.w.Hex(n)
-	case t.Kind == kindFloat && width == 32:
+	case t.Kind == Float && width == 32:
 		value.Float(s.w, float64(math.Float32frombits(uint32(n))), width)
-	case t.Kind == kindFloat && width == 64:
+	case t.Kind == Float && width == 64:
 		value.Float(s.w, math.Float64frombits(n), width)
 	default:
 		s.w.Binary(b, false)
@@ -232,7 +232,7 @@ func (s *Shower) showString(addr uint64) {
 	}
 }
 
-func (s *Shower) showPointer(t *shape, addr uint64) {
+func (s *Shower) showPointer(t *Type, addr uint64) {
 	if t.Elem == nil {
 		s.w.Pointer(addr)
 	} else if r := s.memory(event.Bytes, addr); r != nil {
@@ -240,12 +240,13 @@ func (s *Shower) showPointer(t *shape, addr uint64) {
 	}
 }
 
-func (t *shape) isByte() bool {
-	return t != nil && t.Size == 1 && t.Names == nil && (t.Kind == kindUnsigned || t.Kind == kindHex || t.Kind == kindChar)
+// IsByte reports whether a slice of t is shown as a buffer. t may be nil.
+func (t *Type) IsByte() bool {
+	return t != nil && t.Size == 1 && t.Names == nil && (t.Kind == Unsigned || t.Kind == Hex || t.Kind == Char)
 }
 
 // showCounted shows a string or a slice of Go's.
-func (s *Shower) showCounted(t *shape, addr, length uint64) {
+func (s *Shower) showCounted(t *Type, addr, length uint64) {
 	var data []byte
 	if length > 0 {
 		r := s.memory(event.Bytes, addr)
@@ -257,9 +258,9 @@ func (s *Shower) showCounted(t *shape, addr, length uint64) {
 	// A longer one may start at the same address.
 	whole := data[:min(uint64(len(data)), length)]
 	switch cut := uint64(len(whole)) < length; {
-	case t.Kind == kindGoString:
+	case t.Kind == GoString:
 		s.w.String(whole, cut)
-	case t.Elem.isByte():
+	case t.Elem.IsByte():
 		s.w.Buffer(whole, cut)
 	default:
 		s.showElements(t.Elem, span{bytes: data}, 0, length)

@@ -1,4 +1,4 @@
-package fetch
+package hit
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"sysreel/internal/event"
 	"sysreel/internal/selection/filter"
@@ -32,23 +33,23 @@ func Predicate(format, text string) (func(*event.Sample) bool, error) {
 // A selector finds one value among a hit's arguments.
 type selector struct {
 	Shower
-	args []argument // up to the one that is tested
+	args []Argument // up to the one that is tested
 	// offsets has one for the argument, and one more for what each pointer on the way leads to.
 	offsets []int
 	// counts is beside offsets. For a Go slice, it says how many elements there must be.
 	counts []uint64
-	typ    *shape
+	typ    *Type
 }
 
 // pathStep matches a member after a dot or an arrow, or an index.
-var pathStep = regexp.MustCompile(`^(?:(?:\.|->)(\w+)|\[(\d{1,4})\])`)
+var pathStep = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:(?:\.|->)(\w+)|\[(\d{1,4})\])`) })
 
 func (l *Layout) bind(test filter.Test) (func(*event.Sample) bool, error) {
 	name, path := strings.TrimPrefix(test.Name, "$"), ""
 	if end := strings.IndexAny(name, ".-["); end >= 0 {
 		name, path = name[:end], name[end:]
 	}
-	i := slices.IndexFunc(l.Args, func(a argument) bool { return a.Name == name })
+	i := slices.IndexFunc(l.Args, func(a Argument) bool { return a.Name == name })
 	switch {
 	case i < 0 && test.Name == "comm":
 		holds, err := test.Text()
@@ -67,7 +68,7 @@ func (l *Layout) bind(test filter.Test) (func(*event.Sample) bool, error) {
 	}
 	s := &selector{args: l.Args[:i+1], offsets: []int{0}, counts: []uint64{0}, typ: l.Args[i].Type}
 	for path != "" {
-		m := pathStep.FindStringSubmatch(path)
+		m := pathStep().FindStringSubmatch(path)
 		if m == nil {
 			return nil, fmt.Errorf("want .MEMBER, ->MEMBER or [INDEX] at %s", path)
 		}
@@ -78,8 +79,8 @@ func (l *Layout) bind(test filter.Test) (func(*event.Sample) bool, error) {
 		path = path[len(m[0]):]
 	}
 	holds, err := s.compare(test)
-	return func(hit *event.Sample) bool {
-		b, ok := s.find(hit.Raw)
+	return func(sample *event.Sample) bool {
+		b, ok := s.find(sample.Raw)
 		return ok && holds(b)
 	}, err
 }
@@ -89,19 +90,19 @@ func (s *selector) step(member string, index int) error {
 	t := s.typ
 	follow := func(count int) { s.offsets, s.counts = append(s.offsets, 0), append(s.counts, uint64(count)) }
 	switch {
-	case t.Kind == kindPointer && t.Elem == nil:
+	case t.Kind == Pointer && t.Elem == nil:
 		return errors.New("points to memory that is not captured; make the value an argument of the probe")
-	case t.Kind == kindPointer && member != "":
+	case t.Kind == Pointer && member != "":
 		follow(0)
 		t = t.Elem
 	case member != "":
 	case t.Elem == nil:
 		return errors.New("has no elements")
-	case t.Kind == kindGoSlice && (index < maxElements || t.Elem.isByte()):
+	case t.Kind == GoSlice && (index < MaxElements || t.Elem.IsByte()):
 		follow(index + 1)
-	case t.Kind == kindPointer && index == 0:
+	case t.Kind == Pointer && index == 0:
 		follow(0)
-	case t.Kind != kindArray || index >= t.Len:
+	case t.Kind != Array || index >= t.Len:
 		return fmt.Errorf("has no element %d that is captured", index)
 	}
 	offset := &s.offsets[len(s.offsets)-1]
@@ -109,7 +110,7 @@ func (s *selector) step(member string, index int) error {
 		*offset, s.typ = *offset+index*t.Elem.Size, t.Elem
 		return nil
 	}
-	i := slices.IndexFunc(t.Fields, func(f field) bool { return f.Name == member })
+	i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Name == member })
 	if i < 0 {
 		return fmt.Errorf("has no member %s", member)
 	}
@@ -136,8 +137,8 @@ func (s *selector) find(raw []byte) (b []byte, ok bool) {
 		}
 		in = span{bytes: r.Data}
 	}
-	size := min(s.typ.Size, maxValue)
-	if s.typ.Kind == kindGoString || s.typ.Kind == kindGoSlice {
+	size := min(s.typ.Size, MaxValue)
+	if s.typ.Kind == GoString || s.typ.Kind == GoSlice {
 		size = 2 * wordSize
 	}
 	return in.known(s.offsets[last], size)
@@ -156,9 +157,9 @@ func (s *selector) compare(test filter.Test) (func([]byte) bool, error) {
 	t := s.typ
 	isNull := test.Operand == "NULL" || test.Operand == "nil"
 	switch {
-	case isNull && (t.Kind == kindString || t.Kind == kindPointer || t.Kind == kindHex):
+	case isNull && (t.Kind == String || t.Kind == Pointer || t.Kind == Hex):
 		test.Operand = "0"
-	case t.Kind == kindString, t.Kind == kindChars, t.Kind == kindGoString, t.Kind == kindGoSlice && t.Elem.isByte(), t.Kind == kindChar && test.Quoted():
+	case t.Kind == String, t.Kind == Chars, t.Kind == GoString, t.Kind == GoSlice && t.Elem.IsByte(), t.Kind == Char && test.Quoted():
 		holds, err := test.Text()
 		return func(b []byte) bool {
 			text, cut, ok := s.text(b)
@@ -168,15 +169,15 @@ func (s *selector) compare(test filter.Test) (func([]byte) bool, error) {
 			}
 			return ok && holds(text)
 		}, err
-	case t.Kind == kindStruct, t.Kind == kindArray, t.Kind == kindGoSlice, t.Kind == kindOpaque, t.Size == 0, t.Size > wordSize:
+	case t.Kind == Struct, t.Kind == Array, t.Kind == GoSlice, t.Kind == Opaque, t.Size == 0, t.Size > wordSize:
 		return nil, fmt.Errorf("%s is neither a number nor a string", test.Name)
-	case t.Kind == kindFloat && t.Size == 4:
+	case t.Kind == Float && t.Size == 4:
 		holds, err := test.Float(32)
 		return func(b []byte) bool { return holds(float64(math.Float32frombits(uint32(number(b))))) }, err
-	case t.Kind == kindFloat:
+	case t.Kind == Float:
 		holds, err := test.Float(64)
 		return func(b []byte) bool { return holds(math.Float64frombits(number(b))) }, err
-	case t.Kind == kindBool && (test.Operand == "true" || test.Operand == "false"):
+	case t.Kind == Bool && (test.Operand == "true" || test.Operand == "false"):
 		test.Operand = map[string]string{"false": "0", "true": "1"}[test.Operand]
 	}
 	for n, name := range t.Names {
@@ -184,19 +185,19 @@ func (s *selector) compare(test filter.Test) (func([]byte) bool, error) {
 			test.Operand = strconv.FormatInt(n, 10)
 		}
 	}
-	holds, err := test.Integer(t.Kind == kindSigned)
+	holds, err := test.Integer(t.Kind == Signed)
 	return func(b []byte) bool { return holds(t.integer(b)) }, err
 }
 
 // text returns the text that a value is or points to.
 func (s *selector) text(b []byte) (text []byte, cut, ok bool) {
 	switch s.typ.Kind {
-	case kindChar:
+	case Char:
 		return b, false, true
-	case kindChars:
+	case Chars:
 		text, _, ended := bytes.Cut(b, []byte{0})
 		return text, !ended && len(b) < s.typ.Size, true
-	case kindString:
+	case String:
 		if r := s.values.Memory.Region(event.String, number(b)); r != nil && !r.Fault {
 			return r.Data, r.Cut, true
 		}

@@ -1,4 +1,7 @@
-package fetch
+// Package hit reads the values that a probe recorded, by the layout that was
+// compiled for it. It shows and filters them on any machine, and knows nothing of
+// how a probe is resolved or attached.
+package hit
 
 import (
 	"encoding/json"
@@ -10,69 +13,77 @@ import (
 
 // Layout describes the values of a probe. Its JSON form is kept in recordings.
 type Layout struct {
-	Args []argument `json:"args"`
+	Args []Argument `json:"args"`
 }
 
-type argument struct {
+// Argument is one value of a probe. It has a Type and Pieces, unless Absent says why it has no value.
+type Argument struct {
 	Name   string  `json:"name"`
 	Absent string  `json:"absent,omitempty"`
-	Type   *shape  `json:"type,omitempty"`
-	Pieces []piece `json:"pieces,omitempty"`
+	Type   *Type   `json:"type,omitempty"`
+	Pieces []Piece `json:"pieces,omitempty"`
 }
 
-// piece is a part of an argument's bytes. Each but a hole has one recorded value.
-type piece struct {
+// Piece is a part of an argument's bytes. Each but a hole has one recorded value.
+type Piece struct {
 	Size   int  `json:"size"`
 	Memory bool `json:"memory,omitempty"`
 	Hole   bool `json:"hole,omitempty"`
 }
 
-type kind string
+// Kind is a way to show a value.
+type Kind string
 
 // The kinds are those of package probe.
 const (
-	kindHex      kind = "hex"
-	kindSigned   kind = "signed"
-	kindUnsigned kind = "unsigned"
-	kindBool     kind = "bool"
-	kindChar     kind = "char"
-	kindFloat    kind = "float"
-	kindPointer  kind = "pointer"
-	kindString   kind = "string"
-	kindChars    kind = "chars"
-	kindArray    kind = "array"
-	kindStruct   kind = "struct"
-	kindGoString kind = "gostring"
-	kindGoSlice  kind = "goslice"
-	kindOpaque   kind = "opaque"
+	Hex      Kind = "hex"
+	Signed   Kind = "signed"
+	Unsigned Kind = "unsigned"
+	Bool     Kind = "bool"
+	Char     Kind = "char"
+	Float    Kind = "float"
+	Pointer  Kind = "pointer"
+	String   Kind = "string"
+	Chars    Kind = "chars"
+	Array    Kind = "array"
+	Struct   Kind = "struct"
+	GoString Kind = "gostring"
+	GoSlice  Kind = "goslice"
+	Opaque   Kind = "opaque"
 )
 
-// shape is a type, as far as showing a value needs it.
-type shape struct {
-	Kind   kind             `json:"kind"`
+// Type is a type of the source, as far as showing a value needs it.
+type Type struct {
+	Kind   Kind             `json:"kind"`
 	Size   int              `json:"size"`
 	Bits   int              `json:"bits,omitempty"`
 	Shift  int              `json:"shift,omitempty"`
-	Elem   *shape           `json:"elem,omitempty"`
+	Elem   *Type            `json:"elem,omitempty"`
 	Len    int              `json:"len,omitempty"`
-	Fields []field          `json:"fields,omitempty"`
+	Fields []Field          `json:"fields,omitempty"`
 	Names  map[int64]string `json:"names,omitempty"`
 }
 
-type field struct {
+// Field is a member of a struct.
+type Field struct {
 	Name   string `json:"name"`
 	Offset int    `json:"offset"`
-	Type   *shape `json:"type"`
+	Type   *Type  `json:"type"`
 }
+
+// wordSize is the size of a pointer in a probed program.
+const wordSize = 8
 
 // Bounds on a layout, which may come from a file.
 const (
-	maxValue = 4096 // bytes
-	maxDepth = 32
-	maxWork  = 1 << 14 // values shown for one argument
+	MaxValue = 4096 // bytes
+	// MaxElements is how many elements of an array or a slice are shown.
+	MaxElements = 32
+	maxDepth    = 32
+	maxWork     = 1 << 14 // values shown for one argument
 )
 
-// ParseLayout reads the Layout of a Plan.
+// ParseLayout reads a layout from its JSON form, which is the Format of a probe's Source.
 func ParseLayout(text string) (*Layout, error) {
 	var l Layout
 	if err := json.Unmarshal([]byte(text), &l); err != nil {
@@ -88,14 +99,14 @@ func ParseLayout(text string) (*Layout, error) {
 
 var errShape = errors.New("impossible type")
 
-func (a *argument) check() error {
+func (a *Argument) check() error {
 	if a.Name = value.Printable(a.Name); a.Absent != "" {
 		a.Absent = value.Printable(a.Absent)
 		return nil
 	}
 	total := 0
 	for _, p := range a.Pieces {
-		if p.Size < 0 || p.Size > maxValue-total {
+		if p.Size < 0 || p.Size > MaxValue-total {
 			return errShape
 		}
 		total += p.Size
@@ -103,7 +114,7 @@ func (a *argument) check() error {
 	return a.Type.check(0)
 }
 
-func (t *shape) check(depth int) error {
+func (t *Type) check(depth int) error {
 	if t == nil || depth > maxDepth || t.Size < 0 || t.Len < 0 || uint(t.Bits) > 64 || uint(t.Shift) > 63 {
 		return errShape
 	}
