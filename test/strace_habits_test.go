@@ -102,6 +102,8 @@ func TestFlagsWithoutEffectGetANote(t *testing.T) {
 		"--max-summary 3":              `--max-summary has no effect`,
 		"-c --clock=wall":              `--clock has no effect without the lines`,
 		"--format=json -T":             `^\{"type":"note".*--time has no effect`,
+		"--no-inherit":                 `--no-inherit has no effect`,
+		"--syscalls=false -Z":          `no syscalls are selected, so the filters on results`,
 		"-A":                           `has no effect without -o FILE`,
 		"-k --call-graph=none":         `--stack-trace has no effect`,
 		"--show-on-off-events":         `has no effect without --switch-on`,

@@ -245,8 +245,11 @@ func (s *supervisor) close() {
 		_ = s.run.Close() // finish has seen the error
 		return
 	}
-	closed := make(chan error, 1)
-	go func() { closed <- s.run.Close() }()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = s.run.Close()
+	}()
 	if !outfile.Stderr.IsTerminal() && !s.signalled {
 		select {
 		case <-closed:

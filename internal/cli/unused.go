@@ -16,7 +16,6 @@ func (f *traceFlags) remarks(c *engine.Config) (notes []string) {
 	s, format := &c.Selection, c.Output.Format
 	hasLines := c.Digests.Kinds == 0 && (c.Summary == nil || c.Summary.Lines)
 	hasText := format == "text" || format == "strace"
-	noSyscalls := s.Syscalls != nil && !*s.Syscalls
 	unused := func(condition bool, reason string, flags ...string) {
 		for _, name := range flags {
 			if condition && f.set.Changed(name) {
@@ -34,9 +33,10 @@ func (f *traceFlags) remarks(c *engine.Config) (notes []string) {
 	unused(format != "text" && f.format.color.when == "always", "on --format="+format, "color")
 	unused(format != "text" && !f.format.comm, "on --format="+format, "comm")
 	unused(c.Stacks.Unwinding == perfevent.NoStacks, "beside --call-graph=none", "stack-trace", "max-stack", "kernel-syscall-graph")
-	unused(noSyscalls, "without syscalls", "failure", "success", "errno", "status", "path", "no-idle")
+	unused(c.Summary == nil && c.Digests.Kinds != 0 && s.MinStack == 0, "on a digest", "stack-trace", "call-graph", "max-stack", "kernel-syscall-graph")
+	unused(f.set.Changed("input"), "on a replay, which shows the frames that were recorded", "kernel-syscall-graph")
 	unused(s.Named(), "beside -p or -t", "all-cpus")
-	unused(s.Attaches() && !s.Named(), "without a command, -p or -t to inherit from", "no-inherit")
+	unused((s.Attaches() || f.set.Changed("input")) && !s.Named(), "where targets are picked among all processes; use -p or -t", "no-inherit")
 	unused(c.Output.Path == "" || c.Output.Path == "-", "without -o FILE", "output-append-mode")
 
 	path := c.Output.Path

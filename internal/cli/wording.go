@@ -41,6 +41,7 @@ var cures = []struct {
 	{engine.ErrMixedOutput, "; give -o FILE"},
 	{engine.ErrNoTables, ": add -s or --digest"},
 	{engine.ErrNoKeep, ": --trigger needs --keep, such as --keep 64M, to say how much of the past to hold"},
+	{engine.ErrNoSyscalls, ": add them to -e"},
 	{engine.ErrNotTraced, ": add it to -e"},
 	{engine.ErrNoProgram, " with -x"},
 	{engine.ErrNoCgroups, ": only trace record without --sched keeps them"},

@@ -20,8 +20,9 @@ import (
 
 // These errors are for a flight recorder that lacks something.
 var (
-	ErrNoKeep    = errors.New("a trigger needs a flight recorder")
-	ErrNotTraced = errors.New("is not traced")
+	ErrNoKeep     = errors.New("there is no flight recorder")
+	ErrNoSyscalls = errors.New("no syscalls are traced")
+	ErrNotTraced  = errors.New("is not traced")
 )
 
 // newFlightRecorder returns nil if none is asked for.
@@ -81,7 +82,7 @@ func (r *flightRecorder) parseTrigger(text string, traced *selection.Live) (t re
 		}
 	}
 	if !traced.AnySyscalls {
-		return t, fmt.Errorf("the call that would meet it %w", ErrNotTraced)
+		return t, ErrNoSyscalls
 	}
 	if !narrowed {
 		return t, nil

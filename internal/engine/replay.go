@@ -178,7 +178,7 @@ func (r *Replay) compile(c *Config) error {
 	if err != nil {
 		return err
 	}
-	r.choose(&c.Selection, selected.Choice)
+	r.choose(&c.Selection, selected.Choice, selected.AnySyscalls)
 	r.choice.Stop, r.choice.MaxFrames, r.choice.NoStacks = r.from.stop, c.Stacks.Frames, c.Stacks.Hide
 	r.choice.NoNotices = r.showsLines() && !selected.Notices
 	r.from.noSyscalls = !selected.AnySyscalls

@@ -75,7 +75,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 		return nil, err
 	}
 	t.sources, t.maxFrames = &eventSources{events: t.selected.Events, syscalls: t.selected.AnySyscalls}, stacks.Frames
-	t.choose(&c.Selection, t.selected.Choice)
+	t.choose(&c.Selection, t.selected.Choice, t.selected.AnySyscalls)
 
 	t.capture = capture.Options{
 		Targets: t.selected.Targets, Filter: t.selected.Result, RingBytes: c.RingBytes,

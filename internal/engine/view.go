@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"sysreel/internal/analysis/digest"
@@ -105,7 +106,10 @@ func (v *view) countsOnly() bool {
 
 // choose takes the compiled selection. Only lines lose signals and exits, because a
 // summary learns the last names of threads from their exits.
-func (v *view) choose(s *selection.Selection, choice selection.Choice) {
+func (v *view) choose(s *selection.Selection, choice selection.Choice, syscalls bool) {
+	if !syscalls && s.FiltersOnlySyscalls() {
+		v.remarks = append(slices.Clip(v.remarks), "no syscalls are selected, so the filters on results, paths and idle calls have no effect")
+	}
 	if v.choice = choice; v.showsLines() {
 		s.HideNotices(&v.choice)
 	}

@@ -110,6 +110,12 @@ func (s *Selection) Filtered() bool {
 	return len(s.Events) > 0 || s.NoIdle || s.selectsResults() || len(s.CPUs) > 0 || s.Active()
 }
 
+// FiltersOnlySyscalls reports whether a filter is set that no other event is subject to.
+func (s *Selection) FiltersOnlySyscalls() bool {
+	r := &s.Result
+	return r.Failure || r.Success || len(r.Errnos) > 0 || s.Statuses != nil || len(s.Paths) > 0 || s.NoIdle
+}
+
 // hidesNotices reports whether signals and exits are left out of the lines. They
 // are when a filter on results, paths or stacks is set, unless signals are asked for.
 func (s *Selection) hidesNotices() bool {
