@@ -168,3 +168,18 @@ func TestRecordDescribesOnlyItsTargets(t *testing.T) {
 		}
 	}
 }
+
+func TestProgramMovedOntoAnonymousMemory(t *testing.T) {
+	o := begin(t, needAnyKernel).json("-k", "-e", "chdir", "mapped", "remap").finish().one(marked("remapped"))
+	if objects := frames(o, "object"); len(objects) < 5 || len(slices.Compact(objects)) != 1 || pattern("stack_cut=true")(o) {
+		t.Errorf("want a whole stack in the program: %s", o.line)
+	}
+}
+
+func TestCompressedSymbols(t *testing.T) {
+	s := begin(t, needHost)
+	s.command("sh", "-ec", `objcopy --only-keep-debug "$(which stacks)" full; objcopy -S -K inner -K outer full names; xz names
+		objcopy -S --add-section .gnu_debugdata=names.xz "$(which stacks)" mini`).exits(0)
+	s.json("-k", "-e", "chdir", "./mini", "plain").finish().stack(marked("plain"), `^\? inner outer \? `)
+	s.matches(s.text("--probe", "outer", "./mini", "plain").exits(0).stderr(), `:outer\(`)
+}

@@ -47,6 +47,9 @@ func (b *Binary) readSymbols() []symbol {
 	full := b.described()
 	if full.SectionByType(elf.SHT_SYMTAB) == nil {
 		full = b.file
+		if mini, err := newImage(b.file.MiniDebugInfo()); err == nil {
+			full = mini
+		}
 	}
 	all = b.file.appendSymbols(full.appendSymbols(all, elf.SHT_SYMTAB), elf.SHT_DYNSYM)
 	return slices.DeleteFunc(all, func(s symbol) bool { return !s.isGo && inGo[s.addr] })

@@ -21,7 +21,7 @@ import (
 	"sysreel/internal/host/procfs"
 )
 
-// What a recording may ask of memory.
+// These bound the memory that a recording can claim.
 const (
 	maxAllRegions = 1 << 21
 	maxModules    = 1 << 17
@@ -135,7 +135,7 @@ func (r *Recorded) Err() error {
 	return nil
 }
 
-// Problems returns those of the files that were asked for a name.
+// Problems returns the problems of the files that were asked for a name.
 func (r *Recorded) Problems() []Problem { return r.problems }
 
 func (r *Recorded) report(p Problem) {

@@ -84,11 +84,14 @@ func (r *Resolver) Map(m *event.Mapping) {
 	switch m.Kind {
 	case event.Mapped:
 		if m.Start+m.Size > m.Start {
-			r.spaces.insert(m.PID, r.region(m))
+			r.insert(m)
 		}
 	case event.Forked:
 		r.spaces.fork(m.PID, m.Parent)
-	case event.Execed, event.Ended:
+	case event.Execed:
+		r.spaces.drop(m.PID)
+		r.spaces.own(m.PID).execed = true
+	case event.Ended:
 		r.spaces.drop(m.PID)
 	case event.MappingsLost:
 		for pid := range r.spaces.byPID {
@@ -100,7 +103,7 @@ func (r *Resolver) Map(m *event.Mapping) {
 	}
 }
 
-func (r *Resolver) region(m *event.Mapping) region {
+func (r *Resolver) insert(m *event.Mapping) {
 	g := region{start: m.Start, end: m.Start + m.Size, base: m.Start, path: m.Path, inode: m.Inode, time: m.Time, executable: m.Executable}
 	if m.Inode != 0 {
 		g.base -= m.Offset
@@ -108,7 +111,22 @@ func (r *Resolver) region(m *event.Mapping) region {
 	if m.Executable {
 		r.finder.attach(&g, m)
 	}
-	return g
+	s := r.spaces.own(m.PID)
+	switch old := s.find(m.Start); {
+	case s.execed && m.Executable && m.Inode != 0:
+		g.program, s.execed = true, false
+	case old == nil || !old.program || g.end > old.end:
+	case isAnonymous(m.Path):
+		// Programs move their own code onto anonymous memory to get huge pages. That
+		// keeps its names. A library's addresses, though, may be reused after dlclose.
+		if g.pin != nil {
+			r.finder.detach(&g)
+		}
+		return
+	default:
+		g.program = g.inode == old.inode
+	}
+	r.spaces.insert(m.PID, g)
 }
 
 // Epoch returns a number that changes whenever an address may get another name.

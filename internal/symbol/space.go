@@ -13,6 +13,8 @@ const maxRegions = 1 << 16
 type space struct {
 	regions []region // by address, disjoint
 	users   int
+	// execed says that the next code to be mapped is the program's own.
+	execed bool
 }
 
 // A region is what is left of a mapping.
@@ -23,6 +25,7 @@ type region struct {
 	inode      uint64
 	time       uint64 // when it was mapped, or 0
 	executable bool
+	program    bool     // It is code of the process's executable.
 	pin        *pin     // nil unless it is code in a live trace
 	module     *module  // nil unless it is code from a file that may be read
 	perfMap    *perfMap // nil unless it is code in anonymous memory

@@ -58,6 +58,22 @@ SCENARIO(swap)
 	hold("done");
 }
 
+/* Moves its own code onto anonymous memory at the same address, as programs do to get huge pages. */
+SCENARIO(remap)
+{
+	size_t size = getpagesize();
+	char *text = (char *)((uintptr_t)__start_movable & -size);
+	char *copy = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	volatile char byte;
+
+	memcpy(copy, text, size);
+	OK(mprotect(copy, size, PROT_READ | PROT_EXEC));
+	CHECK(mremap(copy, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, text) == text);
+	/* The kernel reports no mremap, but it does report a change of protection. */
+	OK(mprotect(text, size, PROT_READ | PROT_WRITE | PROT_EXEC));
+	fault_and_mark(mark, "remapped", &byte);
+}
+
 /* Lists one function and then another at the same address, with a /tmp and pids of its own. */
 SCENARIO(jit)
 {

@@ -19,9 +19,11 @@ const debugDir = "/usr/lib/debug"
 // debugInfo is what a file and its separate debug file hold beyond what a running program needs.
 type debugInfo struct {
 	symbols symtab
-	lines   *lines.Table
-	frames  *unwind.Table
-	noLines bool
+	// exported is .dynsym, if symbols does not include it.
+	exported symtab
+	lines    *lines.Table
+	frames   *unwind.Table
+	noLines  bool
 }
 
 // debug loads the debug information when it is first needed, which for pure Go is never.
@@ -35,7 +37,10 @@ func (o *Object) debug() *debugInfo {
 		o.addDebugFile()
 	}
 	if o.info.symbols.symbols == nil {
-		o.info.symbols = o.file.symtab(elf.SHT_DYNSYM)
+		o.info.exported = o.file.symtab(elf.SHT_DYNSYM)
+		if mini, err := OpenFile(bytes.NewReader(o.file.MiniDebugInfo())); err == nil {
+			o.info.symbols = mini.symtab(elf.SHT_SYMTAB)
+		}
 	}
 	return o.info
 }

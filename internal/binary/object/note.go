@@ -47,7 +47,7 @@ func (m *File) BuildID() []byte {
 	return nil
 }
 
-// KernelBuildID returns that of the running kernel, or nil.
+// KernelBuildID returns the build id of the running kernel, or nil.
 func KernelBuildID() []byte {
 	notes, _ := os.ReadFile("/sys/kernel/notes")
 	return buildIDIn(notes)

@@ -4,9 +4,11 @@
 package object
 
 import (
+	"debug/elf"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"sysreel/internal/binary/pclntab"
 	"sysreel/internal/binary/unwind"
@@ -61,7 +63,7 @@ func (o *Object) Size() int {
 		size += 256 + len(s.Name)
 	}
 	if d := o.info; d != nil {
-		size += d.symbols.size() + d.lines.Size() + d.frames.Size()
+		size += d.symbols.size() + d.exported.size() + d.lines.Size() + d.frames.Size()
 	}
 	return size
 }
@@ -76,7 +78,14 @@ func (o *Object) Address(offset uint64) (uint64, bool) {
 
 // Symbol returns the demangled name and the start of the symbol that covers addr, or "".
 func (o *Object) Symbol(addr uint64) (name string, start uint64) {
-	raw, start := o.debug().symbols.find(addr)
+	d := o.debug()
+	raw, start := d.symbols.find(addr)
+	if raw == nil {
+		raw, start = d.exported.find(addr)
+	}
+	if raw == nil {
+		raw, start = o.unsized(addr)
+	}
 	if raw == nil {
 		return "", 0
 	}
@@ -87,6 +96,28 @@ func (o *Object) Symbol(addr uint64) (name string, start uint64) {
 		o.namesSize += 48 + len(name)
 	}
 	return name, start
+}
+
+// unsized returns the symbol without a size that covers addr, as assembly has them, or a nil name.
+func (o *Object) unsized(addr uint64) (name []byte, start uint64) {
+	d := o.debug()
+	if name, start = d.symbols.label(addr); name == nil {
+		name, start = d.exported.label(addr)
+	}
+	// An unwind entry gives the bounds of a function.
+	if first, size := o.frames.Range(addr); size != 0 && first == start {
+		return name, start
+	} else if _, own := o.frames.Range(start); size != 0 || own != 0 {
+		return nil, 0
+	}
+	// Otherwise it reaches to the next symbol, but only in a table that has them all.
+	inSection := func(s *elf.Section) bool {
+		return s.Flags&elf.SHF_EXECINSTR != 0 && start-s.Addr < s.Size && addr-s.Addr < s.Size
+	}
+	if d.exported.symbols == nil && slices.ContainsFunc(o.file.Sections, inSection) {
+		return name, start
+	}
+	return nil, 0
 }
 
 // Place is where an instruction is in the source. What is not known is empty.

@@ -16,6 +16,7 @@ import (
 // A symtab is a .symtab or .dynsym. Unlike with debug/elf, a name costs nothing until it is asked for.
 type symtab struct {
 	symbols []symbol // by address
+	labels  []symbol // those without a size, by address
 	names   []byte
 }
 
@@ -59,6 +60,8 @@ func (m *File) symtab(kind elf.SectionType) symtab {
 	}
 	t := symtab{names: m.contents(m.Sections[s.Link])}
 	for sym := range Symbols(m.Class, m.contents(s)) {
+		// Names such as $x mark where Arm's code and data alternate.
+		unsized := sym.Size == 0 && sym.Type != elf.STT_OBJECT && int(sym.Name) < len(t.names) && t.names[sym.Name] != '$'
 		switch sym.Type {
 		case elf.STT_FUNC, elf.STT_GNU_IFUNC:
 			if m.Machine == elf.EM_ARM {
@@ -70,21 +73,26 @@ func (m *File) symtab(kind elf.SectionType) symtab {
 		default:
 			continue
 		}
+		if unsized {
+			t.labels = append(t.labels, symbol{addr: sym.Addr, name: sym.Name})
+		}
 		if sym.Size != 0 {
 			t.symbols = append(t.symbols, symbol{sym.Addr, sym.Size, sym.Name})
 		}
 	}
-	slices.SortFunc(t.symbols, func(a, b symbol) int { return cmp.Compare(a.addr, b.addr) })
+	for _, list := range [][]symbol{t.symbols, t.labels} {
+		slices.SortFunc(list, func(a, b symbol) int { return cmp.Compare(a.addr, b.addr) })
+	}
 	return t
 }
 
-func (t *symtab) size() int { return len(t.names) + 24*cap(t.symbols) }
+func (t *symtab) size() int { return len(t.names) + 24*(cap(t.symbols)+cap(t.labels)) }
 
 // find returns the innermost symbol that covers addr, or a nil name.
 func (t *symtab) find(addr uint64) (name []byte, start uint64) {
 	// Aliases and nested symbols may lie between addr and the one that covers it.
 	const maxBetween = 64
-	end := sort.Search(len(t.symbols), func(i int) bool { return t.symbols[i].addr > addr })
+	end := upTo(t.symbols, addr)
 	for _, s := range slices.Backward(t.symbols[max(end-maxBetween, 0):end]) {
 		if name != nil && s.addr != start {
 			break
@@ -96,6 +104,27 @@ func (t *symtab) find(addr uint64) (name []byte, start uint64) {
 		if len(alias) > 0 && (name == nil || Plainer(alias, name)) {
 			name, start = alias, s.addr
 		}
+	}
+	return name, start
+}
+
+// upTo counts the symbols that start at or below addr.
+func upTo(list []symbol, addr uint64) int {
+	return sort.Search(len(list), func(i int) bool { return list[i].addr > addr })
+}
+
+// label returns the last symbol at or below addr if that has no size, or else a nil name.
+func (t *symtab) label(addr uint64) (name []byte, start uint64) {
+	n := upTo(t.labels, addr)
+	if n == 0 {
+		return nil, 0
+	}
+	start = t.labels[n-1].addr
+	if i := upTo(t.symbols, addr) - 1; i >= 0 && (t.symbols[i].addr > start || t.symbols[i].addr == start && t.symbols[i].size > 1) {
+		return nil, 0
+	}
+	if name, _ = t.find(start); name == nil {
+		name = cursor.StringAt(t.names, uint64(t.labels[n-1].name))
 	}
 	return name, start
 }
