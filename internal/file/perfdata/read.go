@@ -12,7 +12,7 @@ import (
 	"sysreel/internal/binary/cursor"
 )
 
-// What a file may ask of memory before its first record.
+// These bound the memory that a file's header can claim.
 const (
 	maxEvents   = 1 << 14
 	maxIDs      = 1 << 21
@@ -148,7 +148,7 @@ func (r *Reader) readSections(source io.Reader) error {
 
 // featuresFollow reports whether the table of features starts where the records would.
 func featuresFollow(file io.ReaderAt, h *Header) bool {
-	// As a record's header, an offset has no size.
+	// An offset that is read as a record's header has the size 0.
 	first, err := readSection(file, Section{h.Data.Offset, SectionSize})
 	return err == nil && order.Uint16(first[6:]) == 0 && order.Uint64(first) > h.Data.Offset
 }
@@ -226,7 +226,7 @@ func (r *Reader) readFeatures(file io.ReaderAt, h *Header) error {
 	return nil
 }
 
-// readFeature reads of one that is not wanted only the last byte, to notice a cut.
+// readFeature reads only the last byte of a feature that is not wanted, to notice a cut file.
 func readFeature(file io.ReaderAt, s Section, wanted bool) ([]byte, error) {
 	if !wanted && s.Size > 0 {
 		s = Section{s.Offset + s.Size - 1, 1}

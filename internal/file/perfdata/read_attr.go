@@ -113,12 +113,12 @@ func (e *Event) Nanoseconds() bool {
 	return e.Type == unix.PERF_TYPE_SOFTWARE && e.Config <= unix.PERF_COUNT_SW_TASK_CLOCK
 }
 
-// Dummy reports whether the event is there only for the records that are no samples.
+// Dummy reports whether the event is there only for side-band records.
 func (e *Event) Dummy() bool {
 	return e.Type == unix.PERF_TYPE_SOFTWARE && e.Config == unix.PERF_COUNT_SW_DUMMY
 }
 
-// Tracepoint reports whether the event is one.
+// Tracepoint reports whether the event is a tracepoint.
 func (e *Event) Tracepoint() bool { return e.Type == unix.PERF_TYPE_TRACEPOINT }
 
 // HasStacks reports whether its samples have a chain, or a copy of the stack to unwind.

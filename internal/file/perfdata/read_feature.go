@@ -10,7 +10,7 @@ import (
 	"sysreel/internal/binary/cursor"
 )
 
-// Info is what a file tells of its recording. What it does not tell is empty.
+// Info is what a file says about its recording. Fields that it lacks are empty.
 type Info struct {
 	Hostname, OSRelease, Arch string
 	Command                   []string
@@ -92,7 +92,7 @@ func (r *Reader) readEventNames(c *cursor.Cursor) {
 	}
 }
 
-// readCounts leaves the count of kept samples to the samples.
+// readCounts ignores the count of kept samples, since those are counted as they are read.
 func (r *Reader) readCounts(c *cursor.Cursor) {
 	if c.Bytes(16); !c.More() || string(c.Bytes(uint64(len(countsMagic)))) != countsMagic {
 		return

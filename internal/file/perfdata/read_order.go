@@ -1,6 +1,6 @@
 package perfdata
 
-// What may wait to be sorted. Beyond that, the oldest records go first.
+// These bound the records that wait to be sorted. Beyond them, the oldest records go first.
 const (
 	maxBlocks = 256 << 20 / blockSize
 	maxRuns   = 1 << 19

@@ -27,7 +27,7 @@ type Mmap struct {
 	Kernel              bool
 	Time                uint64 // 0 if it was there before the recording
 	Start, Size, Offset uint64
-	// A file is told by its device, inode and generation, by its build id, or not at all.
+	// A file is identified by its device, inode and generation, by its build id, or not at all.
 	Device, Inode, Generation uint64
 	BuildID                   []byte
 	Path                      string
@@ -93,7 +93,7 @@ func (r *Reader) readRecords() (err error) {
 
 func (r *Reader) count(kind uint32) { r.Totals.Records[min(kind, uint32(len(r.Totals.Records)-1))]++ }
 
-// enqueue takes the record that s has just returned.
+// enqueue queues the record that s has just returned.
 func (r *Reader) enqueue(s *splitter, rec []byte) error {
 	kind := order.Uint32(rec)
 	r.count(kind)
@@ -178,7 +178,7 @@ func (r *Reader) handle(rec []byte, time uint64) error {
 	return r.handler.Sample(&r.sample)
 }
 
-// sideband handles one of the kernel's records that is no sample. e may be nil.
+// sideband handles a kernel record other than a sample. e may be nil.
 func (r *Reader) sideband(rec []byte, e *Event, time uint64) error {
 	kind, misc := order.Uint32(rec), order.Uint16(rec[4:])
 	c := cursor.At(rec, RecordHeaderSize)

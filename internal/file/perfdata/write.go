@@ -240,7 +240,7 @@ func (w *Writer) Finish(sources []Source, counts []Tally) error {
 }
 
 // writeEnding writes the last records, the table, and the features that only the
-// end knows. One that is not full is the start of one that is.
+// end knows. The short ending is a prefix of the full one.
 func (w *Writer) writeEnding(records []byte, sources []Source, counts []Tally, full bool) error {
 	const tableRoom = 32 * SectionSize
 	at := w.end()
@@ -266,7 +266,7 @@ func (w *Writer) writeEnding(records []byte, sources []Source, counts []Tally, f
 	return w.out.Truncate(int64(w.size))
 }
 
-// Size returns that of the finished file.
+// Size returns the size of the finished file.
 func (w *Writer) Size() uint64 { return w.size }
 
 // packLost appends a PERF_RECORD_LOST_SAMPLES.

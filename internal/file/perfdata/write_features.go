@@ -25,9 +25,9 @@ type About struct {
 }
 
 const (
-	// attrSize is that of Linux 6.1. perf refuses a larger one than it knows.
+	// attrSize is the size of Linux 6.1's perf_event_attr. perf refuses a larger one than it knows.
 	attrSize = unix.PERF_ATTR_SIZE_VER7
-	// tallySize is that of an entry after countsMagic.
+	// tallySize is the size of an entry after countsMagic.
 	tallySize = 24
 )
 
@@ -55,7 +55,7 @@ func eventDesc(sources []Source) []byte {
 	return b
 }
 
-// features returns those that are known from the start.
+// features returns the features that are known from the start.
 func (a *About) features(sources []Source) map[Feature][]byte {
 	var u unix.Utsname
 	var resolution unix.Timespec

@@ -8,6 +8,7 @@ import (
 
 	"sysreel/internal/event"
 	"sysreel/internal/host/monotonic"
+	"sysreel/internal/host/procfs"
 	"sysreel/internal/source/wire"
 )
 
@@ -51,7 +52,7 @@ func (r *Reader) nextPiece(first bool, began uint64) (piece []byte, more bool) {
 	if w := (wireGaps{r}); !more && r.checkGap(w, began) {
 		r.rescan(w, func(pids []int, time uint64) {
 			for _, pid := range pids {
-				r.describeProcess(pid, time)
+				r.addProcess(pid, procfs.Threads(pid), Mappings(pid, pid), time)
 			}
 		})
 	}
@@ -129,7 +130,7 @@ func (r *Reader) addOther(c *cpu, ch *channel, rec Record) {
 	case unix.PERF_RECORD_THROTTLE:
 		h.Type, h.Flags = wire.SamplesLost, wire.Uncounted
 		r.out = wire.Append(r.out, h, nil, 0)
-		r.tell("the kernel throttles the samples: give a lower freq= or a greater period=, or raise kernel.perf_event_max_sample_rate")
+		r.noteOnce("the kernel throttles the samples: give a lower freq= or a greater period=, or raise kernel.perf_event_max_sample_rate")
 	case unix.PERF_RECORD_MMAP2:
 		if m := body.mapping(); !body.short && m.PID != 0 {
 			m.Time = time

@@ -11,7 +11,7 @@ func echoes(event string) bool {
 	return strings.HasPrefix(event, "sched:sched_wak") || strings.HasPrefix(event, "sched:sched_stat_")
 }
 
-// echoWithin is, in nanoseconds, more than lies between the two samples of one
+// echoWithin bounds the nanoseconds between the two samples of one
 // hit. For two hits to look alike, a thread must in that time be switched out,
 // trade its events with a sibling's, and be switched in again.
 const echoWithin = 5000

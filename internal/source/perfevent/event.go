@@ -2,7 +2,7 @@
 // the kernel's objects; a Reader turns a set of them into a stream of records.
 //
 // An event is always opened disabled, given its filter and its ring, and then
-// enabled, once: what is done to an enabled event can lose samples or stop it.
+// enabled, once: changing an enabled event can lose samples or stop it.
 package perfevent
 
 import (

@@ -22,7 +22,7 @@ func setting(name string, otherwise int) int {
 // MaxFrequency is the most samples a second that the kernel allows.
 func MaxFrequency() uint64 { return uint64(setting("max_sample_rate", 100000)) }
 
-// privileged reports whether kernel.perf_event_paranoid does not concern us.
+// privileged reports whether kernel.perf_event_paranoid does not restrict this process.
 func privileged() bool {
 	var sets [2]unix.CapUserData
 	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]) != nil {

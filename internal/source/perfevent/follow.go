@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/event"
 	"sysreel/internal/host/monotonic"
 	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
@@ -20,12 +21,12 @@ const (
 	// fork, and switched with its thread.
 	maxEvents      = 4096
 	attachAttempts = 5
-	// forkPatience bounds the wait for threads that stay in the kernel.
-	forkPatience = 100 * time.Millisecond
+	// forkTimeout bounds the wait for threads that stay in the kernel.
+	forkTimeout = 100 * time.Millisecond
 )
 
-// add opens an event of s that writes to ch, with more bits, and starts it
-// unless it is held or those leave that to an exec.
+// add opens an event of s that writes to ch, with bits added to its attribute. It
+// enables the event, unless the source is held or the bits enable it at an exec.
 func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	if ch.ring == nil || s.silenced {
 		return nil
@@ -65,7 +66,7 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	return nil
 }
 
-// follow opens every event on a thread and what it starts from now on. An
+// follow opens every event on a thread, for the tasks that it starts to inherit. An
 // inherited event can have a ring only if it is bound to one CPU.
 func (r *Reader) follow(tid int, bits uint64) error {
 	r.mu.Lock()
@@ -97,7 +98,7 @@ func (r *Reader) FollowCommand(start func() error) error {
 	if !slices.ContainsFunc(r.sources, func(s *source) bool { return s.noInherit }) {
 		return start()
 	}
-	// No sample is looked at before it is known whose are wanted.
+	// The lock keeps samples from being read before the command's pid is known.
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	err := start()
@@ -136,8 +137,8 @@ func (r *Reader) followEach(threads []int, targets func() []int) (complete bool,
 			return false, fmt.Errorf("thread %d: %w", tid, err)
 		}
 	}
-	// Nothing tells which of its parent's events a thread has inherited that
-	// was born meanwhile. Left alone it may be missed, and followed, doubled.
+	// A thread that was born meanwhile has inherited an unknown part of its parent's
+	// events. Ignoring it could miss samples, and following it could double them.
 	awaitForks(threads)
 	slices.Sort(threads)
 	return !slices.ContainsFunc(targets(), func(tid int) bool {
@@ -174,7 +175,7 @@ func awaitForks(threads []int) {
 			waiting[tid] = userTime
 		}
 	}
-	for end := time.Now().Add(forkPatience); len(waiting) > 0 && time.Now().Before(end); {
+	for end := time.Now().Add(forkTimeout); len(waiting) > 0 && time.Now().Before(end); {
 		time.Sleep(time.Millisecond)
 		for tid, before := range waiting {
 			if busy, userTime := progress(tid); !busy || userTime != before {
@@ -183,7 +184,7 @@ func awaitForks(threads []int) {
 		}
 	}
 	for tid := range waiting {
-		// The slow part of a fork holds the lock that this needs.
+		// This read waits for the mmap lock, which the slow part of a fork holds.
 		procFile("%d/cmdline", tid)
 	}
 }
@@ -208,7 +209,7 @@ func (r *Reader) followCPUs(where ...Where) error {
 	}
 	r.wide = where
 	for _, c := range r.cpus {
-		// The CPU is offline.
+		// ENODEV means that the CPU is offline.
 		if err := r.watch(c); err != nil && !errors.Is(err, unix.ENODEV) {
 			r.wide = nil
 			return err
@@ -221,8 +222,8 @@ func (r *Reader) followCPUs(where ...Where) error {
 // and CPU, since a task can come into a cgroup or move.
 func (r *Reader) watch(c *cpu) (err error) {
 	w, attr := Where{Task: AllTasks, CPU: c.id}, dummy()
-	if c.pulse, err = OpenEvent(attr, w); err == nil {
-		err = c.pulse.Enable()
+	if c.heartbeat, err = OpenEvent(attr, w); err == nil {
+		err = c.heartbeat.Enable()
 	}
 	if err != nil {
 		return fmt.Errorf("watch CPU %d: %w", c.id, explain(err, &attr))
@@ -267,25 +268,25 @@ func (r *Reader) describe(ids []int) {
 		if seen[id] {
 			continue
 		}
-		r.mu.Lock()
-		for _, tid := range r.describeProcess(target.ProcessOf(id), 0) {
+		pid := target.ProcessOf(id)
+		threads, mappings := procfs.Threads(pid), Mappings(pid, pid)
+		for _, tid := range threads {
 			seen[tid] = true
 		}
+		r.mu.Lock()
+		r.addProcess(pid, threads, mappings, 0)
 		r.mu.Unlock()
 	}
 }
 
-// describeProcess returns the threads that it has written.
-func (r *Reader) describeProcess(pid int, time uint64) (threads []int) {
+func (r *Reader) addProcess(pid int, threads []int, mappings []event.Mapping, time uint64) {
 	r.gap.processes[uint32(pid)] = monotonic.Now()
-	threads = procfs.Threads(pid)
 	for _, tid := range threads {
 		r.out = wire.AppendThread(r.out, wire.Header{Type: wire.Forked, Time: time, TID: uint32(tid)}, uint32(pid), uint32(pid))
 	}
-	for _, m := range Mappings(pid, pid) {
+	for _, m := range mappings {
 		if m.Executable || r.data {
 			r.addMapping(time, &m)
 		}
 	}
-	return threads
 }

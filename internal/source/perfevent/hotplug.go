@@ -12,7 +12,7 @@ import (
 // checkEvery bounds how long a CPU that has come online runs without our events.
 const checkEvery = 250 * time.Millisecond
 
-func (c *cpu) watched() bool { return c.pulse != nil && c.pulse.running() }
+func (c *cpu) watched() bool { return c.heartbeat != nil && c.heartbeat.running() }
 
 // running is false for a CPU-wide event once its CPU has been offline.
 func (e *Event) running() bool {
@@ -48,9 +48,9 @@ func (r *Reader) checkCPUs() {
 			r.out = wire.Append(r.out, wire.Header{Type: wire.SamplesLost, Flags: wire.Uncounted, CPU: uint16(id)}, nil, 0)
 		}
 		if err != nil {
-			r.tell(fmt.Sprintf("CPU %d has come online and has no perf events: %v", id, err))
+			r.noteOnce(fmt.Sprintf("CPU %d has come online and has no perf events: %v", id, err))
 		} else {
-			r.tell(fmt.Sprintf("CPU %d has come online: its first perf events may be missing", id))
+			r.noteOnce(fmt.Sprintf("CPU %d has come online: its first perf events may be missing", id))
 		}
 	}
 }
@@ -58,9 +58,9 @@ func (r *Reader) checkCPUs() {
 func (r *Reader) rewatch(c *cpu) error {
 	c.side.close(all)
 	c.samples.close(all)
-	if c.pulse != nil {
-		c.pulse.Close()
-		c.pulse = nil
+	if c.heartbeat != nil {
+		c.heartbeat.Close()
+		c.heartbeat = nil
 	}
 	if r.stopped {
 		return nil

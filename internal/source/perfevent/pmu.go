@@ -15,10 +15,10 @@ import (
 // pmuRoot has a directory for each of the kernel's sources of events.
 var pmuRoot = "/sys/bus/event_source/devices"
 
-// auxPMUs start the names of those that write a stream to an AUX area, and no samples.
+// auxPMUs are the name prefixes of PMUs that write a stream to an AUX area instead of samples.
 var auxPMUs = []string{"intel_pt", "intel_bts", "cs_etm", "arm_spe", "hisi_ptt"}
 
-// A pmu is the directory of one.
+// A pmu is the sysfs directory of a PMU.
 type pmu string
 
 // pmuNamed returns "" if there is none, and an error for one that cannot be sampled.
@@ -86,7 +86,7 @@ func (p pmu) setTerm(s *Spec, term string) (known bool, err error) {
 	if configs[key] != nil {
 		layout = key + ":0-63"
 	}
-	// An event leaves to the user what it gives as "?".
+	// A term whose value is "?" must be given by the user.
 	if layout == "" || text == "?" {
 		return layout != "", nil
 	}

@@ -22,7 +22,7 @@ type Options struct {
 	Specs []Spec
 	// Mappings asks for the changes to address spaces even if no spec needs them.
 	Mappings bool
-	// OnMapping, if not nil, is told of each new mapping as soon as it is read,
+	// OnMapping, if not nil, is called for each new mapping as soon as it is read,
 	// while its file may still be there. It is not called concurrently.
 	OnMapping func(*event.Mapping)
 	// Note is given remarks for the user. It must not call the Reader.
@@ -42,7 +42,7 @@ const (
 	defaultRingBytes = 16 << 20
 	// dwarfFactor makes room for the copies of stacks.
 	dwarfFactor = 4
-	// smallRing is the least default for a CPU, and the most for one that is offline.
+	// smallRing is the smallest default size for a CPU, and the largest size for an offline one.
 	smallRing = 256 << 10
 	maxRing   = 1 << 30
 	// sideRing holds some 4,000 mappings.
@@ -54,8 +54,8 @@ const (
 type Reader struct {
 	opts    Options
 	sources []*source
-	// side is the event that tells of threads and mappings. It has rings of its
-	// own, so that what is lost from the others is all samples.
+	// side is the side-band event, which reports threads and mappings. It has its own
+	// rings, so that every record lost from the other rings is a sample.
 	side     *source
 	mappings bool
 	data     bool // mappings that are not executable too
@@ -73,9 +73,9 @@ type Reader struct {
 	from      uint64     // the time before which samples are not wanted
 	command   uint32     // its process, if a source is for that alone
 	stopped   bool
-	told      map[string]bool
+	noted     map[string]bool
 	gap       gapState
-	// out holds records that are not yet written, and spare those that were last.
+	// out holds records that are not yet written, and spare those that were written last.
 	out, spare []byte
 }
 
@@ -83,13 +83,13 @@ type source struct {
 	Spec
 	index uint32
 	attr  unix.PerfEventAttr
-	// trial has shown that the kernel takes the spec. It never runs, but keeps a
-	// tracepoint registered, which spares closing other events the grace period.
+	// trial is opened to check that the kernel accepts the spec. It is never enabled. It keeps
+	// a tracepoint registered, so closing the other events need not wait for a grace period.
 	trial    *Event
 	silenced bool
 	echoes   bool // see echo
 
-	// The rest serves a Recorder.
+	// Only a Recorder uses the rest.
 	program *filter.Program // or nil
 	held    bool            // its events are not enabled as they are opened
 	ids     []uint64
@@ -99,17 +99,17 @@ type source struct {
 type cpu struct {
 	id            int
 	samples, side channel
-	// pulse is a CPU-wide event whose clock stands still once the CPU has been
+	// heartbeat is a CPU-wide event whose clock stands still once the CPU has been
 	// offline, which ends all such events for good.
-	pulse *Event
-	echo  echo
+	heartbeat *Event
+	echo      echo
 }
 
 // channel is a ring and the events that write to it.
 type channel struct {
 	ring   *Ring // or nil
 	events []writer
-	// reported is how many losses the ring has told of, and closed how many were
+	// reported is how many losses the ring has reported, and closed how many were
 	// counted by events that are gone.
 	reported, closed uint64
 	last             uint64 // the time of the last record
@@ -124,7 +124,7 @@ type writer struct {
 }
 
 func newReader(o Options) *Reader {
-	return &Reader{opts: o, mappings: o.Mappings, byID: map[uint64]*source{}, told: map[string]bool{}, gap: gapState{processes: map[uint32]uint64{}}}
+	return &Reader{opts: o, mappings: o.Mappings, byID: map[uint64]*source{}, noted: map[string]bool{}, gap: gapState{processes: map[uint32]uint64{}}}
 }
 
 // Open checks that the kernel takes every spec, and makes the rings.
@@ -144,9 +144,10 @@ func Open(o Options) (*Reader, error) {
 	return r, nil
 }
 
-// trialPlace keeps a uprobe's trap in every process that runs its file. Else the
-// kernel keeps it only for tasks that an event was made for. But a parent and its
-// child swap their inherited events, so the exit of one would untrap the other.
+// trialPlace returns where the trial event is opened. For a uprobe that is CPU-wide,
+// which keeps the breakpoint in every process that runs the file. Otherwise the kernel
+// keeps it only in tasks that have an event. A parent and its child swap their inherited
+// events, so the exit of one would then remove the breakpoint from the other.
 func (s *source) trialPlace() Where {
 	if strings.Contains(s.Format, " __probe_") {
 		if online, _ := cpuList("online"); len(online) > 0 {
@@ -200,8 +201,8 @@ func (r *Reader) trySpecs() error {
 	return nil
 }
 
-// sideBand returns the event that tells of threads and mappings, in records that
-// end with those fields.
+// sideBand returns the event that reports threads and mappings. Its records end
+// with the fields of trailer.
 func sideBand(trailer, bits uint64) *source {
 	s := &source{Spec: Spec{Event: "the side-band event"}, attr: dummy()}
 	s.attr.Sample_type = trailer
@@ -209,8 +210,8 @@ func sideBand(trailer, bits uint64) *source {
 	return s
 }
 
-// sideBits ask for mappings even with no address to name: they tell of the exec
-// of a set-id program.
+// sideBits asks for mappings even if there is no address to name, because their
+// absence reveals the exec of a set-id program.
 func (r *Reader) sideBits() uint64 {
 	const always = unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
 	if r.data {
@@ -291,7 +292,7 @@ func (r *Reader) FDs() (fds []int) {
 	return fds
 }
 
-// channels yields those that have a ring.
+// channels yields the channels that have a ring.
 func (r *Reader) channels(yield func(*channel) bool) {
 	for _, c := range r.cpus {
 		for _, ch := range [...]*channel{&c.side, &c.samples} {
@@ -309,13 +310,13 @@ func (r *Reader) SkipUntil(time uint64) {
 	r.from = time
 }
 
-// Silence ends one of Sources, of which enough has been seen.
+// Silence stops one of Sources, once its limit of samples has been shown.
 func (r *Reader) Silence(index int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.sources[index]
 	s.silenced = true
-	// Closed, since an inherited event that is only disabled starts again at an exec.
+	// The events are closed, since an inherited one that is only disabled starts again at an exec.
 	for ch := range r.channels {
 		ch.close(func(w writer) bool { return w.source == s })
 	}
@@ -358,8 +359,8 @@ func (r *Reader) closeCPUs() {
 		ch.ring.Close()
 	}
 	for _, c := range r.cpus {
-		if c.pulse != nil {
-			c.pulse.Close()
+		if c.heartbeat != nil {
+			c.heartbeat.Close()
 		}
 	}
 	r.cpus = nil
@@ -385,10 +386,10 @@ func (r *Reader) Close() {
 	closing.Wait()
 }
 
-// tell makes a remark, once.
-func (r *Reader) tell(text string) {
-	if !r.told[text] {
-		r.told[text] = true
+// noteOnce passes a note to the user, unless it has been given before.
+func (r *Reader) noteOnce(text string) {
+	if !r.noted[text] {
+		r.noted[text] = true
 		r.opts.Note(text)
 	}
 }

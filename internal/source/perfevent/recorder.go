@@ -25,12 +25,12 @@ type Filtered struct {
 // RecorderOptions say what a Recorder records.
 type RecorderOptions struct {
 	Events []Filtered
-	// Period or Frequency, if not 0, is that of events with no term for it.
+	// Period or Frequency, if not 0, applies to the events that do not set their own.
 	Period, Frequency uint64
 	// Fields are PERF_SAMPLE_* bits that every sample has besides the usual.
 	Fields uint64
-	// Kernel is called if there are filters.
-	Kernel func() *filter.Kernel
+	// Compiler returns the compiler of filters. It is called only if there are some.
+	Compiler func() *filter.Kernel
 	// Held keeps a command's events from starting at its exec.
 	Held bool
 
@@ -76,7 +76,7 @@ type Recorder struct {
 	// cgroupPaths has the cgroups that no sample has been in yet.
 	cgroupPaths map[uint64]string
 
-	// gaps says that samples are missing which nobody has counted.
+	// gaps says that samples are missing, without a count.
 	gaps    bool
 	crowded bool
 }
@@ -87,7 +87,7 @@ type recorded struct {
 	layout layout
 	// inReader is the part of its filter that the kernel does not apply.
 	inReader *filter.Expr
-	// missed are lost samples of which the kernel's count knows nothing.
+	// missed counts lost samples that the kernel's count does not include.
 	filtered, missed uint64
 }
 
@@ -102,7 +102,7 @@ func NewRecorder(o RecorderOptions) (*Recorder, error) {
 		err = rec.reader.makeRings()
 	}
 	if err == nil && slices.ContainsFunc(rec.events, (*recorded).needsOwners) {
-		rec.owners, err = watchOwners(o.Kernel(), rec.reader)
+		rec.owners, err = watchOwners(o.Compiler(), rec.reader)
 	}
 	if err != nil {
 		rec.Close()
@@ -133,21 +133,21 @@ func (rec *Recorder) addEvents() error {
 		return errors.Join(refused...)
 	}
 	for _, err := range refused {
-		r.tell(fmt.Sprintf("left out an event: %v", err))
+		r.noteOnce(fmt.Sprintf("left out an event: %v", err))
 	}
-	// In the file its records pass for the first event's, so they end as that one's do.
+	// The file attributes side-band records to the first event, so they need its trailer.
 	r.side = sideBand(rec.events[0].attr.Sample_type&trailerBits, rec.sideBits())
 	return rec.reader.checkTwins("name it once, and join the filters with ||")
 }
 
-// try opens the trial of an event. Who may not sample the kernel gets the rest.
+// try opens the trial event. Without permission to sample the kernel, it samples user space only.
 func (rec *Recorder) try(e *recorded) (err error) {
 	const notUser = unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv
 	e.trial, err = OpenEvent(e.attr, e.trialPlace())
 	if errors.Is(err, unix.EACCES) && !e.Tracepoint() && e.bits&(notUser|unix.PerfBitExcludeUser) == 0 {
 		e.attr.Bits |= notUser
 		if e.trial, err = OpenEvent(e.attr, e.trialPlace()); err == nil {
-			rec.reader.tell("sampling user space only: the kernel needs root or CAP_PERFMON")
+			rec.reader.noteOnce("sampling user space only: the kernel needs root or CAP_PERFMON")
 		}
 	}
 	if err != nil {
@@ -164,7 +164,7 @@ func (rec *Recorder) placeFilter(e *recorded, keep *filter.Expr) error {
 	e.inReader = keep
 	// A program on a tracepoint's event would decide for every user of the tracepoint.
 	if keep != nil && !e.Tracepoint() {
-		kernel := rec.opts.Kernel()
+		kernel := rec.opts.Compiler()
 		if inKernel, rest := keep.Split(kernel.Visible); inKernel != nil {
 			var err error
 			if e.program, err = kernel.Load(inKernel); err == nil {
@@ -172,7 +172,7 @@ func (rec *Recorder) placeFilter(e *recorded, keep *filter.Expr) error {
 			} else if e.needsOwners() {
 				return explainBPF(err)
 			} else {
-				rec.reader.tell(fmt.Sprintf("samples are filtered as they are read: %v", explainBPF(err)))
+				rec.reader.noteOnce(fmt.Sprintf("samples are filtered as they are read: %v", explainBPF(err)))
 			}
 		}
 	}
@@ -200,7 +200,7 @@ func (rec *Recorder) FollowCommand(start func() error) error {
 	}
 	result := make(chan error)
 	go func() {
-		// Start enables the events of this thread too, so it does nothing more.
+		// Start enables this thread's events too, so the thread must stay idle until Close.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		result <- rec.reader.FollowCommand(start)
@@ -233,7 +233,7 @@ func (rec *Recorder) FollowTasks(pids, tids []int) (threads []int, err error) {
 		}
 		if attempt == attachAttempts {
 			rec.gaps = true
-			rec.reader.tell("the target keeps starting threads or processes: some that began during the attach may be missing")
+			rec.reader.noteOnce("the target keeps starting threads or processes: some that began during the attach may be missing")
 			return targets(), nil
 		}
 		rec.reader.unfollow()

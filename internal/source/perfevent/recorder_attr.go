@@ -17,7 +17,7 @@ var sampleBits = [...]uint64{
 	filter.DataSource: unix.PERF_SAMPLE_DATA_SRC, filter.Cgroup: unix.PERF_SAMPLE_CGROUP,
 }
 
-// trailerBits are the fields that also end each record which is no sample.
+// trailerBits are the fields that also end every record other than a sample.
 const trailerBits = identity | unix.PERF_SAMPLE_CPU
 
 func (rec *Recorder) newEvent(f Filtered) *recorded {

@@ -38,7 +38,7 @@ func (rec *Recorder) Describe(w Writer, threads []int, what Synthesis) {
 	for _, e := range rec.events {
 		if e.attr.Bits&unix.PerfBitExcludeKernel == 0 {
 			if !rec.kernel() {
-				rec.reader.tell("the kernel's addresses are hidden, so its samples will have no names; see kernel.kptr_restrict")
+				rec.reader.noteOnce("the kernel's addresses are hidden, so its samples will have no names; see kernel.kptr_restrict")
 			}
 			break
 		}

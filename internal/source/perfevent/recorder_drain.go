@@ -28,8 +28,8 @@ func (rec *Recorder) Wait(wake int, most time.Duration) {
 	_, _ = unix.Ppoll(rec.polls, &timeout, nil) // to return early does no harm
 }
 
-// Ended reports whether all that FollowTasks has found, and all that it has
-// started, is gone. It uses up a wake-up, so a Drain must follow.
+// Ended reports whether the tasks that FollowTasks found, and those that they
+// started, have all exited. It uses up a wake-up, so a Drain must follow.
 func (rec *Recorder) Ended() bool {
 	return !slices.ContainsFunc(rec.reader.cpus[0].side.events, func(w writer) bool {
 		fd := []unix.PollFd{{Fd: int32(w.fd)}}
@@ -77,10 +77,10 @@ func (rec *Recorder) Drain() {
 			rec.describeProcesses(pids, time)
 		})
 	}
-	for _, remark := range rec.setID.judge(r.stopped) {
-		// A mapping that was lost looks the same.
+	for _, remark := range rec.setID.check(r.stopped) {
+		// After a gap, an exec whose mappings were lost looks like that of a set-id program.
 		if !r.gap.ever {
-			r.tell(remark)
+			r.noteOnce(remark)
 			rec.gaps = true
 		}
 	}
@@ -102,7 +102,7 @@ func (r *Reader) samplesCrowded() bool {
 	return slices.ContainsFunc(r.cpus, func(c *cpu) bool { return c.samples.ring != nil && c.samples.ring.crowded() })
 }
 
-// sampleLag is more than lies between a sample's time and its showing in a ring.
+// sampleLag bounds the delay between a sample's time and its arrival in a ring.
 const sampleLag = 10 * time.Millisecond
 
 // each visits what the ring held at Begin.
@@ -142,12 +142,12 @@ func (rec *Recorder) take(c *cpu, log *ownerLog, record Record) {
 		rec.crowded = true
 	case unix.PERF_RECORD_THROTTLE:
 		rec.gaps = true
-		r.tell("the kernel throttles the samples: give a lower -F or a greater -c, or raise kernel.perf_event_max_sample_rate")
+		r.noteOnce("the kernel throttles the samples: give a lower -F or a greater -c, or raise kernel.perf_event_max_sample_rate")
 	}
 	rec.w.Add(record)
 }
 
-// ofTarget is false for what inherited events sample beyond what was asked.
+// ofTarget rejects the samples that inherited events take of tasks that are no targets, and duplicates.
 func (rec *Recorder) ofTarget(c *cpu, e *recorded, sample Record) bool {
 	r, pid := rec.reader, le.Uint32(sample[sampleTask:])
 	switch {
@@ -159,7 +159,7 @@ func (rec *Recorder) ofTarget(c *cpu, e *recorded, sample Record) bool {
 	return !e.echoes || !c.echo.repeats(e.rawOf(sample), le.Uint64(sample[e.layout.stream:]), le.Uint64(sample[sampleTime:]))
 }
 
-// passes applies the reader's part of the filter, and counts what does not.
+// passes applies the reader's part of the filter, and counts the samples that fail it.
 func (e *recorded) passes(log *ownerLog, sample Record) bool {
 	if e.inReader == nil {
 		return true

@@ -22,9 +22,9 @@ type ownerLog struct {
 	event *Event
 	// now is in force, and next has been read ahead.
 	now, next notice
-	// lost is how many notices the kernel had dropped at begin, and told of how
-	// many of all it has written a record.
-	lost, told uint64
+	// lost is how many notices the kernel had dropped at begin. reported is how many
+	// of those its PERF_RECORD_LOST records have accounted for.
+	lost, reported uint64
 }
 
 type notice struct {
@@ -51,7 +51,7 @@ func watchOwners(kernel *filter.Kernel, r *Reader) (*owners, error) {
 func (rec *Recorder) coverOwners() {
 	if rec.owners != nil {
 		if err := rec.owners.cover(rec.reader); err != nil {
-			rec.reader.tell(err.Error())
+			rec.reader.noteOnce(err.Error())
 		}
 	}
 }
@@ -107,18 +107,18 @@ func (o *owners) begin(cpu int) *ownerLog {
 	return l
 }
 
-// peek fills next if there is a notice. A loss before it makes now void.
+// peek fills next if there is a notice. A loss before that notice invalidates now.
 func (l *ownerLog) peek() bool {
 	for !l.next.valid {
 		record := l.ring.Next()
 		if record == nil {
-			l.now.valid = l.now.valid && l.told >= l.lost
+			l.now.valid = l.now.valid && l.reported >= l.lost
 			return false
 		}
 		switch c := (cursor{b: record[headerSize:]}); record.Type() {
 		case unix.PERF_RECORD_LOST:
 			c.word() // the event's id
-			l.told, l.now.valid = l.told+c.word(), false
+			l.reported, l.now.valid = l.reported+c.word(), false
 		case unix.PERF_RECORD_SAMPLE:
 			c.half() // the process
 			l.next.tid, l.next.time = c.half(), c.word()
@@ -135,8 +135,8 @@ func (l *ownerLog) advance(time uint64) {
 	}
 }
 
-// ownerOf returns the gid above the uid of the thread that ran at a time, which
-// is no earlier than in the last call.
+// ownerOf returns the ids of the thread that ran at a time: the gid in the high half,
+// and the uid in the low one. Times must not decrease from call to call.
 func (l *ownerLog) ownerOf(tid uint32, time uint64) (owner uint64, known bool) {
 	if l == nil {
 		return 0, false
@@ -148,7 +148,7 @@ func (l *ownerLog) ownerOf(tid uint32, time uint64) (owner uint64, known bool) {
 	return owner, l.now.valid && l.now.time <= time
 }
 
-// end passes over the notices up to a time from which no sample is still to come.
+// end skips the notices up to a watermark, before which all samples have been read.
 func (l *ownerLog) end(settled uint64) {
 	if l != nil {
 		l.advance(settled)

@@ -16,8 +16,8 @@ type setIDWatch map[uint32]*execution
 type execution struct {
 	name                   string
 	execed, mapped, exited uint64
-	// ripe says that a whole pass over the rings has begun since the exit was read.
-	ripe bool
+	// settled says that a whole pass over the rings has begun since the exit was read.
+	settled bool
 }
 
 // note takes a side-band record.
@@ -40,16 +40,16 @@ func (w setIDWatch) note(record Record, time uint64) {
 	}
 }
 
-// judge is for the end of a pass, and returns a remark on each such process.
-func (w setIDWatch) judge(last bool) (remarks []string) {
+// check ends a pass over the rings, and returns a note for each such process.
+func (w setIDWatch) check(last bool) (remarks []string) {
 	for pid, e := range w {
-		if e.exited != 0 && (e.ripe || last) {
+		if e.exited != 0 && (e.settled || last) {
 			if e.mapped < e.execed && e.execed < e.exited {
 				remarks = append(remarks, fmt.Sprintf("the kernel lets no events follow a process into %q, a set-id program; -a samples it", e.name))
 			}
 			delete(w, pid)
 		}
-		e.ripe = e.exited != 0
+		e.settled = e.exited != 0
 	}
 	return remarks
 }

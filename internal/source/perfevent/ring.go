@@ -24,7 +24,7 @@ type Ring struct {
 	tight    bool
 }
 
-// Record is one of the kernel's, with its header.
+// Record is a record of a perf ring, with its header.
 type Record []byte
 
 const headerSize = 8
@@ -63,7 +63,7 @@ func NewRing(cpu, size int) (*Ring, error) {
 // FD is the descriptor to wait on.
 func (r *Ring) FD() int { return r.owner.fd }
 
-// Begin makes Next go on to what the ring holds now, and no further.
+// Begin limits Next to the records that the ring holds now.
 func (r *Ring) Begin() { r.end = atomic.LoadUint64(&r.control.Data_head) }
 
 // crowded reports whether, at Begin, the ring may have had no room for a record.

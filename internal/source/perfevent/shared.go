@@ -91,6 +91,6 @@ func (r *Reader) sourceOf(sample Record) (s *source, stray bool) {
 	if s := r.byID[le.Uint64(sample[sampleID:])]; s != nil {
 		return s, false
 	}
-	r.tell("this kernel mixes our samples up with those of another tracer of the same software event: they count as lost")
+	r.noteOnce("this kernel mixes our samples up with those of another tracer of the same software event: they count as lost")
 	return r.sources[max(slices.IndexFunc(r.sources, (*source).softwareCounter), 0)], true
 }

@@ -15,7 +15,7 @@ import (
 // Unwinding is a way to find the user part of a stack.
 type Unwinding uint8
 
-// The ways.
+// The methods.
 const (
 	NoStacks      Unwinding = iota
 	FramePointers           // the kernel follows them
@@ -194,7 +194,7 @@ func (s *Spec) setTerm(term string) (err error) {
 	return err
 }
 
-// Tracepoint reports whether s is one.
+// Tracepoint reports whether s is a tracepoint.
 func (s *Spec) Tracepoint() bool { return s.kind == event.Tracepoint }
 
 // Addresses reports whether its samples hold addresses to be named.
@@ -222,7 +222,7 @@ func (s *Spec) source() event.Source {
 
 func maxStack() int { return min(setting("max_stack", 127), 1<<16-1) }
 
-// identity is what every record of ours has, in a sample and after any other.
+// identity is the fields that every sample has, and that end every other record.
 const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_STREAM_ID
 
 func (s *Spec) attr() unix.PerfEventAttr {
