@@ -1,7 +1,9 @@
 package test
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,6 +27,30 @@ func TestHitsWithoutAMainThread(t *testing.T) {
 			sysreel.signal(syscall.SIGINT).finish().has(1, "type=event").has(1, parseHit+" args.expr=orphaned")
 		})
 	}
+}
+
+func TestHitsOutliveTheMainThread(t *testing.T) {
+	s := beginHits(t)
+	target := s.target("./hits", "leaderless")
+	sysreel := s.json("-p", target.id(), "--probe-scope=process", "--probe", "parse").attached()
+	target.losesItsMainThread()
+	// Each step is a hit, and one that is not shown must be owned up to.
+	steps := 0
+	s.await("a hit", func() bool {
+		steps++
+		target.step().says(fmt.Sprint("step", steps))
+		return strings.Contains(read(filepath.Join(sysreel.files, "trace")), "orphaned")
+	})
+	trace := sysreel.signal(syscall.SIGINT).exits(0).trace()
+	if n := len(trace.all(parseHit)); n > steps || n < steps && len(trace.all("type=end maybe_missed=true")) == 0 {
+		t.Errorf("%d hits of %d", n, steps)
+	}
+}
+
+func TestHitsAfterAnExecFromAThread(t *testing.T) {
+	s := beginHits(t)
+	sysreel := s.json("--probe-scope=process", "--probe", "parse", "./hits", "exec_from_thread").start().shows(parseHit + " args.expr=insistent")
+	sysreel.step().exits(0).trace().has(1, "type=end maybe_missed=true").notes("set again")
 }
 
 func TestHitsInAFileThatWasReplaced(t *testing.T) {

@@ -235,6 +235,28 @@ SCENARIO(leaderless)
 	pthread_exit(NULL);
 }
 
+static void *run_again(void *unused)
+{
+	OK(execl("/proc/self/exe", "hits", "insistent", NULL));
+	return unused;
+}
+
+/* It calls parse until the test has seen that. */
+SCENARIO(insistent)
+{
+	char byte;
+
+	OK(fcntl(0, F_SETFL, O_NONBLOCK));
+	do
+		USE(parse("insistent", 0));
+	while (usleep(1000), read(0, &byte, 1) < 0);
+}
+
+SCENARIO(exec_from_thread)
+{
+	join(start_thread(run_again, NULL));
+}
+
 SCENARIO(strict)
 {
 	dispatched = helper;

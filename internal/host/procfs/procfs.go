@@ -3,6 +3,7 @@
 package procfs
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strconv"
@@ -40,19 +41,27 @@ func idsIn(path string) (ids []int) {
 	return ids
 }
 
+// Exiting reports whether a thread has begun to exit, or is gone.
+func Exiting(tid int) bool {
+	const flagsField, pfExiting = 6, 0x4
+	stat, _ := os.ReadFile(fmt.Sprintf("%s/task/%d/stat", dir(tid), tid))
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= flagsField {
+		return true
+	}
+	flags, _ := strconv.ParseUint(string(fields[flagsField]), 10, 64)
+	return flags&pfExiting != 0
+}
+
 // LiveThread returns a thread through which /proc shows the memory, root and
 // executable of a process, as in /proc/TID/exe. That is the main thread, unless it
 // has exited and left others running. If there is no such thread, it returns pid.
 func LiveThread(pid int) int {
-	hasMemory := func(tid int) bool {
-		size, _ := os.ReadFile(fmt.Sprintf("%s/task/%d/statm", dir(pid), tid))
-		return len(size) > 0 && size[0] != '0'
-	}
-	if pid == Self || hasMemory(pid) {
+	if pid == Self || !Exiting(pid) {
 		return pid
 	}
 	for _, tid := range Threads(pid) {
-		if hasMemory(tid) {
+		if !Exiting(tid) {
 			return tid
 		}
 	}

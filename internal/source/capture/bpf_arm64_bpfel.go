@@ -156,6 +156,7 @@ type bpfSharedState struct {
 	Untracked        uint64
 	Unannounced      uint64
 	Children         uint64
+	Leaderless       [16]uint64
 	TooDeep          uint64
 	Adopted          uint64
 	AdoptedInScope   uint64

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -9,19 +8,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
-
-	"sysreel/internal/host/procfs"
 )
-
-// watchEvery is how often a prober looks for new children.
-const watchEvery = 2 * time.Millisecond
-
-// retryEvery is how many of those pass between two tries of the traps that wait.
-const retryEvery = 10
 
 // prober keeps a session's traps set. The methods that a Session or its drainer
 // calls do nothing on a nil one.
@@ -38,20 +28,15 @@ type prober struct {
 	processes map[int]*probedProcess
 	detached  bool
 
-	kprobes    []link.Link // those that count their misses
-	done       chan struct{}
-	helpers    sync.WaitGroup
-	failed     atomic.Uint64 // how often a child could not be probed
-	late       atomic.Uint64 // 1 once a running process has had to wait for a trap
-	leaderless atomic.Uint64 // 1 once the traps for a process have had to be set in all
+	kprobes     []link.Link // those that count their misses
+	done        chan struct{}
+	helpers     sync.WaitGroup
+	failed      atomic.Uint64 // how often a child could not be probed
+	late        atomic.Uint64 // 1 once a running process has had to wait for a trap
+	leaderless  atomic.Uint64 // 1 once the traps for a process have had to be set in all
+	interrupted atomic.Uint64 // how often the traps of a process have had to be set again
 
-	seen struct{ children, tooDeep, missed, late, leaderless uint64 } // by the drainer
-}
-
-type probedProcess struct {
-	pidfd int // tells it from a later process with its pid
-	due   []batch
-	links []link.Link
+	seen struct{ children, tooDeep, missed, late, leaderless, interrupted uint64 } // by the drainer
 }
 
 func newProber(s *Session, traps []*trap, k *Kernel) *prober {
@@ -121,108 +106,6 @@ func (p *prober) leaveOut(t *trap, err error) error {
 	return nil
 }
 
-// ProbeProcess sets the traps that are per process in one more. If some must wait
-// until it has loaded their file, it is not done, and can be called again.
-func (s *Session) ProbeProcess(pid int) (done bool, err error) { return s.prober.attachTo(pid) }
-
-// ProbeLater takes over a process for which ProbeProcess is not done.
-func (s *Session) ProbeLater() { s.prober.late.Store(1) }
-
-func (p *prober) attachTo(pid int) (done bool, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.detached {
-		return true, nil
-	}
-	process := p.processes[pid]
-	if process != nil && process.ended() {
-		p.forget(pid)
-		process = nil
-	}
-	if process == nil {
-		pidfd, err := unix.PidfdOpen(pid, 0)
-		if errors.Is(err, unix.ESRCH) {
-			return true, nil
-		} else if err != nil {
-			return true, fmt.Errorf("open process %d: %w", pid, err)
-		}
-		process = &probedProcess{pidfd: pidfd, due: slices.DeleteFunc(slices.Clone(p.order), func(b batch) bool { return !b.perProcess })}
-		p.processes[pid] = process
-	}
-	process.due = slices.DeleteFunc(process.due, func(b batch) bool {
-		if b.shadowed != 0 && p.files[b.path].writableCopies(pid, b.shadowed) != 1 {
-			return false
-		}
-		to := only(pid)
-		if procfs.LiveThread(pid) != pid {
-			to.trapped = 0
-			p.leaderless.Store(1)
-		}
-		links, failure := p.set(p.batches[b], to, explainTrap)
-		if process.links = append(process.links, links...); failure != nil && !process.ended() {
-			err = fmt.Errorf("process %d: %w", pid, failure)
-		}
-		return true
-	})
-	return len(process.due) == 0, err
-}
-
-func (p *probedProcess) ended() bool {
-	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(p.pidfd), Events: unix.POLLIN}}, 0)
-	return n > 0
-}
-
-// attachToTargets sets the traps that are per process in each target that lacks them.
-func (p *prober) attachToTargets() (err error) {
-	if p == nil || !p.session.opts.Probes.perProcess() {
-		return nil
-	}
-	p.forgetEnded()
-	for _, pid := range p.session.Processes() {
-		done, failure := p.attachTo(pid)
-		if err = cmp.Or(err, failure); !done {
-			p.late.Store(1)
-		}
-	}
-	return err
-}
-
-func (p *prober) forgetEnded() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for pid, process := range p.processes {
-		if process.ended() {
-			p.forget(pid)
-		}
-	}
-}
-
-func (p *prober) forget(pid int) {
-	process := p.processes[pid]
-	delete(p.processes, pid)
-	_ = unix.Close(process.pidfd)
-	p.helpers.Go(func() { closeAll(process.links) })
-}
-
-// watchChildren follows forks, which the kernel's probes for a process do not.
-func (p *prober) watchChildren() {
-	tick := time.NewTicker(watchEvery)
-	defer tick.Stop()
-	for children, ticks := uint64(0), 0; ; ticks++ {
-		select {
-		case <-p.done:
-			return
-		case <-tick.C:
-		}
-		if n := load(&p.session.shared.Children); n != children || p.late.Load() != 0 && ticks%retryEvery == 0 {
-			children = n
-			if err := p.attachToTargets(); err != nil && p.failed.Add(1) == 1 {
-				p.session.Note("some children are not probed: " + err.Error())
-			}
-		}
-	}
-}
-
 // oldestHit returns the time of the oldest record that a probe is still making.
 func (p *prober) oldestHit() uint64 {
 	oldest := uint64(math.MaxUint64)
@@ -254,6 +137,8 @@ func (p *prober) review(note func(string)) (missed bool) {
 		"the kernel cannot confine a probe to a process whose main thread has exited, so all that run the file pay for the trap while it lives")
 	missed = rose(&p.seen.children, load(&p.session.shared.Children),
 		p.whyChildrenMiss())
+	missed = rose(&p.seen.interrupted, p.interrupted.Load(),
+		"a process's probes ended with its main thread, and were set again: hits in between may be missing; --probe-scope=file sees them all") || missed
 	missed = rose(&p.seen.late, p.late.Load(), ShadowedNote) || missed
 	return rose(&p.seen.missed, p.missedByKprobes(),
 		"the kernel skipped a kprobe, in a target or elsewhere: it was hit inside another, or too many calls were under way") || missed

@@ -45,6 +45,7 @@ typedef _Bool bool;
 #define AT_FDCWD -100
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
+#define PF_SIGNALED 0x00000400
 #define PF_KTHREAD 0x200000
 #define TASK_NORMAL 0x3 /* asleep, interruptibly or not */
 #define SIGNAL_GROUP_EXIT 0x4

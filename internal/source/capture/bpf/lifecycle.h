@@ -147,6 +147,19 @@ static __always_inline bool first_to_report(struct task_struct *task, enum news 
 	return last && __sync_lock_test_and_set(last, process) != process;
 }
 
+/*
+ * The kernel ties a process's uprobes to its main thread, so the reader must know when
+ * that goes first. Bit 32 says that it was killed, which is by another thread's execve.
+ */
+static __always_inline void report_leaderless(struct shared_state *c, struct task_struct *task, u32 pid)
+{
+	u64 news = (u64)!!(task->flags & PF_SIGNALED) << 32 | pid;
+
+	/* If there is no room, the trace at least says that hits may be missing. */
+	if (__sync_val_compare_and_swap(&c->leaderless[pid % 16], 0, news))
+		__sync_fetch_and_add(&c->children, 1);
+}
+
 SEC("tp_btf/sched_process_exit")
 int on_gone(u64 *ctx)
 {
@@ -170,6 +183,8 @@ int on_gone(u64 *ctx)
 
 	unstash(bpf_get_current_task(), t->stashed);
 	announce(&wc, task, t, TASK_GONE, NULL);
+	if (counting_children && t->tid == t->pid && signal->live.counter && !(signal->flags & SIGNAL_GROUP_EXIT))
+		report_leaderless(c, task, t->pid);
 
 	put_notice(&n, &wc, RECORD_GONE, 0, task, t,
 		   signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code);

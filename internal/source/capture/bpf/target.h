@@ -10,6 +10,8 @@ struct shared_state {
 	u64 untracked; /* threads that the map had no room for */
 	u64 unannounced;
 	u64 children; /* processes followed since their fork, if counting_children */
+	/* If counting_children, processes that outlive their main thread, until the reader takes them. */
+	u64 leaderless[16];
 	u64 too_deep; /* calls whose return no uretprobe could take */
 	u64 adopted, adopted_in_scope;
 	u64 pidns, pidns_level; /* the tracer's; pidns is 0 until there is a target */
