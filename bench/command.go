@@ -45,7 +45,7 @@ func cpuAtExit(pid int) (float64, error) {
 	if err != nil {
 		return 0, fmt.Errorf("wait: %w", err)
 	}
-	// As clock_getcpuclockid(3) makes it.
+	// The id of the clock is made as in clock_getcpuclockid(3).
 	const schedClock = 2
 	var ts unix.Timespec
 	if err := unix.ClockGettime(int32(^pid<<3|schedClock), &ts); err != nil {

@@ -90,7 +90,7 @@ func (b *bench) peak(n int, stalled bool) (float64, error) {
 	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss-rings) / 1024, nil
 }
 
-// watchRings returns, once done has, how many KiB of a process's resident memory
+// watchRings waits for done, and returns how many KiB of a process's resident memory
 // were its rings. Kernels differ in whether they count those.
 func watchRings(pid int, done <-chan error) (kiB int64, err error) {
 	for tick := time.Tick(5 * time.Millisecond); ; {

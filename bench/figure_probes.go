@@ -86,14 +86,15 @@ func (b *bench) buildCallers() error {
 	return nil
 }
 
-// calls is the workload of untraced's copy.
+// calls returns a workload that runs the copy of the program that has no probe.
 func calls(name, title string, n int) *workload {
 	return &workload{name: name, title: title, n: n, command: func(b *bench, n int) ([]string, error) {
 		return []string{b.caller(untraced), strconv.Itoa(n)}, nil
 	}}
 }
 
-// probing returns a variant of a tool that runs its own copy, after the words that start gives it.
+// probing returns a variant of a tool that runs its own copy of the program. start
+// returns the tool's command line up to the workload.
 func (b *bench) probing(base *tool, start func(out, caller string) []string) *tool {
 	return &tool{name: base.name, slow: base.slow, base: base, command: func(_ *bench, out string, target []string) []string {
 		if target[0] == b.caller(untraced) {
@@ -134,7 +135,7 @@ func (b *bench) hitsFigure() (err error) {
 			return err
 		}
 		defer func() {
-			// Even after an interrupt, which ends b.ctx.
+			// This does not use b.ctx, since the probe must also be deleted after an interrupt.
 			err = errors.Join(err, exec.Command("perf", "probe", "-q", "-d", event).Run())
 		}()
 	}
@@ -176,7 +177,8 @@ func (b *bench) manyHits() error {
 	return nil
 }
 
-// emptyUprobe sets a program that does nothing at hit, in the cheaper way where there are two.
+// emptyUprobe attaches a program that does nothing to hit. It uses a multi-uprobe, which
+// is cheaper, if the kernel has those.
 func emptyUprobe(path string) (link.Link, error) {
 	spec := ebpf.ProgramSpec{Type: ebpf.Kprobe, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}}
 	multi := features.HaveBPFLinkUprobeMulti() == nil

@@ -114,7 +114,7 @@ func (b *bench) compareReports(name string, ours, perfs []string) error {
 // perf reads, marks assembly with a suffix that Go's own table lacks.
 var reportRow = regexp.MustCompile(`(?m)^((?: +[\d.]+%)+) .* \[[.k]\] (.*?)(?:\.abi0)? *$`)
 
-// agreeingRows counts those of perf's first rows that we have too, with the same shares.
+// agreeingRows counts how many of perf's first rows our report has too, with the same shares.
 func agreeingRows(ours, perfs string) (agreeing int) {
 	rows := func(text string, n int) (rows []string) {
 		for _, m := range reportRow.FindAllStringSubmatch(text, n) {

@@ -12,7 +12,7 @@ import (
 )
 
 // resolveFigure times one definition in a program with 100 MB of DWARF. The
-// function is in the last unit, and both tools look in all for inlined copies.
+// function is in the last unit, and both tools search every unit for inlined copies.
 func (b *bench) resolveFigure() error {
 	program, size, err := b.buildLargeProgram(b.scaled(100e6))
 	if err != nil {
@@ -69,7 +69,7 @@ int main(int argc, char **argv) { return wanted(argv[0], argc) + argc; }`} {
 			return "", 0, err
 		}
 	}
-	each, err := dwarfSize(at("unit.o"), ".debug_str") // of which the linker keeps one copy
+	each, err := dwarfSize(at("unit.o"), ".debug_str") // The linker keeps one copy of that section.
 	if err != nil {
 		return "", 0, err
 	}

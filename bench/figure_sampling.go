@@ -32,7 +32,7 @@ func (b *bench) compareSamplers(method string) error {
 	prefixes := map[*tool][]string{
 		untraced: nil,
 		sysreel:  slices.Concat([]string{b.sysreel}, options, []string{"--"}),
-		// Without these it would copy files to ~/.debug, and watch the machine's BPF programs.
+		// Without these flags perf would copy files to ~/.debug, and watch the machine's BPF programs.
 		perf: slices.Concat([]string{"perf"}, options, []string{"-N", "--no-bpf-event", "--"}),
 	}
 	all := map[*tool]*series{}

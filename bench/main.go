@@ -36,7 +36,7 @@ type bench struct {
 	scale     float64
 	sysreel   string // the binary to measure
 	released  string // the binary to compare it with; before the build, perhaps a git revision
-	bin       string // has floor and load
+	bin       string // the directory of floor and load
 	dir       string // for traces and other scratch files
 	report    report
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// verdict says whether a target holds. Of two, the greater is that of both.
+// verdict says whether a target holds. The worse verdict has the greater value.
 type verdict int
 
 const (
@@ -54,7 +54,7 @@ type table struct {
 
 func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
 
-// print leaves out the columns that are empty, and a table that is.
+// print leaves out empty columns, and prints nothing for a table without rows.
 func (t *table) print(w io.Writer) {
 	if len(t.rows) < 2 {
 		return

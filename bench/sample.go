@@ -23,7 +23,7 @@ type sample struct {
 	cpu  float64 // of the tool's own threads
 	rate float64 // a server's requests a second
 	tally
-	// void says that the run does not count: ours or the floor's lost events.
+	// void says that the run does not count, because sysreel or the floor lost events.
 	void bool
 }
 
@@ -72,7 +72,7 @@ func (s *sample) settle(t *tool, out string, exitErr error) (err error) {
 		s.tally, err = tallyFile(out)
 	}
 	if s.void = !t.plain().slow && (s.lost > 0 || s.incomplete); s.void {
-		exitErr = nil // --strict
+		exitErr = nil // --strict makes a loss an error.
 	}
 	return errors.Join(exitErr, err)
 }

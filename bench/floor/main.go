@@ -26,7 +26,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The command must be forked by the thread that a pidfd stands for.
+// Only the main thread is marked through the pidfd, so it must be the one that forks the command.
 func init() { runtime.LockOSThread() }
 
 var (
