@@ -53,7 +53,7 @@ func stuckCommand() *cobra.Command {
 }
 
 func (f *stuckFlags) options(args []string) (o stuck.Options, err error) {
-	o = stuck.Options{MaxFrames: f.maxStack, KernelFrames: f.kernel, Patience: f.timeout.Duration}
+	o = stuck.Options{MaxFrames: f.maxStack, KernelFrames: f.kernel, Timeout: f.timeout.Duration}
 	if o.PIDs, err = target.ParseIDs(slices.Concat(f.pids, args), "process"); err != nil {
 		return o, err
 	}

@@ -36,8 +36,8 @@ var fdSet = blob(by("n").inBits(), bitsetBytes, func(d *Decoder, v datum) {
 	if !p.live {
 		return
 	}
-	// With some 60 steps for a byte, three such sets stay within a plan's
-	// steps. Descriptors past these are shown without names.
+	// Naming a byte's descriptors takes about 60 steps, so select's three sets of 40 bytes
+	// fit within a plan's limit. Later descriptors are shown without names.
 	at.size = min(at.size, 40)
 	first := p.Temp()
 	p.Do(plan.Move, first, plan.Imm(0))

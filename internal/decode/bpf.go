@@ -36,7 +36,8 @@ var (
 	bpfObject  = fields{{"pathname", path.storedAs(alignedU64)}, {"bpf_fd", bpfOptionalFD}, {"file_flags", bpfFileFlags}}
 )
 
-// fdUnless is a descriptor, or else a number. strace always takes it for the first.
+// fdUnless is a descriptor, unless number reports that it is a plain number. A brief
+// format always shows a descriptor, as strace does.
 func fdUnless(number func(d *Decoder, v datum) bool) *kind {
 	return fd.shownBy(func(d *Decoder, v datum) {
 		if !d.w.Brief() && number(d, v) {
@@ -70,8 +71,8 @@ func bpfUpdates(labels string, f ...fields) *record {
 	return is(labels, bpfArgs(updated(bpfAttr(f))))
 }
 
-// within is a member of the union that has a name of its own. It takes
-// whatever size the caller gave.
+// within declares a named struct inside the union. It takes all the bytes that the caller
+// gave.
 func within(name string, f ...fields) fields {
 	return fields{{name, structure(slices.Concat(f...)).abridged().trailing()}}
 }

@@ -14,10 +14,10 @@ import (
 // typedStructs has the names that typed has been given.
 var typedStructs []string
 
-// typed points, as pointerTo does, to the kernel's struct of that name, which is
-// printed from Options.Types. It is left a pointer if those lack the struct, and
-// on i386, where the 64-bit kernel's layout may not hold. The struct is not
-// looked up until a row that has it is planned or shown.
+// typed is a pointer, made by pointerTo, to the kernel's struct of that name. The struct
+// is printed from Options.Types. It stays an address if those lack it, and on i386, where
+// the 64-bit kernel's layout may not hold. The struct is not looked up until a row that
+// has it is planned or shown.
 func typed(pointerTo func(*kind) *kind, name string) *kind {
 	typedStructs = append(typedStructs, name)
 	var (
@@ -95,8 +95,8 @@ type btfMember struct {
 	shift, bits int
 }
 
-// membersOf lists the members of a struct or union that starts at base. Those
-// of an anonymous member count as its own; all of a union's are shown, since
+// membersOf lists the members of a struct or union that starts at base. The members of an
+// anonymous member are listed in its place. All members of a union are listed, since
 // nothing says which is in use.
 func membersOf(t btf.Type, base btf.Bits) (members []btfMember) {
 	var declared []btf.Member

@@ -11,7 +11,8 @@ const (
 	// controlMax has room for the 253 descriptors that a message can pass, and
 	// for all else that comes with them.
 	controlMax = 2048
-	// SCM_RIGHTS and SCM_PIDFD of SOL_SOCKET, with level and type read as one.
+	// SCM_RIGHTS and SCM_PIDFD of SOL_SOCKET, with the level and the type read as one
+	// 64-bit word.
 	rightsMessage, pidfdMessage = 1<<32 | 1, 4<<32 | 1
 )
 
@@ -67,7 +68,7 @@ func controlData(k *kind) fields {
 	return fields{{"cmsg_data", octets(0).shownBy(k.show).trailing()}}
 }
 
-// listed is as many of k as there are bytes for.
+// listed is an array of k that fills the bytes of a control message.
 func listed(k *kind) *kind {
 	return k.shownBy(func(d *Decoder, v datum) {
 		v.b = v.b[:min(len(v.b), d.opts.elements()*k.size(d.abi))]

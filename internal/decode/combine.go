@@ -13,10 +13,12 @@ func (k *kind) alsoCapturing(other *kind) *kind {
 	})
 }
 
-// isFull is for what a brief format shows in another place.
+// isFull reports whether the format is not brief. It hides a value that a brief format
+// shows elsewhere.
 func isFull(d *Decoder) bool { return !d.w.Brief() }
 
-// briefly is k, but brief for a brief format: where strace shows less than is known.
+// briefly returns a kind that a brief format shows as brief, and any other format as k. It
+// is for values of which strace shows less than is known.
 func (k *kind) briefly(brief *kind) *kind {
 	return k.alsoCapturing(brief).shownBy(func(d *Decoder, v datum) {
 		if d.w.Brief() {
@@ -27,8 +29,8 @@ func (k *kind) briefly(brief *kind) *kind {
 	})
 }
 
-// answered points to a question, which the kernel completes to an answer if the
-// call succeeds.
+// answered points to a struct that the caller fills in part and the kernel completes. It
+// is shown as answer if the call succeeds, and as question otherwise.
 func answered(question, answer *kind) *kind {
 	given, filled := in(question), out(answer)
 	return filled.alsoCapturing(given).shownBy(func(d *Decoder, v datum) {
@@ -86,8 +88,9 @@ func (k *kind) showingRefused(given *kind, snapshot func(*event.Call) *event.Sna
 	})
 }
 
-// explained makes the result a k of 32 bits. A brief format shows it as plain
-// does and then, after the word if there is one, as k does.
+// explained declares that the result is a 32-bit k. A brief format shows it twice, as
+// strace does: first as plain, and then in parentheses as k, after the word if there is
+// one.
 func (r *record) explained(plain *kind, word string, k *kind) *record {
 	return r.returns(k.briefly(plain)).reports(func(d *Decoder) {
 		if word != "" {

@@ -20,14 +20,15 @@ type Options struct {
 	Strace bool
 	// Env shows the environment of execve, which is otherwise only counted.
 	Env bool
-	// WorkingDirectory captures it for a relative path in a call without a dirfd,
-	// so that AppendPaths knows where that starts. It is never shown.
+	// WorkingDirectory captures the working directory for a relative path in a call
+	// without a dirfd, so that AppendPaths knows where that starts. It is never shown.
 	WorkingDirectory bool
 	// Types describes the structs that have no decoder. It may be nil.
 	Types *btf.Spec
 	// Kernel is the traced kernel's own ABI, or nil if that is this machine's.
 	Kernel *abi.ID
-	// NoMemory says that calls come without snapshots. Nothing is unreadable then: pointers are shown as such.
+	// NoMemory says that calls come without snapshots. Pointers are then shown as
+	// addresses, and not as unreadable memory.
 	NoMemory bool
 }
 
@@ -80,8 +81,9 @@ type Decoder struct {
 	names   []value.Name
 	prefix  string // of the flags being shown
 	unknown map[number]string
-	// unspread is what is left of a result for the iovecs yet to be shown.
-	unspread uint64
+	// unassigned is how many of the received bytes are left for the iovecs that have not
+	// been shown yet.
+	unassigned uint64
 }
 
 type frame struct {
@@ -111,7 +113,7 @@ func (d *Decoder) get(name string) uint64 {
 	return word(b)
 }
 
-// returned reports whether what the call did is known and to be shown.
+// returned reports whether the call's outputs are known and wanted.
 func (d *Decoder) returned() bool {
 	return d.call.Outcome == event.Returned && d.part != Given && !d.call.Uring
 }
@@ -122,8 +124,8 @@ func (d *Decoder) failedWith(errno int) bool {
 	return d.call.Outcome == event.Returned && d.call.Errno() == errno
 }
 
-// plain returns the shape of c if it has no cases, so that much can be said of c
-// without a look at its arguments.
+// plain returns the shape of c if it has no cases, and nil otherwise. Such a shape does
+// not depend on the arguments.
 func (d *Decoder) plain(c *event.Call) *shape {
 	if _, s := d.tables.shapeOf(c); len(s.branches) == 0 {
 		return s
@@ -178,8 +180,8 @@ func (d *Decoder) begin(w value.Writer, c *event.Call, part Part) (name string, 
 	return name, f
 }
 
-// Name returns the name of the call. A multiplexer goes by that of the call it
-// stands for, and an io_uring operation by its opcode's, in lower case.
+// Name returns the name of the call. A multiplexer has the name of the call that it stands
+// for, and an io_uring operation has the name of its opcode in lower case.
 func (d *Decoder) Name(c *event.Call) string {
 	if _, s := d.tables.shapeOf(c); !s.multiplexes && s.name != "" {
 		return s.name
@@ -199,7 +201,7 @@ type number struct {
 func (d *Decoder) unnamed(n number) string {
 	name, ok := d.unknown[n]
 	if !ok {
-		// The numbers are the target's to choose.
+		// The target chooses the numbers, so the cache is emptied when it is full.
 		if len(d.unknown) >= 4096 {
 			clear(d.unknown)
 		}
@@ -246,7 +248,8 @@ func (d *Decoder) Args(w value.Writer, c *event.Call, p Part) (more bool) {
 	return false
 }
 
-// wrote reports whether the kernel wrote through an argument that is addr.
+// wrote reports whether the kernel wrote through a pointer argument of kind k with the
+// value addr.
 func (d *Decoder) wrote(k *kind, addr uint64) bool {
 	if k.wrote != nil {
 		return addr != 0 && k.wrote(d)
@@ -283,9 +286,9 @@ func (d *Decoder) Remark(c *event.Call) string {
 	return ""
 }
 
-// Aside emits what a brief format shows after the result and not among the
-// arguments, such as the descriptors that poll found ready: no value or some,
-// each perhaps after a Label.
+// Aside emits what a brief format shows after the result and not among the arguments, such
+// as the descriptors that poll found ready. It emits any number of values, each of which
+// may follow a Label.
 func (d *Decoder) Aside(w value.Writer, c *event.Call) {
 	if s := d.plain(c); s != nil && s.aside == nil {
 		return
@@ -295,8 +298,8 @@ func (d *Decoder) Aside(w value.Writer, c *event.Call) {
 	}
 }
 
-// Resumes returns the name of the call that c, a restart_syscall, goes on with,
-// or "" if c is another call or that is not known.
+// Resumes returns the name of the call that c, a restart_syscall, continues, or "" if c is
+// another call or that is not known.
 func (d *Decoder) Resumes(c *event.Call) string {
 	if c.Uring || c.Args[0] == 0 || c.ABI.Syscall(c.Nr) != "restart_syscall" {
 		return ""

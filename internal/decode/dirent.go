@@ -10,15 +10,15 @@ import (
 
 var direntType = enum(u8, abi.DirentTypes)
 
-// dirents is what getdents wrote: records that start with two integers, the
-// inode and the next offset, and then their own length. In the new form the type
-// follows that, and in the old it is the record's last byte.
+// dirents is what getdents wrote: records that start with two integers, the inode and the
+// next offset, and then their own length. In getdents64 the type follows the length, and
+// in getdents it is the record's last byte.
 func dirents(number *kind, old bool) *kind {
 	return &kind{
 		measure: measured(1, 1),
 		extent: &extent{byResult, func(o *Options, _ int) int {
 			if o.Strace {
-				return plan.MaxCopy // all must be seen to be counted
+				return plan.MaxCopy // Entries can be counted only if all are captured.
 			}
 			return max(o.StringLimit, direntBytes)
 		}},

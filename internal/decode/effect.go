@@ -108,7 +108,7 @@ func (d *Decoder) MessageBytes(c *event.Call) (n, unmeasured uint64) {
 	return n, unmeasured
 }
 
-// UnixName spells the path of a unix socket's address; an abstract one starts with @.
+// UnixName formats the path of a unix socket's address; an abstract one starts with @.
 func UnixName(path []byte) string {
 	if len(path) > 0 && path[0] == 0 {
 		return "@" + string(bytes.TrimRight(path[1:], "\x00"))

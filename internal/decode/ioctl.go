@@ -12,7 +12,8 @@ var ioctlCalls = []*row{
 		slices.Concat(terminalIoctls, fileIoctls, blockIoctls, socketIoctls, otherIoctls)...),
 }
 
-// sharedIoctls are numbers with two names, of which strace gives both or the other.
+// sharedIoctls are the commands whose number has two names. strace prints both names, or
+// the one that sysreel does not use.
 var sharedIoctls = map[uint64]string{
 	0x5402:     "SNDCTL_TMR_START or TCSETS",
 	0x5403:     "SNDCTL_TMR_STOP or TCSETSW",
@@ -105,7 +106,7 @@ var (
 		structure(fields{{"ifc_len", i32}, {"ifc_buf", follow(array(interfaceEntry, by("ifc_len").inBytes()))}}))
 )
 
-// showHardwareAddress shows all the room for an address whose length it does not know.
+// showHardwareAddress shows all 14 bytes if the family's address length is not known.
 func showHardwareAddress(d *Decoder, v datum) {
 	const ethernet, loopback, macSize = 1, 772, 6
 	if family := d.get("sa_family"); family == ethernet || family == loopback {

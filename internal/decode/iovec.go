@@ -10,7 +10,7 @@ func iovecs(n length) *kind { return array(iovec, n) }
 // filledIovecs is an array of n struct iovec over which the kernel spread total bytes.
 func filledIovecs(n, total length) *kind {
 	return iovecs(n).shownBy(func(d *Decoder, v datum) {
-		d.unspread, _ = total.read(d, 0, 1)
+		d.unassigned, _ = total.read(d, 0, 1)
 		d.showList(filledIovec, v)
 	}).capturedBy(func(p *planner, at place) {
 		if !p.live {
@@ -29,8 +29,8 @@ func filledIovecs(n, total length) *kind {
 var filledIovec = structure(fields{{"iov_base", ptr.shownBy(showFilled)}, {"iov_len", ulong}})
 
 func showFilled(d *Decoder, base datum) {
-	n := min(d.get("iov_len"), d.unspread)
-	d.unspread -= n
+	n := min(d.get("iov_len"), d.unassigned)
+	d.unassigned -= n
 	want := int(min(n, uint64(d.opts.StringLimit)))
 	switch b := bytesAt(d.mem, base.n, want); {
 	case base.n == 0:

@@ -69,7 +69,8 @@ func queuedMessage(n length) *kind {
 	}
 }
 
-// ipcPermissions is a struct ipc64_perm; IPC_SET ignores the fields that are stat(k).
+// ipcPermissions is a struct ipc64_perm. The fields that IPC_SET ignores are passed
+// through stat, which can hide them.
 func ipcPermissions(stat func(*kind) *kind) *kind {
 	return structure(fields{
 		{"key", stat(u32)}, {"uid", owner}, {"gid", owner}, {"cuid", stat(owner)}, {"cgid", stat(owner)},
@@ -125,8 +126,8 @@ var (
 		[]ipcCommand{{"IPC_INFO", typed(out, "shminfo64")}, {"SHM_INFO", typed(out, "shm_info")}}}
 )
 
-// row declares the call. Its pointers to the state pass through versioned, and
-// then its last argument, whatever it is, through reached.
+// row declares the call. For the multiplexer, versioned wraps the pointers to the state
+// struct, and reached wraps the last argument of every command.
 func (c *ipcControl) row(versioned, reached func(*kind) *kind) *row {
 	var cases []*record
 	for _, cmd := range append([]ipcCommand{
@@ -143,7 +144,7 @@ func (c *ipcControl) row(versioned, reached func(*kind) *kind) *row {
 // ifIPC64 leaves the multiplexer's old structs as pointers.
 func ifIPC64(k *kind) *kind { return either("cmd", ipc64, k, ptr) }
 
-// unbracketed is the pointer k, shown as what it leads to even behind another.
+// unbracketed is the pointer k, shown without brackets when another pointer leads to it.
 func unbracketed(k *kind) *kind { return k.with(func(k *kind) { k.scalar = false }) }
 
 // The multiplexer's shmat writes the address, which strace shows as the result.

@@ -12,7 +12,7 @@ import (
 // kind describes a value: an argument, a field, or what a pointer leads to.
 // Kinds are shared and, once declared, never change.
 type kind struct {
-	// measure gives the size and alignment; for a kind with an extent, those of
+	// measure returns the size and alignment. For a kind with an extent, they are those of
 	// one element. A value of size 0 is left out, unless it is trailing.
 	measure func(id abi.ID) (size, align int)
 	// show emits exactly one value.
@@ -22,10 +22,11 @@ type kind struct {
 	// visible, if not nil, says whether the value is shown at all.
 	visible func(d *Decoder) bool
 
-	// wrote, if not nil, says whether a call wrote what it otherwise does on success.
+	// wrote, if not nil, reports whether the kernel wrote the memory. If it is nil, the
+	// kernel writes it whenever the call succeeds.
 	wrote func(d *Decoder) bool
-	// waits, if not nil, says whether this time the value is not shown until the
-	// call returns, as a written one otherwise always is.
+	// waits, if not nil, reports whether the value is held back until the call returns. If
+	// it is nil, every written value is held back.
 	waits func(d *Decoder) bool
 
 	alias string // see labeledAs
@@ -78,28 +79,30 @@ func (k *kind) with(change func(*kind)) *kind {
 	return &derived
 }
 
-// shownBy is k with another way to print.
+// shownBy returns k with another show function.
 func (k *kind) shownBy(show func(d *Decoder, v datum)) *kind {
 	return k.with(func(k *kind) { k.show = show })
 }
 
-// capturedBy is k with another way to capture. It is called for both phases,
-// and as a rule records only if the planner is live.
+// capturedBy returns k with another capture function. That function is called for the
+// entry plan and for the exit plan, and should record only while planner.live is set.
 func (k *kind) capturedBy(capture func(p *planner, at place)) *kind {
 	return k.with(func(k *kind) { k.capture = capture })
 }
 
-// storedAs is k in the room of another integer, such as a pointer in a __u64.
+// storedAs returns k with the size and alignment of another integer, such as a pointer in
+// a __u64.
 func (k *kind) storedAs(storage *kind) *kind {
 	return k.with(func(k *kind) { k.measure = storage.measure })
 }
 
-// showIf is k, left out unless visible says otherwise.
+// showIf returns a k that is shown only if visible reports true.
 func (k *kind) showIf(visible func(d *Decoder) bool) *kind {
 	return k.with(func(k *kind) { k.visible = visible })
 }
 
-// hidden takes k's room, and can be referred to, but is never shown.
+// hidden returns a k that is never shown or captured. It keeps its size, and other fields
+// can refer to it.
 func (k *kind) hidden() *kind {
 	return k.showIf(func(*Decoder) bool { return false }).capturedBy(nil)
 }
@@ -110,7 +113,8 @@ func (k *kind) verbose() *kind { return k.with(func(k *kind) { k.detail = true }
 // labeled is an argument that every format shows with its name.
 func (k *kind) labeled() *kind { return k.with(func(k *kind) { k.named = true }) }
 
-// labeledAs is labeled, with the name that strace gives it for a brief format.
+// labeledAs is like labeled, but a brief format uses the alias, which is strace's name for
+// the argument.
 func (k *kind) labeledAs(alias string) *kind {
 	return k.labeled().with(func(k *kind) { k.alias = alias })
 }
@@ -141,8 +145,8 @@ func (k *kind) ifSet(name string, mask uint64) *kind {
 	return either(name, mask, k, ptr).showIf(func(d *Decoder) bool { return d.get(name)&mask != 0 })
 }
 
-// either is set if the named value has one of the bits of mask, and else unset.
-// It takes the room of set.
+// either behaves as the kind set if the named value has any bit of mask, and as the kind
+// unset otherwise. It has the size of set.
 func either(name string, mask uint64, set, unset *kind) *kind {
 	return set.with(func(k *kind) {
 		k.written = set.written || unset.written
@@ -162,8 +166,8 @@ func either(name string, mask uint64, set, unset *kind) *kind {
 	})
 }
 
-// except is k, but other on one ABI. The two differ only in size, in what they
-// capture and in how they print.
+// except returns a kind that behaves as other on one ABI and as k on the rest. Only the
+// size, the capture and the printing are taken from other.
 func (k *kind) except(id abi.ID, other *kind) *kind {
 	pick := func(on abi.ID) *kind {
 		if on == id {
@@ -178,7 +182,7 @@ func (k *kind) except(id abi.ID, other *kind) *kind {
 	})
 }
 
-// absent takes no room and is not shown.
+// absent is a field of size 0, which is not shown.
 var absent = pad(0)
 
 // ignored is a register that the kernel does not look at, and that may hold anything.

@@ -75,7 +75,8 @@ func (l length) inBytes() length {
 // inBits says that l counts bits.
 func (l length) inBits() length { return l.bytePer(3) }
 
-// bytePer says that there is a byte for each 1<<shift that l counts, and for the rest.
+// bytePer says that one byte stands for 1<<shift of the units that l counts. The length is
+// rounded up.
 func (l length) bytePer(shift uint64) length {
 	l.bytes, l.shift = true, shift
 	return l
@@ -143,7 +144,8 @@ const longestCount = 1 << 62
 // rounding is what is added to a count of bits or pages before the shift.
 func (l *length) rounding() uint64 { return 1<<l.shift - 1 - l.excess }
 
-// plan computes what read returns, or enough of it to reach any copy's limit.
+// plan adds the steps that compute the length in the kernel. A length beyond the limit of
+// any copy may come out smaller than read gives it, but still beyond that limit.
 func (l *length) plan(p *planner, addr plan.Reg, unit int) plan.Operand {
 	if l.source == fromStruct {
 		return plan.Imm(uint64(unit))
@@ -187,7 +189,7 @@ func (l *length) plan(p *planner, addr plan.Reg, unit int) plan.Operand {
 	}
 	if unit > 1 {
 		n = p.own(n)
-		p.Do(plan.Min, n, plan.Imm(plan.MaxCopy)) // or the product could wrap
+		p.Do(plan.Min, n, plan.Imm(plan.MaxCopy)) // The product could wrap otherwise.
 		p.Do(plan.Mul, n, plan.Imm(uint64(unit)))
 	}
 	return n.Plus(0)

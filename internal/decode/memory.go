@@ -60,7 +60,7 @@ func (d *Decoder) showNodes(v datum, end uint64) {
 	d.w.EndList(v.cut(), 0)
 }
 
-// hugeSize is the size of a huge page, which a brief format spells as a shift.
+// hugeSize is the size of a huge page, which a brief format formats as a shift.
 func hugeSize(sizes *abi.Set) part {
 	named := oneOf(hugeMask<<hugeShift, sizes)
 	shifts := sync.OnceValue(func() (names []string) {

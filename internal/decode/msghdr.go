@@ -88,8 +88,9 @@ func changedLength(k *kind, other, given string) *kind {
 	})
 }
 
-// counterpart is the shape of a struct mmsghdr as it was at the other end of the
-// call. While one is shown, this is the frame around it.
+// counterpart is the shape of the other copy of a struct mmsghdr: the copy from the entry
+// when the one from the exit is shown, and the reverse. It is pushed as an outer frame, so
+// that fields can refer to it by name.
 var counterpart = perABI(func(id abi.ID) *shape {
 	return binder{abi: id}.bind(&record{fields: fields{
 		{"", ptr}, {"other_namelen", u32}, {"", inline(ulong, 3)}, {"other_controllen", ulong}, {"", ulong}, {"other_len", u32},
@@ -102,7 +103,8 @@ func (d *Decoder) showPaired(k *kind, v datum, other []byte) {
 	d.frames = d.frames[:len(d.frames)-1]
 }
 
-// hasCounterpart is for the fields of the struct that showPaired was given.
+// hasCounterpart reports whether showPaired has the other copy of the struct whose field
+// is being shown.
 func hasCounterpart(d *Decoder) bool { return len(d.frames[len(d.frames)-2].data) > 0 }
 
 // withCounterpart is k, a pointer to a msghdr, paired with what it was at the entry.

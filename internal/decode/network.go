@@ -51,7 +51,7 @@ func acceptCall(name string, rest args) *row {
 
 var ipProtocol, netlinkProtocol = enum(u32, abi.IPProtocols), enum(u32, abi.NetlinkProtocols)
 
-// socketProtocol is numbered by the family.
+// socketProtocol is a protocol number, whose meaning depends on the address family.
 var socketProtocol = i32.shownBy(func(d *Decoder, v datum) {
 	switch family, _ := d.constant(abi.AddressFamilies, d.get("family"), anyBit); family.Full {
 	case "AF_INET", "AF_INET6":

@@ -23,7 +23,8 @@ var (
 	})
 	nodeDevice = device.showIf(func(d *Decoder) bool { return isDevice(d.get("mode")) })
 
-	// linkTarget is a path, and so whole, but strace takes it for a buffer.
+	// linkTarget is a path and so is not cut, except in the strace format, where it is cut
+	// like a buffer.
 	linkTarget = &kind{
 		measure: measured(1, 1),
 		show:    func(d *Decoder, v datum) { d.w.String(v.b, v.cut()) },

@@ -28,18 +28,18 @@ func (d *Decoder) AppendPaths(paths []Path, c *event.Call) []Path {
 		if !f.isPath() {
 			continue
 		}
-		// A link's target and a mount's source, such as "tmpfs", are mere text, and
-		// no relative path from here.
-		mereText := first && (name == "symlink" || name == "symlinkat" || name == "mount")
+		// A symbolic link's target and a mount's source, such as "tmpfs", are not resolved
+		// against the caller's directory.
+		unresolved := first && (name == "symlink" || name == "symlinkat" || name == "mount")
 		first = false
 		r := c.In.Region(event.String, word(f.bytes(fr.data)))
 		if r == nil || r.Cut || r.Fault {
 			continue
 		}
 		p := Path{Name: r.Data}
-		if dir := fr.shape.directoryOf(i); dir != nil && !mereText {
+		if dir := fr.shape.directoryOf(i); dir != nil && !unresolved {
 			p.Dir = c.In.FD(int32(word(dir.bytes(fr.data))))
-		} else if !mereText {
+		} else if !unresolved {
 			p.Dir = c.In.FD(atFDCWD)
 		}
 		paths = append(paths, p)
@@ -62,9 +62,9 @@ func appendSocketPath(paths []Path, address *event.Region) []Path {
 func (f slot) isPath() bool      { return f.groups&groupFile != 0 && f.scalar }
 func (f slot) isDirectory() bool { return f.kind == dirFD || f.kind == atDir.kind }
 
-// directoryOf returns the slot of the descriptor from which the path in slot i
-// starts, or nil for the working directory. It comes just before the path, but
-// for fsconfig.
+// directoryOf returns the slot of the descriptor from which the path in slot i starts, or
+// nil for the working directory. The descriptor comes just before the path, except in
+// fsconfig, where it follows.
 func (s *shape) directoryOf(i int) *slot {
 	for _, j := range [...]int{i - 1, i + 1} {
 		if j >= 0 && j < len(s.slots) && s.slots[j].isDirectory() {
@@ -74,8 +74,8 @@ func (s *shape) directoryOf(i int) *slot {
 	return nil
 }
 
-// workingDirectory plans to name it, if the path that addr points to may be
-// relative to it and the call has no descriptor to say so.
+// workingDirectory plans the capture of the working directory, if the path at addr is
+// relative and the call takes no directory descriptor.
 func (p *planner) workingDirectory(addr plan.Reg) {
 	if slices.ContainsFunc(p.scopes[len(p.scopes)-1].shape.slots, slot.isDirectory) {
 		return

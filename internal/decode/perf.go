@@ -47,7 +47,7 @@ func byFrequency(d *Decoder) bool { return d.get("precise_ip")&perfFrequency != 
 func perfFields(config *kind) fields {
 	return slices.Concat(fields{
 		{"size", u32.briefly(special(u32, abi.PerfAttrSizes))}, {"config", config},
-		// The two share their place, so the first takes no room.
+		// sample_freq and sample_period are a union, so the first is declared with size 0.
 		{"sample_freq", octets(0).trailing().shownBy(func(d *Decoder, v datum) { d.w.Uint(le.Uint64(v.b)) }).showIf(byFrequency)},
 		{"sample_period", u64.showIf(func(d *Decoder) bool { return !byFrequency(d) })},
 		{"sample_type", flags(u64, abi.PerfSampleTypes)}, {"read_format", flags(u64, abi.PerfReadFormats)},

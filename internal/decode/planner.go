@@ -24,7 +24,7 @@ type planner struct {
 	scopes []scope
 	// regs has the register for each word of the arguments.
 	regs [maxArgs]plan.Reg
-	// flags are those that the call earns by what is planned for it.
+	// flags collects the plan.Flags that follow from the call's plans.
 	flags plan.Flags
 }
 
@@ -68,8 +68,8 @@ func (p *planner) find(name string) place {
 	return place{reg: plan.Zero}
 }
 
-// raw returns a register that holds the value at at. If that is narrower than a
-// word, the rest of the register holds whatever the caller left there.
+// raw returns a register that holds the value in a place. If that is narrower than a word,
+// the rest of the register holds whatever the caller left there.
 func (p *planner) raw(at place) plan.Reg {
 	if !at.memory {
 		return at.reg
@@ -79,10 +79,10 @@ func (p *planner) raw(at place) plan.Reg {
 	return r
 }
 
-// value returns a register that holds the value at at, zero-extended.
+// value returns a register that holds the value in a place, zero-extended.
 func (p *planner) value(at place) plan.Reg { return p.masked(at, ^uint64(0)) }
 
-// masked returns a register that holds the bits of mask of the value at at.
+// masked returns a register that holds the value in a place, with only the bits of mask.
 func (p *planner) masked(at place, mask uint64) plan.Reg {
 	r, all := p.raw(at), ones(at.size)
 	if mask&all != all || !at.memory && at.size < p.abi.WordSize() {
@@ -92,8 +92,8 @@ func (p *planner) masked(at place, mask uint64) plan.Reg {
 	return r
 }
 
-// spare returns a register to overwrite: r if it is a temporary that raw or
-// value has just returned, and else a new one.
+// spare returns a register that may be overwritten. That is r itself if it is a temporary
+// which raw or value has just returned, and a new temporary otherwise.
 func (p *planner) spare(r plan.Reg) plan.Reg {
 	if r >= plan.FirstTmp && r <= plan.LastTmp {
 		return r
@@ -101,7 +101,7 @@ func (p *planner) spare(r plan.Reg) plan.Reg {
 	return p.Temp()
 }
 
-// own is spare, with the value of r.
+// own returns a register that holds the value of r and may be overwritten.
 func (p *planner) own(r plan.Reg) plan.Reg {
 	t := p.spare(r)
 	if t != r {
@@ -110,7 +110,7 @@ func (p *planner) own(r plan.Reg) plan.Reg {
 	return t
 }
 
-// visit plans what the k at at refers to.
+// visit plans the capture of whatever a value of kind k refers to.
 func (p *planner) visit(k *kind, at place) {
 	if k.capture != nil {
 		p.Scope(func() { k.capture(p, at) })
@@ -124,8 +124,8 @@ func (p *planner) onSuccess(body func()) {
 	p.Unless(plan.JumpGe, plan.Ret, plan.Imm(1<<64-maxErrno), body)
 }
 
-// each plans a loop over the elements that are captured of the array at at. To
-// save temporaries it uses up those that hold the address and size of an extent.
+// each plans a loop over the captured elements of an array. To save temporaries, it
+// overwrites those that hold the array's address and size.
 func (p *planner) each(at place, unit int, body func(at place)) {
 	var cursor, end plan.Reg
 	if at.bytes.Reg == plan.Zero {
@@ -140,10 +140,11 @@ func (p *planner) each(at place, unit int, body func(at place)) {
 	p.Loop(cursor, end.Plus(0), uint64(unit), func() { body(place{reg: cursor}.field(0, unit)) })
 }
 
-// fields plans the fields of s that its parent has not, and then its cases.
+// fields plans the fields that s does not inherit from its parent, and then its cases.
 func (p *planner) fields(s *shape, at place) { p.walk(s, at, func(*shape) {}) }
 
-// walk is fields, calling last for whichever shape has no case left to choose.
+// walk is like fields, and calls last at the end of each path through the cases, with the
+// shape that the path has chosen.
 func (p *planner) walk(s *shape, at place, last func(*shape)) {
 	p.scopes = append(p.scopes, scope{s, at})
 	defer func() { p.scopes = p.scopes[:len(p.scopes)-1] }()

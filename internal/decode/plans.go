@@ -115,7 +115,8 @@ func (p *planner) subcall(mux, s *shape) {
 		p.Copy(array, plan.Imm(uint64(s.size)), s.size)
 	}
 	p.Scope(func() {
-		// The register that points to the arguments is the last to be given one.
+		// The register that points to the arguments is overwritten last, because the other
+		// loads need it.
 		first := slices.Index(p.regs[:], array)
 		for n := range maxArgs {
 			if i := (first + 1 + n) % maxArgs; i*size < s.size {

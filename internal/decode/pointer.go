@@ -25,8 +25,8 @@ func follow(k *kind) *kind {
 // out points to a k that the kernel writes if the call succeeds.
 func out(k *kind) *kind { return outIf(k, (*Decoder).succeeded, (*planner).onSuccess) }
 
-// outIf points to a k that the kernel writes in some cases: wrote tells them
-// from a call, and guard plans to run its body in at least those.
+// outIf points to a k that the kernel writes in some cases: wrote reports whether it did
+// so in a given call, and guard plans its body to run in at least those cases.
 func outIf(k *kind, wrote func(*Decoder) bool, guard func(*planner, func())) *kind {
 	return pointer(k, true,
 		func(d *Decoder, v datum) {
@@ -57,7 +57,7 @@ func inout(k *kind) *kind {
 		})
 }
 
-// updated is an inout of which only the newest value is shown.
+// updated is like inout, but shows only the new value if the call succeeded.
 func updated(k *kind) *kind {
 	return inout(k).shownBy(func(d *Decoder, v datum) {
 		if d.succeeded() {
@@ -68,7 +68,8 @@ func updated(k *kind) *kind {
 	})
 }
 
-// reported is an inout whose new value a brief format leaves to the row's aside.
+// reported is like inout, but a brief format shows only the given value here. The row's
+// aside shows the new value after the result.
 func reported(k *kind) *kind {
 	return inout(k).with(func(r *kind) {
 		r.waits = func(d *Decoder) bool { return !d.w.Brief() }
@@ -218,8 +219,9 @@ func (d *Decoder) showChange(k *kind, addr uint64) {
 	}
 }
 
-// deref plans for the k to which the pointer at at leads. Unless live, it
-// copies nothing of it, but still looks inside for pointers of this phase.
+// deref plans the capture of the k that the given pointer leads to. If live is false, the
+// k itself is not copied, but the pointers in it that belong to this phase are still
+// followed.
 func (p *planner) deref(k *kind, at place, live bool) {
 	addr, unit := p.raw(at), k.size(p.abi)
 	target := place{reg: addr, size: unit, memory: true, bytes: plan.Imm(uint64(unit))}
@@ -235,13 +237,13 @@ func (p *planner) deref(k *kind, at place, live bool) {
 	p.live = outer
 }
 
-// blob is n bytes, of which at most limit are captured, and show prints.
+// blob is n raw bytes that show prints. At most limit bytes are captured.
 func blob(n length, limit int, show func(d *Decoder, v datum)) *kind {
 	return &kind{measure: measured(1, 1), show: show,
 		extent: &extent{n, func(*Options, int) int { return limit }}}
 }
 
-// buffer is n bytes of data, of which the string limit is shown.
+// buffer is n bytes of data, shown up to the string limit.
 func buffer(n length) *kind {
 	return &kind{measure: measured(1, 1),
 		extent: &extent{n, func(o *Options, _ int) int { return o.StringLimit }},

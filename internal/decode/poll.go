@@ -19,11 +19,12 @@ var (
 	})
 	pollGiven = array(pollWanted, by("nfds"))
 	pollReady = structure(fields{{"fd", fd}, {"", pad(2)}, {"revents", pollEvents}})
-	// pollFound is more than is shown of pollGiven, since few of them are ready.
+	// pollFound captures more elements than pollGiven does, because only the few that are
+	// ready are shown.
 	pollFound = blob(by("nfds"), 1024*pollfdSize, showReady).storedAs(pollReady)
 
-	// pollfds shows the descriptors that were asked about, and then those that
-	// are ready. Only the first are named: they are the same.
+	// pollfds shows the descriptors that were asked about, and then those that are ready.
+	// Descriptors are named only at the entry, since both lists have the same ones.
 	pollfds = reported(pollGiven).shownBy(showPollfds).capturedBy(func(p *planner, at place) {
 		if p.exit {
 			p.Unless(plan.JumpEq, plan.Ret, plan.Imm(0), func() { p.onSuccess(func() { p.deref(pollFound, at, true) }) })

@@ -14,7 +14,8 @@ import (
 	"sysreel/internal/event/value"
 )
 
-// This file gathers what decoding asks of the traced kernel, for a replay elsewhere.
+// This file exports what decoding needs from the traced kernel, so that a recording can be
+// replayed on another machine.
 
 // ExportTypes returns, as BTF, the few of a kernel's types that calls and the
 // samples of those sources are decoded by.
@@ -44,7 +45,7 @@ func ExportTypes(spec *btf.Spec, sources []event.Source) ([]byte, error) {
 	return b.Marshal(nil, &btf.MarshalOptions{Order: le, PreventNoTypeFound: true})
 }
 
-// typeExport is a format.Types that keeps its answers.
+// typeExport is a format.Types that collects every type that is looked up.
 type typeExport struct {
 	kernel kernelTypes
 	seen   map[string]bool
@@ -75,8 +76,8 @@ func (e *typeExport) Integer(name string) (size int, signed, ok bool) {
 	return size, signed, ok
 }
 
-// ImportTypes reads what ExportTypes made. As that may come from anywhere, it
-// refuses types and names that no kernel has.
+// ImportTypes reads what ExportTypes made. The bytes come from a file, so it refuses types
+// and names that no kernel has.
 func ImportTypes(b []byte) (*btf.Spec, error) {
 	if len(b) == 0 {
 		return nil, nil
@@ -132,7 +133,7 @@ func (d *Decoder) SymbolFinder(lookUp func(addr uint64) (string, uint64, bool)) 
 		}
 		return name, offset, ok
 	}})
-	nowhere := &nameSeeker{}
+	nowhere := &constantFinder{}
 	return func(s *event.Sample, to func(uint64, string, uint64)) {
 		// The top bits of the kernel's own addresses are set.
 		if add = to; bytes.Contains(s.Raw, []byte{0xff, 0xff}) {

@@ -25,8 +25,8 @@ func optionArgs(kinds ...*kind) args {
 	return a
 }
 
-// zeroUnlessShown are arguments that must be 0. They are shown if any is not.
-func zeroUnlessShown(names string) args { return each(mustBeZero.showIf(anySet(names)), names) }
+// reservedArgs are arguments that must be 0. They are shown if any is not.
+func reservedArgs(names string) args { return each(mustBeZero.showIf(anySet(names)), names) }
 
 var prctlCalls = []*row{
 	sys("prctl", append(args{{"option", enum(u32, abi.PrctlOptions)}}, each(hex(ulong), "arg2 arg3 arg4 arg5")...)).on("option", abi.PrctlOptions,
@@ -54,9 +54,9 @@ var prctlCalls = []*row{
 		is("PR_GET_SECUREBITS", nil).explained(hex(u32), "", secureBits).ifNonzero(),
 		is("PR_SET_SECCOMP", optionArgs(enum(ulong, abi.SeccompModes))).on("arg2", abi.SeccompModes,
 			is("SECCOMP_MODE_FILTER", args{{"arg3", in(seccompProgram)}})),
-		is("PR_GET_SPECULATION_CTRL", append(optionArgs(speculationFeature), zeroUnlessShown("arg3 arg4 arg5")...)).
+		is("PR_GET_SPECULATION_CTRL", append(optionArgs(speculationFeature), reservedArgs("arg3 arg4 arg5")...)).
 			explained(hex(u32), "", speculationControls),
-		is("PR_SET_SPECULATION_CTRL", append(optionArgs(speculationFeature, speculationControls), zeroUnlessShown("arg4 arg5")...)),
+		is("PR_SET_SPECULATION_CTRL", append(optionArgs(speculationFeature, speculationControls), reservedArgs("arg4 arg5")...)),
 
 		is("PR_SET_VMA", optionArgs(enum(ulong, abi.VMAAttributes), ptr, ulong, hex(ulong))).on("arg2", abi.VMAAttributes,
 			is("PR_SET_VMA_ANON_NAME", args{{"arg3", ptr}, {"arg4", ulong}, {"arg5", label}})),

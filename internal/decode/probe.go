@@ -9,7 +9,7 @@ import (
 // probes describes the hits of probes.
 type probes struct {
 	layouts map[*event.Source]*hit.Layout // nil for one that cannot be read
-	shower  hit.Shower
+	decoder hit.Decoder
 }
 
 func (p *probes) fields(w value.Writer, s *event.Sample) {
@@ -23,5 +23,5 @@ func (p *probes) fields(w value.Writer, s *event.Sample) {
 		w.Binary(s.Raw, false)
 		return
 	}
-	p.shower.Show(w, layout, s.Raw)
+	p.decoder.Show(w, layout, s.Raw)
 }

@@ -42,7 +42,8 @@ var (
 		{"set_tid_size", u64.showIf(choosesIDs)},
 		{"cgroup", fd.storedAs(u64).ifSet("flags", cloneIntoCgroup)},
 	}), by("size"))
-	// cloneFilled is the same struct, for where it has the kernel write.
+	// cloneFilled is the same struct, with only the pointers through which the kernel
+	// writes.
 	cloneFilled = structure(fields{
 		{"flags", u64.hidden()}, {"pidfd", out(fd).storedAs(u64).ifSet("flags", clonePidfd)}, {"", pad(8)},
 		{"parent_tid", out(i32).storedAs(u64).ifSet("flags", cloneParentTID)},
@@ -203,7 +204,7 @@ var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 	sys("setpgid", args{{"pid", i32}, {"pgid", i32}}),
 	sys("getsid", args{{"pid", i32}}),
 	sys("pidfd_open", args{{"pid", i32}, {"flags", flags(u32, abi.PidfdFlags)}}).returns(fd),
-	// fd is another process's.
+	// fd belongs to another process, so it is not named.
 	sys("pidfd_getfd", args{{"pidfd", fd}, {"fd", i32}, {"flags", hex(u32)}}).returns(fd),
 	sys("kcmp", args{{"pid1", i32}, {"pid2", i32}, {"type", enum(u32, abi.KcmpTypes)}, {"idx1", hex(ulong)}, {"idx2", hex(ulong)}}).on("type", abi.KcmpTypes,
 		is("KCMP_FILE", each(i32, "idx1 idx2")),
@@ -235,7 +236,7 @@ var processCalls = slices.Concat(inGroup(groupProcess, []*row{
 	sys("prlimit64", args{{"pid", i32}, {"resource", resource}, {"new_rlim", in(rlimit64)}, {"old_rlim", out(rlimit64)}}),
 }, alike("getrlimit ugetrlimit", args{{"resource", resource}, {"rlim", out(rlimit)}}))
 
-// A personality of all ones only asks.
+// A personality with all bits set queries the current one and changes nothing.
 var personality = u32.shownBy(func(d *Decoder, v datum) {
 	if v.n == ones(4) {
 		d.w.Flags(nil, v.n)

@@ -67,7 +67,7 @@ func (r *record) returns(k *kind) *record {
 	return r
 }
 
-// remarks gives the row its Remark.
+// remarks sets the function behind Decoder.Remark.
 func (r *record) remarks(remark func(d *Decoder) string) *record {
 	r.remark = remark
 	return r
@@ -81,13 +81,13 @@ func (r *record) namedBy(set *abi.Set) *record {
 	})
 }
 
-// reports gives the row its Aside.
+// reports sets the function behind Decoder.Aside.
 func (r *record) reports(aside func(d *Decoder)) *record {
 	r.aside = aside
 	return r
 }
 
-// flagged tells the kernel side that the call needs care.
+// flagged sets the flags by which the BPF programs treat the call specially.
 func (r *record) flagged(f plan.Flags) *record {
 	r.flags = f
 	return r
@@ -107,7 +107,7 @@ func inGroup(g group, rows []*row) []*row {
 	return rows
 }
 
-// only keeps the row to some ABIs, on which it overrides another of its name.
+// only restricts the row to some ABIs. There it overrides a general row of the same name.
 func (r *record) only(ids ...abi.ID) *record {
 	r.abis = ids
 	return r
@@ -119,7 +119,8 @@ func (r *record) registers(order ...int) *record {
 	return r
 }
 
-// on gives cases, chosen by the value of the field key, which set names.
+// on adds cases, which are chosen by the value of the field key. Their labels are
+// constants of set.
 func (r *record) on(key string, set *abi.Set, cases ...*record) *record {
 	return r.onBits(key, ^uint64(0), set, cases...)
 }
@@ -207,7 +208,7 @@ func (k *kind) printedAs(names string) *kind {
 	return k.withRecord(func(r *record) { r.printed = names })
 }
 
-// sized is the struct k, of which n bytes count. Fields past those are left out.
+// sized is the first n bytes of the struct k. Fields past those bytes are left out.
 func sized(k *kind, n length) *kind {
 	return k.with(func(s *kind) {
 		s.extent = &extent{n.inBytes(), func(_ *Options, size int) int { return size }}
@@ -226,7 +227,7 @@ func extensible(k *kind, n length) *kind {
 	})
 }
 
-// showStruct shows the fields of s that v has.
+// showStruct shows the fields of s that lie within v.
 func (d *Decoder) showStruct(s *shape, r *record, v datum) {
 	s = s.resolve(v.b)
 	more, brief := false, d.w.Brief()

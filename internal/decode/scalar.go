@@ -35,7 +35,8 @@ var (
 	signal = asInt(func(d *Decoder, n int32) { d.w.Signal(n) })
 	// port is in network byte order.
 	port = u16.shownBy(func(d *Decoder, v datum) { d.w.Port(bits.ReverseBytes16(uint16(v.n))) })
-	// owner is a user or group id, of which all ones means none.
+	// owner is a user or group id. The id with all bits set means none, and is shown as
+	// -1.
 	owner = u32.shownBy(func(d *Decoder, v datum) {
 		if v.n == ones(len(v.b)) {
 			d.w.Int(-1)
@@ -154,8 +155,8 @@ func special(k *kind, sets ...*abi.Set) *kind {
 // returns the bits that are left.
 type part func(d *Decoder, n uint64) uint64
 
-// anyOf is flags that combine freely. One of several bits must come before
-// those of its single bits; one of no bits names a value of 0.
+// anyOf is flags that combine freely. In the set, a flag of several bits must come before
+// the flags for its single bits. A flag with no bits names the value 0.
 func anyOf(set *abi.Set) part {
 	return func(d *Decoder, n uint64) uint64 {
 		if n == 0 && len(d.names) > 0 {

@@ -30,8 +30,8 @@ func filterInstruction(returned *kind) *kind {
 		on("code", abi.FilterClasses, is("BPF_RET", operands(returned))))
 }
 
-// filterProgram is a struct sock_fprog whose program returns values of that kind.
-// A policy means little in part, so the program is whole if a record can hold it.
+// filterProgram is a struct sock_fprog whose program returns values of that kind. Part of
+// a filter says little, so the whole program is captured if a record can hold it.
 func filterProgram(returned *kind) *kind {
 	program := array(filterInstruction(returned), by("len")).with(func(k *kind) {
 		k.extent = &extent{by("len"), func(_ *Options, unit int) int { return min(filterMax*unit, plan.MaxCopy) }}
@@ -39,7 +39,7 @@ func filterProgram(returned *kind) *kind {
 	return structure(fields{{"len", u16}, {"filter", follow(program).briefly(ptr)}})
 }
 
-// filterCode has, after its class, parts that depend on the class.
+// filterCode is an instruction's opcode. Its class decides what the other bits mean.
 var filterCode = func() *kind {
 	code := func(parts ...part) *kind {
 		return bitfield(u16, append([]part{oneOf(filterClass, abi.FilterClasses)}, parts...)...)

@@ -70,7 +70,7 @@ func (r *row) memberOf() group {
 
 // Selection is a set of syscalls, by name and so for every ABI.
 type Selection struct {
-	// named holds what the expressions say of a call, which overrides unknown.
+	// named says, for each call that an expression names, whether it is selected.
 	named map[string]bool
 	// unknown says that calls which no expression names are selected.
 	unknown bool

@@ -32,11 +32,11 @@ type shape struct {
 	returned *kind
 	// pointer is the slot of a case's multiplexer that leads to its arguments.
 	pointer *slot
-	// unreadable takes the place of such a case when its arguments were not captured.
+	// unreadable replaces such a case when its arguments were not captured.
 	unreadable *shape
 }
 
-// slot is a field in its place.
+// slot is a field with its offset and size on one ABI.
 type slot struct {
 	*kind
 	name          string
@@ -192,7 +192,7 @@ func (b binder) subcall(c *record) *row {
 	return &r
 }
 
-// values returns those of the labels that the ABI has.
+// values returns the values of the labels, leaving out the constants that the ABI lacks.
 func (b binder) values(set *abi.Set, labels string, mask uint64) (values []uint64) {
 	for label := range strings.FieldsSeq(labels) {
 		if label[0] <= '9' {

@@ -72,8 +72,9 @@ func showLinkAddress(d *Decoder, v datum) {
 	d.showList(hexOctet, datum{b: v.b[:min(n, uint64(len(v.b)))], size: n})
 }
 
-// socketAddress points, as in, out or follow do, to an address of n bytes. One
-// too short for a family, such as the sender's on a stream, is left a pointer.
+// socketAddress is a pointer, made by pointerTo, to a socket address of n bytes. An
+// address that is too short to hold a family, such as the sender's on a stream, is shown
+// as a pointer.
 func socketAddress(pointerTo func(*kind) *kind, n length) *kind {
 	return pointerTo(sized(sockaddr, n)).ifLength(n, familySize, math.MaxUint64)
 }

@@ -73,7 +73,8 @@ func scalarOption(k *kind) *kind {
 	})
 }
 
-// optionValue is an int if it has the size of one, as most options are.
+// optionValue is an option with no decoder. It is shown as an int if it has that size, as
+// most options do, and as a buffer otherwise.
 func optionValue(n length) *kind {
 	const intSize = 4
 	return buffer(n).with(func(k *kind) {

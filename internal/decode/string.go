@@ -11,9 +11,9 @@ const pathMax = 4096
 
 // Pointers to strings that the kernel reads.
 var (
-	// path is the name of a file, always whole.
+	// path is the name of a file. It is never cut.
 	path = cstring(groupFile, func(*Options) int { return pathMax })
-	// label is a name of another sort, always whole.
+	// label is any other name that is never cut, such as that of an extended attribute.
 	label = cstring(0, func(*Options) int { return pathMax })
 	// text is shown up to the string limit.
 	text = cstring(0, func(o *Options) int { return o.StringLimit })

@@ -70,7 +70,7 @@ func perABI[T any](compute func(abi.ID) T) (values [abi.Count]func() T) {
 	return values
 }
 
-// rawArgs are those of a call of which nothing is known.
+// rawArgs are the arguments of a call that has no row.
 var rawArgs = args{
 	{"arg0", hex(ulong)}, {"arg1", hex(ulong)}, {"arg2", hex(ulong)},
 	{"arg3", hex(ulong)}, {"arg4", hex(ulong)}, {"arg5", hex(ulong)},
@@ -78,7 +78,7 @@ var rawArgs = args{
 
 var unknownCall = perABI(func(id abi.ID) *shape { return callBinder(id).bind(sys("", rawArgs), nil) })
 
-// tables keeps what syscalls returned, to spare each call its synchronization.
+// tables caches the shapes of each ABI, so that a call need not go through sync.Once.
 type tables [abi.Count][]*shape
 
 // shapeOf returns the shape of c, and the ABI for which it is laid out.

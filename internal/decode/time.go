@@ -88,8 +88,8 @@ func timexOf(n *kind) *kind {
 
 var timex = timexOf(long)
 
-// clockCalls declares the calls that i386 has twice. Their names for 64 bits of
-// time end in short or, if they do not already end in "time", in long.
+// clockCalls declares the calls that i386 has twice. The suffix short is added to names
+// that end in "time", and the suffix long to the others.
 func clockCalls(short, long string, time, timex *kind) []*row {
 	interval := intervalOf(time)
 	return []*row{

@@ -88,10 +88,9 @@ func (t *Tracepoints) Fields(w value.Writer, s *event.Sample) {
 	}
 }
 
-// Text returns a sample as the kernel's own format prints it, for
-// --libtraceevent_print. It is valid until the next call, and can hold any byte,
-// so it must be escaped. If ok is false, the format is beyond us and Fields
-// takes its place.
+// Text returns a sample as the kernel's own format prints it, for --libtraceevent_print.
+// It is valid until the next call, and can hold any byte, so it must be escaped. If ok is
+// false, the format cannot be evaluated here, and the caller should use Fields.
 func (t *Tracepoints) Text(s *event.Sample) (text []byte, ok bool) {
 	p := t.of(s.Source)
 	if p == nil {
@@ -101,7 +100,7 @@ func (t *Tracepoints) Text(s *event.Sample) (text []byte, ok bool) {
 	return bytes.TrimSuffix(t.text, []byte("\n")), ok
 }
 
-// of returns nil for a source that has no format.
+// of returns the compiled format of a source, or nil if the source has none.
 func (t *Tracepoints) of(source *event.Source) *tracepoint {
 	p, known := t.sources[source]
 	if !known && !source.Kind.IsProbe() {
@@ -148,7 +147,8 @@ func (t *Tracepoints) array(f *format.Field, use format.Use) showBytes {
 	case f.Element == 1 || !f.Array || !format.IsInteger(f.Element):
 		return func(w value.Writer, b []byte) { t.showOctets(w, use.Verb, b) }
 	}
-	// Nothing else tells registers and addresses from amounts.
+	// An array of unsigned long usually holds registers or addresses, so it is shown in
+	// hexadecimal.
 	if f.Type == "unsigned long" {
 		use.Verb = "x"
 	}
@@ -223,7 +223,7 @@ func (t *Tracepoints) scalar(f *format.Field, use format.Use) showBytes {
 	}
 }
 
-// tables returns the names that there are for a field's values, the best first.
+// tables returns the tables that can name a field's values, in order of preference.
 func (t *Tracepoints) tables(f *format.Field, use format.Use) (tables []*format.Table) {
 	if enum := t.types.enum(f); enum != nil {
 		tables = append(tables, enum)
@@ -272,7 +272,8 @@ func (t *Tracepoints) unnamed(f *format.Field, verb string) showBytes {
 // maxSymbols bounds the names that are kept for addresses.
 const maxSymbols = 1 << 16
 
-// showAddress names a place in code, and any other address that is a symbol's own.
+// showAddress shows an address in code as a symbol. Any other address is shown as a symbol
+// only if one starts exactly there.
 func (t *Tracepoints) showAddress(w value.Writer, addr uint64, code bool) {
 	var name string
 	var offset uint64

@@ -17,9 +17,9 @@ var (
 	everyString = []string{"COMM", "comm"}
 )
 
-// Filter returns a filter for a tracepoint with that format as the kernel wants
-// it: with numbers for symbolic values, and with strings in quotes. It checks the
-// names; the rest is the kernel's to judge.
+// Filter returns a filter for a tracepoint with that format as the kernel wants it: with
+// numbers for symbolic values, and with strings in quotes. It checks the names of the
+// fields, and leaves the other checks to the kernel.
 func (t *Tracepoints) Filter(formatFile, text string) (string, error) {
 	_, e, err := t.parseFilter(formatFile, text)
 	return e.String(), err
@@ -37,7 +37,7 @@ func (t *Tracepoints) parseFilter(formatFile, text string) (*tracepoint, *filter
 	return p, e, err
 }
 
-// operand returns that of a test as the kernel wants it.
+// operand returns a test's operand in the kernel's syntax.
 func (t *Tracepoints) operand(p *tracepoint, test filter.Test) (string, error) {
 	field, suffix, _ := strings.Cut(test.Name, ".")
 	text := test.Operand
@@ -82,7 +82,8 @@ func (t *Tracepoints) operand(p *tracepoint, test filter.Test) (string, error) {
 	return strconv.FormatUint(sum&ones(min(f.Size, 8)), 10), nil
 }
 
-// valueOf prefers the field's own names to those that mean the same everywhere.
+// valueOf returns the value of a symbolic name. It tries the field's own constants before
+// the global ones.
 func (t *Tracepoints) valueOf(p *tracepoint, f *format.Field, name string) (uint64, error) {
 	var known []string
 	if !f.Array && format.IsInteger(f.Size) {

@@ -14,8 +14,8 @@ import (
 
 const syscallNumber = "__syscall_nr"
 
-// syscallEntry is what an event syscalls:sys_enter_X has of a call. The kernel
-// makes those for its own ABI only.
+// syscallEntry holds the number and the argument fields of a syscalls:sys_enter_X
+// tracepoint. The kernel has these tracepoints only for its own ABI.
 type syscallEntry struct {
 	nr   int32
 	args []*format.Field
@@ -41,7 +41,8 @@ func syscallEntryOf(e *format.Event, kernel abi.ID) *syscallEntry {
 	return s
 }
 
-// pointersOnly is for a call of which no memory was asked: none is unreadable.
+// pointersOnly shows unreadable memory as a plain address. It is for calls whose memory
+// nobody tried to capture.
 type pointersOnly struct{ value.Writer }
 
 func (w *pointersOnly) Unreadable(addr uint64) { w.Pointer(addr) }
@@ -59,13 +60,13 @@ func (t *Tracepoints) showSyscall(w value.Writer, s *syscallEntry, record []byte
 	t.d.Args(&t.bare, &t.call, Given)
 }
 
-// argumentValue finds the constant of that name, whole or short, among those of
-// a syscall's argument. A row only prints constants, so it is shown each small
-// number and each single bit in turn.
+// argumentValue finds the constant of that name, whole or short, among those of a
+// syscall's argument. A row can only turn values into names, so each small number and each
+// single bit is tried in turn.
 func (t *Tracepoints) argumentValue(s *syscallEntry, f *format.Field, name string) (n uint64, ok bool) {
 	const small = 1 << 12
 	i := slices.Index(s.args, f)
-	for w := (&nameSeeker{argument: f.Name, name: name}); i >= 0; {
+	for w := (&constantFinder{argument: f.Name, name: name}); i >= 0; {
 		t.call = event.Call{ABI: t.d.opts.kernel(), Nr: s.nr}
 		t.call.Args[i] = n
 		if t.d.Args(w, &t.call, Given); w.found {
@@ -80,56 +81,56 @@ func (t *Tracepoints) argumentValue(s *syscallEntry, f *format.Field, name strin
 	return 0, false
 }
 
-// nameSeeker is a Writer that looks out for one constant in one argument.
-type nameSeeker struct {
+// constantFinder is a Writer that searches for one constant in one argument.
+type constantFinder struct {
 	argument, name string
 	within, found  bool
 }
 
-func (w *nameSeeker) Field(name string) { w.within = name == w.argument }
-func (w *nameSeeker) Label(name string) { w.Field(name) }
-func (w *nameSeeker) Brief() bool       { return false }
-func (w *nameSeeker) Uniform() bool     { return false }
+func (w *constantFinder) Field(name string) { w.within = name == w.argument }
+func (w *constantFinder) Label(name string) { w.Field(name) }
+func (w *constantFinder) Brief() bool       { return false }
+func (w *constantFinder) Uniform() bool     { return false }
 
-func (w *nameSeeker) Enum(n value.Name) {
+func (w *constantFinder) Enum(n value.Name) {
 	w.found = w.found || w.within && (n.Full == w.name || n.Short() == w.name)
 }
 
-func (w *nameSeeker) Flags(names []value.Name, _ uint64) {
+func (w *constantFinder) Flags(names []value.Name, _ uint64) {
 	for _, n := range names {
 		w.Enum(n)
 	}
 }
 
-func (*nameSeeker) BeginStruct(value.Notation)    {}
-func (*nameSeeker) EndStruct(bool)                {}
-func (*nameSeeker) BeginList()                    {}
-func (*nameSeeker) EndList(bool, uint64)          {}
-func (*nameSeeker) BeginSet()                     {}
-func (*nameSeeker) BeginRef()                     {}
-func (*nameSeeker) EndRef()                       {}
-func (*nameSeeker) BeginChange()                  {}
-func (*nameSeeker) Changed()                      {}
-func (*nameSeeker) EndChange()                    {}
-func (*nameSeeker) Bool(bool)                     {}
-func (*nameSeeker) Int(int64)                     {}
-func (*nameSeeker) Uint(uint64)                   {}
-func (*nameSeeker) Hex(uint64)                    {}
-func (*nameSeeker) Date(int64, int64, int)        {}
-func (*nameSeeker) Pointer(uint64)                {}
-func (*nameSeeker) Unreadable(uint64)             {}
-func (*nameSeeker) Elided(uint64, uint64, string) {}
-func (*nameSeeker) Unnamed(uint64, string)        {}
-func (*nameSeeker) Mode(uint64)                   {}
-func (*nameSeeker) Limit(uint64)                  {}
-func (*nameSeeker) Signal(int32)                  {}
-func (*nameSeeker) SignalSet(uint64)              {}
-func (*nameSeeker) String([]byte, bool)           {}
-func (*nameSeeker) Buffer([]byte, bool)           {}
-func (*nameSeeker) Binary([]byte, bool)           {}
-func (*nameSeeker) FD(int32, *event.FD)           {}
-func (*nameSeeker) Port(uint16)                   {}
-func (*nameSeeker) IP(netip.Addr)                 {}
+func (*constantFinder) BeginStruct(value.Notation)    {}
+func (*constantFinder) EndStruct(bool)                {}
+func (*constantFinder) BeginList()                    {}
+func (*constantFinder) EndList(bool, uint64)          {}
+func (*constantFinder) BeginSet()                     {}
+func (*constantFinder) BeginRef()                     {}
+func (*constantFinder) EndRef()                       {}
+func (*constantFinder) BeginChange()                  {}
+func (*constantFinder) Changed()                      {}
+func (*constantFinder) EndChange()                    {}
+func (*constantFinder) Bool(bool)                     {}
+func (*constantFinder) Int(int64)                     {}
+func (*constantFinder) Uint(uint64)                   {}
+func (*constantFinder) Hex(uint64)                    {}
+func (*constantFinder) Date(int64, int64, int)        {}
+func (*constantFinder) Pointer(uint64)                {}
+func (*constantFinder) Unreadable(uint64)             {}
+func (*constantFinder) Elided(uint64, uint64, string) {}
+func (*constantFinder) Unnamed(uint64, string)        {}
+func (*constantFinder) Mode(uint64)                   {}
+func (*constantFinder) Limit(uint64)                  {}
+func (*constantFinder) Signal(int32)                  {}
+func (*constantFinder) SignalSet(uint64)              {}
+func (*constantFinder) String([]byte, bool)           {}
+func (*constantFinder) Buffer([]byte, bool)           {}
+func (*constantFinder) Binary([]byte, bool)           {}
+func (*constantFinder) FD(int32, *event.FD)           {}
+func (*constantFinder) Port(uint16)                   {}
+func (*constantFinder) IP(netip.Addr)                 {}
 
 // Arguments returns the names of a syscall's arguments on an ABI.
 func Arguments(id abi.ID, name string) (names []string) {

@@ -8,7 +8,8 @@ import (
 	"sysreel/internal/decode/format"
 )
 
-// kernelTypes is the format.Types of the kernel's BTF, or of none.
+// kernelTypes implements format.Types with the kernel's BTF. Without BTF it knows no
+// names.
 type kernelTypes struct {
 	spec      *btf.Spec
 	constants map[string]enumerator
@@ -19,7 +20,7 @@ type enumerator struct {
 	ambiguous bool
 }
 
-// Constant has to read all types, the first time.
+// Constant returns the value of an enumerator. Its first call reads all types.
 func (k *kernelTypes) Constant(name string) (n uint64, ok bool) {
 	if k.constants == nil && k.spec != nil {
 		k.constants = map[string]enumerator{}
@@ -39,7 +40,7 @@ func (k *kernelTypes) Constant(name string) (n uint64, ok bool) {
 	return c.value, ok && !c.ambiguous
 }
 
-// named returns the type that C spells so, without typedefs and qualifiers, or nil.
+// named returns the type with that C name, without typedefs and qualifiers, or nil.
 func (k *kernelTypes) named(spelling string) btf.Type {
 	if k.spec == nil {
 		return nil

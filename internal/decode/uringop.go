@@ -63,11 +63,11 @@ var (
 	pollOptions  = operand{"flags", sqeLen, flags(u32, abi.UringPollFlags)}
 	ofRequest    = operand{"user_data", sqeAddr, hex(u64)}
 
-	sentData = in(buffer(by("count")))
-	rooms    = in(array(memoryRange, by("vlen")))
+	sentData    = in(buffer(by("count")))
+	emptyVector = in(array(memoryRange, by("vlen")))
 
 	sentMsghdr = in(sentHeader)
-	// emptyMsghdr is the room that is given for a message.
+	// emptyMsghdr is a msghdr as it is submitted, before the kernel fills its buffers.
 	emptyMsghdr = in(structure(fields{
 		{"msg_name", ptr}, {"msg_namelen", i32}, {"msg_iov", follow(array(memoryRange, by("msg_iovlen")))}, {"msg_iovlen", ulong},
 		{"msg_control", ptr}, {"msg_controllen", ulong},
@@ -102,8 +102,8 @@ var operations = []operation{
 	{"READ_FIXED READ_MULTISHOT", "read pread64", transfer("buf", "count", ptr, bufferIndex)},
 	{"WRITE", "write pwrite64", transfer("buf", "count", sentData)},
 	{"WRITE_FIXED", "write pwrite64", transfer("buf", "count", sentData, bufferIndex)},
-	{"READV", "readv preadv preadv2", transfer("vec", "vlen", rooms)},
-	{"READV_FIXED", "readv preadv preadv2", transfer("vec", "vlen", rooms, bufferIndex)},
+	{"READV", "readv preadv preadv2", transfer("vec", "vlen", emptyVector)},
+	{"READV_FIXED", "readv preadv preadv2", transfer("vec", "vlen", emptyVector, bufferIndex)},
 	{"WRITEV", "writev pwritev pwritev2", transfer("vec", "vlen", writeVector)},
 	{"WRITEV_FIXED", "writev pwritev pwritev2", transfer("vec", "vlen", writeVector, bufferIndex)},
 	{"SPLICE", "splice", operands{
@@ -120,7 +120,8 @@ var operations = []operation{
 	{"SYNC_FILE_RANGE", "sync_file_range", operands{onFile, {"offset", sqeOff, i64}, {"nbytes", sqeLen, u32}, {"flags", sqeOpFlags, syncRangeMode}}},
 	{"FALLOCATE", "fallocate", operands{onFile, {"mode", sqeLen, fallocateMode}, {"offset", sqeOff, i64}, {"len", sqeAddr, i64}}},
 	{"FTRUNCATE", "ftruncate", operands{onFile, {"length", sqeOff, i64}}},
-	// These two have a second place for a length of 64 bits, which counts if set.
+	// FADVISE and MADVISE have a second field for a 64-bit length, which the kernel uses
+	// if it is not 0.
 	{"FADVISE", "fadvise64", operands{
 		onFile, {"offset", sqeOff, i64}, {"len", sqeLen, u32}, {"len64", sqeAddr, u64.unlessZero("len64")}, {"advice", sqeOpFlags, fileAdvice},
 	}},
@@ -217,7 +218,7 @@ type opcode struct {
 
 // wordSized are the kinds that lead to structs of longs. One plan serves every
 // ring, and it would misread those of a 32-bit program.
-var wordSized = []*kind{rooms, writeVector, sentMsghdr, emptyMsghdr}
+var wordSized = []*kind{emptyVector, writeVector, sentMsghdr, emptyMsghdr}
 
 func (ops operands) narrowed() operands {
 	ops = slices.Clone(ops)
@@ -264,7 +265,7 @@ func uringShape(c *event.Call) (abi.ID, *shape) {
 	}
 }
 
-// uring plans the operations, for the ABI of the last table.
+// uring plans the io_uring operations for p.abi, which is the kernel's own.
 func (p *planner) uring(calls *[plan.MaxUringOps]plan.Call) {
 	for n, op := range opcodes() {
 		calls[n].Args = uint8(maxArgs)

@@ -46,7 +46,7 @@ func NewTop(s selection.Selection, command Command) (*Top, error) {
 
 // Start begins to count.
 func (t *Top) Start(ctx context.Context) error {
-	t.meter = top.NewMeter(top.Kernel{Read: t.session.Watch().Read, Exists: processExists}, t.decoder, time.Now())
+	t.meter = top.NewMeter(top.Source{Read: t.session.Watch().Read, Exists: processExists}, t.decoder, time.Now())
 	return t.Trace.Start(ctx)
 }
 

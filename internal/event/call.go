@@ -58,8 +58,8 @@ type Call struct {
 	Uring    bool
 	UserData uint64
 
-	// Mark belongs to the sink; others may only compare it with ShownUnfinished.
-	// At Enter it is zero or KeepWhole.
+	// Mark is a value that the sink may set for its own use. Other stages may only compare
+	// it with ShownUnfinished. At Enter it is zero or KeepWhole.
 	Mark uint64
 }
 
@@ -92,8 +92,8 @@ func (c *Call) errno() int {
 	return c.ABI.ErrnoOf(c.Nr, c.Args[1], c.Ret)
 }
 
-// Silent reports whether c is an io_uring operation that tells nobody if it
-// succeeds, so that it may have ended though it seems pending.
+// Silent reports whether c is an io_uring operation that posts no completion if it
+// succeeds, so it may have ended although it seems pending.
 func (c *Call) Silent() bool {
 	const skipSuccess = 1 << 6 // IOSQE_CQE_SKIP_SUCCESS
 	return c.Uring && c.Args[UringFlags]&skipSuccess != 0

@@ -7,8 +7,8 @@ type DigestSink interface {
 	Digest(d *Digest)
 }
 
-// Digest is a trace folded into answers. A part that was not asked for is nil.
-// Its strings hold the traced programs' bytes as they are.
+// Digest holds what a trace shows about files, processes and peers. A part that was not
+// asked for is nil. Its strings hold the traced programs' bytes as they are.
 type Digest struct {
 	// Start and End are those of the period, or the times of the first and the last event.
 	Start, End uint64
@@ -56,7 +56,7 @@ type UsedFile struct {
 	Usage
 }
 
-// SoughtName is the last component of paths that did not exist.
+// SoughtName is a file name that was looked up in vain, with the paths that were tried.
 type SoughtName struct {
 	Name   string
 	Misses uint64
@@ -113,7 +113,7 @@ type Command struct {
 	Errno int
 }
 
-// Peers says whom the traced programs talked to.
+// Peers lists the endpoints that the traced programs talked to.
 type Peers struct {
 	Rows []Peer // those with failed connections first, then by bytes
 	// Other sums up the peers that have no row, if it is Used.
@@ -123,13 +123,13 @@ type Peers struct {
 // Peer is the other end of some sockets.
 type Peer struct {
 	Protocol string // such as "TCP" or "UNIX"
-	// Address is "" if the peer has none. That of a client of Listener has no port.
+	// Address is "" if the peer has none. For a client of Listener, the port is left out.
 	Address string
 	// Listener is the local address at which the peer was served, or "".
 	Listener string
 
-	// Each connection is one of these: seen to succeed, seen to fail, begun
-	// without a known outcome, or made before the trace saw it.
+	// Each connection is counted in one of these fields. It succeeded, failed, has no
+	// known outcome, or was made before the trace saw it.
 	Connected        uint64
 	Failed           []ErrnoCount
 	Unknown, Earlier uint64
@@ -185,14 +185,14 @@ const (
 	Topics // how many there are
 )
 
-// Slice counts what ended in one piece of time.
+// Slice counts the calls that ended in one interval.
 type Slice struct {
 	Events       [Topics]uint64
 	Failed, Lost uint64
 	MaybeMissed  bool
 }
 
-// Example is one call, spelt out.
+// Example is one call, written out.
 type Example struct {
 	Task
 	Name           string

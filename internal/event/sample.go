@@ -23,7 +23,7 @@ type Source struct {
 	Format string
 	// Limit is how many samples to show, or 0 for all.
 	Limit int
-	// MaxFrames bounds its stacks; 0 is for none.
+	// MaxFrames bounds the source's stacks. With 0, no stacks are captured.
 	MaxFrames int
 }
 
@@ -49,8 +49,8 @@ func (k SourceKind) HasFields() bool { return k == Tracepoint || k.IsProbe() }
 // IsProbe reports whether k is Probe or ProbeReturn.
 func (k SourceKind) IsProbe() bool { return k == Probe || k == ProbeReturn }
 
-// Duration returns how long the call took that a ProbeReturn ends at s.Time, if
-// its entry was seen.
+// Duration returns, for a ProbeReturn, how long the function ran until s.Time. It is known
+// only if the function's entry was seen.
 func (s *Sample) Duration() (ns uint64, known bool) {
 	if s.Source.Kind != ProbeReturn || len(s.Raw) < 8 {
 		return 0, false

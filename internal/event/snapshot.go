@@ -34,9 +34,9 @@ type Region struct {
 	Uncounted bool
 }
 
-// Region returns the region of that form that starts at addr, or nil if there
-// is none: the plan did not ask for it, or the record was full. Of several, it
-// returns the best.
+// Region returns the region of that form that starts at addr, or nil if there is none: the
+// plan did not ask for it, or the record was full. If there are several, it prefers the
+// longest, and one without a fault.
 func (s *Snapshot) Region(form Form, addr uint64) *Region {
 	var best *Region
 	for i := range s.Regions {
@@ -51,7 +51,7 @@ func (s *Snapshot) Region(form Form, addr uint64) *Region {
 	return best
 }
 
-// Reread reports whether memory that was out of reach at first has been read since.
+// Reread reports whether memory that could not be read at the entry was read at the exit.
 func (s *Snapshot) Reread() bool {
 	for i := range s.Regions {
 		if r := &s.Regions[i]; r.Fault && !s.Region(r.Form, r.Addr).Fault {

@@ -70,7 +70,7 @@ const (
 // GroupingNames is indexed by Grouping.
 var GroupingNames = []string{ByThread: "thread", ByProcess: "process", ByCgroup: "cgroup", InTotal: "total"}
 
-// Summary is a trace folded into tables.
+// Summary holds the tables of counts and latencies for a trace.
 type Summary struct {
 	Grouping Grouping
 	Events   uint64  // of all groups

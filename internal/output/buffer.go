@@ -1,5 +1,5 @@
 // Package output holds what the output formats share: buffering, the order of
-// lines, clocks, escaping, and the spelling of numbers and descriptors. Each
+// lines, clocks, escaping, and the formatting of numbers and descriptors. Each
 // format is a package below it.
 //
 // Everything that runs for each event appends to a buffer that is used again,
@@ -33,7 +33,7 @@ func NewBuffer(w io.Writer) *Buffer {
 // Bytes returns the slice to append lines to.
 func (b *Buffer) Bytes() []byte { return b.lines }
 
-// Commit takes back the result of Bytes, with whole lines appended.
+// Commit stores the slice that Bytes returned, after whole lines have been appended to it.
 func (b *Buffer) Commit(lines []byte) {
 	b.lines = lines
 	if len(lines) >= batchSize {

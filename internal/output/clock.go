@@ -29,7 +29,7 @@ func ParseClock(s string) (Clock, error) {
 	return Clock(i), nil
 }
 
-// Place is where a line stands in the trace.
+// Place holds the times that give a line its position in the trace.
 type Place struct {
 	Time     uint64
 	First    uint64 // the time of the first place

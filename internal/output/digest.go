@@ -30,7 +30,7 @@ func (l *Lines) Digest(d *event.Digest) {
 	}
 }
 
-// Caveat says why the digests may not be the whole story, or returns "".
+// Caveat says why the digests may be incomplete, or returns "".
 func Caveat(d *event.Digest) string {
 	const effect = ": counts may be too low, and a name that seems missing may have been found"
 	var reasons []string
@@ -116,7 +116,7 @@ func (w tableWriter) files(t *event.Files) {
 	}
 }
 
-// places spells the first directories in which a name was missed.
+// places formats the first directories in which a name was missed.
 func places(n *event.SoughtName) string {
 	const most = 3
 	var dirs []string
@@ -172,7 +172,7 @@ func aside(text string) string {
 	return "  (" + text + ")"
 }
 
-// size spells bytes with three digits and a decimal unit.
+// size formats bytes with three digits and a decimal unit.
 func size(bytes uint64) string {
 	if bytes == 0 {
 		return "-"

@@ -9,8 +9,8 @@ import (
 	"sysreel/internal/event"
 )
 
-// The words for the rows of digests, which the tables and the report page share.
-// All are safe to show.
+// This file formats the cells of digests, for both the text tables and the report page.
+// All results are escaped for a terminal.
 
 var (
 	visible = sync.OnceValue(func() *Escaper { return TerminalEscaper(`\`) })
@@ -20,7 +20,7 @@ var (
 // Visible escapes what a reader could not see in text, or could be misled by.
 func Visible(text string) string { return string(visible().AppendString(nil, text)) }
 
-// FilePath spells the path of a file.
+// FilePath formats the path of a file.
 func FilePath(f *event.UsedFile) string {
 	if f.Cut {
 		return "..." + Visible(f.Path)
@@ -31,7 +31,7 @@ func FilePath(f *event.UsedFile) string {
 // PartialRow marks a row that may lack some of its calls, because its table was full.
 const PartialRow = "at least: earlier calls may be folded"
 
-// FileRemarks spells the errors of a file, and whether its row is partial.
+// FileRemarks formats the errors of a file, and whether its row is partial.
 func FileRemarks(f *event.UsedFile) string {
 	if !f.Partial {
 		return Errnos(f.Errors)
@@ -47,7 +47,7 @@ func NameRemark(n *event.SoughtName) string {
 	return "  (earlier misses and finds may be folded)"
 }
 
-// Errnos spells counts of errors, such as "2 EACCES, 1 EIO".
+// Errnos formats counts of errors, such as "2 EACCES, 1 EIO".
 func Errnos(counts []event.ErrnoCount) string {
 	var parts []string
 	for _, e := range counts {
@@ -56,7 +56,7 @@ func Errnos(counts []event.ErrnoCount) string {
 	return strings.Join(parts, ", ")
 }
 
-// Ending spells a process's exit code or fatal signal, or "?" if its exit was not seen.
+// Ending formats a process's exit code or fatal signal, or "?" if its exit was not seen.
 func Ending(p *event.Process) string {
 	switch status := Status(p.Status); {
 	case !p.Ended:
@@ -68,8 +68,8 @@ func Ending(p *event.Process) string {
 	}
 }
 
-// Commands spells what a process ran, one after the other. One that ran nothing
-// goes by its name in brackets, as in ps.
+// Commands formats what a process ran, one after the other. A process that ran no command
+// is shown by its name in brackets, as in ps.
 func Commands(p *event.Process) (lines []string) {
 	if len(p.Commands) == 0 {
 		lines = append(lines, "["+Visible(p.Comm)+"]")
@@ -110,7 +110,7 @@ func commandLine(c *event.Command) string {
 	return line
 }
 
-// PeerName spells a peer, with the listener that served it.
+// PeerName formats a peer, with the listener that served it.
 func PeerName(p *event.Peer) string {
 	name := cmp.Or(Visible(p.Address), "(unnamed)")
 	if p.Listener != "" {
@@ -119,7 +119,7 @@ func PeerName(p *event.Peer) string {
 	return name
 }
 
-// Outcome spells what became of the connections with a peer.
+// Outcome formats what became of the connections with a peer.
 func Outcome(p *event.Peer) string {
 	var parts []string
 	count := func(n uint64, what string) {

@@ -14,25 +14,25 @@ import (
 const (
 	// maxGrowth is the most bytes that one byte of input may turn into.
 	maxGrowth = 6
-	// step is how many bytes are spelt before the next look for a plain run.
+	// step is how many bytes are formatted before the next look for a plain run.
 	step = 32
-	// beforeDigitDiffers marks a spelling that would swallow an octal digit.
+	// beforeDigitDiffers marks a escape that would swallow an octal digit.
 	beforeDigitDiffers = 1 << 63
 )
 
 // Escaper makes bytes from a traced program safe to show, by table.
 type Escaper struct {
-	// spellings has each byte's text in the low bytes and its length in the top
-	// one, or 0 for a byte that is left to wide.
-	spellings, beforeDigit [256]uint64
-	wide                   func(b, src []byte) ([]byte, int)
+	// escapes has each byte's text in the low bytes and its length in the top one, or 0
+	// for a byte that the function wide handles.
+	escapes, beforeDigit [256]uint64
+	wide                 func(b, src []byte) ([]byte, int)
 }
 
-// NewEscaper builds an escaper. spell gives the text for a byte; it may change
+// NewEscaper builds an escaper. escapeOf gives the text for a byte; it may change
 // no printable ASCII but " \ < and >. If wide is not nil it takes the bytes
 // from 0x80 up instead: it appends the start of src and says how many bytes
 // that was. Neither may make more than six bytes of one.
-func NewEscaper(spell func(c byte, beforeDigit bool) string, wide func(b, src []byte) ([]byte, int)) *Escaper {
+func NewEscaper(escapeOf func(c byte, beforeDigit bool) string, wide func(b, src []byte) ([]byte, int)) *Escaper {
 	e := &Escaper{wide: wide}
 	pack := func(text string) uint64 {
 		var word [8]byte
@@ -43,9 +43,9 @@ func NewEscaper(spell func(c byte, beforeDigit bool) string, wide func(b, src []
 		if c >= utf8.RuneSelf && wide != nil {
 			break
 		}
-		e.spellings[c], e.beforeDigit[c] = pack(spell(byte(c), false)), pack(spell(byte(c), true))
-		if e.spellings[c] != e.beforeDigit[c] {
-			e.spellings[c] |= beforeDigitDiffers
+		e.escapes[c], e.beforeDigit[c] = pack(escapeOf(byte(c), false)), pack(escapeOf(byte(c), true))
+		if e.escapes[c] != e.beforeDigit[c] {
+			e.escapes[c] |= beforeDigitDiffers
 		}
 	}
 	return e
@@ -70,15 +70,14 @@ func (e *Escaper) AppendString(b []byte, s string) []byte { return e.Append(b, B
 // Escape returns s, escaped.
 func (e *Escaper) Escape(s string) string { return string(e.AppendString(nil, s)) }
 
-// Bytes returns those of s without a copy, so they must not be changed.
+// Bytes returns the bytes of s without copying them, so they must not be changed.
 func Bytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
-// appendByTable appends some of src: it goes on for as long as plain runs are
-// too short to look for.
+// appendByTable appends some of src: it stops when the next eight bytes need no escape.
 func (e *Escaper) appendByTable(b, src []byte) (_, rest []byte) {
 	for n := min(len(src), 2); ; n = min(len(src), step) {
 		b = slices.Grow(b, maxGrowth*step+8)
-		used, written := e.spell((*[maxGrowth*step + 8]byte)(b[len(b):cap(b)]), src, n)
+		used, written := e.escapeRun((*[maxGrowth*step + 8]byte)(b[len(b):cap(b)]), src, n)
 		b, src = b[:len(b)+written], src[used:]
 		if used < n {
 			b, used = e.wide(b, src)
@@ -90,22 +89,22 @@ func (e *Escaper) appendByTable(b, src []byte) (_, rest []byte) {
 	}
 }
 
-// spell writes the first n bytes of src to out, up to one that is left to wide.
-// It makes no call, so that all its variables stay in registers.
-func (e *Escaper) spell(out *[maxGrowth*step + 8]byte, src []byte, n int) (used, written int) {
+// escapeRun writes the first n bytes of src to out, and stops at a byte that the function wide
+// handles. It makes no call, so that all its variables stay in registers.
+func (e *Escaper) escapeRun(out *[maxGrowth*step + 8]byte, src []byte, n int) (used, written int) {
 	for used, c := range src[:n] {
-		spelling := e.spellings[c]
-		if int64(spelling) <= 0 {
-			if spelling == 0 {
+		escape := e.escapes[c]
+		if int64(escape) <= 0 {
+			if escape == 0 {
 				return used, written
 			}
-			spelling &^= beforeDigitDiffers
+			escape &^= beforeDigitDiffers
 			if used+1 < len(src) && src[used+1]&^7 == '0' {
-				spelling = e.beforeDigit[c]
+				escape = e.beforeDigit[c]
 			}
 		}
-		binary.LittleEndian.PutUint64(out[written:], spelling)
-		written += int(spelling >> 56)
+		binary.LittleEndian.PutUint64(out[written:], escape)
+		written += int(escape >> 56)
 	}
 	return n, written
 }

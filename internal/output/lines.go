@@ -16,8 +16,8 @@ const (
 	Continued
 )
 
-// Layout spells a format's lines. Each method appends whole lines to b. Calls
-// are not spelt in the order of their places.
+// Layout writes the lines of one format. Each method appends whole lines to b. Calls may
+// be formatted in another order than their lines have.
 type Layout interface {
 	Begin(h *event.Header)
 	Call(b []byte, at Place, c *event.Call, stage Stage) []byte
@@ -29,18 +29,18 @@ type Layout interface {
 }
 
 const (
-	// patience is how long, in nanoseconds, a pending call may hold up others.
-	patience = 1e6
+	// maxHoldTime is how long, in nanoseconds, a pending call may hold up others.
+	maxHoldTime = 1e6
 	// maxSlots and maxHeld bound the memory, however much happens in that time.
 	maxSlots = 1 << 13
 	maxHeld  = 2 << 20
 
-	// givenUp is the Mark of a call that was printed as unfinished. That of any
-	// other is the number of its slot.
-	givenUp = event.ShownUnfinished
+	// shownUnfinished is the Mark of a call that was printed as unfinished. The Mark of any other
+	// call is the number of its slot.
+	shownUnfinished = event.ShownUnfinished
 )
 
-// slot is a place in the order of lines.
+// slot is one entry in the queue of lines.
 type slot struct {
 	call               *event.Call // the call that is pending here, or nil
 	at                 Place
@@ -50,19 +50,20 @@ type slot struct {
 
 // Lines is the event.Sink of a format that prints calls in order of entry.
 //
-// Enter reserves a slot in a queue, and Finish fills it with one whole line. The
-// head of the queue is given up, and printed as unfinished, when it is blocked
-// or has held up others for too long. So short calls of different threads are
-// never split, however they overlap. Only events decide that, never Advance:
-// the same events give the same lines, live or replayed.
+// Enter reserves a slot in a queue, and Finish fills it with one whole line. The call at
+// the head of the queue is printed as unfinished when it is blocked or has held up others
+// for too long. So short calls of different threads are never split, however they overlap.
+// Only events decide that, never Advance: the same events give the same lines, live or
+// replayed.
 type Lines struct {
 	layout Layout
 	out    *Buffer
 
 	slots      [maxSlots]slot
 	head, tail uint64
-	// held has the lines that wait behind a pending call. They leave in another
-	// order than they came, so it has holes; waiting counts the rest.
+	// held has the lines that wait behind a pending call. They are written out in another
+	// order than they were added, so held has holes. waiting counts the bytes that are
+	// still in use.
 	held, spare []byte
 	waiting     int
 
@@ -91,7 +92,7 @@ func (l *Lines) Enter(c *event.Call) {
 }
 
 func (l *Lines) Blocked(c *event.Call) {
-	if c.Mark != givenUp {
+	if c.Mark != shownUnfinished {
 		l.slot(c.Mark).blocked = true
 		l.release()
 	}
@@ -100,7 +101,7 @@ func (l *Lines) Blocked(c *event.Call) {
 func (l *Lines) Finish(c *event.Call) {
 	l.newest = max(l.newest, c.Exit)
 	switch c.Mark {
-	case givenUp:
+	case shownUnfinished:
 		if c.Outcome != event.Detached {
 			l.add(l.layout.Call(l.next(), l.take(l.placeAt(c.Exit)), c, Continued))
 		}
@@ -116,7 +117,7 @@ func (l *Lines) Finish(c *event.Call) {
 }
 
 func (l *Lines) Discard(c *event.Call) {
-	if c.Mark != givenUp {
+	if c.Mark != shownUnfinished {
 		l.hold(l.slot(c.Mark), l.held)
 		l.release()
 	}
@@ -173,8 +174,8 @@ func (l *Lines) take(at Place) Place {
 	return at
 }
 
-// next returns the slice to append a line to that goes behind all others. add
-// takes it back.
+// next returns the slice to which a line that follows all others is appended. The result
+// must be passed to add.
 func (l *Lines) next() []byte {
 	if l.head == l.tail {
 		return l.out.Bytes()
@@ -192,7 +193,7 @@ func (l *Lines) add(b []byte) {
 	l.push(s)
 }
 
-// hold gives s the line that b has beyond held.
+// hold assigns to s the line that was appended to held to make b.
 func (l *Lines) hold(s *slot, b []byte) {
 	s.call, s.start, s.end = nil, len(l.held), len(b)
 	l.held = b
@@ -216,7 +217,7 @@ func (l *Lines) release() {
 			l.waiting -= s.end - s.start
 		case l.overdue(s):
 			l.out.Commit(l.layout.Call(l.out.Bytes(), s.at, s.call, Unfinished))
-			s.call.Mark = givenUp
+			s.call.Mark = shownUnfinished
 		default:
 			if len(l.held) > 2*l.waiting+batchSize {
 				l.compact()
@@ -231,7 +232,7 @@ func (l *Lines) release() {
 func (l *Lines) overdue(head *slot) bool {
 	queued := l.tail - l.head
 	return head.blocked ||
-		queued > 1 && !head.keepWhole && l.newest-head.at.Time > patience ||
+		queued > 1 && !head.keepWhole && l.newest-head.at.Time > maxHoldTime ||
 		queued == maxSlots || l.waiting > maxHeld
 }
 

@@ -13,8 +13,8 @@ import (
 	"sysreel/internal/output/outputtest"
 )
 
-// terse spells a line as its stage, an id and the time of its place. It pads a
-// call's line by the call's first argument.
+// terse formats a line as its stage, an id and the time of its place. It pads a call's
+// line by the call's first argument.
 type terse struct{}
 
 func (terse) Begin(*event.Header)                              {}
@@ -61,8 +61,8 @@ func TestLineOrder(t *testing.T) {
 		}, "w 1 0,"},
 		"a slow call holds up another": {func(s event.Sink) {
 			a := enter(s, 1, 0)
-			finish(s, enter(s, 2, 10), patience+1)
-			finish(s, a, patience+2)
+			finish(s, enter(s, 2, 10), maxHoldTime+1)
+			finish(s, a, maxHoldTime+2)
 		}, "u 1 0,w 2 10,c 1 1000002,"},
 		"Advance splits nothing": {func(s event.Sink) {
 			a := enter(s, 1, 0)
@@ -111,7 +111,7 @@ func script(t *rapid.T, s event.Sink) (allowed [][]string) {
 			finish(s, c, now)
 		}
 		allowed[c.UserData] = []string{whole}
-		if blocked[c] || now-c.Entry > patience {
+		if blocked[c] || now-c.Entry > maxHoldTime {
 			allowed[c.UserData] = []string{whole, split}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// OwnPrefix starts the lines in which sysreel speaks for itself.
+// OwnPrefix starts the lines that are sysreel's own messages.
 const OwnPrefix = "sysreel: "
 
 // noteEscaper keeps a note on its line, whatever names it mentions.

@@ -9,7 +9,7 @@ const (
 	hexDigits = "0123456789abcdef"
 	spaces    = "                                                                        "
 
-	// Numbers are spelt eight digits at a time, in a register.
+	// Numbers are formatted eight digits at a time, in a register.
 	wordLimit  = 1e8
 	wordZeros  = 0x3030303030303030
 	wordSpaces = 0x2020202020202020
@@ -26,7 +26,8 @@ func digits(v uint64) uint64 {
 	return high | (word-10*high)<<8
 }
 
-// leadingZeros counts those of a word of digits, but never the last digit.
+// leadingZeros counts the leading zeros in a word of digits. The last digit is never
+// counted.
 func leadingZeros(word uint64) int { return bits.TrailingZeros64(word|1<<56) / 8 }
 
 // appendWord appends the bytes of word but for the first skip, fewer than eight.

@@ -6,12 +6,13 @@ import (
 	"sysreel/internal/event/value"
 )
 
-// Names escapes the names of symbols, files and events, which stand bare.
+// Names escapes the names of symbols, files and events, which are printed without quotes.
 var Names = TerminalEscaper(`\`)
 
 // Samples says how a format with lines shows samples.
 type Samples struct {
-	// Tracepoints describes their fields; nil is for its defaults.
+	// Tracepoints decodes the fields of samples. If it is nil, one with default options is
+	// used.
 	Tracepoints *decode.Tracepoints
 	// KernelFormats prints them by the kernel's format strings, where it can
 	// (--libtraceevent_print).
@@ -33,8 +34,8 @@ func IsFault(s *event.Sample) bool {
 	return s.Source.Kind == event.MajorFault || s.Source.Kind == event.MinorFault
 }
 
-// Spell appends s to v, from its name on. w is the writer that v is part of.
-func (o *Samples) Spell(v *Values, w value.Writer, s *event.Sample) {
+// Format appends s to v, from its name on. w is the writer that embeds v.
+func (o *Samples) Format(v *Values, w value.Writer, s *event.Sample) {
 	if IsFault(s) {
 		v.B = o.appendFault(v.B, s)
 		return
@@ -106,12 +107,13 @@ func AppendObject(b []byte, f *event.Frame) []byte {
 	return Names.AppendString(b, f.Object)
 }
 
-// AppendStack appends a line for each frame, which spell starts, with its place
-// in the source after before; and one of dots if the stack goes on.
-func AppendStack(b []byte, s *event.Stack, indent, before string, spell func([]byte, *event.Frame) []byte) []byte {
+// AppendStack appends a line for each frame. The line has the frame as format formats it,
+// and then before and the source location, if that is known. A last line of dots says that
+// the stack goes on.
+func AppendStack(b []byte, s *event.Stack, indent, before string, format func([]byte, *event.Frame) []byte) []byte {
 	for i := range s.Frames {
 		f := &s.Frames[i]
-		if b = spell(append(b, indent...), f); f.File != "" {
+		if b = format(append(b, indent...), f); f.File != "" {
 			b = Names.AppendString(append(b, before...), f.File)
 			b = AppendInt(append(b, ':'), int64(f.Line))
 		}

@@ -177,7 +177,7 @@ func ErrnoName(errno int) string {
 	return strconv.Itoa(errno)
 }
 
-// RowName is one word, for the scripts that split the table at spaces.
+// RowName returns a row's name as one word, because scripts split the table at spaces.
 func RowName(r *event.Row) string {
 	switch {
 	case r.Uring:
@@ -213,7 +213,7 @@ func appendHistogram(b []byte, r *event.Row) []byte {
 	return b
 }
 
-// span spells nanoseconds with three digits and a unit.
+// span formats nanoseconds with three digits and a unit.
 func span(ns float64) string {
 	for _, unit := range []string{"ns", "us", "ms"} {
 		if ns < 999.5 {

@@ -15,7 +15,7 @@ type Values struct {
 	Follows bool
 }
 
-// Start goes on at the end of b, with no comma due.
+// Start continues at the end of b, and puts no comma before the next value.
 func (v *Values) Start(b []byte) { v.B, v.Follows = b, false }
 
 // Next returns B, ready for a value to be appended.
@@ -33,7 +33,7 @@ func (v *Values) Open(s string) { v.Start(append(v.Next(), s...)) }
 // Close appends the end of something that holds values.
 func (v *Values) Close(s string) { v.B, v.Follows = append(v.B, s...), true }
 
-// Word appends a value that is spelt s.
+// Word appends a value that is formatted s.
 func (v *Values) Word(s string) { v.B = append(v.Next(), s...) }
 
 // Quoted appends text, with dots after the quotes if it goes on.
@@ -93,7 +93,7 @@ func (v *Values) FileMode(mode uint64, skip int) {
 	v.B = strconv.AppendUint(b, mode, 8)
 }
 
-// The methods below are those of value.Writer.
+// The methods below implement value.Writer.
 
 func (v *Values) BeginList()    { v.Open("[") }
 func (v *Values) BeginSet()     { v.Open("[") }
@@ -136,7 +136,8 @@ func (v *Values) Binary(data []byte, cut bool) {
 	v.markCut(cut)
 }
 
-// SignalSet writes a set that is two thirds full by what it lacks.
+// SignalSet writes a set of signals. A set that is two thirds full is written as its
+// complement, after a ~.
 func (v *Values) SignalSet(set uint64) {
 	b := v.Next()
 	if bits.OnesCount64(set) >= 64*2/3 {
@@ -152,7 +153,7 @@ func (v *Values) SignalSet(set uint64) {
 	v.B = append(b, ']')
 }
 
-// The methods below are those of value.SourceWriter.
+// The methods below implement value.SourceWriter.
 
 func (v *Values) Float(text []byte)    { v.B = append(v.Next(), text...) }
 func (v *Values) Absent(reason string) { v.B = append(append(append(v.Next(), '<'), reason...), '>') }

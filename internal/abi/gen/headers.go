@@ -59,7 +59,7 @@ func unpack(cache, root string) (err error) {
 	if _, err := output(cmd); err != nil {
 		return err
 	}
-	// Another run may have got there first, with the same files.
+	// A concurrent run may already have unpacked the same files.
 	if err := os.Rename(filepath.Join(tmp, "usr/src", common), root); !errors.Is(err, os.ErrExist) {
 		return err
 	}

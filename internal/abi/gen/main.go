@@ -15,7 +15,7 @@ import (
 	"sync"
 )
 
-// target is an ABI as each of the sources names it.
+// target holds the names that an ABI has in this package, in clang and in the kernel.
 type target struct {
 	name   string // in package abi
 	goarch string
@@ -108,7 +108,7 @@ func writeGo(name, source, body string) error {
 	return os.WriteFile(name+"_gen.go", src, 0o644)
 }
 
-// output runs cmd and returns what it printed. An error holds its complaints.
+// output runs cmd and returns what it printed. An error includes the command's stderr.
 func output(cmd *exec.Cmd) (string, error) {
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

@@ -105,7 +105,7 @@ func (f *family) resolve(cc *compiler, sys *xsys) ([][len(targets)][]constant, e
 type source struct {
 	declared []string                 // by the headers, in order
 	fallback func(name string) string // an expression, or ""
-	used     map[string]bool          // the words that meant something
+	used     map[string]bool          // the words that matched a name
 }
 
 // expand returns the members of s. A name that comes twice keeps its first place.

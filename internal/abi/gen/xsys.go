@@ -56,7 +56,7 @@ func syscallTables(sys *xsys) string {
 	for t, target := range targets {
 		fmt.Fprintf(&b, "\nvar %sSyscalls = [...]string{\n", target.name)
 		for _, m := range goSyscall.FindAllStringSubmatch(sys.text[t], -1) {
-			// That one marks the start of a range and is no call.
+			// This constant marks the start of a range of numbers, and is not a syscall.
 			if m[1] != "ARCH_SPECIFIC_SYSCALL" {
 				fmt.Fprintf(&b, "%s: %q,\n", m[2], strings.ToLower(m[1]))
 			}
@@ -69,7 +69,7 @@ func syscallTables(sys *xsys) string {
 // kernelSpelling gives the kernel's name for an error that has two.
 var kernelSpelling = strings.NewReplacer("ENOTSUP", "EOPNOTSUPP", "EFSCORRUPTED", "EUCLEAN", "EFSBADCRC", "EBADMSG")
 
-// errnoTable restores the capital that x/sys takes from glibc's messages.
+// errnoTable restores the initial capital that x/sys removes from glibc's messages.
 func errnoTable(sys *xsys) string {
 	var b strings.Builder
 	b.WriteString("\nvar errnos = [...]errno{\n")

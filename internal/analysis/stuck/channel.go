@@ -10,7 +10,8 @@ import (
 	"sysreel/internal/event"
 )
 
-// direction is what a thread wants of a descriptor, in the words that go before its name.
+// direction says whether a thread waits to read or to write. Its value is the phrase that
+// goes before the descriptor's name.
 type direction string
 
 const (
@@ -23,9 +24,9 @@ const (
 
 const otherEnd = "whose other end is held by"
 
-// channel finds who is at the other end of a descriptor. seen is what the kernel
-// side said of it, or nil.
-func (q *inquiry) channel(t *Thread, d descriptor, seen *event.FD, dir direction) Wait {
+// channel finds who is at the other end of a descriptor. seen is the descriptor as it was
+// captured with the call, or nil.
+func (q *inspector) channel(t *Thread, d descriptor, seen *event.FD, dir direction) Wait {
 	link := d.link()
 	w := Wait{Kind: Descriptor, Object: link, what: string(dir) + link, reads: dir == reading}
 	switch {
@@ -46,15 +47,15 @@ func (q *inquiry) channel(t *Thread, d descriptor, seen *event.FD, dir direction
 	return w
 }
 
-// An end is one of a pipe's two, or a socket.
+// An end is one end of a pipe, or a socket.
 type end struct {
 	pipe   fileID
 	writes bool
 	socket uint64
 }
 
-// pipe calls all for the descriptors of both ends.
-func (q *inquiry) pipe(w Wait, own descriptor, dir direction, all func() []descriptor) Wait {
+// pipe finds who holds the other end of a pipe. all returns the descriptors of both ends.
+func (q *inspector) pipe(w Wait, own descriptor, dir direction, all func() []descriptor) Wait {
 	other := end{pipe: own.file(), writes: dir == reading}
 	if other.pipe == (fileID{}) {
 		return unknown("its descriptor has been closed")
@@ -63,7 +64,7 @@ func (q *inquiry) pipe(w Wait, own descriptor, dir direction, all func() []descr
 		other.writes, _ = own.access()
 	}
 	w.Kind, w.relation = Pipe, otherEnd
-	return q.heldBy(w, remembered(q.files.ends, other, func() []Party {
+	return q.heldBy(w, cached(q.files.ends, other, func() []Party {
 		return q.files.owners(slices.DeleteFunc(slices.Clone(all()), func(d descriptor) bool {
 			reads, writes := d.access()
 			return other.writes && !writes || !other.writes && !reads
@@ -72,10 +73,10 @@ func (q *inquiry) pipe(w Wait, own descriptor, dir direction, all func() []descr
 }
 
 func (o *openFiles) socketOwners(inode uint64) []Party {
-	return remembered(o.ends, end{socket: inode}, func() []Party { return o.owners(o.named(socketLink(inode))) })
+	return cached(o.ends, end{socket: inode}, func() []Party { return o.owners(o.named(socketLink(inode))) })
 }
 
-func (q *inquiry) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait {
+func (q *inspector) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wait {
 	if seen == nil || seen.Socket.ProtocolName() == "TCP" {
 		table := q.tcpTable(t)
 		if s, ok := table.byLink[w.Object]; ok {

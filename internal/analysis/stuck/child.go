@@ -17,7 +17,7 @@ func childOf(pid int) child {
 	return child{process(pid), strings.Fields(field(text, "NSpid")), strings.Fields(field(text, "NSpgid"))}
 }
 
-// idSeenBy picks the id that counts in the PID namespace of t.
+// idSeenBy returns the child's id in the PID namespace of t.
 func idSeenBy(t *Thread, ids []string) int {
 	if depth := t.status.depth; depth > 0 && len(ids) >= depth {
 		return number(ids[depth-1])
@@ -25,9 +25,9 @@ func idSeenBy(t *Thread, ids []string) int {
 	return 0
 }
 
-// children returns those of t's process that match.
-func (q *inquiry) children(t *Thread, match func(*child) bool) (matching []Party) {
-	all := remembered(q.offspring, t.PID, func() (all []child) {
+// children returns the children of t's process that match.
+func (q *inspector) children(t *Thread, match func(*child) bool) (matching []Party) {
+	all := cached(q.offspring, t.PID, func() (all []child) {
 		for _, pid := range q.family.children(t.PID) {
 			all = append(all, childOf(pid))
 		}
@@ -41,8 +41,8 @@ func (q *inquiry) children(t *Thread, match func(*child) bool) (matching []Party
 	return matching
 }
 
-// reaping is for wait4 and waitid.
-func (q *inquiry) reaping(t *Thread) Wait {
+// reaping describes a wait in wait4 or waitid.
+func (q *inspector) reaping(t *Thread) Wait {
 	kind, id := int(int32(t.Call.Args[0])), int(int32(t.Call.Args[1]))
 	if t.name != "waitid" {
 		switch id = kind; {
@@ -80,9 +80,9 @@ func (q *inquiry) reaping(t *Thread) Wait {
 	return Wait{Kind: Child, what: "any of its children", Holders: [][]Party{children}}
 }
 
-// vforked is for a parent that is held up until its child execs or exits. That
+// vforked describes a parent that waits in vfork until its child execs or exits. That
 // child is the one that shares its memory.
-func (q *inquiry) vforked(t *Thread) Wait {
+func (q *inspector) vforked(t *Thread) Wait {
 	children := q.children(t, func(c *child) bool { return share(kcmpVM, t.TID, c.PID, 0, 0) })
 	if len(children) != 1 {
 		return unknown("no one child is known to share its memory")

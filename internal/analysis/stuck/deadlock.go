@@ -23,7 +23,7 @@ func findDeadlocks(threads []*Thread) (found []Deadlock) {
 	}
 	certain := g.blocked(false)
 	for _, cycle := range g.cycles(certain) {
-		found = append(found, Deadlock{Threads: cycle, Unless: doubt(cycle)})
+		found = append(found, Deadlock{Threads: cycle, Unless: otherWayOut(cycle)})
 	}
 	likely := g.blocked(true)
 	for t := range certain {
@@ -39,8 +39,8 @@ func findDeadlocks(threads []*Thread) (found []Deadlock) {
 	return found
 }
 
-// doubt says what might end a cycle, though no thread can.
-func doubt(cycle []*Thread) string {
+// otherWayOut says what other than a thread might still end a cycle.
+func otherWayOut(cycle []*Thread) string {
 	for _, t := range cycle {
 		switch w := &t.Waits[0]; {
 		case w.Unknown != "":
@@ -63,10 +63,11 @@ func (g *graph) members(p Party) []*Thread {
 	return nil
 }
 
-// blocked returns the greatest set of threads that wait only for each other. A
-// process is blocked if all its threads are; or leniently, to others, if one is.
+// blocked returns the greatest set of threads that wait only for each other. A process
+// counts as blocked if all its threads are. If lenient is set, one blocked thread is
+// enough when the waiter is in another process.
 func (g *graph) blocked(lenient bool) map[*Thread]bool {
-	set, inSet := map[*Thread]bool{}, map[int]int{} // the second counts by process
+	set, inSet := map[*Thread]bool{}, map[int]int{} // inSet counts the threads of set by process.
 	for _, t := range g.threads {
 		if len(t.Waits) == 1 && !t.Watching && !t.Timed && !t.Woke {
 			set[t] = true

@@ -14,22 +14,22 @@ import (
 	"sysreel/internal/event"
 )
 
-// maxOutsiders bounds the processes that are looked at only because they are waited for.
-const maxOutsiders = 64
+// maxUnrelated bounds the processes that are looked at only because they are waited for.
+const maxUnrelated = 64
 
 // Each thread's stack is copied up to stackBytes, or to its share of allStackBytes if
 // that is less. With thousands of threads, copying is what takes the time.
 const stackBytes, leastStackBytes, allStackBytes = 32 << 10, 8 << 10, 16 << 20
 
-// Options say what to look at, and how hard.
+// Options say how much is examined.
 type Options struct {
 	PIDs []int
 	// MaxFrames bounds each stack; with 0 there are none.
 	MaxFrames    int
 	KernelFrames bool
-	// Patience is when the search for holders and the naming of frames end. They get
-	// at least a third of it, however long it took to read the calls.
-	Patience time.Duration
+	// Timeout bounds the time of the search for holders and of the naming of frames. They
+	// get at least a third of it, however long it took to read the calls.
+	Timeout time.Duration
 }
 
 // A CallReader reads the calls in which threads sleep, without waking them.
@@ -40,8 +40,8 @@ type CallReader interface {
 	Close() error
 }
 
-// An inquiry makes a report.
-type inquiry struct {
+// An inspector holds the state of one run of Examine.
+type inspector struct {
 	*Report
 	family   family
 	calls    CallReader
@@ -54,11 +54,12 @@ type inquiry struct {
 	tables    map[string]tcpTable // by network namespace
 }
 
-// innerID is a process, and one of its threads by the id that it has in there.
+// innerID identifies a thread by its process and by its id in that process's own PID
+// namespace.
 type innerID struct{ pid, inner int }
 
-// Examine looks at processes, at their descendants, and at whoever those wait for.
-// open is told about how many threads there are to read, and how much of each stack to copy.
+// Examine looks at processes, at their descendants, and at whoever those wait for. open is
+// given the approximate number of threads, and how much of each stack to copy.
 func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) (*Report, error) {
 	start := time.Now()
 	if err := checkProc(); err != nil {
@@ -78,11 +79,11 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 		return nil, err
 	}
 	defer func() { _ = calls.Close() }()
-	q := &inquiry{
+	q := &inspector{
 		Report: &Report{decoder: calls.Decoder(), native: abi.Native},
 		family: family, calls: calls, byProcess: map[int][]*Thread{}, living: map[innerID]*Thread{},
 	}
-	if err := q.look(pids, true); err != nil {
+	if err := q.addThreads(pids, true); err != nil {
 		return nil, err
 	}
 	for _, pid := range o.PIDs {
@@ -91,7 +92,7 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 		}
 	}
 
-	q.deadline = time.Now().Add(max(o.Patience-time.Since(start), o.Patience/3))
+	q.deadline = time.Now().Add(max(o.Timeout-time.Since(start), o.Timeout/3))
 	stacks := newUnwinder(o.MaxFrames)
 	stacks.add(q.Threads)
 	related := len(q.Threads)
@@ -102,7 +103,7 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 
 	// A thread that has not run since before its call was read was in that call,
 	// and held what it holds, at every moment of the search.
-	sideBySide(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status })
+	inParallel(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status })
 	q.Deadlocks = findDeadlocks(q.Threads)
 	if late := stacks.finish(q.deadline); late > 0 {
 		q.note("%s not unwound in time; allow more with --timeout", count(late, "stack was", "stacks were"))
@@ -110,12 +111,12 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 	return q.Report, nil
 }
 
-func (q *inquiry) note(format string, args ...any) {
+func (q *inspector) note(format string, args ...any) {
 	q.Notes = append(q.Notes, fmt.Sprintf(format, args...))
 }
 
-// look adds the threads of processes, with their calls.
-func (q *inquiry) look(pids []int, related bool) error {
+// addThreads adds the threads of some processes to the report, with their calls.
+func (q *inspector) addThreads(pids []int, related bool) error {
 	pids = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
 	var listed []*Thread
 	for _, pid := range pids {
@@ -124,7 +125,7 @@ func (q *inquiry) look(pids []int, related bool) error {
 			listed = append(listed, &Thread{Party: Party{PID: pid, TID: tid}, Related: related})
 		}
 	}
-	sideBySide(listed, func(t *Thread) {
+	inParallel(listed, func(t *Thread) {
 		t.status = statusOf(t.PID, t.TID)
 		if t.Comm, t.State = commOf(t.PID, t.TID), stateNames[t.status.state]; t.status.asleep() {
 			t.Channel = channelOf(t.PID, t.TID)
@@ -155,8 +156,8 @@ func (q *inquiry) look(pids []int, related bool) error {
 
 // followWaits finds what each thread waits for, and then does so for the
 // holders: a cycle need not stay within a tree.
-func (q *inquiry) followWaits() error {
-	related, room := len(q.Threads), maxOutsiders
+func (q *inspector) followWaits() error {
+	related, room := len(q.Threads), maxUnrelated
 	q.files, q.tables = newOpenFiles(q.deadline, slices.Sorted(maps.Keys(q.byProcess))), map[string]tcpTable{}
 	for done := 0; done < len(q.Threads); {
 		fresh := q.Threads[done:]
@@ -168,12 +169,13 @@ func (q *inquiry) followWaits() error {
 			holders = holders[:room]
 		}
 		if room -= len(holders); len(holders) > 0 {
-			if err := q.look(holders, false); err != nil {
+			if err := q.addThreads(holders, false); err != nil {
 				return err
 			}
 		}
 	}
-	// The outsiders may have let go of something between the search and the look at them.
+	// The unrelated processes may have released something between the search and the
+	// reading of their calls.
 	if len(q.Threads) > related && len(findDeadlocks(q.Threads)) > 0 {
 		q.files.forget(q.Threads[related:])
 		q.findWaits(q.Threads)
@@ -181,7 +183,7 @@ func (q *inquiry) followWaits() error {
 	return nil
 }
 
-func (q *inquiry) unseenHolders(threads []*Thread) (pids []int) {
+func (q *inspector) unseenHolders(threads []*Thread) (pids []int) {
 	for _, t := range threads {
 		if t.Watching {
 			continue
@@ -198,8 +200,9 @@ func (q *inquiry) unseenHolders(threads []*Thread) (pids []int) {
 	return slices.Compact(pids)
 }
 
-// sideBySide shares threads out among the CPUs: reading /proc is most of the work for a large process.
-func sideBySide(threads []*Thread, read func(*Thread)) {
+// inParallel calls read for each thread, on all CPUs. Reading /proc is most of the work
+// for a large process.
+func inParallel(threads []*Thread, read func(*Thread)) {
 	const fewest = 64
 	var group sync.WaitGroup
 	for some := range slices.Chunk(threads, max(fewest, len(threads)/runtime.GOMAXPROCS(0)+1)) {

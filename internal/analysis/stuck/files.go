@@ -44,7 +44,7 @@ func (d descriptor) access() (reads, writes bool) {
 	return flags&unix.O_ACCMODE != unix.O_WRONLY, flags&unix.O_ACCMODE != unix.O_RDONLY
 }
 
-// stat asks no file server, which may be what hangs.
+// stat uses cached attributes, because the file server may be what hangs.
 func (d descriptor) stat() (st unix.Statx_t, ok bool) {
 	err := unix.Statx(unix.AT_FDCWD, d.path(), unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_INO|unix.STATX_SIZE, &st)
 	return st, err == nil
@@ -65,14 +65,15 @@ func (d descriptor) file() fileID {
 // processes, at most once and only when it is asked.
 type openFiles struct {
 	deadline time.Time
-	// first are searched before the others, for which there may be no time.
+	// first lists the processes that are searched before the others, in case the time runs
+	// out.
 	first  []int
 	listed bool
 	byLink map[string][]descriptor
-	// unsorted have a path, and are yet to go into byInode.
+	// unsorted holds the descriptors with a path that have not been added to byInode yet.
 	unsorted []descriptor
 	byInode  map[string][]descriptor
-	// Thousands may wait for one thing, so what was found of it is kept.
+	// Thousands of threads may wait for one object, so the results of searches are cached.
 	ends  map[end][]Party
 	locks map[fileID][]heldLock
 	comms map[int]Party
@@ -88,8 +89,8 @@ func newOpenFiles(deadline time.Time, first []int) *openFiles {
 	}
 }
 
-// remembered returns what find gave for a key the first time.
-func remembered[K comparable, V any](known map[K]V, key K, find func() V) V {
+// cached returns the cached result for a key, and calls find if there is none.
+func cached[K comparable, V any](known map[K]V, key K, find func() V) V {
 	v, ok := known[key]
 	if !ok {
 		v = find()
@@ -210,8 +211,8 @@ func (o *openFiles) sameFile(d descriptor) (same []descriptor) {
 	return same
 }
 
-// gap says why a search may have missed somebody, or "".
-func (o *openFiles) gap() string {
+// incomplete says why a search may have missed a holder, or returns "".
+func (o *openFiles) incomplete() string {
 	switch {
 	case o.late:
 		return "the search of descriptors ran out of time; allow more with --timeout"
@@ -229,7 +230,7 @@ func (o *openFiles) owners(descriptors []descriptor) (parties []Party) {
 	}
 	slices.Sort(pids)
 	for _, pid := range slices.Compact(pids) {
-		parties = append(parties, remembered(o.comms, pid, func() Party { return process(pid) }))
+		parties = append(parties, cached(o.comms, pid, func() Party { return process(pid) }))
 	}
 	return parties
 }

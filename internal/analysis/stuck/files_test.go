@@ -23,7 +23,7 @@ func TestALockIsFoundByItsNameOnceTimeIsUp(t *testing.T) {
 	files := newOpenFiles(time.Now().Add(time.Hour), nil)
 	files.listProcess(own.pid)
 	files.deadline = time.Time{}
-	if locks := files.locksOn(own); !slices.ContainsFunc(locks, func(l heldLock) bool { return l.by == own }) || files.gap() == "" {
-		t.Errorf("locks %+v, gap %q", locks, files.gap())
+	if locks := files.locksOn(own); !slices.ContainsFunc(locks, func(l heldLock) bool { return l.by == own }) || files.incomplete() == "" {
+		t.Errorf("locks %+v, gap %q", locks, files.incomplete())
 	}
 }

@@ -32,8 +32,9 @@ func parseMutex(b []byte, compat bool) glibcMutex {
 	return m
 }
 
-// isHeld reports whether every field is as in a locked mutex on which a thread
-// would make that futex call. A futex is only a word, so nothing else tells.
+// isHeld reports whether every field is as in a locked mutex on which a thread would make
+// that futex call. A futex is only a word of memory, so there is no other way to recognize
+// a mutex.
 func (m glibcMutex) isHeld(value uint32, private bool) bool {
 	const maxID, maxUsers = 1 << 22, 1 << 22
 	switch {
@@ -46,7 +47,7 @@ func (m glibcMutex) isHeld(value uint32, private bool) bool {
 	return value == contended && private == (m.kind&mutexShared == 0) && (m.count > 0) == (m.kind&mutexType == mutexRecursive)
 }
 
-func (q *inquiry) futex(t *Thread) Wait {
+func (q *inspector) futex(t *Thread) Wait {
 	addr, op, value := t.Call.Args[0], uint32(t.Call.Args[1]), uint32(t.Call.Args[2])
 	private := op&futexPrivate != 0
 	t.Timed = t.Call.Args[3] != 0
@@ -66,7 +67,7 @@ func (q *inquiry) futex(t *Thread) Wait {
 			return q.mutex(t, object, int(m.owner), private)
 		}
 		// pthread_join waits for the kernel to clear the word that holds the thread's id.
-		// The lowest ids are as likely the state of a lock.
+		// A small value is as likely to be the state of a lock as a thread's id.
 		if other := q.sibling(t, int(value)); other != nil && other != t && !private && m.lock == value && value > contended {
 			return Wait{Kind: Join, what: "the end of thread", Holders: [][]Party{{other.Party}}}
 		}
@@ -74,7 +75,7 @@ func (q *inquiry) futex(t *Thread) Wait {
 	return Wait{Kind: Futex, Object: object, what: "a futex", Unknown: "it records no owner, like a condition variable or a runtime's own lock"}
 }
 
-func (q *inquiry) mutex(t *Thread, object string, owner int, private bool) Wait {
+func (q *inspector) mutex(t *Thread, object string, owner int, private bool) Wait {
 	w := Wait{Kind: Mutex, Object: object, what: "the mutex at " + object, relation: "held by"}
 	if other := q.sibling(t, owner); other != nil {
 		w.Holders = [][]Party{{other.Party}}
@@ -88,11 +89,11 @@ func (q *inquiry) mutex(t *Thread, object string, owner int, private bool) Wait 
 	return w
 }
 
-// sibling finds a living thread of t's process by the id that t knows it by.
-func (q *inquiry) sibling(t *Thread, inner int) *Thread { return q.living[innerID{t.PID, inner}] }
+// sibling finds a living thread of t's process by its id in t's PID namespace.
+func (q *inspector) sibling(t *Thread, inner int) *Thread { return q.living[innerID{t.PID, inner}] }
 
 // neighbour finds a thread of another process in t's PID namespace.
-func (q *inquiry) neighbour(t *Thread, inner int) (Party, bool) {
+func (q *inspector) neighbour(t *Thread, inner int) (Party, bool) {
 	namespace := func(pid int) string {
 		name, _ := os.Readlink(procPath("%d/ns/pid", pid))
 		return name

@@ -11,7 +11,7 @@ import (
 // maxHolders keeps the report from growing with the square of the processes that share a pipe.
 const maxHolders = 64
 
-// docs/stuck.md describes these. Keys may be added, but none may change or go.
+// docs/stuck.md describes these types. Keys may be added, but none may change or go.
 type (
 	jsonReport struct {
 		Threads   []jsonThread   `json:"threads"`
@@ -21,7 +21,7 @@ type (
 	jsonParty struct {
 		PID  int     `json:"pid"`
 		TID  int     `json:"tid,omitempty"`
-		Comm foreign `json:"comm"`
+		Comm rawText `json:"comm"`
 	}
 	jsonThread struct {
 		jsonParty
@@ -38,7 +38,7 @@ type (
 	}
 	jsonWait struct {
 		Kind    Kind        `json:"kind"`
-		Object  foreign     `json:"object,omitempty"`
+		Object  rawText     `json:"object,omitempty"`
 		Peer    string      `json:"peer,omitempty"`
 		Holders []jsonParty `json:"holders"`
 		Omitted int         `json:"holders_omitted,omitempty"`
@@ -51,12 +51,12 @@ type (
 	}
 )
 
-// foreign is text that a program chose, which need not be UTF-8.
-type foreign string
+// rawText is text that a program chose, which need not be UTF-8.
+type rawText string
 
-func (f foreign) MarshalJSON() ([]byte, error) { return jsonl.AppendText(nil, string(f)), nil }
+func (f rawText) MarshalJSON() ([]byte, error) { return jsonl.AppendText(nil, string(f)), nil }
 
-func (p Party) json() jsonParty { return jsonParty{p.PID, p.TID, foreign(p.Comm)} }
+func (p Party) json() jsonParty { return jsonParty{p.PID, p.TID, rawText(p.Comm)} }
 
 // JSON returns the report as one object on one line.
 func (r *Report) JSON() ([]byte, error) {
@@ -99,7 +99,7 @@ func (r *Report) threadJSON(t *Thread, group int) jsonThread {
 }
 
 func (w *Wait) json() jsonWait {
-	j := jsonWait{Kind: w.Kind, Object: foreign(w.Object), Peer: w.Peer, Holders: []jsonParty{}, Unknown: w.Unknown}
+	j := jsonWait{Kind: w.Kind, Object: rawText(w.Object), Peer: w.Peer, Holders: []jsonParty{}, Unknown: w.Unknown}
 	var all []Party
 	if len(w.Holders) == 1 {
 		all = w.Holders[0]

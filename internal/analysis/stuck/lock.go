@@ -48,11 +48,11 @@ func parseLock(line string) (l fileLock, identity string, ok bool) {
 	return l, strings.Join(w[2:], " "), err == nil
 }
 
-func (q *inquiry) flock(t *Thread) Wait {
+func (q *inspector) flock(t *Thread) Wait {
 	return q.lockWait(t, Flock, "flock", fileLock{class: "FLOCK", exclusive: t.Call.Args[1]&unix.LOCK_EX != 0, last: math.MaxInt64})
 }
 
-func (q *inquiry) posixLock(t *Thread) Wait {
+func (q *inspector) posixLock(t *Thread) Wait {
 	command := uint32(t.Call.Args[1])
 	if command != setLockWait && command != setLockWait64 && command != setOpenFileWait {
 		return unknown("the call names nobody")
@@ -112,7 +112,7 @@ type heldLock struct {
 // do: it names the process that took a flock, which has often handed it on and
 // ended, as flock(1) does in a script.
 func (o *openFiles) locksOn(own descriptor) []heldLock {
-	return remembered(o.locks, own.file(), func() (locks []heldLock) {
+	return cached(o.locks, own.file(), func() (locks []heldLock) {
 		for _, d := range o.sameFile(own) {
 			for line := range strings.Lines(d.info()) {
 				if l, identity, ok := parseLock(line); ok {
@@ -124,8 +124,9 @@ func (o *openFiles) locksOn(own descriptor) []heldLock {
 	})
 }
 
-func (q *inquiry) lockWait(t *Thread, kind Kind, noun string, want fileLock) Wait {
-	// Each takes a syscall, so once time is up only a few are looked at.
+func (q *inspector) lockWait(t *Thread, kind Kind, noun string, want fileLock) Wait {
+	// Each descriptor costs a syscall, so only a few are read once the deadline has
+	// passed.
 	const few = 8
 	own := t.descriptor(int(int32(t.Call.Args[0])))
 	byLock := map[string][]descriptor{}

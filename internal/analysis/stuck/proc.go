@@ -11,8 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// procFile takes what cannot be read as empty: a process can go at any moment.
-// It makes less than half the syscalls of os.ReadFile, for each of thousands of threads.
+// procFile returns the text of a file in /proc, or nothing if it cannot be read, since a
+// process can exit at any moment. It makes less than half the syscalls of os.ReadFile,
+// which matters with thousands of threads.
 func procFile(format string, args ...any) string {
 	fd, err := unix.Open(procPath(format, args...), unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -33,7 +34,8 @@ func procFile(format string, args ...any) string {
 
 func procPath(format string, args ...any) string { return "/proc/" + fmt.Sprintf(format, args...) }
 
-// checkProc makes sure that /proc and the kernel side mean the same by an id.
+// checkProc makes sure that /proc and the kernel side use the ids of the same PID
+// namespace.
 func checkProc() error {
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return errors.New("/proc is not that of this PID namespace: mount one that is")

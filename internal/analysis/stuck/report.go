@@ -8,7 +8,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// Report is one look at some processes.
+// Report is a snapshot of what some processes wait for.
 type Report struct {
 	// Threads are in the order of the tree, and then those that were only waited for.
 	Threads   []*Thread
@@ -34,12 +34,13 @@ type Thread struct {
 	State   string
 	// Channel is the kernel function in which it sleeps, if that is known.
 	Channel string
-	// Call is nil if it sleeps in none, or that could not be read.
+	// Call is nil if the thread sleeps in no syscall, or if the call could not be read.
 	Call  *event.Call
 	Stack event.Stack
 	// Waits has one element, except for a call that watches several descriptors.
 	Waits []Wait
-	// Watching says that the call is poll or its kin; Unlisted of its descriptors are not in Waits.
+	// Watching says that the call is poll, select or the like. Unlisted counts its
+	// descriptors that are not in Waits.
 	Watching bool
 	Unlisted int
 	// Timed says that the call has a timeout.
@@ -81,7 +82,8 @@ type Wait struct {
 	Object string
 	// Peer is the address of a TCP connection's other end.
 	Peer string
-	// Holders lists what has to happen. Of each list, any one party can do it.
+	// Holders has a list for each thing that must happen before the wait ends. Any one
+	// party of a list can make that thing happen.
 	Holders [][]Party
 	// Unknown says why there are no holders, or why there may be more.
 	Unknown string

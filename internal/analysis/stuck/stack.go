@@ -12,8 +12,8 @@ import (
 	"sysreel/internal/symbol"
 )
 
-// unwinder names frames beside the rest of the work. It can be left behind: the
-// files that it reads may be on the very file system that hangs.
+// unwinder names frames in a goroutine of its own. That goroutine can be abandoned,
+// because the files that it reads may be on the file system that hangs.
 type unwinder struct {
 	maxFrames int
 	batches   chan []*Thread
@@ -74,8 +74,9 @@ func (u *unwinder) run() {
 	}
 }
 
-// stackOutsideCall is for a thread that is stopped, or sleeps in a page fault. Of
-// its registers /proc has two, which is enough for code that needs no frame pointer.
+// stackOutsideCall is for a thread that is stopped, or sleeps in a page fault. /proc has
+// only its program counter and stack pointer, which are enough for code that needs no
+// frame pointer.
 func stackOutsideCall(t *Thread) (s event.Stack) {
 	words := strings.Fields(procFile("%d/task/%d/syscall", t.PID, t.TID))
 	if len(words) < 3 {

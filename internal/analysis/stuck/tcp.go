@@ -37,7 +37,7 @@ func networkOf(t *Thread) string {
 	return name
 }
 
-func (q *inquiry) tcpTable(t *Thread) tcpTable {
+func (q *inspector) tcpTable(t *Thread) tcpTable {
 	network := networkOf(t)
 	table, ok := q.tables[network]
 	if ok {
@@ -74,7 +74,7 @@ func parseTCP(line string) (s tcpSocket, ok bool) {
 	return s, err == nil && s.local.IsValid() && s.peer.IsValid()
 }
 
-// parseEndpoint reads such as "0100007F:0050". The address is in words of the
+// parseEndpoint reads a text such as "0100007F:0050". The address is in words of the
 // machine's byte order. IPv4 comes out the same from either kind of socket.
 func parseEndpoint(text string) netip.AddrPort {
 	address, port, _ := strings.Cut(text, ":")
@@ -90,7 +90,7 @@ func parseEndpoint(text string) netip.AddrPort {
 	return netip.AddrPortFrom(addr.Unmap(), uint16(n))
 }
 
-func (q *inquiry) tcp(w Wait, table tcpTable, s tcpSocket, dir direction) Wait {
+func (q *inspector) tcp(w Wait, table tcpTable, s tcpSocket, dir direction) Wait {
 	if s.state == listening {
 		w.Kind, w.what = Connection, fmt.Sprint(string(accepting), "TCP ", s.local)
 		return w
@@ -105,7 +105,7 @@ func (q *inquiry) tcp(w Wait, table tcpTable, s tcpSocket, dir direction) Wait {
 	case !isLocal:
 		w.Unknown = "the peer is on another machine or in another network namespace"
 		if q.files.late {
-			w.Unknown = q.files.gap()
+			w.Unknown = q.files.incomplete()
 		}
 		return w
 	case other.inode != 0:

@@ -24,7 +24,7 @@ func (r *Report) groups() (groups [][]*Thread) {
 		for _, w := range t.Waits {
 			key = fmt.Appendln(key, w.what, w.Unknown)
 			for _, parties := range w.Holders {
-				for _, p := range parties { // thousands, for each of thousands of threads
+				for _, p := range parties { // This runs thousands of times for each of thousands of threads.
 					key = le.AppendUint32(le.AppendUint32(key, uint32(p.PID)), uint32(p.TID))
 				}
 				key = append(key, '\n')
@@ -172,7 +172,7 @@ func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
 	return text.AppendStack(b, &t.Stack, frameIndent)
 }
 
-// sentence goes after "waits for". It is not escaped.
+// sentence returns the words that follow "waits for". It is not escaped.
 func (w *Wait) sentence() string {
 	switch {
 	case w.Kind == Unknown:

@@ -14,9 +14,9 @@ const (
 	showPeer, peerAttribute         = 4, 2
 )
 
-// unixPeer asks sock_diag for the inode at the other end of a socket, which is 0
-// if there is none. It is for the members of an epoll set, which are no arguments
-// of the call, and it works only within our own network namespace.
+// unixPeer asks sock_diag for the inode at the other end of a socket, which is 0 if there
+// is none. It is for the members of an epoll set, which are not arguments of the call, and
+// it works only within our own network namespace.
 func unixPeer(t *Thread, link string) (peer uint64, known bool) {
 	var inode uint32
 	own, _ := os.Readlink("/proc/self/ns/net")

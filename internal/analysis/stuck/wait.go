@@ -14,7 +14,7 @@ const maxWatched = 8
 
 var le = binary.LittleEndian
 
-func (q *inquiry) findWaits(threads []*Thread) {
+func (q *inspector) findWaits(threads []*Thread) {
 	q.offspring = map[int][]child{}
 	for _, t := range threads {
 		if t.Call != nil {
@@ -23,10 +23,10 @@ func (q *inquiry) findWaits(threads []*Thread) {
 	}
 }
 
-func (q *inquiry) waitsOf(t *Thread) []Wait {
+func (q *inspector) waitsOf(t *Thread) []Wait {
 	name := t.name
 	if resumed := q.decoder.Resumes(t.Call); resumed != "" && strings.HasSuffix(resumed, "sleep") {
-		name = resumed // the arguments of other calls are gone
+		name = resumed // The arguments of other interrupted calls are not known.
 	}
 	switch strings.TrimSuffix(name, "_time64") {
 	case "poll", "ppoll", "select", "_newselect", "pselect6":
@@ -41,7 +41,7 @@ func (q *inquiry) waitsOf(t *Thread) []Wait {
 	return []Wait{q.waitOf(t, strings.TrimSuffix(name, "_time64"))}
 }
 
-func (q *inquiry) waitOf(t *Thread, name string) Wait {
+func (q *inspector) waitOf(t *Thread, name string) Wait {
 	switch name {
 	case "flock":
 		return q.flock(t)
@@ -77,16 +77,16 @@ func (q *inquiry) waitOf(t *Thread, name string) Wait {
 func unknown(why string) Wait { return Wait{Kind: Unknown, Unknown: why} }
 
 // heldBy completes a wait with the result of a search of descriptors.
-func (q *inquiry) heldBy(w Wait, holders ...[]Party) Wait {
+func (q *inspector) heldBy(w Wait, holders ...[]Party) Wait {
 	w.Holders = slices.DeleteFunc(holders, func(parties []Party) bool { return len(parties) == 0 })
-	if w.Unknown = q.files.gap(); len(w.Holders) == 0 {
+	if w.Unknown = q.files.incomplete(); len(w.Holders) == 0 {
 		w.Unknown = cmp.Or(w.Unknown, "no process that can be seen from here holds it")
 	}
 	return w
 }
 
 // watched lists the descriptors of poll and its kin.
-func (q *inquiry) watched(t *Thread, fds []int) (waits []Wait) {
+func (q *inspector) watched(t *Thread, fds []int) (waits []Wait) {
 	slices.Sort(fds)
 	if fds = slices.Compact(fds); len(fds) == 0 {
 		return []Wait{unknown("no descriptor is known to be watched")}
@@ -108,7 +108,7 @@ func epollMembers(epoll descriptor) (fds []int) {
 }
 
 // transfer is for a call whose first argument is the descriptor that it waits on.
-func (q *inquiry) transfer(t *Thread, dir direction) Wait {
+func (q *inspector) transfer(t *Thread, dir direction) Wait {
 	var fd *event.FD
 	if fds := t.Call.In.FDs; len(fds) == 1 { // also inside socketcall
 		fd = &fds[0]

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Types knows what the preprocessor left unexpanded in a print format.
+// Types resolves the names in a print format that the C preprocessor does not expand.
 type Types interface {
 	// Constant returns the value of an enumerator.
 	Constant(name string) (n uint64, ok bool)
@@ -22,7 +22,7 @@ type compiler struct {
 	types  Types
 	tokens []string
 	depth  int
-	lost   bool // it has met what is not of its grammar
+	lost   bool // it has met syntax that it does not know
 }
 
 func (c *compiler) compile(tokens []string) expr {
@@ -55,7 +55,7 @@ func (c *compiler) accept(t string) bool { return c.peek() == t && c.next() == t
 
 func (c *compiler) expect(t string) { c.lost = !c.accept(t) || c.lost }
 
-// descend counts one more level, until the returned function is called.
+// descend enters one more level of nesting, and returns the function that leaves it.
 func (c *compiler) descend() func() {
 	if c.depth++; c.depth > maxDepth {
 		c.tokens, c.lost = nil, true
@@ -125,8 +125,8 @@ func cast(typ integer, pointer bool, x expr) expr {
 	return y
 }
 
-// typeName takes a type in parentheses, if one comes next. Its size is 0 if it
-// is no integer.
+// typeName consumes a type in parentheses, if one comes next. Its size is 0 if it is no
+// integer.
 func (c *compiler) typeName() (typ integer, pointer, ok bool) {
 	if len(c.tokens) < 3 || c.tokens[0] != "(" || !isIdentifier(c.tokens[1]) {
 		return typ, false, false
@@ -209,7 +209,7 @@ func (c *compiler) member() expr {
 	return expr{}
 }
 
-// enclosed takes a parenthesis and returns what is in it.
+// enclosed consumes a pair of parentheses and returns the tokens between them.
 func (c *compiler) enclosed() []string {
 	depth := 0
 	for i, t := range c.tokens {

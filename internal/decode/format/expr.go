@@ -5,10 +5,10 @@ import (
 	"strings"
 )
 
-// env is one evaluation.
+// env holds the state of one evaluation of a print format.
 type env struct {
 	record []byte
-	// failed says that the record is too short, or that C gives no result.
+	// failed says that the record is too short, or that the expression is undefined in C.
 	failed bool
 }
 
@@ -18,8 +18,8 @@ func (e *env) bytes(f *Field) []byte {
 	return b
 }
 
-// expr is a compiled C expression. It has those of the three functions that make
-// sense for it; with none, it could not be compiled.
+// expr is a compiled C expression. Each of its three functions is set only if it suits the
+// expression's type. If none is set, the expression could not be compiled.
 type expr struct {
 	// number returns an integer, extended to 64 bits as its type says.
 	number   func(*env) uint64
@@ -32,8 +32,9 @@ type expr struct {
 
 	// literal is the text of a string literal.
 	literal *string
-	// field is the one of which this is the value, or with masked some bits, or
-	// for which it gives the names in table, a dump, or the bits as a mask.
+	// field is the field that the expression prints, if there is one. masked says that
+	// only some of its bits are printed. table, dump and mask say that it is printed by
+	// names, as a hex dump or as a bitmap.
 	field              *Field
 	masked, dump, mask bool
 	table              *Table
@@ -67,7 +68,8 @@ func constant(n uint64, typ integer) expr {
 	return expr{typ: typ, constant: true, number: func(*env) uint64 { return n }}
 }
 
-// computed is f of the operands, which it is once and for all if they are constants.
+// computed returns an expression that applies f to the operands. If they are all
+// constants, it is evaluated only once.
 func computed(typ integer, f func(*env) uint64, operands ...expr) expr {
 	fixed := true
 	for _, x := range operands {
@@ -236,7 +238,8 @@ func conditional(test, yes, no expr) expr {
 		}
 		return no.text(b, e)
 	}}
-	// A table that depends on another field does not name this one.
+	// A table of names that is chosen by another field cannot be used for this field
+	// alone.
 	if yes.table != nil && test.field == yes.field && no.literal != nil {
 		x.field, x.table = yes.field, yes.table
 		if x.table.Flags {

@@ -1,6 +1,6 @@
-// Package format reads the format files of tracefs, which say how an event's
-// record is laid out and how the kernel prints it. It takes any text and any
-// record, since both may come from a file.
+// Package format reads the format files of tracefs, which say how an event's record is
+// laid out and how the kernel prints it. It is safe on malformed text and records, since
+// both may come from a file.
 package format
 
 import (

@@ -14,7 +14,7 @@ type Symbol struct {
 // Table holds the names that a print format has for a number.
 type Table struct {
 	Symbols []Symbol
-	// Flags says that they are names of bits, and None is then that of 0, or "".
+	// Flags says that the symbols name bits. None is then the name of 0, or "".
 	Flags bool
 	None  string
 }
@@ -86,7 +86,8 @@ func (c *compiler) call(name string, args [][]string) expr {
 	return expr{}
 }
 
-// table reads entries such as { 1, "READ" }. It returns nil unless it knows them all.
+// table reads entries such as { 1, "READ" }. It returns nil if the value of any entry is
+// not known.
 func (c *compiler) table(entries [][]string) *Table {
 	t := &Table{}
 	for _, entry := range entries {

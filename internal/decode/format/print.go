@@ -18,7 +18,7 @@ type Printer struct {
 	env   env
 }
 
-// Use is what a print format tells of a field by how it prints it.
+// Use describes how a print format prints one field.
 type Use struct {
 	// Verb is the conversion that takes the field as it is, without flags and
 	// length: "x", "pS", "pI4". It is "" if none does.
@@ -46,7 +46,7 @@ const maxWidth = 1024
 
 var conversion = regexp.MustCompile(`%([-+ #0]*)(\*|\d*)(\.\*|\.\d*)?(hh|ll|[hlLzZtj])?(p[A-Za-z0-9]*|.|$)`)
 
-// Compile makes what it can of the event's print format.
+// Compile compiles as much of the event's print format as it can.
 func (e *Event) Compile(types Types) *Printer {
 	p := &Printer{uses: map[*Field]Use{}}
 	c := compiler{event: e, types: types}
@@ -129,9 +129,9 @@ func (s *step) possible() bool {
 	return false
 }
 
-// Append adds a record as the kernel would print it, but that pointers are not
-// hashed. It fails if the format needs more than the record and constants, such
-// as kernel memory or a function. symbol may be nil.
+// Append adds a record as the kernel would print it, except that pointers are not hashed.
+// It fails if the format needs more than the record and constants, such as kernel memory
+// or a function. symbol may be nil.
 func (p *Printer) Append(b, record []byte, symbol Symbolizer) (_ []byte, ok bool) {
 	if !p.whole {
 		return b, false

@@ -32,7 +32,7 @@ func Predicate(format, text string) (func(*event.Sample) bool, error) {
 
 // A selector finds one value among a hit's arguments.
 type selector struct {
-	Shower
+	Decoder
 	args []Argument // up to the one that is tested
 	// offsets has one for the argument, and one more for what each pointer on the way leads to.
 	offsets []int

@@ -11,15 +11,15 @@ import (
 	"sysreel/internal/source/wire"
 )
 
-// Why a value is not shown.
+// These are the reasons why a value is not shown.
 const (
 	optimisedOut = "optimised out"
 	notCaptured  = "not captured"
 )
 
-// Shower shows the values of hits. The zero value is ready for use. It is not
+// Decoder shows the values of hits. The zero value is ready for use. It is not
 // safe for concurrent use.
-type Shower struct {
+type Decoder struct {
 	w      value.Writer
 	values wire.Values
 	// bytes holds the argument being shown, and gaps says which of those are not known.
@@ -36,7 +36,7 @@ type gap struct {
 }
 
 // Show emits a Field and a value for each argument of a hit.
-func (s *Shower) Show(w value.Writer, l *Layout, raw []byte) {
+func (s *Decoder) Show(w value.Writer, l *Layout, raw []byte) {
 	s.w = w
 	s.values.Read(raw)
 	pieces := s.values.Pieces
@@ -52,7 +52,7 @@ func (s *Shower) Show(w value.Writer, l *Layout, raw []byte) {
 }
 
 // assemble puts an argument's bytes together, and returns the pieces that are left.
-func (s *Shower) assemble(a *Argument, pieces []event.Region) []event.Region {
+func (s *Decoder) assemble(a *Argument, pieces []event.Region) []event.Region {
 	s.bytes, s.gaps = s.bytes[:0], s.gaps[:0]
 	for _, p := range a.Pieces {
 		start := len(s.bytes)
@@ -87,7 +87,7 @@ type span struct {
 }
 
 // take returns n bytes of a span, or shows why it cannot.
-func (s *Shower) take(in span, at, n int) (b []byte, ok bool) {
+func (s *Decoder) take(in span, at, n int) (b []byte, ok bool) {
 	if at < 0 || at > len(in.bytes) || n > len(in.bytes)-at {
 		value.Absent(s.w, notCaptured)
 		return nil, false
@@ -106,12 +106,12 @@ func (s *Shower) take(in span, at, n int) (b []byte, ok bool) {
 	return in.bytes[at : at+n], true
 }
 
-func (s *Shower) show(t *Type, in span, at int) {
+func (s *Decoder) show(t *Type, in span, at int) {
 	s.work--
 	size := t.Size
 	switch t.Kind {
 	case Struct, Array:
-		// One that is missing as a whole is not spelt out.
+		// A struct or an array that is missing altogether is shown as one absent value.
 		if len(in.gaps) != 1 || in.gaps[0].start > at || in.gaps[0].end < min(at+size, len(in.bytes)) || size == 0 {
 			s.showParts(t, in, at)
 			return
@@ -143,7 +143,7 @@ func (s *Shower) show(t *Type, in span, at int) {
 	}
 }
 
-func (s *Shower) showParts(t *Type, in span, at int) {
+func (s *Decoder) showParts(t *Type, in span, at int) {
 	if t.Kind == Array {
 		s.showElements(t.Elem, in, at, uint64(t.Len))
 		return
@@ -158,7 +158,7 @@ func (s *Shower) showParts(t *Type, in span, at int) {
 	s.w.EndStruct(shown < len(t.Fields))
 }
 
-func (s *Shower) showElements(t *Type, in span, at int, total uint64) {
+func (s *Decoder) showElements(t *Type, in span, at int, total uint64) {
 	s.w.BeginList()
 	var shown uint64
 	for ; t != nil && shown < min(total, MaxElements) && t.Size <= len(in.bytes)-at && s.work > 0; shown++ {
@@ -186,7 +186,7 @@ func (t *Type) integer(b []byte) uint64 {
 	return n >> spare
 }
 
-func (s *Shower) showScalar(t *Type, b []byte) {
+func (s *Decoder) showScalar(t *Type, b []byte) {
 	width := cmp.Or(t.Bits, 8*len(b))
 	if len(b) > wordSize || width == 0 {
 		s.w.Binary(b, len(b) < t.Size)
@@ -214,7 +214,7 @@ func (s *Shower) showScalar(t *Type, b []byte) {
 }
 
 // memory returns what was recorded at addr, or shows the address in its place.
-func (s *Shower) memory(form event.Form, addr uint64) *event.Region {
+func (s *Decoder) memory(form event.Form, addr uint64) *event.Region {
 	switch r := s.values.Memory.Region(form, addr); {
 	case r == nil:
 		s.w.Pointer(addr)
@@ -226,13 +226,13 @@ func (s *Shower) memory(form event.Form, addr uint64) *event.Region {
 	return nil
 }
 
-func (s *Shower) showString(addr uint64) {
+func (s *Decoder) showString(addr uint64) {
 	if r := s.memory(event.String, addr); r != nil {
 		s.w.String(r.Data, r.Cut)
 	}
 }
 
-func (s *Shower) showPointer(t *Type, addr uint64) {
+func (s *Decoder) showPointer(t *Type, addr uint64) {
 	if t.Elem == nil {
 		s.w.Pointer(addr)
 	} else if r := s.memory(event.Bytes, addr); r != nil {
@@ -246,7 +246,7 @@ func (t *Type) IsByte() bool {
 }
 
 // showCounted shows a string or a slice of Go's.
-func (s *Shower) showCounted(t *Type, addr, length uint64) {
+func (s *Decoder) showCounted(t *Type, addr, length uint64) {
 	var data []byte
 	if length > 0 {
 		r := s.memory(event.Bytes, addr)
@@ -255,7 +255,7 @@ func (s *Shower) showCounted(t *Type, addr, length uint64) {
 		}
 		data = r.Data
 	}
-	// A longer one may start at the same address.
+	// The region may belong to a longer string or slice that starts at the same address.
 	whole := data[:min(uint64(len(data)), length)]
 	switch cut := uint64(len(whole)) < length; {
 	case t.Kind == GoString:

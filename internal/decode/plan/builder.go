@@ -23,8 +23,8 @@ func (r Reg) Plus(n uint64) Operand { return Operand{r, n} }
 // Label is a place in the plan being built.
 type Label uint32
 
-// mark stands in the ops where a label is placed, until Finish. So a run of
-// ops can be moved or dropped with no jump to mend.
+// mark is a pseudo-op that holds the position of a label until Finish. A run of ops can
+// therefore be moved or dropped without adjusting any jump.
 const mark Code = math.MaxUint8
 
 // Builder assembles plans, one after another, into the Ops of a Set. The zero
@@ -149,9 +149,9 @@ type arm struct {
 	body  Label
 }
 
-// Switch runs the steps of the case that has key's value, or else those of
-// otherwise. It finds the case by binary search. Cases with the same steps
-// share them, and those that do as otherwise does cost nothing.
+// Switch runs the steps of the case that has key's value, or else those of otherwise. It
+// finds the case by binary search. Cases with the same steps share them, and a case with
+// the same steps as otherwise is left out.
 func (b *Builder) Switch(key Reg, cases []Case, otherwise func()) {
 	fallback := b.detach(otherwise)
 	var (
@@ -259,7 +259,8 @@ func (b *Builder) link() []Op {
 		}
 	}
 	ops = append(ops, Op{})
-	// Backwards, so that a jump to a jump to the end is seen to end as well.
+	// An unconditional jump to End becomes End. Going backwards lets that apply to chains
+	// of jumps.
 	for i := len(ops) - 1; i >= 0; i-- {
 		o := &ops[i]
 		if !o.jumps() {

@@ -104,9 +104,9 @@ type Set struct {
 	Unknown        Call
 }
 
-// Exits returns where c's exit plan starts for a call that succeeded and for one
-// that failed, or 0 if it has nothing to do. Most start by telling the two apart,
-// a step that this spares the target.
+// Exits returns where c's exit plan starts for a call that succeeded and for one that
+// failed, or 0 if it has nothing to do. Most exit plans start with a jump that tells the
+// two apart, and the target is spared that step.
 func (s *Set) Exits(c Call) (success, failure uint16) {
 	const leastError = 1<<64 - 4095
 	first := s.Ops[c.Exit]

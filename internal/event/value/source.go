@@ -8,7 +8,7 @@ import (
 // SourceWriter is a Writer that has a notation for the values which only the
 // variables of a program have. Other writers get those as strings.
 type SourceWriter interface {
-	// Float is a finite number, spelt in decimal.
+	// Float is a finite number, formatted in decimal.
 	Float(text []byte)
 	// Absent stands for a value that is not known, and says why.
 	Absent(reason string)

@@ -1,5 +1,5 @@
-// Package value is the vocabulary in which decoders describe what they find.
-// Decoders emit structure and never format text; each output format implements
+// Package value defines the interface through which decoders pass values to output
+// formats. Decoders emit structure and never format text; each output format implements
 // Writer once, for every syscall.
 package value
 
@@ -75,11 +75,12 @@ type Writer interface {
 	BeginChange()
 	Changed()
 	EndChange()
-	// Brief reports whether the format wants only the telling fields of large
-	// structs, as strace prints them by default.
+	// Brief reports whether the format wants only the main fields of large structs, as
+	// strace prints them by default.
 	Brief() bool
-	// Uniform reports whether the format wants what the kernel may change as a
-	// change every time, so that an argument keeps its shape.
+	// Uniform reports whether the format wants a value that the kernel may change to be
+	// emitted as a change even if it stayed the same, so that an argument always has one
+	// shape.
 	Uniform() bool
 
 	Bool(v bool)

@@ -1,7 +1,7 @@
-// Package html writes a trace's digests as one page that needs nothing else.
+// Package html writes a trace's digests as one self-contained page.
 //
-// The page holds its data as JSON, which its script turns into text nodes and
-// never into markup. Its policy lets no other script run and nothing load.
+// The page holds its data as JSON, which its script turns into text nodes and never into
+// markup. Its content security policy forbids other scripts and all loads.
 package html
 
 import (
@@ -47,12 +47,13 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 	p := &page{w: w}
 	digests := digest.New(p, d, digest.Request{
 		Kinds: digest.All, MaxRows: o.MaxRows, Filtered: o.Filtered,
-		Spell: text.CallSpeller(d, func() abi.ID { return p.header.ABI }),
+		Spell: text.CallFormatter(d, func() abi.ID { return p.header.ABI }),
 	})
 	return digest.NewSummary(digests, d, digest.Options{Lines: true, Grouping: event.InTotal, Histograms: true, MaxRows: o.MaxRows})
 }
 
-// page is the last stage. Single events do not reach it.
+// page is the sink at the end of the pipeline. It receives only the summary and the
+// digests.
 type page struct {
 	event.Ignore
 	w          io.Writer

@@ -15,7 +15,7 @@ import (
 // first event, and all text is already safe to show.
 type object = map[string]any
 
-// longestText is how many bytes the page has of a call, a command or a path.
+// longestText bounds the bytes of a call, a command or a path on the page.
 const longestText = 1000
 
 func clip(text string) string {

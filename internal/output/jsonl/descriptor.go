@@ -16,7 +16,7 @@ type descriptors struct {
 
 func (d *descriptors) reset() { d.numbers, d.members = d.numbers[:0], d.members[:0] }
 
-// add keeps the first meaning of each number.
+// add records a descriptor, unless its number has been recorded already.
 func (d *descriptors) add(number int32, fd *event.FD) {
 	if slices.Contains(d.numbers, number) {
 		return

@@ -7,7 +7,7 @@ import (
 	"sysreel/internal/output"
 )
 
-// Digest writes an object for each row, and then one about them all.
+// Digest writes an object for each row, and then one with the totals.
 func (s *sink) Digest(d *event.Digest) {
 	if d.Processes != nil {
 		s.processes(d.Processes)

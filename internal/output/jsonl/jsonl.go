@@ -17,7 +17,8 @@ import (
 type Options struct {
 	// ShowCPU gives calls, signals and exits the "cpu" that samples always have.
 	ShowCPU bool
-	// Tracepoints describes their fields; nil is for its defaults.
+	// Tracepoints decodes the fields of samples. If it is nil, one with default options is
+	// used.
 	Tracepoints *decode.Tracepoints
 }
 

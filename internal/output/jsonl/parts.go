@@ -6,7 +6,8 @@ import (
 	"sysreel/internal/event"
 )
 
-// What follows is for documents that are not traces, and spell things as one does.
+// This file lets JSON documents that are not traces write values in the same form as a
+// trace.
 
 // AppendText appends a string, or its base64 in an object if it is not UTF-8.
 func AppendText(b []byte, text string) []byte { return appendString(b, text) }

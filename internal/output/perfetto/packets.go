@@ -7,14 +7,14 @@ import (
 	"sysreel/internal/output"
 )
 
-// packets writes the one sequence of packets that a trace is. Names go by
-// number; the packet that first uses one defines it.
+// packets writes the one sequence of packets that a trace is. Names are interned: the
+// first packet that uses a name defines its number.
 type packets struct {
 	message
 	out *output.Buffer
 
 	categories, events, annotations dictionary
-	// definitions are those that the open packet owes.
+	// definitions holds the names that the open packet is the first to use.
 	definitions message
 	// The starts of the open packet, and of the message in it.
 	packet, payload int
@@ -105,7 +105,7 @@ func (p *packets) endSlice(track, time uint64) {
 	p.end()
 }
 
-// openAnnotation opens one of an event, or an entry of another.
+// openAnnotation opens an annotation of an event, or an entry of another annotation.
 func (p *packets) openAnnotation(in field, name string) (start int) {
 	start = p.open(in)
 	p.uint(annotationName, p.intern(&p.annotations, name))
@@ -118,7 +118,7 @@ func (p *packets) number(name string, v uint64) {
 	p.close(a)
 }
 
-// flag annotates with true, or not at all.
+// flag adds an annotation with the value true if set is true, and nothing otherwise.
 func (p *packets) flag(name string, set bool) {
 	if set {
 		a := p.openAnnotation(eventAnnotation, name)
@@ -140,20 +140,20 @@ func (p *packets) word(name, v string) {
 	}
 }
 
-// spelt annotates with a value as the text format spells it. One that is
-// decimal becomes a number, so that queries can add it up.
-func (p *packets) spelt(in field, name string, spelling []byte) {
+// formatted annotates with a value as the text format formats it. One that is decimal becomes
+// a number, so that queries can add it up.
+func (p *packets) formatted(in field, name string, value []byte) {
 	a := p.openAnnotation(in, name)
-	if n, ok := decimal(spelling); ok {
+	if n, ok := decimal(value); ok {
 		p.uint(annotationInt, uint64(n))
 	} else {
-		p.bytes(annotationString, spelling)
+		p.bytes(annotationString, value)
 	}
 	p.close(a)
 }
 
-// decimal is strconv.ParseInt without its allocation for each failure. It takes
-// nothing that starts with 0, which is octal.
+// decimal is strconv.ParseInt without its allocation for each failure. It refuses a number
+// with a leading 0, which is octal.
 func decimal(b []byte) (n int64, ok bool) {
 	sign := int64(1)
 	if len(b) > 0 && b[0] == '-' {

@@ -13,8 +13,8 @@ import (
 	"sysreel/internal/output/text"
 )
 
-// New returns a sink that writes to w, which nothing else may write to.
-// tracepoints may be nil, for its defaults.
+// New returns a sink that writes to w, which nothing else may write to. If tracepoints is
+// nil, one with default options is used.
 func New(w io.Writer, d *decode.Decoder, tracepoints *decode.Tracepoints) event.Sink {
 	return &sink{tracks: newTracks(newPackets(output.NewBuffer(w))), decoder: d, tracepoints: output.OrDefault(tracepoints, d)}
 }
@@ -28,8 +28,8 @@ type sink struct {
 	native      abi.ID
 	latest      uint64
 
-	fields   text.Fields
-	spelling []byte
+	fields  text.Fields
+	scratch []byte
 }
 
 func (s *sink) Begin(h *event.Header) {
@@ -41,7 +41,7 @@ func (s *sink) Blocked(*event.Call)    {}
 func (s *sink) Summary(*event.Summary) {}
 func (s *sink) Advance(uint64) error   { return s.out.Flush() }
 
-// at notes that the trace has come to that time.
+// at records that the trace has reached that time.
 func (s *sink) at(time uint64) uint64 {
 	s.latest = max(s.latest, time)
 	return time
@@ -74,7 +74,7 @@ func (s *sink) Finish(c *event.Call) {
 	s.context(c)
 	s.end()
 
-	// Perfetto shows a slice without an end as such.
+	// No end is written, so Perfetto shows the slice as unfinished.
 	if c.Outcome == event.Detached {
 		return
 	}
@@ -92,8 +92,8 @@ func (s *sink) arguments() {
 	}
 	args := s.openAnnotation(eventAnnotation, "args")
 	for i := range s.fields.Len() {
-		name, spelling := s.fields.At(i)
-		s.spelt(annotationEntry, name, spelling)
+		name, value := s.fields.At(i)
+		s.formatted(annotationEntry, name, value)
 	}
 	s.close(args)
 }
@@ -103,8 +103,8 @@ func (s *sink) decoded(name string, describe func()) {
 	s.fields.Reset()
 	s.fields.Field(name)
 	describe()
-	_, spelling := s.fields.At(0)
-	s.spelt(eventAnnotation, name, spelling)
+	_, value := s.fields.At(0)
+	s.formatted(eventAnnotation, name, value)
 }
 
 func (s *sink) result(c *event.Call) {
@@ -113,7 +113,7 @@ func (s *sink) result(c *event.Call) {
 		s.flag("detached", c.Outcome == event.Detached)
 		s.flag("no_return", c.Outcome == event.NoReturn)
 	case errno != 0:
-		s.spelt(eventAnnotation, "ret", output.Bytes("-1"))
+		s.formatted(eventAnnotation, "ret", output.Bytes("-1"))
 		if name, _ := abi.Errno(errno); name != "" {
 			s.word("errno", name)
 		} else {
@@ -161,8 +161,8 @@ func (s *sink) Exit(e *event.Exit) {
 		s.number("code", status.Code())
 	} else {
 		s.beginInstant(&e.Task, e.Time, e.CPU, "exit", "killed")
-		s.spelling = output.AppendSignal(s.spelling[:0], status.Signal())
-		s.spelt(eventAnnotation, "signal", s.spelling)
+		s.scratch = output.AppendSignal(s.scratch[:0], status.Signal())
+		s.formatted(eventAnnotation, "signal", s.scratch)
 		s.flag("core_dumped", status.CoreDumped())
 	}
 	s.flag("process", e.Process)

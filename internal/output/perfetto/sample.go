@@ -22,7 +22,7 @@ func (s *sink) Sample(sample *event.Sample) {
 	s.end()
 }
 
-// function writes the slice that a return ends.
+// function writes the slice for a function call, from the sample of its return probe.
 func (s *sink) function(sample *event.Sample, start uint64) {
 	track := s.takeLane(&sample.Task, functionLane, start)
 	s.beginEvent(sliceBegin, track, start, "probe", sample.Source.Name)
@@ -47,14 +47,14 @@ func (s *sink) describe(sample *event.Sample) {
 	s.stack(&sample.Stack)
 }
 
-func (s *sink) place(name string, f *event.Frame) { s.text(name, s.spellFrame(f)) }
+func (s *sink) place(name string, f *event.Frame) { s.text(name, s.formatFrame(f)) }
 
 func (s *sink) stack(stack *event.Stack) {
 	if len(stack.Frames) > 0 {
 		frames := s.openAnnotation(eventAnnotation, "stack")
 		for i := range stack.Frames {
 			frame := s.open(annotationElement)
-			s.bytes(annotationString, s.spellFrame(&stack.Frames[i]))
+			s.bytes(annotationString, s.formatFrame(&stack.Frames[i]))
 			s.close(frame)
 		}
 		s.close(frames)
@@ -62,12 +62,13 @@ func (s *sink) stack(stack *event.Stack) {
 	s.flag("stack_cut", stack.Cut)
 }
 
-// spellFrame returns such as main+0x1f (/bin/cat) cat.c:7, until the next call.
-func (s *sink) spellFrame(f *event.Frame) []byte {
-	s.spelling = output.AppendFrame(s.spelling[:0], f)
+// formatFrame returns a text such as "main+0x1f (/bin/cat) cat.c:7". The text is valid
+// until the next call.
+func (s *sink) formatFrame(f *event.Frame) []byte {
+	s.scratch = output.AppendFrame(s.scratch[:0], f)
 	if f.File != "" {
-		s.spelling = output.Names.AppendString(append(s.spelling, ' '), f.File)
-		s.spelling = output.AppendInt(append(s.spelling, ':'), int64(f.Line))
+		s.scratch = output.Names.AppendString(append(s.scratch, ' '), f.File)
+		s.scratch = output.AppendInt(append(s.scratch, ':'), int64(f.Line))
 	}
-	return s.spelling
+	return s.scratch
 }

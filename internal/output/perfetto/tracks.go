@@ -8,8 +8,8 @@ import (
 	"sysreel/internal/output"
 )
 
-// maxThreads bounds those remembered, since a filtered trace tells of no exits.
-// One that is forgotten and seen again gets a second track.
+// maxThreads bounds the threads that are remembered, because a filtered trace shows no
+// exits. A thread that is forgotten and seen again gets a second track.
 const maxThreads = 1 << 17
 
 // tracks gives each process and thread a track when it is first seen. An id
@@ -36,8 +36,8 @@ type thread struct {
 	idle  [len(laneNames)][]lane // in the order of their freeing
 }
 
-// A lane is a track under a thread's, for slices that need not nest, as those on
-// one track must. The UI draws the lanes of one name together.
+// A lane is a child track of a thread. Slices on one track must nest, so slices that may
+// overlap go on lanes. The UI draws the lanes of one name together.
 type lane struct{ track, since uint64 }
 
 type laneKind int
@@ -58,7 +58,7 @@ func (t *tracks) newTrack() uint64 {
 	return t.last
 }
 
-// beginTrack opens a packet that describes a track, anew or again.
+// beginTrack opens a packet that describes a new track or updates an existing one.
 func (t *tracks) beginTrack(track, now uint64) {
 	t.begin(packetDescriptor, now, 0)
 	t.uint(trackUUID, track)
@@ -149,8 +149,9 @@ func (t *tracks) forgetThread(tid uint32) {
 	}
 }
 
-// forgetProcess is also where a process is named. Perfetto keeps the first name
-// that it is given, which before an execve is the parent's.
+// forgetProcess drops a process and writes its name. The name is written this late because
+// Perfetto keeps the first name that it is given, and before an execve that would be the
+// parent's.
 func (t *tracks) forgetProcess(pid uint32, now uint64) {
 	if p := t.processes[pid]; p != nil {
 		t.describeProcess(pid, p, now)
@@ -167,8 +168,9 @@ func (t *tracks) forgetAll(now uint64) {
 	}
 }
 
-// takeLane returns a lane of the thread that has been free since start. Of
-// several it takes the last freed, which leaves the others for longer slices.
+// takeLane returns a lane of the thread that has been free since start. If there are
+// several, it takes the one that was freed last, which leaves the others for longer
+// slices.
 func (t *tracks) takeLane(task *event.Task, kind laneKind, start uint64) uint64 {
 	th := t.thread(task, start)
 	for i, l := range slices.Backward(th.idle[kind]) {
@@ -185,7 +187,8 @@ func (t *tracks) takeLane(task *event.Task, kind laneKind, start uint64) uint64 
 }
 
 func (t *tracks) freeLane(task *event.Task, kind laneKind, l lane) {
-	// A thread that is younger than the lane only has the id of its owner.
+	// A thread that is younger than the lane has reused its owner's id, and must not get
+	// the lane.
 	if th := t.threads[task.TID]; th != nil && th.track < l.track {
 		th.idle[kind] = append(th.idle[kind], l)
 	}

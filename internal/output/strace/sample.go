@@ -7,7 +7,8 @@ import (
 	"sysreel/internal/output"
 )
 
-// labeled names a tracepoint's fields, which no manual lists in order.
+// labeled prints a tracepoint's fields with their names, since their order is not
+// documented anywhere.
 type labeled struct{ *writer }
 
 func (w labeled) Field(name string) {
@@ -20,7 +21,7 @@ func (w labeled) Field(name string) {
 
 func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 	l.values.start(l.appendPrefix(b, at, &s.Task, s.CPU))
-	l.options.Samples.Spell(&l.values.Values, labeled{&l.values}, s)
+	l.options.Samples.Format(&l.values.Values, labeled{&l.values}, s)
 	if ns, known := s.Duration(); known {
 		l.values.B = append(strconv.AppendFloat(append(l.values.B, " <"...), float64(ns)/1e9, 'f', 6, 64), '>')
 	}

@@ -125,8 +125,8 @@ func (l *layout) appendEntry(b []byte, c *event.Call) (_ []byte, more bool) {
 	return l.values.B, false
 }
 
-// appendResumed appends what appendEntry left out; more says that there is some,
-// which the kernel never wrote.
+// appendResumed appends the arguments that appendEntry left out. more says that there are
+// such arguments, but the call ended before the kernel wrote them.
 func (l *layout) appendResumed(b []byte, c *event.Call) (_ []byte, more bool) {
 	b = append(appendName(append(b, "<... "...), l.decoder.Name(c), c), " resumed>"...)
 	l.values.start(b)

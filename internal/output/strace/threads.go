@@ -11,8 +11,8 @@ type threadTracker struct {
 	*output.Lines
 	alive map[uint32]struct{}
 	last  uint32 // a thread that is in alive, or 0
-	// crowdedUntil is when the last thread ended that was not the only one.
-	crowdedUntil uint64
+	// lastOverlap is the last time at which a thread ended while others were alive.
+	lastOverlap uint64
 	// crowded says that alive was once full, so that some threads are not known.
 	crowded bool
 }
@@ -39,7 +39,7 @@ func (c *threadTracker) Exit(e *event.Exit) {
 	c.see(e.TID)
 	c.Lines.Exit(e)
 	if len(c.alive) > 1 {
-		c.crowdedUntil = e.Time
+		c.lastOverlap = e.Time
 	}
 	delete(c.alive, e.TID)
 	c.last = 0
@@ -55,5 +55,5 @@ func (c *threadTracker) see(tid uint32) {
 
 // alone reports whether t has been the only thread since that time.
 func (c *threadTracker) alone(t *event.Task, since uint64) bool {
-	return !c.crowded && len(c.alive) <= 1 && t.TID == t.PID && since > c.crowdedUntil
+	return !c.crowded && len(c.alive) <= 1 && t.TID == t.PID && since > c.lastOverlap
 }

@@ -46,8 +46,8 @@ type writer struct {
 	inBlock bool
 	// inSet says that values are members of a set, with spaces between them.
 	inSet bool
-	// inAside says that values follow the result, where a label is only a word
-	// unless it ends in a sign of its own.
+	// inAside says that values follow the result, where a label is followed by a space
+	// instead of "=", unless the label itself ends in "=".
 	inAside bool
 }
 

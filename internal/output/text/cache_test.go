@@ -10,8 +10,8 @@ import (
 	"sysreel/internal/output/outputtest"
 )
 
-// Calls that differ in one small thing follow one another. Each line must be the
-// one that is spelt with no cache and no template.
+// Calls that differ in one small thing follow one another. Each line must be the one that
+// is formatted with no cache and no template.
 func TestCachesChangeNoLine(t *testing.T) {
 	for _, o := range []Options{{}, {Color: true}, {ShowCPU: true, HideZeros: true}} {
 		l := newLayout(decode.New(decode.Options{StringLimit: 128}), o)
@@ -47,7 +47,7 @@ func TestCachesChangeNoLine(t *testing.T) {
 			if l.cache.entry(c).holds(c) {
 				hits++
 			}
-			got, want := l.Call(nil, at, c, output.Whole), l.appendBody(l.spellPrefix(nil, at, c), c, output.Whole)
+			got, want := l.Call(nil, at, c, output.Whole), l.appendBody(l.formatPrefix(nil, at, c), c, output.Whole)
 			if string(got) != string(want) {
 				t.Fatalf("\n got %swant %s", got, want)
 			}

@@ -1,7 +1,7 @@
 package text
 
-// Fields is a value.Writer that spells each argument by itself, for a format
-// that has a place of its own for their names.
+// Fields is a value.Writer that formats each argument by itself, for a format that has a
+// place of its own for their names.
 type Fields struct {
 	writer
 	fields []field
@@ -35,7 +35,7 @@ func (f *Fields) Label(name string) { f.Field(name) }
 func (f *Fields) Len() int { return len(f.fields) }
 
 // At returns an argument, which is valid until Reset.
-func (f *Fields) At(i int) (name string, spelling []byte) {
+func (f *Fields) At(i int) (name string, text []byte) {
 	end := len(f.B)
 	if i+1 < len(f.fields) {
 		end = f.fields[i+1].start

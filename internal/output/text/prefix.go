@@ -35,11 +35,11 @@ func (o *Options) templateLimit() uint64 {
 func (l *layout) appendPrefix(b []byte, at output.Place, c *event.Call) []byte {
 	ns, known := c.Duration()
 	if !known || ns >= l.templateLimit {
-		return l.spellPrefix(b, at, c)
+		return l.formatPrefix(b, at, c)
 	}
 	t, micros := &l.template, (c.Entry-min(c.Entry, at.First))/1e3
 	if micros/1e3 != t.millis || c.Task != t.task || c.CPU != t.cpu || t.text == nil {
-		t.text, t.task, t.cpu, t.millis = l.spellPrefix(t.text[:0], at, c), c.Task, c.CPU, micros/1e3
+		t.text, t.task, t.cpu, t.millis = l.formatPrefix(t.text[:0], at, c), c.Task, c.CPU, micros/1e3
 		t.timeAt = bytes.IndexByte(t.text, '.') + 1
 		t.durationAt = t.timeAt + bytes.IndexByte(t.text[t.timeAt:], '.') + 1
 	}
@@ -54,7 +54,7 @@ func putThreeDigits(b []byte, n uint32) {
 	b[2], b[1], b[0] = '0'+byte(n%10), '0'+byte(n/10%10), '0'+byte(n/100)
 }
 
-func (l *layout) spellPrefix(b []byte, at output.Place, c *event.Call) []byte {
+func (l *layout) formatPrefix(b []byte, at output.Place, c *event.Call) []byte {
 	switch {
 	case l.options.HideTime:
 	case c.Origin == event.Before:

@@ -25,9 +25,9 @@ func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 	l.values.start(l.appendTask(b, &s.Task))
 	w := l.writer
 	if s.Source.Kind.IsProbe() {
-		w = &l.values // who asks for a value wants to see a 0
+		w = &l.values // A probe shows every value that was asked for, even a 0.
 	}
-	l.options.Samples.Spell(&l.values.Values, w, s)
+	l.options.Samples.Format(&l.values.Values, w, s)
 	if b = l.values.B; l.options.HideZeros && s.Source.Kind == event.Tracepoint {
 		b = append(l.styled.trim(b[:len(b)-1]), ')')
 	}

@@ -50,7 +50,7 @@ func (w *styled) Label(name string) {
 	w.optional, w.last.value = w.options.HideZeros, len(w.B)
 }
 
-// Unnamed and FD are values of which 0 is one like any other.
+// A constant or a descriptor is shown even if it is 0.
 
 func (w *styled) Unnamed(v uint64, prefix string) {
 	w.optional = false

@@ -20,7 +20,7 @@ type writer struct {
 	depth int // of structs
 	// inIoctl says that the fields are the operands of _IOC, which have no names.
 	inIoctl bool
-	// optional says that styled may yet take the last argument back.
+	// optional says that styled removes the last argument if it turns out to be zero.
 	optional bool
 }
 

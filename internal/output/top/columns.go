@@ -12,12 +12,12 @@ import (
 type column struct {
 	order Order
 	title string
-	// width is negative for text, which goes to the left.
+	// width is negative for a column of text, which is aligned to the left.
 	width int
 	cell  func(r *row) string
 }
 
-// noOrder is that of a column by which rows cannot be sorted.
+// noOrder is the Order of a column by which rows cannot be sorted.
 const noOrder = ^Order(0)
 
 func (m *model) columns() (columns []column) {
@@ -74,7 +74,7 @@ func errnoCell(r *row) string {
 	return ""
 }
 
-// fit pads text to a column's width, or cuts it with a mark.
+// fit pads text to a column's width, or cuts it and marks the cut.
 func (c *column) fit(text string) string {
 	width := max(c.width, -c.width)
 	text = ansi.Truncate(text, width, "+")
@@ -85,7 +85,7 @@ func (c *column) fit(text string) string {
 	return padding + text
 }
 
-// amount spells a number in at most seven characters.
+// amount formats a number in at most seven characters.
 func amount(n float64) string {
 	switch {
 	case n < 10 && n != float64(int(n)):
@@ -98,7 +98,7 @@ func amount(n float64) string {
 	return strconv.FormatFloat(n/1e9, 'f', 1, 64) + "G"
 }
 
-// duration spells nanoseconds with three digits.
+// duration formats nanoseconds with three digits.
 func duration(ns float64) string {
 	units := []string{"ns", "us", "ms", "s"}
 	i := 0

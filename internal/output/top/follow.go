@@ -19,11 +19,12 @@ const (
 	sideways = 20
 )
 
-// A Trace is that of one process, which is being followed.
+// A Trace is the running trace of the process that the user follows.
 type Trace interface {
 	// Loss says what has been lost so far.
 	Loss() event.Totals
-	// Done is closed when the process has ended or the trace has failed, which Close then says.
+	// Done is closed when the process has ended or the trace has failed. Close then
+	// returns the error.
 	Done() <-chan struct{}
 	Close() error
 }
@@ -42,7 +43,8 @@ type following struct {
 	all, lines []string // lines are those that pass the filter
 	written    int
 	filter     string
-	// back is how far the screen is scrolled from the end, and left from the margin.
+	// back is how many lines the screen is scrolled up from the end, and left how many
+	// columns it is scrolled sideways.
 	back, left int
 	paused     bool
 }
@@ -133,11 +135,11 @@ func (f *following) body(width, height int) (body []string) {
 	return body
 }
 
-// shorten takes from the arguments of a call that is too long, so that its result stays in view.
+// shorten cuts the arguments of a call that is too long, so that its result stays in view.
 func shorten(line string, width int) string {
 	const mark = "…"
 	at := strings.LastIndex(line, ") = ")
-	// A call without a result may have such text in a string.
+	// In a call without a result, the match may lie inside a string argument.
 	if at < 0 || strings.HasSuffix(line, " ...") || ansi.StringWidth(line) <= width {
 		return ansi.Truncate(line, width, mark)
 	}

@@ -104,7 +104,7 @@ func movement(key string, page int) int {
 	return 0
 }
 
-// filter returns that of the screen that is shown.
+// filter returns the filter of the current screen.
 func (m *model) filter() *string {
 	if m.following != nil {
 		return &m.following.filter

@@ -13,12 +13,12 @@ import (
 const (
 	// maxEnded is how many processes keep their own rows after they have ended.
 	maxEnded = 1024
-	// foldedName is that of the row which takes the others.
+	// foldedName is the name of the row that sums up the other ended processes.
 	foldedName = "(older, ended)"
 )
 
-// Kernel is where a meter gets its counts.
-type Kernel struct {
+// Source holds the functions by which a meter reads the kernel's counts.
+type Source struct {
 	// Read passes on what has been counted since the last time, and forgets the
 	// processes that have ended.
 	Read func(add func(*event.Tally), ended map[event.Identity]bool) error
@@ -33,16 +33,16 @@ type process struct {
 	comm   string
 	named  uint64 // when comm was read
 	ended  bool
-	calls  map[string]*account
+	calls  map[string]*syscallCounts
 }
 
-// account has the counts of one syscall.
-type account struct{ recent, total stats }
+// syscallCounts has the counts of one syscall.
+type syscallCounts struct{ recent, total stats }
 
-func (p *process) account(name string) *account {
+func (p *process) countsOf(name string) *syscallCounts {
 	a := p.calls[name]
 	if a == nil {
-		a = &account{}
+		a = &syscallCounts{}
 		p.calls[name] = a
 	}
 	return a
@@ -53,7 +53,7 @@ func (p *process) account(name string) *account {
 // those that began before the trace, and those that found its map full.
 type Meter struct {
 	event.Ignore
-	kernel Kernel
+	kernel Source
 
 	// mu guards what the sink touches.
 	mu      sync.Mutex
@@ -69,15 +69,15 @@ type Meter struct {
 	interval    time.Duration // between the last two readings
 }
 
-// NewMeter starts the clock. d only names the calls.
-func NewMeter(k Kernel, d *decode.Decoder, start time.Time) *Meter {
+// NewMeter starts the clock. The decoder is used only for the names of calls.
+func NewMeter(k Source, d *decode.Decoder, start time.Time) *Meter {
 	return &Meter{kernel: k, decoder: d, sent: map[event.Identity]*process{}, living: map[event.Identity]*process{}, start: start, last: start}
 }
 
 func processIn(all map[event.Identity]*process, id event.Identity) *process {
 	p := all[id]
 	if p == nil {
-		p = &process{pid: id.ID, calls: map[string]*account{}}
+		p = &process{pid: id.ID, calls: map[string]*syscallCounts{}}
 		all[id] = p
 	}
 	return p
@@ -94,7 +94,7 @@ func (m *Meter) Finish(c *event.Call) {
 	if p.comm == "" || c.TID == c.PID {
 		p.comm = string(c.Name())
 	}
-	p.account(m.nameOf(c)).recent.addCall(c)
+	p.countsOf(m.nameOf(c)).recent.addCall(c)
 }
 
 func (m *Meter) Loss(l *event.Loss) {
@@ -146,7 +146,7 @@ func (m *Meter) read(now time.Time) error {
 			p.comm = from.comm
 		}
 		for name, a := range from.calls {
-			p.account(name).recent.merge(&a.recent)
+			p.countsOf(name).recent.merge(&a.recent)
 		}
 	}
 	clear(m.sent)
@@ -189,7 +189,7 @@ func (m *Meter) add(t *event.Tally) {
 		p.comm, p.named = string(t.Name()), t.First
 	}
 	call := event.Call{ABI: t.ABI, Nr: t.Nr, Args: [6]uint64{uint64(t.Sub)}}
-	p.account(m.nameOf(&call)).recent.addTally(t)
+	p.countsOf(m.nameOf(&call)).recent.addTally(t)
 }
 
 // foldEnded bounds the memory on a machine whose processes come and go.
@@ -199,11 +199,11 @@ func (m *Meter) foldEnded() {
 		return
 	}
 	if m.folded == nil {
-		m.folded = &process{comm: foldedName, ended: true, calls: map[string]*account{}}
+		m.folded = &process{comm: foldedName, ended: true, calls: map[string]*syscallCounts{}}
 	}
 	for _, p := range m.ended[:extra] {
 		for name, a := range p.calls {
-			m.folded.account(name).total.merge(&a.total)
+			m.folded.countsOf(name).total.merge(&a.total)
 		}
 	}
 	m.ended = slices.Delete(m.ended, 0, extra)

@@ -21,7 +21,8 @@ type model struct {
 	sum   stats
 	// cursor is the selected row, and first the one at the top of the screen.
 	cursor, first int
-	// chosen keeps the cursor with its row as the order changes, once the user has moved it.
+	// chosen is the row that the user has moved the cursor to. The cursor stays on it when
+	// the order changes.
 	chosen subject
 
 	paused, ended, typing, helping bool
@@ -85,7 +86,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, cmd
 }
 
-// read ends an interval. One that is paused lasts until the pause ends.
+// read ends an interval. While the view is paused, the interval goes on.
 func (m *model) read() tea.Cmd {
 	if m.paused {
 		return nil
@@ -117,7 +118,7 @@ func (m *model) follow() tea.Cmd {
 		return nil
 	}
 	switch r := m.table[m.cursor]; {
-	case r.process == nil: // on to the processes that make this call
+	case r.process == nil: // show the processes that make this call
 		m.Grouping = ByBoth
 		m.setFilter(strings.TrimSpace(m.Filter + " " + r.syscall))
 	case r.process.ended || !m.meter.kernel.Exists(r.pid, r.process.latest):
@@ -131,7 +132,7 @@ func (m *model) follow() tea.Cmd {
 
 func (m *model) started(msg followStarted) tea.Cmd {
 	switch {
-	case msg.of != m.following: // the user did not wait
+	case msg.of != m.following: // the user left that screen before its trace started
 		return closing(msg.trace)
 	case msg.err != nil:
 		m.following, m.message = nil, msg.err.Error()

@@ -102,7 +102,7 @@ func (m *model) footer(keys string) string {
 	return faint + keys + reset
 }
 
-// scale makes a rate of a count, unless totals are shown.
+// scale turns a count into a rate, unless totals are shown.
 func (m *model) scale(n uint64) float64 {
 	if m.Totals || n == 0 {
 		return float64(n)

@@ -10,7 +10,8 @@ import (
 // stats sums up calls.
 type stats struct {
 	calls, errors uint64
-	// timed is how many have a known duration; time and buckets are about those.
+	// timed counts the calls with a known duration. time and buckets cover only those
+	// calls.
 	timed, time     uint64
 	buckets, errnos counts
 }

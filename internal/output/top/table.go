@@ -66,7 +66,8 @@ type row struct {
 	slowest uint64 // p99, if the order needs it
 }
 
-// filter is a list of words, all of which a text must hold; one that starts with "!" it must not.
+// filter is a list of words that a text must all contain. A word that starts with "!" must
+// not be in the text.
 type filter []string
 
 func parseFilter(text string) filter { return strings.Fields(strings.ToLower(text)) }
@@ -89,10 +90,10 @@ func (a *Arrangement) rows(m *Meter) (rows []row, sum stats) {
 	words, index := parseFilter(a.Filter), map[subject]int{}
 	for _, p := range m.processes() {
 		command := escape(p.comm)
-		for name, account := range p.calls {
-			s := &account.recent
+		for name, c := range p.calls {
+			s := &c.recent
 			if a.Totals {
-				s = &account.total
+				s = &c.total
 			}
 			if p.ended && s.calls == 0 || len(words) > 0 && !words.passes(fmt.Sprint(p.pid, " ", command, " ", name)) {
 				continue

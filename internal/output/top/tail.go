@@ -14,7 +14,8 @@ const (
 // A tail keeps the last lines of a trace. It is safe for concurrent use.
 type tail struct {
 	mu sync.Mutex
-	// lines is a ring, whose memory is used again: a busy process writes millions.
+	// lines is a ring that reuses its memory, because a busy process writes millions of
+	// lines.
 	lines   [maxLines][]byte
 	written int // whole lines
 	begun   bool
@@ -37,7 +38,8 @@ func (t *tail) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-// copy returns the whole lines that are kept, unless there are no more than seen.
+// copy returns the whole lines that are kept, unless no line has been written since the
+// count was seen.
 func (t *tail) copy(seen int) (lines []string, written int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -25,7 +25,7 @@ type bench struct {
 
 func newBench() *bench {
 	b := &bench{}
-	b.Meter = NewMeter(Kernel{
+	b.Meter = NewMeter(Source{
 		Exists: func(pid uint32, _ uint64) bool { return pid < 1000 },
 		Read: func(add func(*event.Tally), ended map[event.Identity]bool) error {
 			for i := range b.pending {

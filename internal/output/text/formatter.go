@@ -7,9 +7,9 @@ import (
 	"sysreel/internal/output"
 )
 
-// CallSpeller returns a function that spells a finished call and its result as its
-// line would. native gives the kernel's own ABI, once the trace has begun.
-func CallSpeller(d *decode.Decoder, native func() abi.ID) func(*event.Call) (text, result string) {
+// CallFormatter returns a function that formats a finished call and its result as its line
+// would. native gives the kernel's own ABI, once the trace has begun.
+func CallFormatter(d *decode.Decoder, native func() abi.ID) func(*event.Call) (text, result string) {
 	l := &layout{decoder: d}
 	l.writer, l.styled = &l.values, styled{writer: &l.values, options: &l.options}
 	var b []byte
