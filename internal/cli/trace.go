@@ -91,7 +91,7 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 
 	f.rings = size{bare: uint64(os.Getpagesize())}
 	f.backlog = size{bare: 1, bytes: 1 << 30, text: "1G"}
-	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 16M and 4M a CPU; more for stacks and long buffers)")
+	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 16M and 2M a CPU; more for stacks and long buffers)")
 	fs.Var(&f.backlog, "backlog", "how much may wait for a slow reader; 0 for none")
 	f.hooks.register(fs)
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if events were lost or may be missing")

@@ -28,5 +28,5 @@ func (r *Region) equal(other *Region) bool {
 // Equal reports whether two descriptors are described alike.
 func (fd *FD) Equal(other *FD) bool {
 	return fd.Number == other.Number && fd.Kind == other.Kind && fd.Deleted == other.Deleted && fd.Cut == other.Cut &&
-		fd.Inode == other.Inode && bytes.Equal(fd.Name, other.Name) && (fd.Kind != Socket || fd.Socket == other.Socket)
+		fd.Replaced == other.Replaced && fd.Inode == other.Inode && bytes.Equal(fd.Name, other.Name) && (fd.Kind != Socket || fd.Socket == other.Socket)
 }

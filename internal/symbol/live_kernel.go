@@ -82,7 +82,7 @@ func (l *Live) tracerFrames(addrs []uint64) int {
 	for i, addr := range addrs {
 		name := l.lookUp(kernelPID, addr-1, nameOnly).frame.Symbol
 		switch {
-		case hasPrefix(name, "bpf_trace_run", "__bpf_trace_"),
+		case hasPrefix(name, "bpf_trace_run", "__bpf_trace_", "trace_call_bpf", "perf_trace_"),
 			count > 0 && hasPrefix(name, "__traceiter_", "trace_sys_", "trace_syscall_"):
 			count = i + 1
 		case count > 0,

@@ -278,7 +278,8 @@ func TestSignedReturnAddresses(t *testing.T) {
 
 func TestKernelFrames(t *testing.T) {
 	const base = 0xffffffff81000000
-	names := []string{"_stext", "bpf_get_task_stack", "bpf_trace_run2", "__bpf_trace_sys_enter", "__traceiter_sys_enter", "do_syscall_64", "bpf_prog_alloc", "_etext"}
+	names := []string{"_stext", "bpf_get_task_stack", "bpf_trace_run2", "__bpf_trace_sys_enter", "__traceiter_sys_enter", "do_syscall_64", "bpf_prog_alloc",
+		"trace_call_bpf", "perf_trace_run_bpf_submit", "perf_trace_sys_enter", "_etext"}
 	var list strings.Builder
 	addr := map[string]uint64{"program": 0xffffffffc0000000}
 	for i, name := range names {
@@ -290,6 +291,7 @@ func TestKernelFrames(t *testing.T) {
 	for stack, want := range map[string]string{
 		"bpf_get_task_stack program program bpf_trace_run2 __bpf_trace_sys_enter __traceiter_sys_enter do_syscall_64": "do_syscall_64",
 		"program __bpf_trace_sys_enter do_syscall_64":                                                                 "do_syscall_64",
+		"program trace_call_bpf perf_trace_run_bpf_submit perf_trace_sys_enter do_syscall_64":                         "do_syscall_64",
 		"bpf_prog_alloc do_syscall_64":                                                                                "bpf_prog_alloc do_syscall_64",
 		"do_syscall_64 program bpf_trace_run2":                                                                        "do_syscall_64 bpf_trace_run2",
 	} {

@@ -33,10 +33,12 @@ func Current() Mode {
 	if mode := ofBuild(unix.ByteSliceToString(name.Version[:])); mode != Unknown {
 		return mode
 	}
-	if choices, err := os.ReadFile("/sys/kernel/debug/sched/preempt"); err == nil {
-		return chosen(string(choices))
+	if mode := lastLogged(kernelLog()); mode != Unknown {
+		return mode
 	}
-	return lastLogged(kernelLog())
+	// This comes last, since a kernel in lockdown logs a complaint as it refuses.
+	choices, _ := os.ReadFile("/sys/kernel/debug/sched/preempt")
+	return chosen(string(choices))
 }
 
 // ofBuild reads the mode from the flags in uname's version, if the build fixes it.

@@ -27,13 +27,14 @@ type Session struct {
 	// Hooks says how the programs are attached.
 	Hooks Hooks
 
-	opts      Options
-	layout    layout
-	maps      map[string]*ebpf.Map
-	programs  map[string]*ebpf.Program
-	links     map[string]io.Closer
-	detaching sync.WaitGroup
-	mappings  [][]byte
+	opts          Options
+	layout        layout
+	maps          map[string]*ebpf.Map
+	programs      map[string]*ebpf.Program
+	constantBytes []byte // those of trace.c
+	links         map[string]io.Closer
+	detaching     sync.WaitGroup
+	mappings      [][]byte
 
 	rings   []*ring
 	cpus    []bpfCpuState
@@ -129,8 +130,9 @@ func (s *Session) Stop() {
 		return
 	}
 	s.stopping = true
+	now := monotonic.Now()
 	for i := range s.cpus {
-		store(&s.cpus[i].Stopped, 1)
+		store(&s.cpus[i].Stopped, now)
 	}
 	s.waker.wake()
 }

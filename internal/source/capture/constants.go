@@ -3,7 +3,6 @@ package capture
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"unsafe"
 
@@ -89,21 +88,29 @@ func (s *Session) constants(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kerne
 	}, nil
 }
 
-func createConstants(spec *ebpf.CollectionSpec, values map[string]any) (*ebpf.Map, error) {
-	maps.DeleteFunc(spec.Variables, func(_ string, v *ebpf.VariableSpec) bool { return v.SectionName != constantsMap })
+// createConstants makes the map of an object's constants, whose name has that prefix.
+func (s *Session) createConstants(prefix string, spec *ebpf.CollectionSpec, values map[string]any) error {
+	m := spec.Maps[constantsMap]
+	contents := make([]byte, m.ValueSize)
 	for name, variable := range spec.Variables {
-		if err := variable.Set(values[name]); err != nil {
-			return nil, fmt.Errorf("set %s: %w", name, err)
+		if variable.SectionName != constantsMap {
+			continue
 		}
+		if err := variable.Set(values[name]); err != nil {
+			return fmt.Errorf("set %s: %w", name, err)
+		}
+		copy(contents[variable.Offset:], variable.Value)
 	}
-	c, err := ebpf.NewCollection(&ebpf.CollectionSpec{
-		Maps:      map[string]*ebpf.MapSpec{constantsMap: spec.Maps[constantsMap]},
-		Variables: spec.Variables,
-	})
+	m.Key, m.Value, m.Contents = nil, nil, []ebpf.MapKV{{Key: uint32(0), Value: contents}}
+	created, err := ebpf.NewMap(m)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("create the constants: %w", err)
 	}
-	return c.Maps[constantsMap], nil
+	s.maps[prefix+constantsMap] = created
+	if prefix == "" {
+		s.constantBytes = contents
+	}
+	return nil
 }
 
 // errors returns a bit for each errno that passes.

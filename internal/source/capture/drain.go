@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"fmt"
 	"io"
 	"math"
 	"runtime"
@@ -184,51 +183,16 @@ func (d *drainer) finish() error {
 	for stop := monotonic.Now(); d.settled() < stop; {
 		time.Sleep(storeDelay)
 	}
+	if err := d.sendHeld(); err != nil {
+		return err
+	}
 	if err := d.pass(); err != nil {
 		return err
 	}
-
 	end := monotonic.Now()
-	d.eachThread(func(t *bpfThread) {
-		h := wire.Header{Type: wire.Exit, Flags: wire.Detached, Time: end, TID: t.Call.Tid, Seq: t.Call.Seq}
-		switch t.Phase {
-		case bpfPhasePHASE_SNAPSHOT:
-			h.TID = t.Tid
-			fallthrough
-		case bpfPhasePHASE_IN_CALL:
-			d.add(d.placed(h), 0)
-		default:
-		}
-	})
+	d.endCalls(end)
 	if err := d.useMaps(func() error { return d.endOperations(end) }); err != nil {
 		return err
 	}
 	return d.flush()
-}
-
-// endOperations ends the io_uring operations that are still in flight.
-func (d *drainer) endOperations(end uint64) error {
-	var id uint64
-	var op bpfOperation
-	operations := d.maps[bpfMapOperations].Iterate()
-	for operations.Next(&id, &op) {
-		h := wire.Header{Type: wire.Complete, Flags: wire.Detached, Time: end, TID: op.Tid, Seq: op.Seq}
-		if op.Held != 0 {
-			continue
-		}
-		if op.Silent {
-			h.Flags = wire.NoReturn
-		}
-		d.add(d.placed(h), 0, id)
-	}
-	if err := operations.Err(); err != nil {
-		return fmt.Errorf("list io_uring operations: %w", err)
-	}
-	return nil
-}
-
-// placed makes h look like a record of CPU 0, which has that CPU's loss count.
-func (d *drainer) placed(h wire.Header) wire.Header {
-	h.LostSoFar = uint32(load(&d.cpus[0].Lost))
-	return h
 }

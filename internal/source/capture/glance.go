@@ -8,7 +8,7 @@ const glanceRequests = 4096
 // OpenGlance opens a session that attaches no hook. All that its stream holds is
 // what Glance finds.
 func OpenGlance(o Options) (*Session, error) {
-	o.glance, o.Targets = true, Targets{Processes: make([]int, glanceRequests)}
+	o.snapshotsOnly, o.Targets = true, Targets{Processes: make([]int, glanceRequests)}
 	return Open(o)
 }
 

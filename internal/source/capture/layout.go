@@ -15,10 +15,10 @@ const (
 	// MaxRingBytes is the most that RingBytes can be.
 	MaxRingBytes = 2 << 30
 
-	// By default a CPU's ring takes small records at their fastest for about ten
+	// By default a CPU's ring takes small records at their fastest for about five
 	// milliseconds, and the shared ring for some tens more. That is how long the
 	// drainer can be kept waiting. On a large machine each CPU gets less.
-	defaultCPURing    = 4 << 20
+	defaultCPURing    = 2 << 20
 	minDefaultCPURing = 1 << 20
 	defaultCPURings   = 32 << 20
 	defaultSharedRing = 16 << 20
@@ -96,7 +96,7 @@ func newLayout(o *Options, cpus int, online []int, threads int) layout {
 	}
 	l.cpuRing = min(l.cpuRing, maxCPURings/n) &^ 63
 	// The shared ring gets all the room where few records would be those of syscalls.
-	if o.glance || o.tallies() || l.cpuRing < minRecordsInRing*uint64(l.bufferSize()) {
+	if o.snapshotsOnly || o.tallies() || l.cpuRing < minRecordsInRing*uint64(l.bufferSize()) {
 		l.sharedRing, l.cpuRing = total, 0
 	}
 	return l

@@ -19,9 +19,19 @@ import (
 const arenaMap = ".bss"
 
 // load keeps two CPUs busy, since start-up time is mostly spent here: the maps
-// are made while the kernel's BTF is read, and programs are verified side by side.
+// are made while the kernel's BTF is read and the plans are compiled,
+// and programs are verified side by side.
 func (s *Session) load() error {
-	go func() { _, _ = Inspect() }()
+	var plans *plan.Set
+	var planning errgroup.Group
+	defer func() { _ = planning.Wait() }()
+	planning.Go(func() error {
+		k, err := Inspect()
+		if err == nil {
+			plans, err = s.opts.Plans(k.Types)
+		}
+		return err
+	})
 	l, err := layoutHere(&s.opts)
 	if err != nil {
 		return err
@@ -46,7 +56,7 @@ func (s *Session) load() error {
 	if !k.HasTracepoint("sys_enter") {
 		return errors.New("this kernel has no syscall tracepoints: use one built with CONFIG_FTRACE_SYSCALLS and CONFIG_BPF_EVENTS")
 	}
-	if !s.opts.glance {
+	if !s.opts.snapshotsOnly {
 		if s.Hooks, err = k.ChooseHooks(s.opts.Hooks); err != nil {
 			return err
 		}
@@ -61,15 +71,14 @@ func (s *Session) load() error {
 			return err
 		}
 	}
-	plans, err := s.opts.Plans(k.Types)
-	if err != nil {
+	if err := planning.Wait(); err != nil {
 		return err
 	}
 	values, err := s.constants(spec, plans, k)
 	if err != nil {
 		return err
 	}
-	if s.maps[constantsMap], err = createConstants(spec, values); err != nil {
+	if err := s.createConstants("", spec, values); err != nil {
 		return err
 	}
 	s.choosePrograms(spec, plans, k)
@@ -126,6 +135,7 @@ func (s *Session) loadPrograms(spec *ebpf.CollectionSpec, k *Kernel) error {
 }
 
 func (s *Session) loadProgram(p *ebpf.ProgramSpec, k *Kernel) (*ebpf.Program, error) {
+	p.Instructions = prune(p.Instructions, s.constantBytes)
 	for i := range p.Instructions {
 		if ins := &p.Instructions[i]; ins.IsLoadFromMap() {
 			if err := ins.AssociateMap(s.maps[ins.Reference()]); err != nil {
@@ -146,22 +156,23 @@ func (s *Session) loadProgram(p *ebpf.ProgramSpec, k *Kernel) (*ebpf.Program, er
 // choosePrograms drops those that are not needed: each costs time to verify.
 func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kernel) {
 	o := &s.opts
-	if o.glance {
+	if o.snapshotsOnly {
 		maps.DeleteFunc(spec.Programs, func(name string, _ *ebpf.ProgramSpec) bool { return name != bpfProgAdopt })
 		return
 	}
 	uring := k.UringSubmit != "" && slices.ContainsFunc(plans.Uring[:], func(c plan.Call) bool { return c.Flags&plan.Selected != 0 })
 	spec.Programs[bpfProgOnSubmit].AttachTo = k.UringSubmit
 	for name, needed := range map[string]bool{
-		bpfProgOnKill:     o.Launches,
-		bpfProgAdopt:      o.Attaches(),
-		bpfProgOnSignal:   o.Notices,
-		bpfProgOnRename:   o.Announce,
-		bpfProgOnRuntime:  o.Summary != nil && o.Summary.Runtime,
-		bpfProgOnSubmit:   uring,
-		bpfProgOnRefused:  uring,
-		bpfProgOnComplete: uring,
-		bpfProgOnOverflow: uring,
+		bpfProgOnKill:      o.Launches,
+		bpfProgAdopt:       o.Attaches(),
+		bpfProgListPending: o.listsPending(),
+		bpfProgOnSignal:    o.Notices,
+		bpfProgOnRename:    o.Announce,
+		bpfProgOnRuntime:   o.Summary != nil && o.Summary.Runtime,
+		bpfProgOnSubmit:    uring,
+		bpfProgOnRefused:   uring,
+		bpfProgOnComplete:  uring,
+		bpfProgOnOverflow:  uring,
 	} {
 		if !needed {
 			delete(spec.Programs, name)

@@ -34,8 +34,8 @@ type Options struct {
 	Announce bool
 	Probes   Probes
 
-	// glance loads the task iterator alone.
-	glance bool
+	// snapshotsOnly loads the task iterator alone.
+	snapshotsOnly bool
 }
 
 // Targets say which threads to trace: those that are followed, while they are

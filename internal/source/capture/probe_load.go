@@ -63,7 +63,7 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 		probeVarIdleIsTarget: o.Wide && !o.Selective(),
 		probeVarWithCgroup:   o.Summary != nil && o.Summary.By == event.ByCgroup,
 	})
-	if s.maps[ownPrefix+constantsMap], err = createConstants(spec, values); err != nil {
+	if err := s.createConstants(ownPrefix, spec, values); err != nil {
 		return err
 	}
 

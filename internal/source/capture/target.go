@@ -120,13 +120,22 @@ func (s *Session) selectFrom(t uint64) {
 // not enough: a child may come before its parent, or be born during the round
 // to a thread that is not yet a target.
 func (s *Session) adopt() error {
-	tasks, err := link.AttachIter(link.IterOptions{Program: s.programs[bpfProgAdopt]})
+	adopted := load(&s.shared.Adopted)
+	return s.eachTask(bpfProgAdopt, func() bool {
+		before := adopted
+		adopted = load(&s.shared.Adopted)
+		return adopted != before
+	})
+}
+
+// eachTask runs an iterator's program for each task, and repeats that while again says so.
+func (s *Session) eachTask(program string, again func() bool) error {
+	tasks, err := link.AttachIter(link.IterOptions{Program: s.programs[program]})
 	if err != nil {
 		return err
 	}
 	defer func() { _ = tasks.Close() }()
 	for {
-		before := load(&s.shared.Adopted)
 		round, err := tasks.Open()
 		if err != nil {
 			return err
@@ -136,7 +145,7 @@ func (s *Session) adopt() error {
 			_, err = io.Copy(io.Discard, round)
 		}
 		_ = round.Close()
-		if err != nil || load(&s.shared.Adopted) == before {
+		if err != nil || !again() {
 			return err
 		}
 	}

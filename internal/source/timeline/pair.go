@@ -63,7 +63,7 @@ func (t *timeline) enter(r wire.Record) error {
 	if err := t.begin(p, r); err != nil {
 		return err
 	}
-	if r.Writer() == wire.AttachWriter {
+	if r.Writer() == wire.AttachWriter && !p.Held {
 		p.announced = true
 		t.sink.Blocked(&p.Call)
 	}

@@ -13,6 +13,12 @@ type Header struct {
 	CPU       uint16
 }
 
+// AppendRecord adds the frame of a record.
+func AppendRecord(b []byte, r Record) []byte {
+	b = append(le.AppendUint64(b, uint64(len(r))), r...)
+	return append(b, make([]byte, -len(r)&7)...)
+}
+
 // Append adds the frame of a record whose body is the words and then the tail.
 func Append(b []byte, h Header, tail []byte, words ...uint64) []byte {
 	n := HeaderSize + 8*len(words) + len(tail)

@@ -65,7 +65,7 @@ const (
 	Silent     = 0x20
 )
 
-// Flags of an Exit or a Complete. Detached is not the kernel's.
+// Flags of an Exit or a Complete.
 const (
 	NoReturn = 0x01
 	Switched = 0x02

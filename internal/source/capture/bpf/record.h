@@ -29,6 +29,7 @@ enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
 #define EXIT_NO_RETURN 0x01
 #define EXIT_SWITCHED 0x02 /* the thread left its CPU since the entry */
 #define EXIT_MORE 0x04	   /* the operation goes on */
+#define EXIT_DETACHED 0x08 /* the trace ended first */
 #define EXIT_REPLACED 0x10 /* the first descriptor that the entry named is another file by now */
 
 #define GONE_PROCESS 0x01

@@ -51,8 +51,12 @@ static __always_inline void call_entered(struct task_struct *task, struct thread
 		t->overtaken = true;
 		return;
 	}
-	if (t->phase == PHASE_WAITING || !begin_writing(&wc, WRITER_ENTER))
+	if (t->phase == PHASE_WAITING)
 		return;
+	if (!begin_writing(&wc, WRITER_ENTER)) {
+		t->moved_on = true;
+		return;
+	}
 	if (is_target(&wc, task, t)) {
 		read_call(&t->call, t, regs, abi, nr, plan_flags);
 		enter(&wc, task, t, plan);
@@ -141,8 +145,12 @@ static __always_inline void call_left(struct task_struct *task, struct thread *t
 	 */
 	if (!(plan_flags & PLAN_WATCHED) && nr != -1 && ret != -ERESTART_RESTARTBLOCK && !(announcing && scoped))
 		return;
-	if (t->phase == PHASE_WAITING || !begin_writing(&wc, WRITER_EXIT))
+	if (t->phase == PHASE_WAITING)
 		return;
+	if (!begin_writing(&wc, WRITER_EXIT)) {
+		t->moved_on = true;
+		return;
+	}
 	if (plan_flags & PLAN_INT_RESULT)
 		ret = (s32)ret;
 	if (plan_flags & PLAN_EXECS && !ret && !t->exec_seen)

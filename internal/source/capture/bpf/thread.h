@@ -33,6 +33,7 @@ struct thread {
 	bool relay;	/* it, or an ancestor, reads the trace */
 	bool aborted;	/* the call has no result: seccomp answered with SIGSYS, or the exit is another's */
 	bool overtaken; /* a call that is not selected has begun since the entry */
+	bool moved_on;	/* it has entered or left a call since the trace stopped */
 	bool resume_selected;
 	bool retry; /* the entry plan met unreadable memory */
 	bool launching;	    /* the command has yet to be run */
@@ -61,7 +62,8 @@ struct thread_slot {
 	u32 residents;
 	u32 homes[2]; /* the two slots that count this thread */
 	struct thread thread;
-} __attribute__((aligned(64)));
+};
+_Static_assert(sizeof(struct thread_slot) % 64 == 0, "two threads must not share a cache line");
 
 /* The reader maps this. Its size is a power of two. */
 struct {

@@ -17,6 +17,7 @@
 #include "syscall.h"
 #include "lifecycle.h"
 #include "adopt.h"
+#include "pending.h"
 #include "uring.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

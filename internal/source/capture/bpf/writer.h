@@ -40,7 +40,7 @@ struct cpu_state {
 	u32 ring_offset; /* of the next record */
 
 	/* The reader sets these. */
-	u64 stopped;   /* unlike detaching, this ends all hooks at once */
+	u64 stopped;   /* when the trace stopped, or 0; unlike detaching, this ends all hooks at once */
 	u64 from;      /* nothing before this time is selected */
 	u64 skippable; /* the kernel can skip the hooks of syscalls */
 	u64 unused[2];
