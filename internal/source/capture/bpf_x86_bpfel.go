@@ -239,13 +239,13 @@ type bpfThread struct {
 	Relay          bool
 	Aborted        bool
 	Overtaken      bool
+	MovedOn        bool
 	ResumeSelected bool
 	Retry          bool
 	Launching      bool
 	WholeProcess   bool
 	ExecSeen       bool
 	ExecPathKept   bool
-	_              [1]byte
 	Argc           uint32
 	Envc           uint32
 	Interrupted    uint32
@@ -290,6 +290,7 @@ const (
 	bpfMapThreadPlaces     = "thread_places"
 	bpfMapThreads          = "threads"
 	bpfProgAdopt           = "adopt"
+	bpfProgListPending     = "list_pending"
 	bpfProgOnComplete      = "on_complete"
 	bpfProgOnEnter         = "on_enter"
 	bpfProgOnExec          = "on_exec"
@@ -391,20 +392,21 @@ type bpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
-	Adopt      *ebpf.ProgramSpec `ebpf:"adopt"`
-	OnComplete *ebpf.ProgramSpec `ebpf:"on_complete"`
-	OnEnter    *ebpf.ProgramSpec `ebpf:"on_enter"`
-	OnExec     *ebpf.ProgramSpec `ebpf:"on_exec"`
-	OnExit     *ebpf.ProgramSpec `ebpf:"on_exit"`
-	OnFork     *ebpf.ProgramSpec `ebpf:"on_fork"`
-	OnGone     *ebpf.ProgramSpec `ebpf:"on_gone"`
-	OnKill     *ebpf.ProgramSpec `ebpf:"on_kill"`
-	OnOverflow *ebpf.ProgramSpec `ebpf:"on_overflow"`
-	OnRefused  *ebpf.ProgramSpec `ebpf:"on_refused"`
-	OnRename   *ebpf.ProgramSpec `ebpf:"on_rename"`
-	OnRuntime  *ebpf.ProgramSpec `ebpf:"on_runtime"`
-	OnSignal   *ebpf.ProgramSpec `ebpf:"on_signal"`
-	OnSubmit   *ebpf.ProgramSpec `ebpf:"on_submit"`
+	Adopt       *ebpf.ProgramSpec `ebpf:"adopt"`
+	ListPending *ebpf.ProgramSpec `ebpf:"list_pending"`
+	OnComplete  *ebpf.ProgramSpec `ebpf:"on_complete"`
+	OnEnter     *ebpf.ProgramSpec `ebpf:"on_enter"`
+	OnExec      *ebpf.ProgramSpec `ebpf:"on_exec"`
+	OnExit      *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnFork      *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnGone      *ebpf.ProgramSpec `ebpf:"on_gone"`
+	OnKill      *ebpf.ProgramSpec `ebpf:"on_kill"`
+	OnOverflow  *ebpf.ProgramSpec `ebpf:"on_overflow"`
+	OnRefused   *ebpf.ProgramSpec `ebpf:"on_refused"`
+	OnRename    *ebpf.ProgramSpec `ebpf:"on_rename"`
+	OnRuntime   *ebpf.ProgramSpec `ebpf:"on_runtime"`
+	OnSignal    *ebpf.ProgramSpec `ebpf:"on_signal"`
+	OnSubmit    *ebpf.ProgramSpec `ebpf:"on_submit"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
@@ -589,25 +591,27 @@ type bpfVariables struct {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
-	Adopt      *ebpf.Program `ebpf:"adopt"`
-	OnComplete *ebpf.Program `ebpf:"on_complete"`
-	OnEnter    *ebpf.Program `ebpf:"on_enter"`
-	OnExec     *ebpf.Program `ebpf:"on_exec"`
-	OnExit     *ebpf.Program `ebpf:"on_exit"`
-	OnFork     *ebpf.Program `ebpf:"on_fork"`
-	OnGone     *ebpf.Program `ebpf:"on_gone"`
-	OnKill     *ebpf.Program `ebpf:"on_kill"`
-	OnOverflow *ebpf.Program `ebpf:"on_overflow"`
-	OnRefused  *ebpf.Program `ebpf:"on_refused"`
-	OnRename   *ebpf.Program `ebpf:"on_rename"`
-	OnRuntime  *ebpf.Program `ebpf:"on_runtime"`
-	OnSignal   *ebpf.Program `ebpf:"on_signal"`
-	OnSubmit   *ebpf.Program `ebpf:"on_submit"`
+	Adopt       *ebpf.Program `ebpf:"adopt"`
+	ListPending *ebpf.Program `ebpf:"list_pending"`
+	OnComplete  *ebpf.Program `ebpf:"on_complete"`
+	OnEnter     *ebpf.Program `ebpf:"on_enter"`
+	OnExec      *ebpf.Program `ebpf:"on_exec"`
+	OnExit      *ebpf.Program `ebpf:"on_exit"`
+	OnFork      *ebpf.Program `ebpf:"on_fork"`
+	OnGone      *ebpf.Program `ebpf:"on_gone"`
+	OnKill      *ebpf.Program `ebpf:"on_kill"`
+	OnOverflow  *ebpf.Program `ebpf:"on_overflow"`
+	OnRefused   *ebpf.Program `ebpf:"on_refused"`
+	OnRename    *ebpf.Program `ebpf:"on_rename"`
+	OnRuntime   *ebpf.Program `ebpf:"on_runtime"`
+	OnSignal    *ebpf.Program `ebpf:"on_signal"`
+	OnSubmit    *ebpf.Program `ebpf:"on_submit"`
 }
 
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.Adopt,
+		p.ListPending,
 		p.OnComplete,
 		p.OnEnter,
 		p.OnExec,
