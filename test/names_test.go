@@ -127,9 +127,11 @@ func TestReportOfAProgramThatWasWrittenOver(t *testing.T) {
 	s.must(os.WriteFile(s.path("program"), []byte(read(filepath.Join(binDir, "mapped"))), 0o755))
 	s.must(os.Symlink("program", s.path("first")))
 	s.must(os.Symlink("program", s.path("second")))
-	shell := s.target("sh", "-c", `echo ready; read step; ./first swap; cat "$(which stacks)" >program; ./second fault`)
+	// The loop waits for the next tick of the clock that stamps files.
+	shell := s.target("sh", "-c", `echo ready; read step; ./first remap; : >before; until touch after; [ after -nt before ]; do :; done
+		cat "$(which stacks)" >program; ./second fault`)
 	sysreel := s.record("-e", "page-faults:u", "-p", shell.id()).recording()
-	shell.step().step().step().step().exits(0)
+	shell.step().exits(0)
 	sysreel.exits(0)
 	report := s.reading("report --format=folded").exits(0).logs("/program was written over")
 	s.matches(report.stdout(), `^second;touch 1$`, `^first;\[program\] \d+$`)

@@ -167,6 +167,8 @@ func (r *Recorded) attach(g *region, m *event.Mapping) {
 	id := identity{m.Path, m.BuildID, m.Device, m.Inode, m.Generation}
 	if m.Path == vdsoName && is32Bit(m) {
 		id = identity{path: vdso32Name}
+	} else if m.Path == vdsoName {
+		id = identity{path: vdsoName, buildID: m.BuildID}
 	}
 	if g.module = r.byIdentity[id]; g.module == nil {
 		g.module = &module{path: id.path, buildID: hex.EncodeToString([]byte(id.buildID)), root: r.root, prefix: r.sources.Root}

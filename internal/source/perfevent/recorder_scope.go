@@ -132,7 +132,8 @@ func (p *heldProcess) addMapping(record Record) {
 	seen, kept := map[string]bool{}, []Record(nil)
 	for _, m := range slices.Backward(p.mappings) {
 		place := string(m[placeAt:][:placeSize])
-		if !seen[place] && !(tooMany && m.Misc()&unix.PERF_RECORD_MISC_MMAP_DATA != 0) && len(kept) < 2*maxHeldMappings {
+		isCode := m.Misc()&unix.PERF_RECORD_MISC_MMAP_DATA == 0
+		if !seen[place] && (isCode || !tooMany) && len(kept) < 2*maxHeldMappings {
 			seen[place], kept = true, append(kept, m)
 		}
 	}
