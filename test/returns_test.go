@@ -35,11 +35,12 @@ func (t *trace) calls(event, argument string) string {
 func TestReturnsPairWithTheirEntries(t *testing.T) {
 	for _, c := range []struct{ function, argument, scenario, want string }{
 		{"await_turn", "who", "fibers", "0:100 1:101 0:100 1:101"},
+		{"await_turn", "who", "copied_fibers", "?:100 1:101"},
 		// The second call is left by longjmp, and helper's own callers return by the same instruction.
 		{"relay", "n", "tails", "1:4 9:20"},
 		{"is_even", "n", "tails", "1:0 3:0 5:0"},
 	} {
-		t.Run(c.function, func(t *testing.T) {
+		t.Run(c.function+" in "+c.scenario, func(t *testing.T) {
 			s := beginHits(t)
 			sysreel := s.json("--probe", c.function, "--probe", c.function+"%return", "./hits", c.scenario)
 			if got := sysreel.finish().calls("probe_hits:"+c.function, c.argument); got != c.want || sysreel.stderr() != "" {

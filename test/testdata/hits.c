@@ -185,6 +185,32 @@ SCENARIO(fibers)
 	give_turns(NULL);
 }
 
+static char shared_stack[1 << 16];
+
+static void run_once(int who)
+{
+	CHECK(await_turn(who) == 100 + who);
+}
+
+/* Two fibers take turns on one stack, and are copied away in between. */
+SCENARIO(copied_fibers)
+{
+	static char copies[2][sizeof(shared_stack)];
+
+	for (int i = 0; i < 2; i++) {
+		OK(getcontext(&fibers[i]));
+		fibers[i].uc_stack = (stack_t){ .ss_sp = shared_stack, .ss_size = sizeof(shared_stack) };
+		fibers[i].uc_link = &scheduler;
+		makecontext(&fibers[i], (void (*)(void))run_once, 1, i);
+		OK(swapcontext(&scheduler, &fibers[i]));
+		memcpy(copies[i], shared_stack, sizeof(shared_stack));
+	}
+	for (int i = 0; i < 2; i++) {
+		memcpy(shared_stack, copies[i], sizeof(shared_stack));
+		OK(swapcontext(&scheduler, &fibers[i]));
+	}
+}
+
 static void *descend_often(void *count)
 {
 	for (long i = 0; i < (long)count; i++)

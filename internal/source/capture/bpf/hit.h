@@ -149,7 +149,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	shown = target && flags & SITE_SHOWN;
 	/* Calls are followed out of scope too, or a later return would find the start of an earlier call. */
 	if (flags & SITE_PAIRS) {
-		identify_call(&pairing.key, site, ctx, pid, kernel);
+		identify_call(&pairing, site, ctx, pid, kernel);
 		shown &= follow_call(&pairing, flags, wc.time);
 	}
 	if (!kernel && target && flags & SITE_HIJACKS)

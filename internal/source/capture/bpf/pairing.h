@@ -45,6 +45,12 @@ struct open_call {
 	/* How many calls of the function led to this one by tail calls. They all return together. */
 	u32 outer;
 	u32 jump; /* SITE_JUMPS or SITE_LOOPS between such a site and its target, or else 0 */
+	/*
+	 * If an earlier call in this frame has not returned, a hash of the registers that a
+	 * call preserves; else 0. That call was left by longjmp, or its fiber shares a stack
+	 * with this one and it may yet return. The registers then tell the two apart.
+	 */
+	u64 registers;
 };
 
 /* Calls that never return, as after a longjmp, are overwritten or age out. */
@@ -67,13 +73,30 @@ struct {
 /* A call as one hit finds it. */
 struct pairing {
 	struct call_key key;
-	struct open_call call;
+	struct open_call call; /* at first, only its registers are set */
 };
 
-static __always_inline void identify_call(struct call_key *key, const struct site *site, struct pt_regs *ctx, u32 pid,
+static __always_inline u64 hash_preserved_registers(const struct pt_regs *ctx)
+{
+	/* On amd64 those are r15 to r12, bp and bx. On arm64 they are x19 to x29. */
+#if defined(__TARGET_ARCH_x86)
+	const int first = 0, last = 5;
+#else
+	const int first = 19, last = 29;
+#endif
+	u64 hash = 0;
+
+#pragma unroll
+	for (int i = first; i <= last; i++)
+		hash = (hash ^ ((const volatile u64 *)ctx)[i]) * 0x9e3779b97f4a7c15;
+	return hash | 1;
+}
+
+static __always_inline void identify_call(struct pairing *p, const struct site *site, struct pt_regs *ctx, u32 pid,
 					  bool kernel)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct call_key *key = &p->key;
 	u64 g = 0, top;
 
 	/* A fiber can return on another thread, and a pid can be reused. */
@@ -85,9 +108,11 @@ static __always_inline void identify_call(struct call_key *key, const struct sit
 			key->owner += g;
 			key->place = top - key->place;
 		}
-	} else if (site->flags & SITE_RETURNED) {
-		key->place -= POPPED_BY_RETURN;
+		return;
 	}
+	if (site->flags & SITE_RETURNED)
+		key->place -= POPPED_BY_RETURN;
+	p->call.registers = hash_preserved_registers(ctx);
 }
 
 static __always_inline void store_call(const struct call_key *key, struct open_call call)
@@ -120,12 +145,11 @@ __noinline bool follow_call(struct pairing *p, u32 flags, u64 time)
 			return false;
 		}
 		if (call && call->jump) {
-			p->call = *call;
-			key.level = p->call.outer + 1;
+			key.level = call->outer + 1;
 			if (key.level <= MAX_OUTER)
-				store_call(&key, p->call);
+				store_call(&key, *call);
 		}
-		p->call = (struct open_call){ time, key.level, jump };
+		p->call = (struct open_call){ time, key.level, jump, call ? p->call.registers : 0 };
 		key.level = 0;
 		store_call(&key, p->call);
 		return true;
@@ -148,7 +172,7 @@ __noinline bool follow_call(struct pairing *p, u32 flags, u64 time)
 
 	if (!(flags & SITE_CLOSES))
 		return true;
-	if (!call)
+	if (!call || (call->registers && call->registers != p->call.registers))
 		return flags & SITE_OWN_CODE;
 	p->call = *call;
 	bpf_map_delete_elem(&open_calls, &key);
