@@ -31,7 +31,7 @@ type prober struct {
 	opened   map[string]probe.Target
 }
 
-// everything is the value of -l or -F without one.
+// everything is the value that -l and -F get when none is given.
 const everything = "*"
 
 func probeCommand() *cobra.Command {
@@ -133,7 +133,7 @@ func (p *prober) run(args []string) error {
 	return p.changeEvents()
 }
 
-// takeArguments gives bare arguments to the flag that they continue. All together they are one definition.
+// takeArguments gives bare arguments to the flag before them. Without such a flag they form one definition.
 func (p *prober) takeArguments(args []string) error {
 	text := strings.Join(args, " ")
 	switch {
@@ -152,7 +152,7 @@ func (p *prober) takeArguments(args []string) error {
 	return nil
 }
 
-// target opens what a point is in.
+// target opens the file that a point is in, or the kernel.
 func (p *prober) target(point *probe.Point) (probe.Target, error) {
 	name := cmp.Or(point.Binary, p.exec)
 	if t := p.opened[name]; t != nil {

@@ -114,7 +114,7 @@ func (p *prober) removeEvents(fs *tracefs.FS, doomed []tracefs.Probe) (failures 
 	return failures
 }
 
-// addEvents adds all or none.
+// addEvents adds all the events, or none if one fails.
 func addEvents(fs *tracefs.FS, events []*dynamicEvent) error {
 	for i, e := range events {
 		for j, s := range e.sites {

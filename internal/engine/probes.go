@@ -220,7 +220,7 @@ func (s *probeSet) add(r *ProbeRequest) error {
 	return nil
 }
 
-// warnOnce is for what may harm the target, and so comes before anything starts.
+// warnOnce reports a risk to the target at once, so that the user sees it before anything starts.
 func (s *probeSet) warnOnce(text string) {
 	if !s.said[text] {
 		s.said[text] = true
@@ -236,7 +236,7 @@ func (s *probeSet) rename(site *probe.Site, definition string) {
 	s.names[site.Name()] = definition
 }
 
-// warn tells where the kernel's return probes fall short of our promises.
+// warn reports the known faults of this kernel's return probes.
 func (s *probeSet) warn(site *probe.Site) {
 	switch {
 	case !site.Return || site.AtRET:

@@ -17,7 +17,8 @@ type arch struct {
 	registers []Register
 	sp, fp    int
 	ip        int
-	// params and result are C's; stackParams is where the rest are above the stack pointer at entry.
+	// params and result are the registers of C's convention. Further parameters start
+	// stackParams bytes above the stack pointer at entry.
 	params      []int
 	result      int
 	stackParams int64
@@ -77,7 +78,7 @@ func (a *arch) onStack(offset int64, size int) Piece {
 	return Piece{Size: size, Base: FromRegister, Register: a.registers[a.sp], Offset: offset, Memory: true}
 }
 
-// named returns the register that the kernel calls name, or of which an assembler calls the low part so.
+// named finds a register by the kernel's name for it, or by an assembler's name for its low part.
 func (a *arch) named(name string) (Register, bool) {
 	switch {
 	case a.machine == elf.EM_AARCH64:
@@ -106,7 +107,7 @@ func (a *arch) named(name string) (Register, bool) {
 }
 
 // assign says where C's convention puts parameters at a function's first
-// instruction. It follows scalars, and gives up at the first that is none.
+// instruction. It gives up at the first parameter that is not a scalar.
 func (a *arch) assign(params []variable, result *sourceType) {
 	const floatRegisters = 8
 	next, floats, stack, lost := 0, 0, a.stackParams, false

@@ -22,7 +22,7 @@ func (f *frame) specs(d *Definition, o *Options) []ArgSpec {
 	return nil
 }
 
-// find returns the variables that a name stands for, but for globals.
+// find returns the variables that a name stands for. It does not look among globals.
 func (f *frame) find(name string) []variable {
 	switch name {
 	case "$params":
@@ -58,7 +58,7 @@ func argNumber(name string) int {
 	return 0
 }
 
-// name is perf's for an argument, or "" where the kernel makes one up.
+// name returns the name that perf would give an argument, or "" if the kernel makes one up.
 func (a *ArgSpec) name() string {
 	name := strings.TrimPrefix(a.Variable, "$")
 	for _, step := range a.Steps {
@@ -82,7 +82,8 @@ func (d *Definition) Fetches(path string) bool {
 	})
 }
 
-// args returns what a definition fetches at the frame's site. An error is one that no site could be without.
+// args returns what a definition fetches at the frame's site. It fails only for
+// mistakes that would be wrong at every site.
 func (f *frame) args(d *Definition, o *Options) (args []Arg, err error) {
 	for _, spec := range f.specs(d, o) {
 		found, err := f.expand(spec, o.Typed)
@@ -113,11 +114,11 @@ func (f *frame) args(d *Definition, o *Options) (args []Arg, err error) {
 	return args, nil
 }
 
-// A siteError is a mistake in an argument that may be none at the definition's other sites.
+// A siteError says that an argument makes no sense at one site. It may be fine at the others.
 type siteError struct{ error }
 
 func (f *frame) expand(spec ArgSpec, typed bool) (args []Arg, err error) {
-	// Without --probe's types, $retval is the kernel's.
+	// In a lasting event outside Go, $retval is left for the kernel to fetch.
 	if spec.Raw == "$retval" && f.isReturn && len(f.results) > 0 && (f.isGo || typed) {
 		spec.Variable, spec.Raw = spec.Raw, ""
 	}
@@ -329,7 +330,7 @@ func (v variable) args(name string, spec *ArgSpec, typed bool) ([]Arg, error) {
 	return []Arg{a.holding(v)}, nil
 }
 
-// holding gives an argument, which has its Type, the place of a value.
+// holding returns the argument with its Pieces set to the location of v. Its Type must be set.
 func (a Arg) holding(v variable) Arg {
 	if v.bits != 0 && v.absent == "" {
 		if len(v.pieces) != 1 || !isWidth(v.pieces[0].Size) || v.shift+v.bits > 8*v.pieces[0].Size {

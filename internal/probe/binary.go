@@ -46,7 +46,8 @@ type Binary struct {
 	lastRows  unitRows
 }
 
-// openBinary opens a file of r, or if ours is set one that our /proc shows of it.
+// openBinary opens a file within r. If ours is set, name is instead a path in our own
+// /proc that leads to such a file.
 func openBinary(r root, name string, ours bool) (*Binary, error) {
 	from := r
 	if ours {
@@ -107,7 +108,8 @@ func (b *Binary) Close() (err error) {
 	return err
 }
 
-// guarded runs what reads the mapped files, which faults if one is cut short meanwhile.
+// guarded runs a function that reads the mapped files. If a file is truncated meanwhile,
+// the fault becomes an error.
 func (b *Binary) guarded(read func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
@@ -121,7 +123,8 @@ func (b *Binary) guarded(read func() error) (err error) {
 	return read()
 }
 
-// openBeside maps a file that serves b, if it is the right one. A container's may be on the host.
+// openBeside maps a debug file of b's, if right accepts it. It looks in b's root and then in
+// ours, since a container's debug files may be on the host.
 func (b *Binary) openBeside(name string, right func(*image) bool) *image {
 	for _, r := range slices.Compact([]root{b.root, ""}) {
 		f, err := r.open(name)

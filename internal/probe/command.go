@@ -54,7 +54,7 @@ func (a *Arg) fetch(site uint64) string {
 		return a.raw
 	}
 	p := a.Pieces[0]
-	// The kernel is given a string as the memory that it is in.
+	// The kernel wants a string as a reference to its memory, and not as its address.
 	if a.Type.Kind == String {
 		if p.Memory {
 			p = p.loaded()
@@ -73,7 +73,7 @@ func (a *Arg) fetch(site uint64) string {
 	case p.Base == FromZero:
 		text, loads = fmt.Sprintf("@%#x", uint64(loads[0])), loads[1:]
 	case (p.Register.Name == "ip" || p.Register.Name == "pc") && loads != nil && int64(site)+loads[0] >= 0:
-		// For the kernel, a file's offsets are as far apart as its addresses.
+		// The kernel assumes that the distance between two offsets is that between their addresses.
 		text, loads = fmt.Sprintf("@+%#x", int64(site)+loads[0]), loads[1:]
 	}
 	for i, offset := range loads {

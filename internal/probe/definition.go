@@ -116,7 +116,7 @@ func cutAny(s, chars string) (before, after string, found byte) {
 		case c == '\\':
 			i++
 		case c == ':' && strings.HasPrefix(s[i:], "::"):
-			i++ // no definition has two together but in a C++ or Rust name
+			i++ // two colons together are part of a C++ or Rust name
 		case strings.IndexByte(chars, c) >= 0:
 			return s[:i], s[i+1:], c
 		}
@@ -199,7 +199,7 @@ func parsePoint(text string) (Point, error) {
 	return p, nil
 }
 
-// refine takes in what follows one of the marks of a point.
+// refine parses the text after one of a point's separators, such as @ or +.
 func (p *Point) refine(mark byte, part string) (err error) {
 	switch mark {
 	case '@':
@@ -227,7 +227,7 @@ func (p *Point) refine(mark byte, part string) (err error) {
 	return nil
 }
 
-// isUSDTName tells sdt_PROVIDER:NAME from a line of a function whose name starts so.
+// isUSDTName tells sdt_PROVIDER:NAME from a line number in a function whose name starts with sdt_.
 func isUSDTName(text string) bool {
 	_, name, mark := cutAny(text, ":")
 	return mark != 0 && name != "" && !isDigit(name[0])

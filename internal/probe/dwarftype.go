@@ -83,7 +83,7 @@ func readType(e debuginfo.Entry, depth int) *sourceType {
 	case dwarf.TagEnumerationType:
 		t.readEnum(e, depth)
 	case dwarf.TagPointerType, dwarf.TagReferenceType, dwarf.TagRvalueReferenceType, dwarf.TagSubroutineType:
-		// What Go's maps and channels point to is the runtime's business.
+		// Go's maps and channels point to the runtime's own structures, which are not shown.
 		if t.kind, t.size = Pointer, 8; !builtIn && e.Tag() != dwarf.TagSubroutineType {
 			t.elem = func() *sourceType { return readType(e.Type(), 0) }
 		}
@@ -139,7 +139,7 @@ func (t *sourceType) readEnum(e debuginfo.Entry, depth int) {
 	}
 }
 
-// normal returns the value of an integer of the type with the low bits of v.
+// normal cuts v to the type's size, and extends its sign if the type is signed.
 func (t *sourceType) normal(v uint64) int64 {
 	spare := 64 - 8*t.size
 	if t.isSigned() {

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// rawArg takes in one of the kernel's own fetch arguments, such as +8(%di).
+// rawArg parses one of the kernel's own fetch arguments, such as +8(%di).
 func (f *frame) rawArg(spec *ArgSpec, typed bool) (Arg, error) {
 	a := Arg{Name: spec.Name, Type: &Type{Size: 8}}
 	if typed && a.Name == "" && isIdentifier(spec.Raw[1:]) {
@@ -47,7 +47,7 @@ func (f *frame) rawArg(spec *ArgSpec, typed bool) (Arg, error) {
 }
 
 // parseFetch returns what a fetch argument stands for, and how to write it for
-// the kernel. That is "" if only the Piece can say.
+// the kernel. The text is "" if it has to be made from the Piece.
 func (f *frame) parseFetch(s string, depth int) (p Piece, text string, err error) {
 	const maxDepth = 14 // the kernel's
 	number := func(s string) int64 {

@@ -18,7 +18,7 @@ type frame struct {
 	undescribed func() string
 	// locals are the innermost first. Only a return has results.
 	params, locals, results []variable
-	// globals returns those with a name, or for "" all.
+	// globals returns the global variables with a name, or all of them if that is "".
 	globals func(name string) []variable
 	// registers are those of arg1 and so on. If they do not hold that here, noRegisters says why.
 	registers   []int
@@ -26,7 +26,7 @@ type frame struct {
 	// symbol returns the address of a global variable.
 	symbol func(name string) (Piece, bool)
 
-	// offset is the site's, in a file.
+	// offset is the site's offset into its file.
 	offset                   uint64
 	isReturn, isGo, isKernel bool
 }
@@ -122,7 +122,8 @@ func isConventional(function debuginfo.Entry) bool {
 	return (l == languageC || l == languageCPP) && function.Inherited(dwarf.AttrCalling).Number <= 1
 }
 
-// functionLanguage asks the origin too: with link-time optimisation, a unit has no one language.
+// functionLanguage looks at the function's abstract origin too, because with link-time
+// optimisation a unit mixes languages.
 func functionLanguage(function debuginfo.Entry) language {
 	if !function.Valid() {
 		return languageOther
@@ -130,7 +131,8 @@ func functionLanguage(function debuginfo.Entry) language {
 	return max(languageOf(function), languageOf(function.Origin()))
 }
 
-// settle deals with the variables that a function's first instruction does not yet find where DWARF says.
+// settle handles variables that are not yet where DWARF says at a function's first instruction.
+// It takes them from their registers, or moves the place past the prologue.
 func (b *Binary) settle(f *frame, at *place, d *Definition, o *Options) *frame {
 	if !f.needs(d, o, notStored) && !f.needs(d, o, computed) {
 		return f
@@ -143,7 +145,7 @@ func (b *Binary) settle(f *frame, at *place, d *Definition, o *Options) *frame {
 		b.arch.assign(passed, readType(at.scope.Type(), 0))
 		external := at.scope.Inherited(dwarf.AttrExternal).Present()
 		for i, v := range passed {
-			// An optimiser passes what it likes to a function that no other file can call, and for a parameter that it optimised out.
+			// An optimiser need not follow the convention for a static function, nor pass a parameter that it optimised out.
 			if was := f.params[i].absent; (was == notStored || was == computed) && (v.absent == "" || !canMove) && (external || !isOptimised(at.scope)) {
 				f.params[i] = v
 			}
@@ -316,7 +318,7 @@ func (r *reader) read(e debuginfo.Entry) variable {
 	return v
 }
 
-// isEarly reports whether a place in the frame is given that the prologue has yet to set up or fill.
+// isEarly reports whether a location is a stack slot that the prologue has not yet filled.
 func (r *reader) isEarly(ev *evaluator, pieces []Piece, expr []byte, listed bool) bool {
 	a := r.b.arch
 	inFrame := slices.ContainsFunc(pieces, func(p Piece) bool {

@@ -67,7 +67,7 @@ func (b *Binary) goReturns(s *symbol) (exits []exit, err error) {
 }
 
 // goFrame places the parameters of a Go function at its entry, or its results at
-// a return, by the register ABI: DWARF has no places for the one and gaps for the other.
+// a return, by the register ABI: DWARF's locations for them are missing or have gaps.
 // It reports false unless the outcome agrees with the size that the runtime has for them.
 func (b *Binary) goFrame(f *frame, at *place) bool {
 	var params, results []variable

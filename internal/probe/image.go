@@ -40,7 +40,7 @@ func mapImage(f *os.File) (*image, error) {
 }
 
 func newImage(data []byte) (*image, error) {
-	// DWARF shrinks to a quarter or so. What claims far more is a bomb.
+	// DWARF compresses to about a quarter. A file that claims a far higher ratio could exhaust our memory.
 	const slack, ratio, most = 16 << 20, 24, 4 << 30
 	if !bytes.HasPrefix(data, []byte(elf.ELFMAG)) {
 		return nil, errors.New("not an ELF file")
@@ -64,7 +64,7 @@ func (m *image) at(offset, size uint64) []byte {
 	return m.data[offset : offset+size]
 }
 
-// contents returns the bytes of an uncompressed section, which may be nil, or nil.
+// contents returns the bytes of a section. It returns nil if s is nil or compressed.
 func (m *image) contents(s *elf.Section) []byte {
 	if s == nil || s.Type == elf.SHT_NOBITS || s.Flags&elf.SHF_COMPRESSED != 0 {
 		return nil
@@ -72,7 +72,7 @@ func (m *image) contents(s *elf.Section) []byte {
 	return m.at(s.Offset, s.FileSize)
 }
 
-// linked returns the bytes of the section that s, which may be nil, refers to.
+// linked returns the bytes of the section that s links to, or nil. s may be nil.
 func (m *image) linked(s *elf.Section) []byte {
 	if s == nil || int(s.Link) >= len(m.Sections) {
 		return nil

@@ -89,7 +89,7 @@ func (k *Kernel) functions(p *Point, o *Options) (found []kernelFunction, err er
 		names, _ := k.Functions(false)
 		return nil, fmt.Errorf("the kernel has no function %s, or has inlined it (for a program, give -x)%s", p.Function, suggest(p.Function, names))
 	}
-	// A kprobe by name would take one of them, and miss the calls of the others.
+	// If several functions have one name, a kprobe would attach to one and miss the calls of the others.
 	found = slices.DeleteFunc(found, func(f kernelFunction) bool {
 		n := count[f.Module+":"+f.Name]
 		if n > 1 {

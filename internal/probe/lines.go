@@ -135,7 +135,8 @@ func owner(function debuginfo.Entry, addr uint64, file string, line int) debugin
 	return best
 }
 
-// fileStatements returns the statements of the source files whose paths end so, on the lines that wanted picks.
+// fileStatements returns the statements on the lines that wanted picks, in the source files
+// whose paths have the given ending.
 func (b *Binary) fileStatements(name string, wanted func(file string, line int) bool) (found []statement, err error) {
 	if b.dwarf() == nil {
 		return nil, fmt.Errorf("lines are not known: %s", b.undescribed())
@@ -264,7 +265,8 @@ func (m *lineMatcher) places(found []statement, within string) (places []place, 
 	return places, nil
 }
 
-// source returns the lines of a source file. In dir it tries ever shorter ends of the path.
+// source returns the lines of a source file. Under dir it tries the path with more and more of its
+// leading directories dropped.
 func (b *Binary) source(file, dir string) ([]string, error) {
 	text, err := b.root.read(file)
 	for rest, more := file, dir != ""; more; _, rest, more = strings.Cut(rest, "/") {
@@ -291,7 +293,7 @@ type Listing struct {
 // Line is a line of source.
 type Line struct {
 	Text   string
-	Probed bool // whether it can be
+	Probed bool // whether a probe can be set on it
 }
 
 // List returns the source of a range, "FUNC[@FILE][:N[+COUNT|-M]]" or "FILE[:N[+COUNT|-M]]".

@@ -123,7 +123,7 @@ func (e *evaluator) run(c *cursor.Cursor) (p Piece, absent string, ended bool) {
 			stack = stack[:top]
 		default:
 			p, isValue, why := e.operand(op, c)
-			// After an operation that is not known, neither is where the next one starts.
+			// An unknown operation has an unknown length, so nothing after it can be read.
 			if why == computed || why == threadLocal || steps > maxSteps {
 				c.Pos = len(c.Data)
 				return Piece{}, why, false
@@ -203,7 +203,7 @@ func (e *evaluator) operand(op byte, c *cursor.Cursor) (p Piece, isValue bool, a
 
 // nested returns the number that an expression within another gives.
 func (e *evaluator) nested(expr []byte) (p Piece, absent string) {
-	// Each may have many of its own, so the bound is on their number and not on their depth.
+	// Each nested expression can hold many more, so the bound is on their number and not on their depth.
 	if e.depth++; e.depth > 64 {
 		return p, computed
 	}
@@ -254,7 +254,7 @@ func (b *Binary) cfa(pc uint64) (Piece, bool) {
 	register, offset, expr := rule.CFA()
 	p, absent := e.register(register, offset)
 	if expr != nil {
-		// Such an expression has no business with the address that it defines.
+		// An expression that uses the address that it defines would recurse without end.
 		if slices.Contains(expr, opCFA) {
 			return Piece{}, false
 		}

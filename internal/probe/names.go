@@ -26,7 +26,7 @@ func Printable(text string) string {
 	return b.String()
 }
 
-// identifier makes a name in any language into one of C's, keeping its end if it is too long.
+// identifier turns a name in any language into a C identifier, keeping its end if it is too long.
 func identifier(name string, limit int) string {
 	id := strings.Join(strings.FieldsFunc(name, notWord), "_")
 	id = id[max(len(id)-limit, 0):]
@@ -47,7 +47,7 @@ func eventName(function string, p *Point) string {
 	return identifier(function, maxEventName-len(suffix)) + suffix
 }
 
-// groupName is perf's: libc.so.6 gives probe_libc.
+// groupName names a file's group of events as perf does: libc.so.6 gives probe_libc.
 func groupName(file string) string {
 	name := "probe_" + path.Base(file)
 	if end := strings.IndexFunc(name, notWord); end >= 0 {
@@ -66,7 +66,7 @@ func Match(glob, name string) bool {
 type pattern struct {
 	text, version string
 	glob          string // "" if text is only a name
-	// word is in every name that matches, mangled or not, which spares most from being demangled.
+	// word occurs in every name that matches, mangled or not, so names without it need not be demangled.
 	word []byte
 }
 
@@ -74,7 +74,7 @@ func newPattern(text string) *pattern {
 	p := new(pattern)
 	p.text, p.version, _ = strings.Cut(text, "@")
 	p.version = strings.TrimPrefix(p.version, "@")
-	// The stars of Go's (*T).Method and of operator* are no wildcards, nor the brackets of Go's F[int].
+	// The stars in Go's (*T).Method and in operator*, and the brackets in Go's F[int], are not wildcards.
 	plain := strings.NewReplacer("(*", "(", "operator*", "", "[]", "", "[go.shape", "").Replace(p.text)
 	if strings.ContainsAny(plain, "*?[") {
 		p.glob = strings.NewReplacer("(*", `(\*`, "[]", `\[\]`).Replace(p.text)

@@ -110,7 +110,7 @@ func (b *Binary) checkBoundary(at *place, o *Options) error {
 // functionPlaces returns the starts of the functions and inlined copies that a point names.
 func (b *Binary) functionPlaces(p *Point, o *Options) ([]place, error) {
 	pat, file := newPattern(p.Function), p.File
-	// A version is written with \@, but no source file is mistaken for one.
+	// A version should be written with \@, but a plain @ works too if the file has such a version.
 	if file != "" && slices.ContainsFunc(b.symbols(), func(s symbol) bool { return string(s.version) == file }) {
 		pat.version, file = file, ""
 	}
@@ -205,7 +205,7 @@ func (b *Binary) symbolPlaces(pat *pattern, o *Options) (starts []place, err err
 			starts = append(starts, chosen...)
 		}
 	}
-	// Aliases are one function, and the resolver of an indirect one is none.
+	// Aliases count as one function. The resolver of an indirect function is left out.
 	resolvers := map[uint64]bool{}
 	for _, at := range matches {
 		resolvers[at.addr] = resolvers[at.addr] || at.symbol.kind == elf.STT_GNU_IFUNC
@@ -235,7 +235,7 @@ func (b *Binary) superseded(s *symbol) bool {
 }
 
 // implementations returns every function that the resolver of an indirect
-// function mentions. Its choice is among them, and finding that would mean running it.
+// function mentions. Finding out which one it picks would mean running it.
 func (b *Binary) implementations(resolver place) (starts []place, err error) {
 	if resolver.name == "time" || strings.HasSuffix(resolver.name, "gettimeofday") {
 		return nil, errors.New("it is an indirect function that runs in the vDSO, which cannot be probed")
@@ -306,7 +306,7 @@ func matchEntry(pat *pattern, e debuginfo.Entry) string {
 
 func linkageName(e debuginfo.Entry) []byte {
 	const attrMIPSLinkageName = 0x2007
-	// In C, it is only an alias that the library uses for itself.
+	// In C, a linkage name is only an alias that the library uses internally.
 	if languageOf(e) != languageC {
 		for _, attr := range []dwarf.Attr{dwarf.AttrLinkageName, attrMIPSLinkageName} {
 			if name := e.Inherited(attr).Text(); name != nil {

@@ -23,7 +23,7 @@ type Options struct {
 	MaxSites int
 	// SourceDir is where to look for source files that are not where they were compiled.
 	SourceDir string
-	// Note, if it is not nil, is told what the user should know and is no error.
+	// Note, if it is not nil, is given remarks for the user that are not errors.
 	Note func(text string)
 	// Warn is told in place of Note when a probe can harm the program. The user must
 	// see that before the probe is set.
@@ -80,7 +80,7 @@ type Variable struct {
 	Absent string
 }
 
-// A failure is an error about a point. Names from a file may be in it.
+// A failure is an error about a point. Its text is escaped, since it may hold names from a file.
 type failure struct {
 	point string
 	cause error

@@ -16,7 +16,7 @@ import (
 	"sysreel/internal/host/procfs"
 )
 
-// A root is where a process's paths start, such as "/proc/1/root". Ours is "".
+// A root is a process's root directory, such as "/proc/1/root". Our own is "".
 type root string
 
 // rootOf takes a live thread of a process, or 0 for ourselves.
@@ -40,7 +40,7 @@ func (r root) open(path string) (*os.File, error) {
 	return opath.Open(dir, path)
 }
 
-// read returns the start of a file, which is all of any reasonable text.
+// read returns the first 32 MiB of a file.
 func (r root) read(path string) ([]byte, error) {
 	const limit = 32 << 20
 	f, err := r.open(path)
@@ -198,7 +198,7 @@ func (f *finder) openMapped(m *procfs.Mapping) (*Binary, error) {
 	return nil, fmt.Errorf("%s has been deleted or replaced since the process loaded it, and only root can reach the old file", path)
 }
 
-// isLibrary reports whether a file goes by a short name, as libc.so.6 and libc-2.31.so do by libc and c.
+// isLibrary reports whether a short name stands for a file. Both libc and c stand for libc.so.6 and for libc-2.31.so.
 func isLibrary(path, name string) bool {
 	base := filepath.Base(path)
 	for _, name := range []string{name, "lib" + name} {

@@ -5,11 +5,11 @@ import "slices"
 // A sourceType is a type of the program, from DWARF or BTF. What it refers to
 // is read on demand, since types form cycles. A nil one is void.
 type sourceType struct {
-	// kind is none of Hex, String and Chars.
+	// kind is never Hex, String or Chars.
 	kind Kind
 	name string
 	size int
-	// signed is for a Char; union, for a Struct.
+	// signed applies to a Char, and union to a Struct.
 	signed, union bool
 	// elem is for a Pointer, an Array or a GoSlice, and length for an Array.
 	elem   func() *sourceType

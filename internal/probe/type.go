@@ -49,7 +49,7 @@ type Field struct {
 	Type   *Type
 }
 
-// Enumerator is a named value. That of an unsigned type is its bits.
+// Enumerator is a named value. For an unsigned type, Value holds its bit pattern.
 type Enumerator struct {
 	Name  string
 	Value int64

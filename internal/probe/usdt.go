@@ -25,7 +25,7 @@ func (b *Binary) usdtNotes() (notes []usdtNote) {
 		body := cursor.Cursor{Data: data}
 		addr, linkedBase, semaphore := body.Uint(8), body.Uint(8), body.Uint(8)
 		n := usdtNote{string(body.CString()), string(body.CString()), string(body.CString()), addr, semaphore}
-		// prelink moves a file and leaves its notes.
+		// prelink moves a file's code without updating the addresses in its notes.
 		if base != nil && linkedBase != 0 {
 			if n.addr += base.Addr - linkedBase; semaphore != 0 {
 				n.semaphore += base.Addr - linkedBase

@@ -24,9 +24,9 @@ type field struct {
 
 // A table holds the abbreviations of some units.
 type table struct {
-	dense  []abbrev // by code less one: compilers count up
+	dense  []abbrev // indexed by code minus one, since compilers number them in order
 	sparse map[uint64]*abbrev
-	// inlines says that there are inlined copies; foreign, that they may be of other units' functions.
+	// inlines says that there are inlined copies, and foreign that they may be of other units' functions.
 	inlines, foreign bool
 	// lists says that some variable has a list of locations.
 	lists bool
@@ -48,7 +48,7 @@ func (d *Data) tableAt(offset uint64, offsetSize int) *table {
 	t := &table{}
 	d.tables[key] = t
 	c := cursor.At(d.section("abbrev"), offset)
-	// Tables that overlap would have the section parsed any number of times.
+	// Overlapping tables could make us parse the section any number of times.
 	if d.tableBytes > 2*len(c.Data) {
 		return t
 	}

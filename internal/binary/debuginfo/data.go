@@ -76,7 +76,7 @@ type Unit struct {
 	offsetSize       int
 	tableAt          uint64
 
-	// What Root loads.
+	// Root loads the fields below.
 	table                                       *table
 	language                                    uint64
 	base, strings, addresses, ranges, locations uint64
@@ -125,10 +125,10 @@ func (u *Unit) Root() Entry {
 	return root
 }
 
-// Language returns the DW_LANG code of a unit that an Entry is in.
+// Language returns the unit's DW_LANG code. The unit must come from an Entry.
 func (u *Unit) Language() uint64 { return u.language }
 
-// ListsLocations reports whether some variable of a unit that an Entry is in moves about.
+// ListsLocations reports whether any variable of the unit has a location list. The unit must come from an Entry.
 func (u *Unit) ListsLocations() bool { return u.table.lists }
 
 // entryAt returns the entry at an offset into the section.
@@ -194,7 +194,7 @@ func findSpan[T any](spans []span[T], addr uint64) (owner T) {
 	return owner
 }
 
-// FunctionAt returns the function whose code, or that of what it inlines, includes addr. d may be nil.
+// FunctionAt returns the function whose code, inlined code included, covers addr. d may be nil.
 func (d *Data) FunctionAt(addr uint64) Entry {
 	u := d.UnitAt(addr)
 	if u == nil {

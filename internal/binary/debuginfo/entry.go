@@ -105,7 +105,7 @@ func (e Entry) Origin() Entry {
 // Name returns the entry's name, or "".
 func (e Entry) Name() string { return string(e.Inherited(dwarf.AttrName).Text()) }
 
-// Type returns the entry's type. That of void is the zero Entry.
+// Type returns the entry's type, or the zero Entry for void.
 func (e Entry) Type() Entry { return e.Inherited(dwarf.AttrType).Entry() }
 
 // Declared returns where the entry is in the source. What is not known is empty.
@@ -128,7 +128,7 @@ func (e Entry) Walk(enter func(Entry) bool) iter.Seq[Entry] {
 		if !e.Valid() || !e.abbrev.children {
 			return
 		}
-		// hidden counts the innermost levels, whose entries are only being passed.
+		// hidden counts the innermost levels, whose entries are skipped and not yielded.
 		u, depth, hidden := e.Unit, 1, 0
 		for at := e.end(); depth > 0 && at < len(u.info); {
 			if u.info[at] == 0 {

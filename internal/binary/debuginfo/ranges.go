@@ -130,7 +130,7 @@ func (u *Unit) nextRange(c *cursor.Cursor, base *uint64, locations bool) (Range,
 		indexIndex
 		indexLength
 		offsetPair
-		everywhere // which range lists lack, so that their later kinds are one less
+		everywhere // range lists lack this kind, so their later kinds are numbered one lower
 		baseAddress
 		startEnd
 		startLength

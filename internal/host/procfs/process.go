@@ -19,14 +19,12 @@ type Process struct {
 
 // Describe returns false if there is no process of that pid.
 func Describe(pid int) (p Process, ok bool) {
-	const startField, tick = 19, 10 * time.Millisecond // fields count from the one after the name
-	stat, _ := os.ReadFile(dir(pid) + "/stat")
+	const tick = 10 * time.Millisecond
+	ticks, ok := statField(dir(pid), startField)
 	status, _ := os.ReadFile(dir(pid) + "/status")
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if len(fields) <= startField || len(status) == 0 {
+	if !ok || len(status) == 0 {
 		return p, false
 	}
-	ticks, _ := strconv.ParseInt(fields[startField], 10, 64)
 	p.Start, p.OwnPID = time.Duration(ticks)*tick, pid
 	for line := range strings.Lines(string(status)) {
 		last, _ := strconv.ParseUint(strings.TrimSpace(line[strings.LastIndexByte(line, '\t')+1:]), 10, 32)

@@ -43,14 +43,24 @@ func idsIn(path string) (ids []int) {
 
 // Exiting reports whether a thread has begun to exit, or is gone.
 func Exiting(tid int) bool {
-	const flagsField, pfExiting = 6, 0x4
-	stat, _ := os.ReadFile(fmt.Sprintf("%s/task/%d/stat", dir(tid), tid))
+	const pfExiting = 0x4
+	flags, ok := statField(fmt.Sprintf("%s/task/%d", dir(tid), tid), flagsField)
+	return !ok || flags&pfExiting != 0
+}
+
+// Fields of a stat file, numbered as in proc(5).
+const flagsField, startField = 9, 22
+
+// statField reads a number from the stat file in a directory.
+func statField(dir string, field int) (n int64, ok bool) {
+	const afterName = 3 // the name may hold spaces and parentheses
+	stat, _ := os.ReadFile(dir + "/stat")
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= flagsField {
-		return true
+	if len(fields) <= field-afterName {
+		return 0, false
 	}
-	flags, _ := strconv.ParseUint(string(fields[flagsField]), 10, 64)
-	return flags&pfExiting != 0
+	n, err := strconv.ParseInt(string(fields[field-afterName]), 10, 64)
+	return n, err == nil
 }
 
 // LiveThread returns a thread through which /proc shows the memory, root and

@@ -1,7 +1,6 @@
 package procfs
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 
@@ -16,16 +15,11 @@ func StartedAfter(pid int, time uint64) bool {
 	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
 		return false // /proc is that of another pid namespace.
 	}
-	// The start time is the 22nd field, in hundredths of a second of the boot clock.
-	const startField, tick = 22 - 3, 10_000_000
-	stat, _ := os.ReadFile(dir(pid) + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startField {
-		return false
-	}
-	ticks, err := strconv.ParseInt(string(fields[startField]), 10, 64)
+	// The start time is in hundredths of a second of the boot clock.
+	const tick = 10_000_000
+	ticks, ok := statField(dir(pid), startField)
 	now, boot := monotonic.Now(), unix.Timespec{}
-	if err != nil || unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot) != nil {
+	if !ok || unix.ClockGettime(unix.CLOCK_BOOTTIME, &boot) != nil {
 		return false
 	}
 	// Both the rounding and a suspension since the start can only make it seem earlier.

@@ -44,7 +44,7 @@ type Command struct {
 	argv []string
 	user *User
 	env  []string // changes to ours
-	// process is made late for the same reason that Start avoids os/exec.
+	// process is made lazily, because os.FindProcess may fork a child to try out pidfds.
 	process func() *os.Process
 	held    *hold // or nil
 }

@@ -78,7 +78,7 @@ func (h *hold) run(pid int) error {
 	}
 }
 
-// awaitStop leaves a process that has ended for Wait to find.
+// awaitStop waits for a ptrace stop. If the process has ended instead, it is left for Wait to reap.
 func awaitStop(pid int) (stopped bool, err error) {
 	const cldTrapped = 4
 	var info unix.Siginfo
@@ -88,7 +88,7 @@ func awaitStop(pid int) (stopped bool, err error) {
 	return err == nil && info.Code == cldTrapped, err
 }
 
-// loaderCalls are those by which a program is loaded, none of which waits for another process.
+// loaderCalls are the syscalls that a dynamic loader makes. None of them waits for another process.
 var loaderCalls = []string{
 	"brk", "mmap", "munmap", "mprotect", "open", "openat", "read", "pread64", "close", "fcntl", "access", "faccessat",
 	"fstat", "stat", "newfstatat", "readlink", "readlinkat", "getcwd", "uname", "arch_prctl", "set_tid_address",

@@ -63,7 +63,7 @@ func (f *probedFile) close() {
 }
 
 // writableCopies counts the writable mappings that a process has of an offset in
-// the file. The kernel raises a semaphore in the first, right or not.
+// the file. The kernel raises a semaphore in the first, even if that is the wrong one.
 func (f *probedFile) writableCopies(pid int, offset uint64) (n int) {
 	// On some file systems a mapping has another device and inode than stat gives, so ours is the model.
 	if f.own == nil {
@@ -81,11 +81,11 @@ func (f *probedFile) writableCopies(pid int, offset uint64) (n int) {
 	return n
 }
 
-// batch is traps that one multi-uprobe can set.
+// A batch identifies the traps that one multi-uprobe can set together.
 type batch struct {
 	path                string // "" for the kernel
 	returns, perProcess bool
-	// shadowed is the offset of a semaphore, if those must wait until the file is loaded.
+	// shadowed is the offset of a semaphore if the traps must wait until the file is loaded, or else 0.
 	shadowed uint64
 }
 
@@ -97,7 +97,7 @@ func (t *trap) batch() batch {
 	return b
 }
 
-// program names the one for a trap.
+// program returns the name of the BPF program for a trap.
 func (p *prober) program(t *trap) string {
 	switch {
 	case t.Path == "":
@@ -122,7 +122,7 @@ const nobody = math.MaxUint32
 func only(pid int) audience { return audience{pid, uint32(pid)} }
 
 // set sets the traps of a batch.
-// It tells refused of each that the kernel will not take, and goes on if that returns nil.
+// It calls refused for each trap that the kernel will not take, and goes on if that returns nil.
 func (p *prober) set(traps []*trap, to audience, refused func(*trap, error) error) (links []link.Link, err error) {
 	if len(traps) == 1 || len(traps) > 1 && p.program(traps[0]) == atUprobes {
 		l, err := p.link(traps, to)
@@ -188,7 +188,7 @@ func needPMU(name, option string) error {
 
 const errNotSupported = unix.Errno(524) // ENOTSUPP, which should not leave the kernel
 
-// isRefusal reports whether an error is about the one place.
+// isRefusal reports whether an error concerns only the probed instruction, so that other traps may still work.
 func isRefusal(err error) bool {
 	errno, _ := errors.AsType[unix.Errno](err)
 	return slices.Contains([]unix.Errno{errNotSupported, unix.EOPNOTSUPP, unix.ENOEXEC, unix.EILSEQ, unix.EINVAL, unix.EBUSY}, errno) ||

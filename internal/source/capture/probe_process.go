@@ -27,11 +27,11 @@ type probedProcess struct {
 	links     []link.Link
 }
 
-// ProbeProcess sets the traps that are per process in one more. If some must wait
+// ProbeProcess sets the per-process traps in another process. If some must wait
 // until it has loaded their file, it is not done, and can be called again.
 func (s *Session) ProbeProcess(pid int) (done bool, err error) { return s.prober.attachTo(pid) }
 
-// ProbeLater takes over a process for which ProbeProcess is not done.
+// ProbeLater has the session keep trying a process for which ProbeProcess was not done.
 func (s *Session) ProbeLater() { s.prober.late.Store(1) }
 
 func (p *prober) attachTo(pid int) (done bool, err error) {

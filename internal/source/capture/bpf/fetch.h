@@ -45,8 +45,8 @@ static __always_inline void copy_registers(struct scratch *s, const struct pt_re
 		s->pt_regs[i] = ((const volatile u64 *)ctx)[i];
 }
 
-/* doze lets the trace go on past this hit, which then reads the clock again. */
-static __always_inline void doze(struct run *r)
+/* prepare_to_sleep lets the watermark pass this hit, which must then read the clock again. */
+static __always_inline void prepare_to_sleep(struct run *r)
 {
 	struct slot *slot = slot_at(r->index);
 
@@ -66,7 +66,7 @@ static __always_inline long read_any(struct run *r, bool kernel, void *to, u64 n
 		return 0;
 	if (kernel || from < PAGE)
 		return -1;
-	doze(r);
+	prepare_to_sleep(r);
 	return bpf_copy_from_user(to, n, (void *)from);
 }
 
@@ -132,7 +132,7 @@ static __always_inline void fetch_bytes(struct run *r, bool kernel, enum item_ki
 	item_close(s, it);
 }
 
-/* fetch_step runs one fetch. s->faulted says that the value is not to be had, until one records. */
+/* fetch_step runs one fetch. s->faulted marks the value as unreadable, until a fetch records it. */
 static __always_inline long fetch_step(struct run *r, bool kernel)
 {
 	struct scratch *s = r->s;

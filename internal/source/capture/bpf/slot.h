@@ -9,7 +9,7 @@
 
 /* The reader maps these. Each fills a cache line. */
 struct slot {
-	/* As in cpu_state, or SLOT_ASLEEP while it holds nobody up. */
+	/* The time of the record being made, or SLOT_ASLEEP while the watermark need not wait for it. */
 	u64 writing;
 	u64 unused[7];
 };

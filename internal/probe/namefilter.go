@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// ParseFilter reads globs that are joined by !, & and |, with parentheses.
+// ParseFilter reads perf probe's filter on names: globs joined by !, & and |, with parentheses.
 func ParseFilter(text string) (func(name string) bool, error) {
 	return parseFilter(text, func(glob, name string) bool { return name == glob || Match(glob, name) })
 }
