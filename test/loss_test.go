@@ -49,13 +49,16 @@ func (t *trace) accountsFor(calls int) (lost int) {
 	return end.number("lost")
 }
 
+// curedByRings ends the message of a loss for which the output was not to blame.
+const curedByRings = `events: (sysreel was kept from running|they came faster)[^;]*raise -m[^;]*$`
+
 func TestSuspendedTracerCountsItsLoss(t *testing.T) {
 	s := begin(t)
 	sysreel := s.overflow(s.json, "-e", "getppid").exits(0)
 	if sysreel.trace().accountsFor(overflowCalls) == 0 {
 		t.Error("nothing was lost")
 	}
-	s.matches(sysreel.stderr(), `^sysreel: lost .*-m.*--backlog`)
+	s.matches(sysreel.stderr(), `^sysreel: lost .*`+curedByRings)
 }
 
 // tally counts the calls of that name in a text trace, and the events lost.
@@ -79,7 +82,7 @@ func TestLossInText(t *testing.T) {
 		t.Errorf("%d shown and %d lost of %d", shown, lost, overflowCalls)
 	}
 	all := lines(out)
-	s.matches(all[len(all)-1], fmt.Sprintf(`^sysreel: lost %d .*-m.*--backlog`, lost))
+	s.matches(all[len(all)-1], fmt.Sprintf(`^sysreel: lost %d .*`+curedByRings, lost))
 }
 
 func TestLossStandsAtItsPlace(t *testing.T) {
@@ -108,14 +111,15 @@ func TestRingSizeIsTheTotal(t *testing.T) {
 	for _, id := range sysreel.held("map") {
 		m, err := ebpf.NewMapFromID(ebpf.MapID(id))
 		s.must(err)
-		// A ring that no CPU uses still takes a page.
-		if m.Type() == ebpf.RingBuf && int(m.MaxEntries()) > os.Getpagesize() {
+		if m.Type() == ebpf.RingBuf {
 			size += int(m.MaxEntries())
+		} else if m.Type() == ebpf.Array && m.ValueSize() > total/4 { // the CPUs' rings, and the buffers
+			size += int(m.ValueSize())
 		}
 		m.Close()
 	}
-	// Each ring's size is a power of two.
-	if size <= total/2 || size > total {
+	// Beside the rings, each CPU has less than 512 KiB of buffers.
+	if cpus, _ := ebpf.PossibleCPU(); size < total || size > total+cpus<<19 {
 		t.Errorf("the rings take %d bytes", size)
 	}
 	sysreel.step().finish()
@@ -184,8 +188,12 @@ func TestBacklog(t *testing.T) {
 				t.Errorf("%d bytes in a temporary file", size)
 			}
 			sysreel.input.Close()
-			if shown, lost := tally(s.drain(out), "pwrite64"); shown+lost != lastBatch*batchCalls || lost > 0 != c.loses {
+			text := s.drain(out)
+			if shown, lost := tally(text, "pwrite64"); shown+lost != lastBatch*batchCalls || lost > 0 != c.loses {
 				t.Errorf("%d shown and %d lost of %d", shown, lost, lastBatch*batchCalls)
+			}
+			if all := lines(text); c.loses {
+				s.matches(all[len(all)-1], `^sysreel: lost .*events.*: the output fell behind[^;]*--backlog[^;]*$`)
 			}
 			sysreel.exits(0)
 		})

@@ -7,6 +7,6 @@ type LossCauses uint8
 const (
 	Burst       LossCauses = 1 << iota // the events came faster than the rings could be emptied
 	SlowOutput                         // the backlog was full too
-	Starved                            // the tracer got no CPU, and may not raise its priority
+	Starved                            // the tracer was stopped, or waited for a CPU or the disk
 	KernelLimit                        // a table in the kernel was full, or an event could not be told from another
 )

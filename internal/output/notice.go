@@ -58,7 +58,7 @@ func explainLoss(causes event.LossCauses) string {
 		text  string
 	}{
 		{event.SlowOutput, "the output fell behind until the backlog was full (select less, use trace record, or raise --backlog)"},
-		{event.Starved, "sysreel got no CPU, and may not raise its priority (give it CAP_SYS_NICE)"},
+		{event.Starved, "sysreel was kept from running, by a stop or by busy CPUs or disks (raise -m, and let it have CAP_SYS_NICE)"},
 		{event.Burst, "they came faster than the rings could be emptied (select less, or raise -m)"},
 		{event.KernelLimit, "the kernel side could not keep track of them (too many under way at once, or alike)"},
 	} {

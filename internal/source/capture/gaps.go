@@ -3,9 +3,10 @@ package capture
 import (
 	"fmt"
 
+	"golang.org/x/sys/unix"
+
 	"sysreel/internal/event"
 	"sysreel/internal/host/monotonic"
-	"sysreel/internal/host/priority"
 	"sysreel/internal/source/wire"
 )
 
@@ -16,24 +17,31 @@ type gaps struct {
 	untracked, unannounced uint64
 
 	// These are as they were at the last pass.
-	ringFull, stalls, lastPass uint64
-	stalled                    bool // during the pass before that
+	ringFull, stalls, idleAt uint64
+	stalled                  bool // during the pass before that
 }
 
 func newGaps(cpus int) gaps {
-	return gaps{reported: make([]uint64, cpus), misses: map[string]uint64{}, lastPass: monotonic.Now()}
+	return gaps{reported: make([]uint64, cpus), misses: map[string]uint64{}, idleAt: timeOffCPU()}
 }
 
 // A Staller is a writer that can say how often it has made its caller wait for room.
 type Staller interface{ Stalls() uint64 }
 
-// starvedAfter is a time between two passes that their work does not explain.
+// timeOffCPU is a clock that runs only while the calling thread does not.
+func timeOffCPU() uint64 {
+	var running unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &running) // fails only for a bad clock
+	return monotonic.Now() - uint64(running.Nano())
+}
+
+// starvedAfter is a time off the CPU, between two passes, that the drainer's own sleep does not explain.
 const starvedAfter = uint64(4 * pollEvery)
 
 // lossCauses tells why events have been lost since the last pass, if any were.
 func (d *drainer) lossCauses() (causes event.LossCauses) {
 	before, lost := d.gaps, uint64(0)
-	d.ringFull, d.lastPass = 0, monotonic.Now()
+	d.ringFull, d.idleAt = 0, timeOffCPU()
 	for i := range d.cpus {
 		// A program counts a full ring before it counts the loss.
 		lost += load(&d.cpus[i].Lost) + load(&d.cpus[i].LostNotices)
@@ -51,7 +59,7 @@ func (d *drainer) lossCauses() (causes event.LossCauses) {
 		return causes
 	case d.stalled || before.stalled:
 		return causes | event.SlowOutput
-	case !priority.Raised() && d.lastPass-before.lastPass > starvedAfter:
+	case int64(d.idleAt-before.idleAt) > int64(starvedAfter):
 		return causes | event.Starved
 	}
 	return causes | event.Burst

@@ -26,8 +26,8 @@ const (
 	weightStep = 1 << 10
 	maxScale   = 4
 
-	// maxCPURings keeps the arena within the 512 MiB that the verifier lets an offset span.
-	maxCPURings = 320 << 20
+	// maxArena is within the 512 MiB that the verifier lets an offset span.
+	maxArena = 500 << 20
 	// minRecordsInRing is how many of the largest records a CPU's ring must hold to be of use.
 	minRecordsInRing = 3
 
@@ -66,10 +66,10 @@ func layoutHere(o *Options) (layout, error) {
 	if err != nil {
 		return layout{}, err
 	}
-	return newLayout(o, cpus, online, threadsOnMachine()), nil
+	return newLayout(o, cpus, online, threadsOnMachine())
 }
 
-func newLayout(o *Options, cpus int, online []int, threads int) layout {
+func newLayout(o *Options, cpus int, online []int, threads int) (layout, error) {
 	stacks := o.Stacks.UserBytes + 8*(o.Stacks.UserFrames+o.Stacks.KernelFrames)
 	l := layout{
 		cpus: cpus, online: online,
@@ -94,12 +94,19 @@ func newLayout(o *Options, cpus int, online []int, threads int) layout {
 		l.cpuRing = scale * min(max(defaultCPURings/n, minDefaultCPURing), defaultCPURing)
 		total = 2 * l.sharedRing
 	}
-	l.cpuRing = min(l.cpuRing, maxCPURings/n) &^ 63
+	buffer := uint64(l.bufferSize())
+	buffers := uint64(l.scratches()) * buffer
+	if buffers > maxArena {
+		return l, fmt.Errorf("this machine can have %d CPUs, and there is room for %d with records of this size: "+
+			"capture shorter stacks and buffers, or boot with a lower nr_cpus=", cpus, maxArena/buffer/uint64(l.scratchWriters))
+	}
+	perCPU := (maxArena - buffers) / n
+	l.cpuRing = min(l.cpuRing, perCPU-min(perCPU, buffer)) &^ 63
 	// The shared ring gets all the room where few records would be those of syscalls.
 	if o.snapshotsOnly || o.tallies() || l.cpuRing < minRecordsInRing*uint64(l.bufferSize()) {
 		l.sharedRing, l.cpuRing = total, 0
 	}
-	return l
+	return l, nil
 }
 
 func (l *layout) scratches() uint32 { return 1 + uint32(l.cpus)*l.scratchWriters }
