@@ -11,5 +11,5 @@ func TestDescriptorReplacedDuringACallIsMarked(t *testing.T) {
 func TestReplacedDescriptorInAReel(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.text("record", "-o", "run.reel", "-e", "read", "replaced", "replaced").exits(0)
-	s.matches(s.text("-i", "run.reel", "-o", "-").exits(0).stdout(), `read\(fd: \d+<pipe:\[\d+\]>\(replaced\)`)
+	s.matches(s.text("-i", "run.reel", "-o", "-").exits(0).stdout(), `<pipe:\[\d+\]>\(replaced\)|continued.* = 1 \(descriptor \d+ was replaced\)`)
 }

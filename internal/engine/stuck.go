@@ -72,7 +72,7 @@ func openCalls(ctx context.Context, threads int, stacks capture.Stacks) (*callRe
 }
 
 func (r *callReader) Read(pids []int) (map[int]*event.Call, uint64, error) {
-	if err := r.trace.session.Glance(pids); err != nil {
+	if err := r.trace.session.Snapshot(pids); err != nil {
 		return nil, 0, err
 	}
 	r.trace.session.Note(endOfRound)

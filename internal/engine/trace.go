@@ -142,13 +142,13 @@ func (t *Trace) Load() (err error) {
 	}
 	open := capture.Open
 	if t.snapshots {
-		open = capture.OpenGlance
+		open = capture.OpenForSnapshots
 	}
 	if t.session, err = open(t.capture); err != nil {
 		return err
 	}
 	if h := &t.session.Hooks; h.Unavailable != nil {
-		t.reporter.Warn(fmt.Sprintf("events may go missing: %s, and the safe hooks need tracefs (%v); "+
+		t.Tell(fmt.Sprintf("events may go missing: %s, and the safe hooks need tracefs (%v); "+
 			"run as root, or mount tracefs so that this user can read it", h.Risk.Why, h.Unavailable))
 	}
 	for _, text := range t.sources.notes {

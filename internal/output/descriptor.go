@@ -34,6 +34,15 @@ func AppendReferent(b []byte, fd *event.FD, e *Escaper) []byte {
 	return b
 }
 
+// AppendReplaced appends a remark to the continued line of a call whose descriptor was
+// replaced, since the line that named it is out already.
+func AppendReplaced(b []byte, c *event.Call, stage Stage) []byte {
+	if stage != Continued || !c.In.Replaced() {
+		return b
+	}
+	return append(AppendInt(append(b, " (descriptor "...), int64(c.In.FDs[0].Number)), " was replaced)"...)
+}
+
 func appendInode(b []byte, fd *event.FD) []byte {
 	return append(AppendUint(append(b, ":["...), fd.Inode), ']')
 }

@@ -94,7 +94,7 @@ func (l *layout) appendLine(b []byte, at output.Place, c *event.Call, stage outp
 	}
 	b = append(b, ") "...)
 	b = append(output.AppendSpaces(b, start+resultColumn-len(b)), "= "...)
-	b = l.appendResult(b, c)
+	b = output.AppendReplaced(l.appendResult(b, c), c, stage)
 	if ns, known := c.Duration(); known && l.options.Durations {
 		b = appendDuration(b, ns)
 	}

@@ -139,7 +139,7 @@ func (l *layout) appendBody(b []byte, c *event.Call, stage output.Stage) []byte 
 		return append(b, dots+"\n"...)
 	}
 	b = output.AppendSpaces(b, max(1, column-len(b)))
-	return append(l.appendResult(append(b, "= "...), c), '\n')
+	return append(output.AppendReplaced(l.appendResult(append(b, "= "...), c), c, stage), '\n')
 }
 
 func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {

@@ -160,6 +160,7 @@ type bpfSharedState struct {
 	TooDeep          uint64
 	Adopted          uint64
 	AdoptedInScope   uint64
+	RequestsFound    uint64
 	Pidns            uint64
 	PidnsLevel       uint64
 	ScopeVersion     uint64

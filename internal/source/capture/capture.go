@@ -36,6 +36,7 @@ type Session struct {
 	detaching     sync.WaitGroup
 	mappings      [][]byte
 
+	// The shared ring comes first.
 	rings   []*ring
 	cpus    []bpfCpuState
 	threads []bpfThreadSlot
@@ -43,7 +44,8 @@ type Session struct {
 	waker   *waker
 	prober  *prober // or nil
 
-	started atomic.Bool // the targets are known
+	earlyMisses atomic.Pointer[map[string]uint64] // from before the first target
+	started     atomic.Bool                       // the targets are known
 
 	scopeMu sync.Mutex
 	cgroups map[bpfCgroupKey]bool // the keys in that map

@@ -4,7 +4,6 @@ import (
 	"io"
 	"math"
 	"runtime"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -73,7 +72,7 @@ func (d *drainer) keepAhead() {
 	if d.realtime || !priority.Raised() {
 		return
 	}
-	if atomic.LoadInt64(&d.shared.Live) > crowd || slices.ContainsFunc(d.rings, (*ring).halfFull) {
+	if atomic.LoadInt64(&d.shared.Live) > crowd || d.rings[0].halfFull() {
 		priority.Realtime()
 		d.realtime = true
 	}

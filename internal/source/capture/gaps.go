@@ -85,21 +85,44 @@ func (d *drainer) skipCause(program string) string {
 	return "the kernel skipped one of our hooks, while another task was preempted inside it; the safe hooks are not skipped"
 }
 
-// addMisses tells of what was neither captured nor counted. Only a program's
-// statistics show that the kernel has skipped it.
-func (d *drainer) addMisses() error {
-	var missed bool
-	var flags uint8
-	for name, program := range d.programs {
-		// No event depends on these.
+// countMisses returns how often the kernel has skipped each program that events depend
+// on. Only a program's statistics show that.
+func (s *Session) countMisses() (map[string]uint64, error) {
+	misses := map[string]uint64{}
+	for name, program := range s.programs {
 		if name == bpfProgOnKill || name == bpfProgOnRuntime || name == bpfProgOnExec {
 			continue
 		}
 		stats, err := program.Stats()
 		if err != nil {
-			return fmt.Errorf("read statistics of %s: %w", name, err)
+			return nil, fmt.Errorf("read statistics of %s: %w", name, err)
 		}
-		if stats.RecursionMisses == d.misses[name] {
+		misses[name] = stats.RecursionMisses
+	}
+	return misses, nil
+}
+
+// watchMisses comes just before the first target. A hook that was skipped earlier has lost nothing.
+func (s *Session) watchMisses() error {
+	misses, err := s.countMisses()
+	s.earlyMisses.Store(&misses)
+	return err
+}
+
+// addMisses tells of what was neither captured nor counted.
+func (d *drainer) addMisses() error {
+	early := d.earlyMisses.Load()
+	if early == nil {
+		return nil
+	}
+	misses, err := d.countMisses()
+	if err != nil {
+		return err
+	}
+	var missed bool
+	var flags uint8
+	for name, n := range misses {
+		if n -= (*early)[name]; n == d.misses[name] {
 			continue
 		}
 		if len(d.misses) == 0 {
@@ -108,7 +131,7 @@ func (d *drainer) addMisses() error {
 				store(&d.cpus[i].Skippable, 1)
 			}
 		}
-		d.misses[name], missed = stats.RecursionMisses, true
+		d.misses[name], missed = n, true
 		switch name {
 		case bpfProgOnEnter:
 			flags |= wire.MissedEntries

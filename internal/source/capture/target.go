@@ -50,17 +50,22 @@ func (e *NotFoundError) Error() string {
 func (s *Session) Attach() (threads int, err error) {
 	s.selectFrom(monotonic.Now() + uint64(s.opts.Delay))
 	if !s.opts.Attaches() {
-		return 0, nil
+		return 0, s.watchMisses()
 	}
 	defer s.Poll()
 	if err := s.useMaps(s.putRequests); err != nil {
 		return 0, err
 	}
+	if err := s.watchMisses(); err != nil {
+		return 0, err
+	}
 	if err := s.adopt(); err != nil {
 		return 0, fmt.Errorf("list tasks: %w", err)
 	}
-	if err := s.useMaps(s.checkRequests); err != nil {
-		return 0, err
+	if int(load(&s.shared.RequestsFound)) < len(s.opts.Processes)+len(s.opts.Threads) {
+		if err := s.useMaps(s.checkRequests); err != nil {
+			return 0, err
+		}
 	}
 	if err := s.prober.attachToTargets(); err != nil {
 		return 0, err

@@ -25,7 +25,7 @@ func (a *run) before(b *run) bool {
 	return a.time < b.time || a.time == b.time && a.pos < b.pos
 }
 
-// merger puts a stream's records into time order, holding each until a mark
+// merger puts a stream's records into time order, holding each until a watermark
 // passes it. Records of the same time keep their order.
 type merger struct {
 	buf     []byte
@@ -34,8 +34,8 @@ type merger struct {
 	open    run    // the run that is still growing, if pos < end
 	last    uint64 // the time of its last record
 
-	record func(wire.Record) error
-	mark   func(now uint64) error
+	record    func(wire.Record) error
+	watermark func(now uint64) error
 }
 
 // merge reads r to its end, which releases all that is held.
@@ -81,7 +81,7 @@ func (m *merger) scan() error {
 			if err := m.release(time); err != nil {
 				return err
 			}
-			if err := m.mark(time); err != nil {
+			if err := m.watermark(time); err != nil {
 				return err
 			}
 			continue
@@ -112,16 +112,24 @@ func (m *merger) closeRun() {
 func (m *merger) release(limit uint64) error {
 	m.closeRun()
 	for len(m.runs) > 0 && m.runs[0].time < limit {
-		top := &m.runs[0]
-		n := binary.LittleEndian.Uint32(m.buf[top.pos:])
-		if err := m.record(m.buf[top.pos+wire.FrameHeader:][:n]); err != nil {
-			return err
+		// The oldest run goes on without a look at the heap for as long as it stays the oldest.
+		top, until := &m.runs[0], limit
+		for _, next := range m.runs[1:min(3, len(m.runs))] {
+			until = min(until, next.time)
 		}
-		if top.pos += wire.FrameSize(n); top.pos < top.end {
-			top.time = wire.Record(m.buf[top.pos+wire.FrameHeader:]).Time()
-		} else {
-			*top = m.runs[len(m.runs)-1]
-			m.runs = m.runs[:len(m.runs)-1]
+		for {
+			n := binary.LittleEndian.Uint32(m.buf[top.pos:])
+			if err := m.record(m.buf[top.pos+wire.FrameHeader:][:n]); err != nil {
+				return err
+			}
+			if top.pos += wire.FrameSize(n); top.pos >= top.end {
+				*top = m.runs[len(m.runs)-1]
+				m.runs = m.runs[:len(m.runs)-1]
+				break
+			}
+			if top.time = wire.Record(m.buf[top.pos+wire.FrameHeader:]).Time(); top.time >= until {
+				break
+			}
 		}
 		m.siftDown()
 	}

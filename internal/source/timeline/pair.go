@@ -72,7 +72,10 @@ func (t *timeline) enter(r wire.Record) error {
 
 func (t *timeline) begin(p *pending, r wire.Record) error {
 	c := &p.Call
-	c.Task, c.ABI, c.CPU, c.Nr = task(r), r.ABI(), r.CPU(), r.Number()
+	// Field by field: the copy of a Task that was just put together would stall the CPU.
+	c.PID, c.TID, c.Comm = r.PID(), r.TID(), r.Comm()
+	c.ThreadBirth, c.ProcessBirth = r.Birth()
+	c.ABI, c.CPU, c.Nr = r.ABI(), r.CPU(), r.Number()
 	r.Args(&c.Args)
 	c.Entry, c.Exit, c.Ret, c.Mark = r.Time(), 0, 0, 0
 	c.Outcome = event.Pending

@@ -37,7 +37,7 @@ func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals
 		t.probes = h.Sources[first:]
 	}
 	t.orphan = t.newPending()
-	m := merger{record: t.record, mark: t.advance}
+	m := merger{record: t.record, watermark: t.advance}
 
 	sink.Begin(h)
 	if err := m.merge(r); err != nil {
@@ -55,7 +55,7 @@ type timeline struct {
 	opts     Options
 	resolver event.Resolver
 	totals   event.Totals
-	now      uint64 // the last mark
+	now      uint64 // the last watermark
 
 	threads    map[uint32]*pending
 	recent     *pending            // saves a look-up in threads
@@ -83,7 +83,7 @@ type timeline struct {
 
 type cpu struct {
 	lost, lostNotices uint64
-	paths             []*wire.Paths // by writer
+	paths             [wire.Writers]*wire.Paths
 }
 
 func (t *timeline) cpu(r wire.Record) *cpu {
@@ -94,14 +94,11 @@ func (t *timeline) cpu(r wire.Record) *cpu {
 }
 
 func (t *timeline) paths(r wire.Record) *wire.Paths {
-	c, w := t.cpu(r), int(r.Writer())
-	for w >= len(c.paths) {
-		c.paths = append(c.paths, nil)
+	paths := &t.cpu(r).paths[r.Writer()%wire.Writers]
+	if *paths == nil {
+		*paths = new(wire.Paths)
 	}
-	if c.paths[w] == nil {
-		c.paths[w] = new(wire.Paths)
-	}
-	return c.paths[w]
+	return *paths
 }
 
 func (t *timeline) record(r wire.Record) error {

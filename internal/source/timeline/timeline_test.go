@@ -152,7 +152,7 @@ func TestMergeSortsStablyInBoundedMemory(t *testing.T) {
 		stream = append(stream, mark(now)...)
 	}
 	var last [2]uint64
-	m := merger{mark: func(uint64) error { return nil }, record: func(r wire.Record) error {
+	m := merger{watermark: func(uint64) error { return nil }, record: func(r wire.Record) error {
 		key := [2]uint64{r.Time(), uint64(r.TID())}
 		if slices.Compare(key[:], last[:]) <= 0 {
 			return fmt.Errorf("%v follows %v", key, last)

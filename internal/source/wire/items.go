@@ -92,15 +92,13 @@ func (s *Builder) Add(items []byte, exit bool, paths *Paths) error {
 		case kind >= itemSince:
 			ok = s.readFact(kind, flags, key, data)
 		case kind <= itemStrings:
-			to.Regions = append(to.Regions, event.Region{Addr: key, Data: data})
-			ok = readRegion(&to.Regions[len(to.Regions)-1], kind, flags)
+			r := grow(&to.Regions)
+			r.Addr, r.Data = key, data
+			ok = readRegion(r, kind, flags)
 		default:
-			to.FDs = append(to.FDs, event.FD{
-				Number:  int32(key),
-				Deleted: flags&itemDeleted != 0,
-				Cut:     flags&itemCut != 0,
-			})
-			ok = s.readFD(&to.FDs[len(to.FDs)-1], kind, data, paths, slot)
+			fd := grow(&to.FDs)
+			fd.Number, fd.Deleted, fd.Cut = int32(key), flags&itemDeleted != 0, flags&itemCut != 0
+			ok = s.readFD(fd, kind, data, paths, slot)
 		}
 		if !ok {
 			return ErrMalformed
@@ -110,6 +108,14 @@ func (s *Builder) Add(items []byte, exit bool, paths *Paths) error {
 		s.dropOverwritten(given)
 	}
 	return nil
+}
+
+// grow adds a zero element, to be filled in place. Appending a filled one would build
+// it on the stack first, and reading that back at once stalls the CPU.
+func grow[T any](s *[]T) *T {
+	var zero T
+	*s = append(*s, zero)
+	return &(*s)[len(*s)-1]
 }
 
 // dropOverwritten takes back the regions, of those from first on, that were read

@@ -89,6 +89,9 @@ const (
 	MissedExits   = 0x02
 )
 
+// Writers is more than the number of any writer.
+const Writers = 16
+
 // AttachWriter is the writer of the calls that threads were found blocked in.
 const AttachWriter = 6
 

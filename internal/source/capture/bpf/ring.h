@@ -25,7 +25,7 @@ enum urgency {
 
 /*
  * output puts a record into the shared ring and reports whether it had room. A
- * wake-up costs more than all the rest of a call, so there is one only as a ring
+ * wake-up costs more than all the rest of a call, so there is one only as the ring
  * passes a quarter full; otherwise the reader comes by on a timer.
  */
 static __always_inline bool output(void *data, u64 size, enum urgency urgency)
@@ -98,7 +98,10 @@ static __always_inline u32 place_in_ring(const struct writer_context *wc)
 	return state->ring_start + state->ring_offset + FRAME_HEADER;
 }
 
-/* A CPU's ring has no wake-up of its own, so an empty record goes through the shared one. */
+/*
+ * A CPU's ring has no wake-up of its own, so an empty record goes through the shared
+ * one. That can wait until the ring is half full, since the shared one backs it up.
+ */
 __noinline int wake_reader(u64 time)
 {
 	struct header h = { .time = time, .type = RECORD_WAKE };
@@ -116,6 +119,6 @@ static __always_inline void publish(struct writer_context *wc, u32 place, u32 le
 	*(u64 *)arena_at(place - FRAME_HEADER) = len;
 	state->ring_offset = next & pinned((s64)(next - cpu_ring_size) >> 63);
 	store_release(&state->produced, produced + size);
-	if (cpu_ring_size / 4 - used - 1 < size)
+	if (cpu_ring_size / 2 - used - 1 < size)
 		wake_reader(wc->time);
 }

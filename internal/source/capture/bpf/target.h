@@ -14,6 +14,7 @@ struct shared_state {
 	u64 leaderless[16];
 	u64 too_deep; /* calls whose return no uretprobe could take */
 	u64 adopted, adopted_in_scope;
+	u64 requests_found; /* but for those that exclude */
 	u64 pidns, pidns_level; /* the tracer's; pidns is 0 until there is a target */
 	u64 scope_version; /* the reader raises it after each change to the scope */
 	u64 launcher; /* the tracer's thread whose next child is the command */
@@ -87,9 +88,12 @@ static __always_inline bool requested(u32 id, enum request_kind kind)
 {
 	struct target_request key = { id, kind };
 	u32 *found = bpf_map_lookup_elem(&target_requests, &key);
+	struct shared_state *c = shared_state();
 
-	if (found)
+	if (found && !*found && kind != REQUEST_EXCLUDED && c) {
 		*found = true;
+		c->requests_found++;
+	}
 	return found;
 }
 

@@ -2,22 +2,26 @@ package capture
 
 import "fmt"
 
-// glanceRequests is how many processes one round of the iterator looks for.
-const glanceRequests = 4096
+// snapshotRequests is how many processes one round of the iterator looks for.
+const snapshotRequests = 4096
 
-// OpenGlance opens a session that attaches no hook. All that its stream holds is
-// what Glance finds.
-func OpenGlance(o Options) (*Session, error) {
-	o.snapshotsOnly, o.Targets = true, Targets{Processes: make([]int, glanceRequests)}
-	return Open(o)
+// OpenForSnapshots opens a session that attaches no hook. All that its stream holds is
+// what Snapshot finds.
+func OpenForSnapshots(o Options) (*Session, error) {
+	o.snapshotsOnly, o.Targets = true, Targets{Processes: make([]int, snapshotRequests)}
+	s, err := Open(o)
+	if err == nil {
+		s.earlyMisses.Store(&map[string]uint64{})
+	}
+	return s, err
 }
 
-// Glance sends the call in which each thread of those processes sleeps, without
+// Snapshot sends the call in which each thread of those processes sleeps, without
 // waking it. A thread is looked at only once in a session.
-func (s *Session) Glance(pids []int) error {
+func (s *Session) Snapshot(pids []int) error {
 	requests := s.maps[bpfMapTargetRequests]
 	for len(pids) > 0 {
-		some := pids[:min(len(pids), glanceRequests)]
+		some := pids[:min(len(pids), snapshotRequests)]
 		pids = pids[len(some):]
 		for _, pid := range some {
 			if err := requests.Put(&bpfTargetRequest{Id: uint32(pid), Kind: bpfRequestKindREQUEST_PROCESS}, uint32(0)); err != nil {
