@@ -21,7 +21,7 @@ func (p *process) containedTrace() *trace {
 }
 
 func TestContainerSeesItself(t *testing.T) {
-	s := begin(t, needGuest)
+	s := begin(t, needGuest, needFastHooks)
 	outsider := s.target("family", "steps", "outside")
 	sysreel := s.contained("BPF PERFMON", "-a", "-e", "chdir", "family", "steps", "inside").start()
 	sysreel.says("ready")
@@ -31,7 +31,7 @@ func TestContainerSeesItself(t *testing.T) {
 }
 
 func TestContainerSeesTheHost(t *testing.T) {
-	s := begin(t, needGuest)
+	s := begin(t, needGuest, needFastHooks)
 	id := "c0ffee" + strings.Repeat("0", 58)
 	target := s.target("sh", "-c", s.cgroup("sidecar/docker-"+id+".scope")+"exec family steps neighbour")
 	sysreel := s.contained("BPF PERFMON host-pid host-cgroup", "--container", id[:6], "-e", "chdir").start().logs("attached to ")

@@ -83,11 +83,11 @@ func TestNoPrivilege(t *testing.T) {
 
 func TestCapabilitiesSuffice(t *testing.T) {
 	t.Run("command", func(t *testing.T) {
-		sysreel := begin(t).json("family", "tree").asNobody(unix.CAP_BPF, unix.CAP_PERFMON)
+		sysreel := begin(t, needFastHooks).json("family", "tree").asNobody(unix.CAP_BPF, unix.CAP_PERFMON)
 		sysreel.finish().fulfils(sysreel)
 	})
 	t.Run("attach", func(t *testing.T) {
-		s := begin(t)
+		s := begin(t, needFastHooks)
 		target := s.command("family", "steps", "label").asNobody().start()
 		target.says("ready")
 		target.reaches(asleep)

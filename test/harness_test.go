@@ -60,6 +60,7 @@ const (
 	needAnyKernel             // what it checks is decided outside the kernel, so the host will do
 	needNewest                // it is too slow for all guests, so it runs on the host and in the newest
 	needPerf                  // it runs perf, which a guest has only if it is the newest and of the host's architecture
+	needFastHooks             // its tracer cannot have the safe hooks, so the newest kernel may skip its events
 	needAMD64
 	needSolitude // no other test may run beside it
 )
@@ -87,6 +88,8 @@ func begin(t *testing.T, needs ...need) *scene {
 			t.Skip("runs on the host and in the newest guest")
 		case n == needPerf && inGuest && read(filepath.Join(binDir, "perf")) == "":
 			t.Skip("this guest has no perf")
+		case n == needFastHooks && inNewest:
+			t.Skip("cannot use the safe hooks, without which this kernel may skip events")
 		case n == needAMD64 && runtime.GOARCH != "amd64":
 			t.Skip("concerns amd64 alone")
 		case n == needSolitude:

@@ -90,7 +90,12 @@ func (g guest) command(j *job) string {
 		run = g.focus
 	}
 	// The tests give up before the runner does, since they can tell where they are stuck.
-	return fmt.Sprintf("exec /tests -test.run=%s -test.count=%d -test.v=%t -test.timeout=%v", quote(run), j.count, j.verbose, j.timeout*9/10)
+	command := fmt.Sprintf("exec /tests -test.run=%s -test.count=%d -test.v=%t -test.timeout=%v", quote(run), j.count, j.verbose, j.timeout*9/10)
+	if g.newest {
+		// While one test's tracer is preempted in a map operation, the kernel skips the hooks of the others.
+		command += " -test.parallel=1"
+	}
+	return command
 }
 
 var libraryPath = regexp.MustCompile(`(/\S+) \(0x`)
