@@ -78,7 +78,7 @@ func (k *kind) orRefusedAtEntry(given *kind) *kind {
 // recording, and in a brief format if the given is verbose.
 func (k *kind) showingRefused(given *kind, snapshot func(*event.Call) *event.Snapshot) *kind {
 	return k.shownBy(func(d *Decoder, v datum) {
-		if mem := snapshot(d.call); d.refused() && !(given.detail && d.w.Brief()) {
+		if mem := snapshot(d.call); d.refused() && (!given.detail || !d.w.Brief()) {
 			if _, ok := d.fetch(mem, given, v.n); ok {
 				d.showAt(mem, given, v.n)
 				return

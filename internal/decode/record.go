@@ -268,7 +268,7 @@ func (d *Decoder) showPartial(f *slot, v datum) (missing bool) {
 	wanted := f.visible == nil || f.visible(d)
 	if v.cut() {
 		// A reserved field was 0 if the kernel accepted it.
-		return wanted && !(f.sparse && d.succeeded())
+		return wanted && (!f.sparse || !d.succeeded())
 	}
 	if f.name != "" && (wanted && !f.sparse || !isZero(part)) {
 		d.w.Field(f.name)

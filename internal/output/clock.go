@@ -45,7 +45,7 @@ type Stamper struct {
 	Span      func(b []byte, ns uint64, width int) []byte
 	SpanWidth int
 
-	second    uint64 // of Unix time, which timeOfDay spells
+	second    uint64 // of Unix time, for which timeOfDay is the text
 	timeOfDay []byte
 }
 

@@ -107,9 +107,9 @@ func AppendObject(b []byte, f *event.Frame) []byte {
 	return Names.AppendString(b, f.Object)
 }
 
-// AppendStack appends a line for each frame. The line has the frame as format formats it,
-// and then before and the source location, if that is known. A last line of dots says that
-// the stack goes on.
+// AppendStack appends a line for each frame: the indent, the text that format appends,
+// and the source location if it is known, with before as its separator. A last line of
+// dots says that the stack goes on.
 func AppendStack(b []byte, s *event.Stack, indent, before string, format func([]byte, *event.Frame) []byte) []byte {
 	for i := range s.Frames {
 		f := &s.Frames[i]
