@@ -30,11 +30,31 @@ const (
 	JITFrame                     // code that the process generated and listed in a perf map file
 )
 
+// Language is that of a frame which a runtime has named, and is 0 for native code.
+type Language uint8
+
+// The languages. Reels store these numbers.
+const (
+	Python Language = iota + 1
+	Java
+	JavaScript
+)
+
+// String returns the name that all formats show, or "" for native code.
+func (l Language) String() string {
+	if names := [...]string{"", "python", "java", "javascript"}; int(l) < len(names) {
+		return names[l]
+	}
+	return "unknown"
+}
+
 // Frame is a place in code or data, in a trace or in a profile. What is not
 // known is empty. A stack is a flat list of frames, so several may share an address.
 type Frame struct {
 	Addr uint64
 	Kind FrameKind
+	// A frame with a Language is shown by its Symbol, File and Line, without offsets.
+	Language Language
 	// Symbol is demangled; Addr lies Offset bytes into it.
 	Symbol string
 	Offset uint64

@@ -90,6 +90,9 @@ func appendSite(b []byte, s *event.CallSite) []byte {
 
 // AppendFrame appends a frame as perf trace prints it, without its place in the source.
 func AppendFrame(b []byte, f *event.Frame) []byte {
+	if f.Language != 0 {
+		return append(append(append(Names.AppendString(b, f.Symbol), " ("...), f.Language.String()...), ')')
+	}
 	if f.Symbol != "" {
 		b = AppendSymbol(b, f)
 	} else {

@@ -19,6 +19,8 @@ type Resolver struct {
 	finder  finder
 	spaces  spaces
 	modules modules
+	// runtimes add the frames of other languages.
+	runtimes []Runtime
 	// mappingsLost is set while no address space can be trusted.
 	mappingsLost bool
 
@@ -81,6 +83,9 @@ func newResolver(f finder, machine string) *Resolver {
 // Map applies a change to an address space.
 func (r *Resolver) Map(m *event.Mapping) {
 	r.epoch++
+	for _, rt := range r.runtimes {
+		rt.Map(m)
+	}
 	switch m.Kind {
 	case event.Mapped:
 		if m.Start+m.Size > m.Start {

@@ -41,6 +41,7 @@ func (r *Resolver) resolve(pid uint32, s *event.Stack, regs *Registers, skip int
 	case s.PC != 0 || len(regs.Values) > 0:
 		w.unwind(regs)
 	}
+	r.rewrite(pid, s)
 }
 
 // fits reports whether there is room for another frame, and marks the stack as cut if not.

@@ -69,6 +69,8 @@ const cacheBits = 13
 type cachedFrame struct {
 	addr, objectOffset      uint64
 	symbol, object, buildID string
+	file                    string
+	line                    int
 	location                uint32
 }
 
@@ -253,8 +255,9 @@ func (p *Profile) groupOf(whole *Group) uint32 {
 
 func (p *Profile) locationOf(f *event.Frame) uint32 {
 	c := &p.cache[f.Addr*0x9e3779b97f4a7c15>>(64-cacheBits)]
-	if c.addr != f.Addr || c.objectOffset != f.ObjectOffset || c.location == 0 || c.symbol != f.Symbol || c.object != f.Object || c.buildID != f.BuildID {
-		*c = cachedFrame{f.Addr, f.ObjectOffset, f.Symbol, f.Object, f.BuildID, p.intern(f)}
+	if c.addr != f.Addr || c.objectOffset != f.ObjectOffset || c.location == 0 || c.symbol != f.Symbol || c.object != f.Object || c.buildID != f.BuildID ||
+		c.line != f.Line || c.file != f.File {
+		*c = cachedFrame{f.Addr, f.ObjectOffset, f.Symbol, f.Object, f.BuildID, f.File, f.Line, p.intern(f)}
 	}
 	return c.location
 }
@@ -269,6 +272,16 @@ func (p *Profile) intern(f *event.Frame) uint32 {
 		l.Offset = offset - f.Offset
 	case Addresses:
 		l.BuildID, l.Offset, l.File, l.Line = f.BuildID, offset, f.File, f.Line
+	}
+	if f.Language != 0 {
+		// Such a function has no lasting address. Its file tells it from others of its name.
+		l = Location{Symbol: f.Symbol, Object: f.Language.String()}
+		if p.Granularity != Names {
+			l.File = f.File
+		}
+		if p.Granularity == Addresses {
+			l.Line = f.Line
+		}
 	}
 	i, known := p.locationIndex[l]
 	if !known && !p.full() {

@@ -56,7 +56,7 @@ func readFrame(f *fields) event.Frame {
 		File: string(f.bytes()), Line: int(f.upTo(math.MaxInt)),
 	}
 	if f.more() {
-		frame.BuildID = string(f.bytes())
+		frame.BuildID, frame.Language = string(f.bytes()), event.Language(f.upTo(math.MaxUint8))
 	}
 	return frame
 }

@@ -144,7 +144,8 @@ func (e *encoder) appendFrame(b []byte, f *event.Frame) []byte {
 		d := appendUint(appendUint(e.definition[:0], f.Addr), uint64(f.Kind))
 		d = appendUint(appendBytes(d, f.Symbol), f.Offset)
 		d = appendUint(appendBytes(d, f.Object), f.ObjectOffset)
-		e.define(kindFrame, appendBytes(appendUint(appendBytes(d, f.File), uint64(f.Line)), f.BuildID))
+		d = appendBytes(appendUint(appendBytes(d, f.File), uint64(f.Line)), f.BuildID)
+		e.define(kindFrame, appendUint(d, uint64(f.Language)))
 	}
 	return appendUint(b, number)
 }

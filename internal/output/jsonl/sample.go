@@ -57,6 +57,9 @@ func appendFrame(b []byte, f *event.Frame) []byte {
 	case event.JITFrame:
 		b = append(b, `,"jit":true`...)
 	}
+	if f.Language != 0 {
+		b = appendString(append(b, `,"language":`...), f.Language.String())
+	}
 	if f.Symbol != "" {
 		b = appendString(append(b, `,"symbol":`...), f.Symbol)
 		b = output.AppendUint(append(b, `,"offset":`...), f.Offset)

@@ -116,6 +116,14 @@ func appendAddress(b []byte, addr uint64) []byte {
 }
 
 func appendFrame(b []byte, f *event.Frame) []byte {
+	if f.Language != 0 {
+		// Tools that read this text take what is in parentheses for the object.
+		b = append(output.Names.AppendString(append(appendAddress(b, f.Addr), ' '), f.Symbol), " ("...)
+		if b = append(b, f.Language.String()...); f.File != "" {
+			b = output.AppendInt(append(output.Names.AppendString(append(b, ' '), f.File), ':'), int64(f.Line))
+		}
+		return append(b, ')')
+	}
 	if b = append(appendAddress(b, f.Addr), ' '); f.Symbol == "" {
 		b = append(b, profile.Unknown...)
 	} else {

@@ -33,6 +33,9 @@ func appendStack(b []byte, s *event.Stack) []byte {
 }
 
 func appendFrame(b []byte, f *event.Frame) []byte {
+	if f.Language != 0 {
+		return append(output.Names.AppendString(append(append(b, f.Language.String()...), '('), f.Symbol), ')')
+	}
 	if b = append(output.AppendObject(b, f), '('); f.Symbol != "" {
 		b = output.AppendSymbol(b, f)
 	}
