@@ -93,26 +93,35 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 	}
 
 	q.deadline = time.Now().Add(max(o.Timeout-time.Since(start), o.Timeout/3))
-	stacks := newUnwinder(o.MaxFrames)
+	stacks := newUnwinder(o.MaxFrames, q.deadline)
 	stacks.add(q.Threads)
 	related := len(q.Threads)
 	if err := q.followWaits(); err != nil {
 		return nil, err
 	}
 	stacks.add(q.Threads[related:])
+	stacks.finish()
+	for _, f := range stacks.found {
+		q.apply(f.pid, f.findings)
+	}
 
 	// A thread that has not run since before its call was read was in that call,
 	// and held what it holds, at every moment of the search.
 	inParallel(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status })
 	q.Deadlocks = findDeadlocks(q.Threads)
-	if late := stacks.finish(q.deadline); late > 0 {
+	if late := stacks.stacksLeft; late > 0 {
 		q.note("%s not unwound in time; allow more with --timeout", count(late, "stack was", "stacks were"))
+	} else if late := stacks.runtimesLeft; late > 0 {
+		q.note("%s not searched for a language runtime in time; allow more with --timeout", count(late, "process was", "processes were"))
 	}
 	return q.Report, nil
 }
 
+// note adds a note to the report, unless that has it already.
 func (q *inspector) note(format string, args ...any) {
-	q.Notes = append(q.Notes, fmt.Sprintf(format, args...))
+	if note := fmt.Sprintf(format, args...); !slices.Contains(q.Notes, note) {
+		q.Notes = append(q.Notes, note)
+	}
 }
 
 // addThreads adds the threads of some processes to the report, with their calls.

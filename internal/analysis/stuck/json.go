@@ -30,6 +30,7 @@ type (
 		State    string          `json:"state"`
 		Channel  string          `json:"wchan,omitempty"`
 		Woke     bool            `json:"woke,omitempty"`
+		Remarks  []string        `json:"remarks,omitempty"`
 		Call     json.RawMessage `json:"call"`
 		Waits    []jsonWait      `json:"waits"`
 		Unlisted int             `json:"waits_omitted,omitempty"`
@@ -77,13 +78,16 @@ func (r *Report) JSON() ([]byte, error) {
 		}
 		doc.Deadlocks = append(doc.Deadlocks, j)
 	}
+	for _, s := range r.sections {
+		s.addJSON(&doc)
+	}
 	b, err := json.Marshal(doc)
 	return append(b, '\n'), err
 }
 
 func (r *Report) threadJSON(t *Thread, group int) jsonThread {
 	j := jsonThread{
-		jsonParty: t.json(), Group: group, Outside: !t.Related, State: t.State, Channel: t.Channel, Woke: t.Woke,
+		jsonParty: t.json(), Group: group, Outside: !t.Related, State: t.State, Channel: t.Channel, Woke: t.Woke, Remarks: t.Remarks,
 		Waits: []jsonWait{}, Unlisted: t.Unlisted, StackCut: t.Stack.Cut,
 	}
 	if t.Call != nil {

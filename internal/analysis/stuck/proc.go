@@ -168,6 +168,8 @@ func (f family) trees(roots []int) (pids []int) {
 	return pids
 }
 
+var errUnreadable = errors.New("the memory could not be read")
+
 // readMemory fills b from a thread's memory, which that thread does not notice,
 // up to the first page that is not mapped. It returns how far that is.
 func readMemory(tid int, addr uint64, b []byte) int {

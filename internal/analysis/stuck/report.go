@@ -16,8 +16,9 @@ type Report struct {
 	// Notes say what the report lacks.
 	Notes []string
 
-	decoder *decode.Decoder
-	native  abi.ID
+	sections []section
+	decoder  *decode.Decoder
+	native   abi.ID
 }
 
 // Party is a process, or one of its threads if TID is not 0.
@@ -47,6 +48,8 @@ type Thread struct {
 	Timed bool
 	// Woke says that it ran while the report was made.
 	Woke bool
+	// Remarks are what its language runtime says of it, such as "holds the GIL".
+	Remarks []string
 
 	name   string // of the call
 	status status

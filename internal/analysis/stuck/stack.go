@@ -12,66 +12,104 @@ import (
 	"sysreel/internal/symbol"
 )
 
-// unwinder names frames in a goroutine of its own. That goroutine can be abandoned,
-// because the files that it reads may be on the file system that hangs.
+// unwinder names frames and reads runtimes in a goroutine of its own. That goroutine can
+// be abandoned, because the files that it reads may be on the file system that hangs.
 type unwinder struct {
 	maxFrames int
-	batches   chan []*Thread
+	deadline  time.Time
+	batches   chan []*subject
 	done      chan struct{}
 
-	mu        sync.Mutex
-	left      int
-	abandoned bool
+	mu sync.Mutex
+	// stacksLeft and runtimesLeft count the threads and the processes that are not done.
+	stacksLeft, runtimesLeft int
+	found                    []processFindings
+	abandoned                bool
 }
 
-func newUnwinder(maxFrames int) *unwinder {
-	u := &unwinder{maxFrames: maxFrames, batches: make(chan []*Thread, 2), done: make(chan struct{})}
+type processFindings struct {
+	pid int
+	*findings
+}
+
+func newUnwinder(maxFrames int, deadline time.Time) *unwinder {
+	u := &unwinder{maxFrames: maxFrames, deadline: deadline, batches: make(chan []*subject, 2), done: make(chan struct{})}
 	go u.run()
 	return u
 }
 
-// add can be called twice without waiting.
+// add takes threads that are ordered by process. It can be called twice without waiting.
 func (u *unwinder) add(threads []*Thread) {
-	var batch []*Thread
+	var batch []*subject
+	stacks := 0
 	for _, t := range threads {
-		if u.maxFrames > 0 && t.status.state != 'R' && !t.status.ended() {
-			batch = append(batch, t)
+		if t.status.ended() {
+			continue
+		}
+		if len(batch) == 0 || batch[len(batch)-1].pid != t.PID {
+			batch = append(batch, &subject{pid: t.PID, stacks: map[int]event.Stack{}, maxFrames: u.maxFrames, deadline: u.deadline})
+		}
+		s := batch[len(batch)-1]
+		if s.threads = append(s.threads, t); u.wantsStack(t) {
+			stacks++
 		}
 	}
-	u.mu.Lock()
-	u.left += len(batch)
-	u.mu.Unlock()
+	u.deliver(func() { u.stacksLeft, u.runtimesLeft = u.stacksLeft+stacks, u.runtimesLeft+len(batch) })
 	u.batches <- batch
 }
+
+func (u *unwinder) wantsStack(t *Thread) bool { return u.maxFrames > 0 && t.status.state != 'R' }
 
 func (u *unwinder) run() {
 	defer close(u.done)
 	files := symbol.NewFiles()
 	defer files.Close()
-	resolver, mapped := symbol.NewLive(files), map[int]bool{}
+	resolver := symbol.NewLive(files)
 	for batch := range u.batches {
-		for _, t := range batch {
-			if !mapped[t.PID] {
-				mapped[t.PID] = true
-				for _, m := range perfevent.Mappings(t.PID, t.TID) {
-					resolver.Map(&m)
-				}
+		for _, s := range batch {
+			s.resolver, s.mappings = resolver, perfevent.Mappings(s.pid, s.threads[0].TID)
+			for _, m := range s.mappings {
+				resolver.Map(&m)
 			}
-			var stack event.Stack
-			if t.Call != nil {
-				stack = t.Call.Stack
-			} else {
-				stack = stackOutsideCall(t)
-			}
-			stack.MaxFrames = u.maxFrames
-			resolver.Resolve(uint32(t.PID), &stack)
-			// Without the frame pointer, the end of a stack cannot be told from a break in it.
-			stack.Cut = stack.Cut || t.Call == nil && len(stack.Frames) > 0
-			if !u.deliver(t, &stack) {
+			if !u.unwindThreads(s) || !u.readRuntimes(s) {
 				return
 			}
 		}
 	}
+}
+
+// unwindThreads returns false if the unwinder has been abandoned.
+func (u *unwinder) unwindThreads(s *subject) bool {
+	for _, t := range s.threads {
+		if !u.wantsStack(t) {
+			continue
+		}
+		var stack event.Stack
+		if t.Call != nil {
+			stack = t.Call.Stack
+		} else {
+			stack = stackOutsideCall(t)
+		}
+		stack.MaxFrames = u.maxFrames
+		s.resolver.Resolve(uint32(t.PID), &stack)
+		// Without the frame pointer, the end of a stack cannot be told from a break in it.
+		stack.Cut = stack.Cut || t.Call == nil && len(stack.Frames) > 0
+		s.stacks[t.TID] = stack
+		if !u.deliver(func() { t.Stack, u.stacksLeft = event.Stack{Frames: stack.Frames, Cut: stack.Cut}, u.stacksLeft-1 }) {
+			return false
+		}
+	}
+	return true
+}
+
+// readRuntimes returns false if the unwinder has been abandoned.
+func (u *unwinder) readRuntimes(s *subject) bool {
+	for _, read := range runtimes {
+		if f := read(s); f != nil && !u.deliver(func() { u.found = append(u.found, processFindings{s.pid, f}) }) {
+			return false
+		}
+	}
+	return u.deliver(func() { u.runtimesLeft-- })
 }
 
 // stackOutsideCall is for a thread that is stopped, or sleeps in a page fault. /proc has
@@ -95,25 +133,23 @@ func stackOutsideCall(t *Thread) (s event.Stack) {
 	return s
 }
 
-func (u *unwinder) deliver(t *Thread, s *event.Stack) bool {
+// deliver runs store, unless the unwinder has been abandoned.
+func (u *unwinder) deliver(store func()) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if !u.abandoned {
-		t.Stack = event.Stack{Frames: s.Frames, Cut: s.Cut}
-		u.left--
+		store()
 	}
 	return !u.abandoned
 }
 
-// finish returns how many stacks were not done by the deadline.
-func (u *unwinder) finish(deadline time.Time) int {
+// finish waits until all is done or the deadline has passed. After that, the fields of u
+// no longer change.
+func (u *unwinder) finish() {
 	close(u.batches)
 	select {
 	case <-u.done:
-	case <-time.After(time.Until(deadline)):
+	case <-time.After(time.Until(u.deadline)):
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.abandoned = true
-	return u.left
+	u.deliver(func() { u.abandoned = true })
 }

@@ -20,7 +20,7 @@ const (
 func (r *Report) groups() (groups [][]*Thread) {
 	index := map[string]int{}
 	for _, t := range r.Threads {
-		key := fmt.Appendln(nil, t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted)
+		key := fmt.Appendln(nil, t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted, t.Remarks)
 		for _, w := range t.Waits {
 			key = fmt.Appendln(key, w.what, w.Unknown)
 			for _, parties := range w.Holders {
@@ -52,8 +52,11 @@ func (r *Report) Text(color bool) []byte {
 		b = fmt.Appendf(b, "%s%s%s: %s\n", bold, heading(group), reset, condition(group[0]))
 		b = append(r.appendDetails(b, group), '\n')
 	}
+	for _, s := range r.sections {
+		b = s.appendText(b, bold, reset)
+	}
 	for _, note := range r.Notes {
-		b = fmt.Appendf(b, "Note: %s.\n", note)
+		b = fmt.Appendf(b, "Note: %s.\n", escape(note))
 	}
 	for _, d := range r.Deadlocks {
 		title := fmt.Sprintf("%d threads wait for each other", len(d.Threads))
@@ -145,6 +148,9 @@ func condition(t *Thread) string {
 
 func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
 	t := group[0]
+	for _, remark := range t.Remarks {
+		b = fmt.Appendf(b, "  %s\n", escape(remark))
+	}
 	if t.Call == nil {
 		if t.status.asleep() {
 			b = append(b, "  in no known syscall, so whom it waits for is unknown\n"...)
