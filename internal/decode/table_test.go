@@ -82,7 +82,7 @@ func TestArgumentsFitTheRegisters(t *testing.T) {
 }
 
 func TestPlansFitTheKernelSide(t *testing.T) {
-	const room = 8192 // MAX_OPS of the BPF side
+	const room = 16384 // MAX_OPS of the BPF side
 	all, err := Select(nil)
 	if err != nil {
 		t.Fatal(err)

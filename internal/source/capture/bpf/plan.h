@@ -26,7 +26,7 @@ enum code {
 
 #define REG_RET 6
 #define MAX_STEPS 8192
-#define MAX_OPS 8192
+#define MAX_OPS 16384
 #define MAX_CALLS 1024
 #define MAX_URING_OPS 256
 
