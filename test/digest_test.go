@@ -185,7 +185,7 @@ func TestPageHasTheDigests(t *testing.T) {
 func TestDigestRefusals(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	for flags, want := range map[string]string{
-		"--digest=file":                      `unknown digest "file": choose among files, exec and net`,
+		"--digest=file":                      `unknown digest "file": choose among files, exec, net`,
 		"--digest=":                          `unknown digest ""`,
 		"--digest=net -S":                    `takes the place of the lines`,
 		"--format=html":                      `give -o FILE`,

@@ -22,7 +22,7 @@ type summaryFlags struct {
 }
 
 func (f *summaryFlags) register(fs *pflag.FlagSet) {
-	fs.StringArrayVar(&f.digest, "digest", nil, "answer a `LIST` of questions in place of the lines: files, exec, net or all")
+	fs.StringArrayVar(&f.digest, "digest", nil, "answer a `LIST` of questions in place of the lines: all, or some of "+digest.KindNames())
 	fs.BoolVarP(&f.only, "summary", "s", false, "show only a summary, counted in the kernel; with -k, also by call site")
 	fs.BoolVarP(&f.with, "with-summary", "S", false, "show the lines and then a summary")
 	fs.BoolVarP(&f.total, "summary-only", "c", false, "the same as -s --summary-mode=total")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"sysreel/internal/analysis/digest"
 	"sysreel/internal/engine"
 	"sysreel/internal/source/perfevent"
 )
@@ -33,7 +34,7 @@ func (f *traceFlags) remarks(c *engine.Config) (notes []string) {
 	unused(format != "text" && f.format.color.when == "always", "on --format="+format, "color")
 	unused(format != "text" && !f.format.comm, "on --format="+format, "comm")
 	unused(c.Stacks.Unwinding == perfevent.NoStacks, "beside --call-graph=none", "stack-trace", "max-stack", "kernel-syscall-graph")
-	unused(c.Summary == nil && c.Digests.Kinds != 0 && s.MinStack == 0, "on a digest", "stack-trace", "call-graph", "max-stack", "kernel-syscall-graph")
+	unused(c.Summary == nil && c.Digests.Kinds != 0 && c.Digests.Kinds&digest.WithStacks == 0 && s.MinStack == 0, "on a digest", "stack-trace", "call-graph", "max-stack", "kernel-syscall-graph")
 	unused(f.set.Changed("input"), "on a replay, which shows the frames that were recorded", "kernel-syscall-graph")
 	unused(s.Named(), "beside -p or -t", "all-cpus")
 	unused((s.Attaches() || f.set.Changed("input")) && !s.Named(), "where targets are picked among all processes; use -p or -t", "no-inherit")

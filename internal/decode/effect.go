@@ -48,11 +48,7 @@ func (d *Decoder) Argv(c *event.Call) *event.Region {
 // ForksThread reports whether a fork or clone asked for a thread.
 func (d *Decoder) ForksThread(c *event.Call) bool {
 	const cloneThread = 0x10000
-	flags, _ := d.Operand(c, "clone_flags")
-	if addr, ok := d.Operand(c, "uargs"); ok {
-		flags = word(bytesAt(&c.In, addr, 8))
-	}
-	return flags&cloneThread != 0
+	return d.CloneFlags(c)&cloneThread != 0
 }
 
 // SocketError returns what a getsockopt of SO_ERROR reported.

@@ -19,10 +19,11 @@ type Digest struct {
 	// path or peer and so are in no row.
 	Registered uint64
 
-	Files     *Files
-	Processes *Processes
-	Peers     *Peers
-	Overview  *Overview
+	Files       *Files
+	Processes   *Processes
+	Peers       *Peers
+	Descriptors *Descriptors
+	Overview    *Overview
 }
 
 // Usage sums up the calls on a file or with a peer.

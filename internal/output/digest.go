@@ -25,6 +25,9 @@ func (l *Lines) Digest(d *event.Digest) {
 	if d.Peers != nil {
 		w.peers(d.Peers)
 	}
+	if d.Descriptors != nil {
+		w.descriptors(d.Descriptors)
+	}
 	if caveat := Caveat(d); caveat != "" {
 		w.line("\n%s%s", OwnPrefix, caveat)
 	}
@@ -39,6 +42,9 @@ func Caveat(d *event.Digest) string {
 		reasons = append(reasons, "the digests lack what was lost"+effect)
 	case d.Filtered:
 		reasons = append(reasons, "the digests cover only the selected calls"+effect)
+	}
+	if d.Descriptors != nil && (d.Lossy || d.Filtered) {
+		reasons = append(reasons, "a descriptor that seems open may have been closed")
 	}
 	if d.Registered > 0 {
 		reasons = append(reasons, fmt.Sprintf("io_uring operations on registered files have no path or peer: %d left out", d.Registered))

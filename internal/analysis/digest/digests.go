@@ -6,7 +6,6 @@ package digest
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"sysreel/internal/decode"
@@ -21,38 +20,57 @@ const (
 	Files Kinds = 1 << iota
 	Exec
 	Net
+	Descriptors
 
-	All = Files | Exec | Net
+	All = Files | Exec | Net | Descriptors
+	// WithStacks are those that show call sites.
+	WithStacks = Descriptors
 )
 
-// kindNames are the words of --digest.
-var kindNames = []string{"files", "exec", "net", "all"}
+// kinds has the word by which --digest names each digest, and the calls that it reads.
+var kinds = []struct {
+	kind        Kinds
+	name, calls string
+}{
+	{Files, "files", "%file,%desc"},
+	{Exec, "exec", "%process"},
+	{Net, "net", "%net,%desc"},
+	{Descriptors, "fds", decode.DescriptorCalls + ",connect"},
+}
 
-var namedKinds = []Kinds{Files, Exec, Net, All}
+// KindNames lists the words of --digest, as in "files, exec and net".
+func KindNames() string {
+	var names []string
+	for _, k := range kinds {
+		names = append(names, k.name)
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
 
 // ParseKinds reads the value of --digest.
-func ParseKinds(list string) (kinds Kinds, err error) {
-	for name := range strings.SplitSeq(list, ",") {
-		i := slices.Index(kindNames, strings.TrimSpace(name))
-		if i < 0 {
-			return 0, fmt.Errorf("unknown digest %q: choose among files, exec and net, or all", name)
-		}
-		kinds |= namedKinds[i]
+func ParseKinds(list string) (set Kinds, err error) {
+	named := map[string]Kinds{"all": All}
+	for _, k := range kinds {
+		named[k.name] = k.kind
 	}
-	return kinds, nil
+	for name := range strings.SplitSeq(list, ",") {
+		kind, known := named[strings.TrimSpace(name)]
+		if !known {
+			return 0, fmt.Errorf("unknown digest %q: choose among %s, or all", name, KindNames())
+		}
+		set |= kind
+	}
+	return set, nil
 }
 
 // Syscalls returns an expression for decode.Select with every call that the digests read.
-func (k Kinds) Syscalls() string {
+func (set Kinds) Syscalls() string {
 	var groups []string
-	if k&Files != 0 {
-		groups = append(groups, "%file", "%desc")
-	}
-	if k&Exec != 0 {
-		groups = append(groups, "%process")
-	}
-	if k&Net != 0 {
-		groups = append(groups, "%net", "%desc")
+	for _, k := range kinds {
+		if set&k.kind != 0 {
+			groups = append(groups, k.calls)
+		}
 	}
 	return strings.Join(groups, ",")
 }
@@ -88,6 +106,7 @@ type Digests struct {
 	files     *files
 	processes *processes
 	peers     *peers
+	open      *descriptors
 	overview  *overview
 }
 
@@ -102,6 +121,9 @@ func New(next event.DigestSink, d *decode.Decoder, r Request) *Digests {
 	}
 	if r.Kinds&Net != 0 {
 		s.peers = newPeers()
+	}
+	if r.Kinds&Descriptors != 0 {
+		s.open = newDescriptors()
 	}
 	if r.Spell != nil {
 		s.overview = newOverview(r.Spell)
@@ -130,11 +152,19 @@ func (s *Digests) Enter(c *event.Call) {
 		// A filter on the result holds an entry back, so this may be older than the start.
 		s.processes.see(&c.Task, max(c.Entry, s.start))
 	}
+	if s.open != nil {
+		s.open.enter(c, s.decoder)
+	}
 }
 
 func (s *Digests) Blocked(*event.Call)  {}
-func (s *Digests) Discard(*event.Call)  {}
 func (s *Digests) Signal(*event.Signal) {}
+
+func (s *Digests) Discard(c *event.Call) {
+	if s.open != nil {
+		s.open.endFork(c)
+	}
+}
 
 func (s *Digests) Finish(finished *event.Call) {
 	at := s.since(max(finished.Exit, finished.Entry))
@@ -152,6 +182,9 @@ func (s *Digests) Finish(finished *event.Call) {
 	if s.peers != nil {
 		s.peers.add(c)
 	}
+	if s.open != nil {
+		s.open.add(c)
+	}
 	if s.overview != nil {
 		s.overview.add(c, at)
 	}
@@ -167,6 +200,9 @@ func (s *Digests) Exit(e *event.Exit) {
 	s.since(e.Time)
 	if s.processes != nil && e.Process {
 		s.processes.exit(e)
+	}
+	if s.open != nil && e.Process {
+		s.open.exit(e)
 	}
 }
 
@@ -200,6 +236,9 @@ func (s *Digests) write(start, end uint64, lossy, last bool) {
 	}
 	if s.peers != nil {
 		d.Peers = s.peers.take(s.request.MaxRows, last)
+	}
+	if s.open != nil {
+		d.Descriptors = s.open.take(s.request.MaxRows, last)
 	}
 	if s.overview != nil {
 		d.Overview = s.overview.tables(end - start)

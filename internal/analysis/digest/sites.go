@@ -31,16 +31,7 @@ func newSites(fold func(*site)) *sites {
 // row returns the counts of one syscall or event, from one stack, in one group.
 func (ss *sites) row(g *entry[group], name rowKey, stack *event.Stack) *row {
 	b := appendText(appendText(binary.AppendUvarint(ss.key[:0], g.row.number), name.name), name.abi)
-	b = appendFlag(appendFlag(b, name.uring), stack.Cut)
-	for i := range stack.Frames {
-		// A place in a file is the same in every process, wherever that has mapped it.
-		f := &stack.Frames[i]
-		place := f.ObjectOffset
-		if f.Object == "" || f.InKernel() {
-			place = f.Addr
-		}
-		b = appendText(appendText(appendText(binary.AppendUvarint(b, place), f.Object), f.BuildID), f.Symbol)
-	}
+	b = appendStackKey(appendFlag(b, name.uring), stack)
 	ss.key = b
 	e, isNew := ss.rows.get(b)
 	if isNew {
@@ -48,6 +39,23 @@ func (ss *sites) row(g *entry[group], name rowKey, stack *event.Stack) *row {
 		ss.rows.grow(e, len(stack.Frames)*int(unsafe.Sizeof(event.Frame{})))
 	}
 	return &e.row.row
+}
+
+// appendStackKey appends bytes that tell a call site from every other.
+func appendStackKey(b []byte, stack *event.Stack) []byte {
+	b = appendFlag(b, stack.Cut)
+	for i := range stack.Frames {
+		// A place in a file is the same in every process, wherever that has mapped it.
+		f := &stack.Frames[i]
+		place := f.ObjectOffset
+		if f.Language != 0 {
+			b, place = appendText(b, f.File), uint64(f.Line)
+		} else if f.Object == "" || f.InKernel() {
+			place = f.Addr
+		}
+		b = appendText(appendText(appendText(binary.AppendUvarint(b, place), f.Object), f.BuildID), f.Symbol)
+	}
+	return b
 }
 
 func appendText(b []byte, text string) []byte {

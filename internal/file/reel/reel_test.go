@@ -239,7 +239,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
 		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 5, &event.Call{}: 18, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
-		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 7, &event.SocketInfo{}: 8, &event.Frame{}: 9,
+		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 10,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and the format was written for %d", v, got, fields)

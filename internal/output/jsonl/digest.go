@@ -18,8 +18,11 @@ func (s *sink) Digest(d *event.Digest) {
 	if d.Peers != nil {
 		s.peers(d.Peers)
 	}
+	if d.Descriptors != nil {
+		s.openDescriptors(d.Descriptors)
+	}
 	b := fmt.Appendf(s.begin(`{"type":"digest"`, d.Start), `,"duration_ns":%d,"filtered":%t,"lossy":%t`, d.End-d.Start, d.Filtered, d.Lossy)
-	s.endRow(appendUnlessZero(b, `,"on_registered_files":`, d.Registered))
+	s.endRow(appendUnlessZero(appendDescriptorCaveats(b, d.Descriptors), `,"on_registered_files":`, d.Registered))
 }
 
 func (s *sink) row(opening string) []byte { return append(s.out.Bytes(), opening...) }
