@@ -24,6 +24,13 @@ const (
 	moduleText     = 22
 )
 
+// The words of runtime.moduledata since Go 1.20. Before that, they came two places earlier.
+const (
+	moduleTypes    = 37
+	moduleTypesEnd = 38
+	moduleFuncData = 40
+)
+
 // Table is a program's function table. A nil Table has no functions.
 type Table struct {
 	size    int
@@ -33,6 +40,10 @@ type Table struct {
 	flagsAt uint64
 
 	names, units, files, values, funcs []byte
+
+	// These are set only by Find.
+	types, typesEnd, funcData uint64
+	read                      func(addr, size uint64) []byte
 }
 
 // Find looks through a program's initialised data for runtime.moduledata, and
@@ -55,7 +66,15 @@ func Find(data []byte, word int, read func(addr, size uint64) []byte) *Table {
 		tried++
 		c := cursor.Cursor{Data: read(header, 4)}
 		if magic := c.Uint(4); magic == magic118 || magic == magic120 {
-			return New(read(header, field(moduleFuncs)+field(moduleFuncsLen)-header), field(moduleText))
+			t := New(read(header, field(moduleFuncs)+field(moduleFuncsLen)-header), field(moduleText))
+			shift := 0
+			if magic == magic118 {
+				shift = -2
+			}
+			if t != nil {
+				t.types, t.typesEnd, t.funcData, t.read = field(moduleTypes+shift), field(moduleTypesEnd+shift), field(moduleFuncData+shift), read
+			}
+			return t
 		}
 	}
 	return nil
@@ -91,6 +110,9 @@ func (t *Table) Size() int {
 	return t.size
 }
 
+// Types returns the bounds of the program's type descriptors, as Go 1.18 to 1.26 keep them.
+func (t *Table) Types() (start, end uint64) { return t.types, t.typesEnd }
+
 // Func is what the table says of one instruction.
 type Func struct {
 	Name  string
@@ -102,6 +124,12 @@ type Func struct {
 	FrameSize int64
 	// Outermost says that the function has no caller.
 	Outermost bool
+	// Depth is FrameSize for those functions too whose caller takes more than that to find.
+	Depth int64
+	// ID marks the functions that the runtime treats specially. Its values change between versions.
+	ID byte
+
+	record uint64 // the offset of its runtime._func
 }
 
 // The offsets of the fields of runtime._func, and its flags.
@@ -140,9 +168,10 @@ func (t *Table) Lookup(addr uint64) (Func, bool) {
 		f.File = string(cursor.StringAt(t.files, uint32At(t.units, 4*(field(funcUnit)+uint64(file)))))
 		f.Line = int(line)
 	}
-	c := cursor.At(t.funcs, at+t.flagsAt)
+	c := cursor.At(t.funcs, at+t.flagsAt-1)
+	f.ID = c.Byte()
 	flags := c.Byte()
-	f.FrameSize = size
+	f.FrameSize, f.Depth, f.record = size, size, at
 	// A signal handler returns to the kernel's trampoline, whatever its flag says.
 	f.Outermost = flags&flagTopFrame != 0 && f.Name != "runtime.sigtramp"
 	// The runtime fakes calls to two functions, from any instruction.
