@@ -141,9 +141,12 @@ func (r *flightRecorder) Advance(now uint64) error {
 	return cmp.Or(err, r.err)
 }
 
-func (r *flightRecorder) End(*event.Totals) error {
+func (r *flightRecorder) End(t *event.Totals) error {
 	if r.fired {
 		return r.err
+	}
+	if err := r.Flight.End(t); err != nil {
+		return err
 	}
 	return r.dump()
 }

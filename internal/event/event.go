@@ -64,6 +64,8 @@ type Header struct {
 	Start    uint64 // no event is older
 	UnixZero int64  // add it to a time to get Unix time
 	Sources  []Source
+	// Requests says that the trace has requests.
+	Requests bool
 }
 
 // Task identifies a thread at one moment.
@@ -147,4 +149,6 @@ type Totals struct {
 	LostMappings bool
 	// Damaged says that the trace comes from a file that is cut or damaged.
 	Damaged bool
+	// Unparsed is zero unless the trace is of requests.
+	Unparsed Unparsed
 }

@@ -13,6 +13,7 @@ const (
 	Counter     // a software or hardware event
 	Probe       // a place in code, probed for this trace alone
 	ProbeReturn // the return of a function, likewise
+	Requests    // which are found in the bytes of sockets. Their source is not among Header.Sources
 )
 
 // Source is one perf event or probe of a trace. Several may have the same name.
@@ -41,6 +42,13 @@ type Sample struct {
 	// Code and Data are a fault's instruction and address; Code is a counter's too.
 	Code, Data Frame
 	Stack      Stack
+	// Request is set if the source is of the kind Requests. Time is then at or after its End.
+	Request *Request
+}
+
+// RequestSource returns the source of a trace's requests, whose stacks have at most so many frames.
+func RequestSource(maxFrames int) Source {
+	return Source{Name: "request", Kind: Requests, MaxFrames: maxFrames}
 }
 
 // HasFields reports whether the samples of that kind have named values in Raw.
@@ -50,8 +58,11 @@ func (k SourceKind) HasFields() bool { return k == Tracepoint || k.IsProbe() }
 func (k SourceKind) IsProbe() bool { return k == Probe || k == ProbeReturn }
 
 // Duration returns, for a ProbeReturn, how long the function ran until s.Time. It is known
-// only if the function's entry was seen.
+// only if the function's entry was seen. For a request it is the request's.
 func (s *Sample) Duration() (ns uint64, known bool) {
+	if s.Request != nil {
+		return s.Request.Duration()
+	}
 	if s.Source.Kind != ProbeReturn || len(s.Raw) < 8 {
 		return 0, false
 	}

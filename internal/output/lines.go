@@ -82,6 +82,10 @@ func NewLines(w io.Writer, layout Layout) *Lines {
 
 func (l *Lines) Begin(h *event.Header) {
 	l.header = *h
+	if h.Requests {
+		// A request's line is written at its end and shows its start, which can be before every other line.
+		l.take(Place{h.Start, h.Start, h.Start})
+	}
 	l.layout.Begin(h)
 }
 
@@ -152,8 +156,10 @@ func (l *Lines) Note(n *event.Note) {
 func (l *Lines) Advance(uint64) error { return l.out.Flush() }
 
 func (l *Lines) End(t *event.Totals) error {
-	if summary := LossSummary(t); summary != "" {
-		l.add(appendNote(l.next(), summary))
+	for _, summary := range [...]string{UnparsedSummary(&t.Unparsed), LossSummary(t)} {
+		if summary != "" {
+			l.add(appendNote(l.next(), summary))
+		}
 	}
 	return l.out.Flush()
 }

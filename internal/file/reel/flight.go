@@ -44,7 +44,10 @@ func (f *Flight) Advance(now uint64) error {
 }
 
 // End writes nothing. Only Dump does.
-func (*Flight) End(*event.Totals) error { return nil }
+func (f *Flight) End(t *event.Totals) error {
+	f.unparsed(&t.Unparsed)
+	return nil
+}
 
 // Dump writes a reel of what is held, with the calls that are pending however
 // old they are, and returns how many events it has. Recording can go on.

@@ -51,6 +51,7 @@ type storedInfo struct {
 	Start    uint64         `json:"start"`
 	UnixZero int64          `json:"unix_zero"`
 	Sources  []storedSource `json:"sources"`
+	Requests bool           `json:"requests,omitempty"`
 	// From is where the file takes up the recording.
 	From position `json:"from"`
 }
@@ -72,7 +73,7 @@ var sourceKinds = []string{
 // read, so it is there twice.
 func (p *packer) appendStart(b []byte, info *Info, from position) ([]byte, error) {
 	h := &info.Header
-	stored := storedInfo{Info: info, ABI: h.ABI.String(), Start: h.Start, UnixZero: h.UnixZero, From: from}
+	stored := storedInfo{Info: info, ABI: h.ABI.String(), Start: h.Start, UnixZero: h.UnixZero, Requests: h.Requests, From: from}
 	for _, s := range h.Sources {
 		stored.Sources = append(stored.Sources, storedSource{s.Name, sourceKinds[s.Kind], s.Format, s.Limit, s.MaxFrames})
 	}
@@ -93,7 +94,7 @@ func parseInfo(payload []byte, info *Info) (from position, err error) {
 		return from, err
 	}
 	h := &info.Header
-	*h = event.Header{ABI: abi.Foreign, Start: stored.Start, UnixZero: stored.UnixZero}
+	*h = event.Header{ABI: abi.Foreign, Start: stored.Start, UnixZero: stored.UnixZero, Requests: stored.Requests}
 	for id := range abi.Foreign {
 		if id.String() == stored.ABI {
 			h.ABI = id

@@ -3,6 +3,7 @@ package reel
 import (
 	"errors"
 	"maps"
+	"math"
 	"slices"
 
 	"sysreel/internal/event"
@@ -39,6 +40,8 @@ type player struct {
 	refusal error
 
 	sample event.Sample
+	// requests is the source of the requests.
+	requests event.Source
 }
 
 type symbol struct {
@@ -61,6 +64,7 @@ type pending struct {
 func (p *player) begin(h *event.Header, sink event.Sink) {
 	p.sink, p.header, p.now = sink, h, h.Start
 	p.symbols, p.cgroups, p.older = map[uint64]symbol{}, map[uint64]string{}, map[uint64]*pending{}
+	p.requests = event.RequestSource(math.MaxUint16)
 	sink.Begin(h)
 }
 
@@ -181,6 +185,10 @@ func (p *player) other(k kind, time uint64, f *fields) {
 			p.totals.Events++
 			p.sink.Sample(&p.sample)
 		}
+	case kindRequest:
+		p.request(time, f)
+	case kindUnparsed:
+		p.unparsed(f)
 	case kindSignal:
 		s := event.Signal{Task: refer(f, p.threads).Task, Time: time, CPU: f.uint16(), Number: int32(f.int())}
 		if copy(s.Info[:], f.bytes()); !f.bad {

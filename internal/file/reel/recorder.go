@@ -159,6 +159,11 @@ func (r *recorder) Discard(c *event.Call) {
 func (r *recorder) Sample(s *event.Sample) {
 	r.prepare()
 	r.nameCgroup(s.Cgroup)
+	if s.Request != nil {
+		r.request(s)
+		r.at.Events++
+		return
+	}
 	if r.machine.Symbols != nil {
 		r.machine.Symbols(s, r.addSymbol)
 	}

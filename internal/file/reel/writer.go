@@ -47,7 +47,8 @@ func (w *Writer) Advance(now uint64) error {
 	return w.err
 }
 
-func (w *Writer) End(*event.Totals) error {
+func (w *Writer) End(t *event.Totals) error {
+	w.unparsed(&t.Unparsed)
 	err := w.end()
 	return cmp.Or(w.err, err)
 }

@@ -115,7 +115,7 @@ func (s *sink) End(t *event.Totals) error {
 	if t.LostMappings {
 		b = append(b, `,"lost_mappings":true`...)
 	}
-	s.end(appendUnlessZero(b, `,"lost_notices":`, t.LostNotices))
+	s.end(appendUnparsed(appendUnlessZero(b, `,"lost_notices":`, t.LostNotices), &t.Unparsed))
 	return s.out.Flush()
 }
 

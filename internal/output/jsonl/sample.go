@@ -8,6 +8,10 @@ import (
 )
 
 func (s *sink) Sample(sample *event.Sample) {
+	if sample.Request != nil {
+		s.request(sample)
+		return
+	}
 	fault := output.IsFault(sample)
 	opening := `{"type":"event"`
 	if fault {

@@ -91,11 +91,15 @@ func (p *packets) end() {
 
 // beginEvent is begin for an instant or the start of a slice.
 func (p *packets) beginEvent(kind, track, time uint64, category, name string) {
+	p.beginUnnamed(kind, track, time, category)
+	p.uint(eventName, p.intern(&p.events, name))
+}
+
+func (p *packets) beginUnnamed(kind, track, time uint64, category string) {
 	p.begin(packetEvent, time, stateNeeded)
 	p.uint(eventType, kind)
 	p.uint(eventTrack, track)
 	p.uint(eventCategory, p.intern(&p.categories, category))
-	p.uint(eventName, p.intern(&p.events, name))
 }
 
 func (p *packets) endSlice(track, time uint64) {

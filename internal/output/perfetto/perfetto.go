@@ -196,6 +196,9 @@ func (s *sink) Note(n *event.Note) {
 }
 
 func (s *sink) End(t *event.Totals) error {
+	if text := output.UnparsedSummary(&t.Unparsed); text != "" {
+		s.Note(&event.Note{Time: s.latest, Text: text})
+	}
 	s.forgetAll(s.latest)
 	s.beginRemark(s.latest, "end")
 	s.number("events", t.Events)

@@ -6,6 +6,10 @@ import (
 )
 
 func (s *sink) Sample(sample *event.Sample) {
+	if sample.Request != nil {
+		s.request(sample)
+		return
+	}
 	if ns, known := sample.Duration(); known {
 		s.function(sample, sample.Time-min(ns, sample.Time))
 		return

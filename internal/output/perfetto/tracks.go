@@ -45,9 +45,10 @@ type laneKind int
 const (
 	uringLane laneKind = iota
 	functionLane
+	requestLane
 )
 
-var laneNames = [...]string{uringLane: "io_uring", functionLane: "functions"}
+var laneNames = [...]string{uringLane: "io_uring", functionLane: "functions", requestLane: "requests"}
 
 func newTracks(p *packets) *tracks {
 	return &tracks{packets: p, processes: map[uint32]*process{}, threads: map[uint32]*thread{}, global: map[string]uint64{}}

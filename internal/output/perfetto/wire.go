@@ -45,6 +45,7 @@ const (
 	eventType       field = 9
 	eventName       field = 10
 	eventTrack      field = 11
+	eventOwnName    field = 23 // in place of eventName, which is interned
 
 	annotationName    field = 1
 	annotationBool    field = 2

@@ -21,11 +21,18 @@ func (w labeled) Field(name string) {
 
 func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 	l.values.start(l.appendPrefix(b, at, &s.Task, s.CPU))
-	l.options.Samples.Format(&l.values.Values, labeled{&l.values}, s)
+	if s.Request != nil {
+		l.values.B = output.AppendRequest(l.values.B, s.Request, "", "")
+	} else {
+		l.options.Samples.Format(&l.values.Values, labeled{&l.values}, s)
+	}
 	if ns, known := s.Duration(); known {
 		l.values.B = append(strconv.AppendFloat(append(l.values.B, " <"...), float64(ns)/1e9, 'f', 6, 64), '>')
 	}
-	return appendStack(append(l.values.B, '\n'), &s.Stack)
+	if b = append(l.values.B, '\n'); s.Request != nil {
+		b = output.AppendRequestDetails(b, s.Request, " | ")
+	}
+	return appendStack(b, &s.Stack)
 }
 
 func appendStack(b []byte, s *event.Stack) []byte {

@@ -8,6 +8,9 @@ import (
 )
 
 func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
+	if s.Request != nil {
+		return l.request(b, at, s)
+	}
 	fault := output.IsFault(s)
 	// As in perf, no setting takes the time from a tracepoint.
 	if !l.options.HideTime || !fault {
@@ -32,6 +35,19 @@ func (l *layout) Sample(b []byte, at output.Place, s *event.Sample) []byte {
 		b = append(l.styled.trim(b[:len(b)-1]), ')')
 	}
 	return appendStack(append(b, '\n'), &s.Stack)
+}
+
+func (l *layout) request(b []byte, at output.Place, s *event.Sample) []byte {
+	r := s.Request
+	if !l.options.HideTime {
+		b = append(l.stamper.Append(b, at, r.Start), ' ')
+	}
+	if b = l.appendCPU(b, s.CPU); !l.options.HideDuration {
+		ns, known := r.Duration()
+		b = l.appendDuration(b, ns, known)
+	}
+	b = append(output.AppendRequest(l.appendTask(b, &s.Task), r, l.colors.alarm, l.colors.reset), '\n')
+	return appendStack(output.AppendRequestDetails(b, r, frameIndent), &s.Stack)
 }
 
 var frameIndent = strings.Repeat(" ", 39)

@@ -107,6 +107,7 @@ type layout struct {
 }
 
 func (l *layout) Begin(h *event.Header) {
+	l.options.NoSyscalls = l.options.NoSyscalls && !h.Requests
 	for i := range h.Sources {
 		l.options.NoSyscalls = l.options.NoSyscalls && h.Sources[i].Kind != event.ProbeReturn
 	}
