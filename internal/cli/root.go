@@ -40,7 +40,7 @@ func Root() *cobra.Command {
 	root.SetHelpFunc(help)
 	root.PersistentFlags().CountP("verbose", "v", "say more: both names of a fault's addresses, and the verifier's log if it refuses")
 	root.AddCommand(traceCommand(), stuckCommand(), topCommand(), probeCommand(), recordCommand(), reportCommand(), scriptCommand(),
-		listCommand(), doctorCommand(), completionCommand(), versionCommand())
+		diffCommand(), listCommand(), doctorCommand(), completionCommand(), versionCommand())
 	return root
 }
 

@@ -45,6 +45,16 @@ func (d *Decoder) Argv(c *event.Call) *event.Region {
 	return c.In.Region(event.Strings, addr)
 }
 
+// Environment returns the variables that an execve was given, each with its NUL, or nil
+// unless all were captured.
+func (d *Decoder) Environment(c *event.Call) []byte {
+	addr, _ := d.Operand(c, "envp")
+	if r := c.In.Region(event.Strings, addr); r != nil && !r.Cut && !r.Fault && bytes.Count(r.Data, []byte{0}) == int(r.Count) {
+		return r.Data
+	}
+	return nil
+}
+
 // ForksThread reports whether a fork or clone asked for a thread.
 func (d *Decoder) ForksThread(c *event.Call) bool {
 	const cloneThread = 0x10000

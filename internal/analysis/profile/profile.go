@@ -127,10 +127,11 @@ func (s *Stack) truncated() bool { return s.Frame(s.Depth()-1) == overBudgetLoca
 type Location struct {
 	Symbol, Object, BuildID string
 	// Offset is into the object, or is the address if that has no offsets.
-	Offset uint64
-	Kernel bool
-	File   string
-	Line   int
+	Offset   uint64
+	Kernel   bool
+	Language event.Language
+	File     string
+	Line     int
 }
 
 // Unknown stands for a name that is not known.
@@ -275,7 +276,7 @@ func (p *Profile) intern(f *event.Frame) uint32 {
 	}
 	if f.Language != 0 {
 		// Such a function has no lasting address. Its file tells it from others of its name.
-		l = Location{Symbol: f.Symbol, Object: f.Language.String()}
+		l = Location{Symbol: f.Symbol, Object: f.Language.String(), Language: f.Language}
 		if p.Granularity != Names {
 			l.File = f.File
 		}
