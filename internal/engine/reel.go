@@ -75,12 +75,7 @@ func (t *Trace) describe() reel.Info {
 	} else {
 		info.Only = names
 	}
-	if t.capture.Attaches() {
-		info.Parents = map[uint32]uint32{}
-		for _, pid := range t.session.Processes() {
-			info.Parents[uint32(pid)] = uint32(target.ParentOf(pid))
-		}
-	}
+	info.Parents = t.parents
 	var system unix.Utsname
 	if unix.Uname(&system) == nil {
 		info.Kernel = unix.ByteSliceToString(system.Release[:])
@@ -90,6 +85,14 @@ func (t *Trace) describe() reel.Info {
 		t.reporter.Warn(fmt.Sprintf("a replay will show some structs and constants by number: keep the kernel's types: %v", err))
 	}
 	return info
+}
+
+// noteParents must run right after the attach, while the targets are still there.
+func (t *Trace) noteParents() {
+	t.parents = map[uint32]uint32{}
+	for _, pid := range t.session.Processes() {
+		t.parents[uint32(pid)] = uint32(target.ParentOf(pid))
+	}
 }
 
 // freshCgroupNamer lists the cgroups again for each one that name does not know. A

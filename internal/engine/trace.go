@@ -44,6 +44,8 @@ type Trace struct {
 	timeout   time.Duration
 	backlog   int64
 	flight    *flightRecorder // or nil
+	// parents has, for a reel, the parent of each target that ran before the trace.
+	parents map[uint32]uint32
 	// snapshots says that no hook is attached, and that stacks are left for the sink to unwind.
 	snapshots bool
 
@@ -221,6 +223,9 @@ func (t *Trace) attachAndLaunch() error {
 	threads, err := t.session.Attach()
 	if err != nil {
 		return explainNotFound(err)
+	}
+	if t.format.name == "reel" && t.capture.Attaches() {
+		t.noteParents()
 	}
 	if err := t.sources.follow(t.selected.CgroupDirs); err != nil {
 		return err
