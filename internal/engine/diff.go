@@ -93,7 +93,7 @@ func DiffRuns(ctx context.Context, paths diff.Pair[string]) (*diff.Result, error
 	if !slices.Equal(a.Only, b.Only) || !slices.Equal(a.Except, b.Except) || a.Syscalls != b.Syscalls {
 		limits = append(limits, "A and B have different selections of syscalls, and only those of both are compared")
 	} else if len(a.Only)+len(a.Except) > 0 || !a.Syscalls {
-		limits = append(limits, "only some syscalls were recorded")
+		limits = append(limits, "only some calls were recorded")
 	}
 	if a.Environment != b.Environment {
 		limits = append(limits, "only one recording has environments, so those are not compared")

@@ -84,7 +84,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 		Hooks: c.Hooks, CopyBytes: t.decode.StringLimit,
 		Announce:     len(t.selected.Events) > 0,
 		LargeRecords: t.decode.Env || t.decode.StringLimit > pathMax,
-		Notices:      t.showsLines() && t.selected.Notices || t.format.digests || t.digests.Kinds&digest.Exec != 0,
+		Notices:      t.showsLines() && t.selected.Notices || t.format.digests || t.digests.Kinds&(digest.Exec|digest.Descriptors) != 0,
 	}
 	if t.selected.AnySyscalls || probes {
 		t.capture.Stacks = c.Stacks.ofCalls()

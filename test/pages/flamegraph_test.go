@@ -103,9 +103,9 @@ func TestFlameGraph(t *testing.T) {
 	says("details", "[parse] (parse): 50.00%, 20.00% in itself; 2 samples, 50 ms")
 
 	// Unlike a keyboard, chromedp types the slash although the page has taken the key.
-	p.Do(chromedp.KeyEvent("/" + kb.Backspace + "wa.k"))
+	p.Do(chromedp.KeyEvent("/" + kb.Backspace + "WA.k"))
 	shows("searched", "[parse] 0+100", "[walk] 0+60 match", "[walk] 0+60 match")
-	says("matched", "40.00%") // recursion counts once
+	says("matched", "60.00% of this zoom, 40.00% of all") // recursion counts once
 	p.Screenshot("flamegraph")
 	p.Do(chromedp.KeyEvent("("))
 	says("matched", "No match")
@@ -117,4 +117,26 @@ func TestFlameGraph(t *testing.T) {
 	if text := browser.Eval[string](p, `document.getElementById("search").value`); text != "" {
 		t.Errorf("Esc left %q", text)
 	}
+
+	p.Travel(-1)
+	shows("after Back", "[parse] 0+100", "[walk] 0+60", "[walk] 0+60")
+	p.Travel(1)
+	shows("after Forward", whole...)
+
+	p.Do(chromedp.Focus(chromedp.CSS(".frame")), chromedp.KeyEvent(strings.Repeat(kb.ArrowDown, 3)+kb.ArrowRight))
+	says("details", "[walk] (walk): 10.00%, 10.00% in itself; 1 sample, 10 ms. In all its places: 40.00%, 40.00% in itself")
+
+	p.Do(chromedp.Click(chromedp.CSS("#inverted")))
+	if first := boxes()[1]; first.Name != "[walk]" || math.Round(first.Size) != 40 {
+		t.Errorf("the inverted graph starts with %+v", first)
+	}
+	p.Screenshot("inverted")
+	p.Do(chromedp.Click(chromedp.CSS("#functions")))
+	pageShows(t, p, "tbody tr", "40.00%\t40 ms\t40.00%\t40 ms", "[walk]")
+	p.Do(chromedp.Click(chromedp.CSS("th:nth-child(3) button")))
+	pageShows(t, p, "tbody tr", "100.00%", "[main]")
+	pageHas(t, p, "th[aria-sort] button:focus", 1)
+	p.Screenshot("functions")
+	p.Do(chromedp.Click(chromedp.CSS("tbody tr:nth-child(2) button")))
+	says("matched", "50.00% of all")
 }

@@ -35,6 +35,9 @@ var numberedPath = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(/proc|/task|/fd|/fdinfo|/dev/pts)/\d+\b`)
 })
 
+// scratchPath matches the paths whose last two components say that they are temporary.
+var scratchPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(te?mp[^/]*|/(te?mp|shm)/[^/]*)$`) })
+
 func newNormalizers(a, b *event.Run) (pair Pair[*normalizer]) {
 	vocabularies := Pair[map[string]bool]{vocabulary(a), vocabulary(b)}
 	var directories []string
@@ -114,7 +117,7 @@ func vocabulary(run *event.Run) map[string]bool {
 }
 
 // inventedWords returns the words in the names of a run's temporary files. Such a file is
-// created only if its name is free, and is private, in a directory for such files, or
+// created only if its name is free, and is private, named or placed as such files are, or
 // removed again. A word that its process was given as an argument is not invented.
 func inventedWords(run *event.Run) map[string]bool {
 	removed, invented := map[string]bool{}, map[string]bool{}
@@ -135,7 +138,7 @@ func inventedWords(run *event.Run) map[string]bool {
 				addWords(given[f.Process], strings.Join(c.Argv, " "))
 			}
 		}
-		scratch := f.Use&event.Conceals != 0 || slices.Contains([]string{"tmp", "temp", "shm"}, path.Base(path.Dir(f.Object)))
+		scratch := f.Use&event.Conceals != 0 || scratchPath().MatchString(f.Object)
 		for _, word := range words(path.Base(f.Object)) {
 			if !given[f.Process][word] && (scratch || removed[word]) {
 				invented[word] = true

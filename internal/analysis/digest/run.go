@@ -196,7 +196,7 @@ func useOf(c *call) (use event.Use) {
 	if len(c.paths) == 0 || len(c.paths[0].Name) == 0 {
 		return 0
 	}
-	invents := strings.HasPrefix(c.name, "mk")
+	invents := strings.HasPrefix(c.name, "mk") || strings.HasPrefix(c.name, "link")
 	switch {
 	case c.action == execs:
 		use = event.Loads
@@ -208,7 +208,7 @@ func useOf(c *call) (use event.Use) {
 	}
 	if invents {
 		use = event.Invents
-		if mode, _ := c.decoder.Operand(c.Call, "mode"); mode&0o077 == 0 {
+		if mode, ok := c.decoder.Operand(c.Call, "mode"); ok && mode&0o077 == 0 {
 			use |= event.Conceals
 		}
 	}

@@ -101,6 +101,15 @@ func (p *Page) Do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
+// Travel goes back or forward in the history, and waits until the page has seen that.
+func (p *Page) Travel(steps int) {
+	p.t.Helper()
+	Eval[bool](p, fmt.Sprintf(`window.travelled = false; addEventListener("popstate", () => travelled = true, {once: true}); history.go(%d); true`, steps))
+	for !Eval[bool](p, "travelled") {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 // Eval returns the value of a JavaScript expression.
 func Eval[T any](p *Page, expression string) T {
 	p.t.Helper()
