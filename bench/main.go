@@ -69,6 +69,7 @@ var figures = slices.Concat(headline, []*figure{
 	{"probes", 3, (*bench).probesFigure},
 	{"resolve", 3, (*bench).resolveFigure},
 	{"sampling", 3, (*bench).samplingFigure},
+	{"goroutines", 5, (*bench).goroutinesFigure},
 	{"report", 1, (*bench).reportFigure},
 })
 

@@ -190,7 +190,7 @@ func TestStuckText(t *testing.T) {
 		`^flock-a/\d+: sleeping.*\n  flock\(fd: \d+<.*/b>, cmd: EX\)\n  waits for an exclusive flock on /.*/b, held by flock-b/\d+\n {6}\S`,
 		`^3 threads, queued/\d+, queued/\d+, queued/\d+ of process \d+: sleeping`,
 		`^DEADLOCK: 2 threads wait for each other\n  pipe-parent/\d+ waits for its child pipe-child/\d+\n  pipe-child/\d+ waits for room in pipe:`,
-		`waits for TCP 127.0.0.1:\d+->127.0.0.1:\d+, which has yet to be accepted by tcp-server/`)
+		`waits for data from TCP 127.0.0.1:\d+->127.0.0.1:\d+, which has yet to be accepted by tcp-server/`)
 }
 
 func TestStuckShowsAStoppedHolder(t *testing.T) {

@@ -23,6 +23,13 @@ type targetFlags struct {
 }
 
 func (f *targetFlags) register(fs *pflag.FlagSet) {
+	f.registerRunning(fs)
+	fs.Var(&f.user, "user", "run the command as the user `NAME`, or as UID[:GID]")
+	fs.StringArrayVarP(&f.env, "setenv", "E", nil, "give the command `NAME=VALUE`; a bare NAME removes that variable")
+}
+
+// registerRunning adds the flags that select running processes.
+func (f *targetFlags) registerRunning(fs *pflag.FlagSet) {
 	fs.StringArrayVarP(&f.pids, "pid", "p", nil, "trace these running processes, a `LIST` such as 12,34")
 	fs.StringArrayVarP(&f.tids, "tid", "t", nil, "trace this `LIST` of running threads")
 	fs.BoolVarP(&f.all, "all-cpus", "a", false, "trace the whole system")
@@ -34,8 +41,6 @@ func (f *targetFlags) register(fs *pflag.FlagSet) {
 	fs.StringArrayVar(&f.names, "name", nil, "trace the processes whose name matches `GLOB`, later ones too")
 	fs.StringArrayVar(&f.excluded, "filter-pids", nil, "leave out this `LIST` of processes and threads")
 	fs.BoolVar(&f.noInherit, "no-inherit", false, "leave out the targets' child processes")
-	fs.Var(&f.user, "user", "run the command as the user `NAME`, or as UID[:GID]")
-	fs.StringArrayVarP(&f.env, "setenv", "E", nil, "give the command `NAME=VALUE`; a bare NAME removes that variable")
 	once(fs, "uid")
 }
 

@@ -6,15 +6,17 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"sysreel/internal/analysis/stuck"
 	"sysreel/internal/engine"
 	"sysreel/internal/file/outfile"
 	"sysreel/internal/host/target"
+	"sysreel/internal/selection"
 )
 
 // stuckPatience is the default timeout. With starting and printing, a run then takes under a second.
@@ -22,7 +24,7 @@ const stuckPatience = 700 * time.Millisecond
 
 // stuckFlags is the command line of stuck, as typed.
 type stuckFlags struct {
-	pids     []string
+	target   targetFlags
 	format   string
 	color    colorFlag
 	maxStack int
@@ -33,17 +35,22 @@ type stuckFlags struct {
 func stuckCommand() *cobra.Command {
 	f := stuckFlags{timeout: span{Duration: stuckPatience}}
 	cmd := &cobra.Command{
-		Use:   "stuck [flags] PID...",
+		Use:   "stuck [flags] [PID...]",
 		Short: "Say what a process and its descendants are blocked in, and whom they wait for",
 		Example: `  sudo sysreel stuck 1234
   sudo sysreel stuck --max-stack 0 $(pidof make)
+  sudo sysreel stuck --unit nginx
   sudo sysreel stuck --format=json 1234 | jq .deadlocks`,
 		DisableFlagsInUseLine: true,
 		RunE:                  func(_ *cobra.Command, args []string) error { return f.run(args) },
 	}
 	fs := cmd.Flags()
 	fs.SortFlags = false
-	fs.StringArrayVarP(&f.pids, "pid", "p", nil, "another way to give a `LIST` of processes")
+	f.target.registerRunning(fs)
+	// Those flags are described for trace, and stuck looks only once.
+	fs.VisitAll(func(flag *pflag.Flag) {
+		flag.Usage = strings.TrimSuffix(strings.Replace(flag.Usage, "trace ", "examine ", 1), ", later ones too")
+	})
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: text or json")
 	f.color.register(fs)
 	fs.IntVar(&f.maxStack, "max-stack", 32, "show at most `N` frames of each stack; 0 for none")
@@ -52,22 +59,23 @@ func stuckCommand() *cobra.Command {
 	return cmd
 }
 
-func (f *stuckFlags) options(args []string) (o stuck.Options, err error) {
-	o = stuck.Options{MaxFrames: f.maxStack, KernelFrames: f.kernel, Timeout: f.timeout.Duration}
-	if o.PIDs, err = target.ParseIDs(slices.Concat(f.pids, args), "process"); err != nil {
-		return o, err
+func (f *stuckFlags) targets(args []string) (t selection.Targets, err error) {
+	if _, err := target.ParseIDs(args, "process"); err != nil {
+		return t, err
 	}
+	f.target.pids = append(f.target.pids, args...)
 	switch {
-	case len(o.PIDs) == 0:
-		return o, errors.New("which process? Give its id, as in: sysreel stuck 1234")
+	case !f.target.any():
+		return t, errors.New("which process? Give its id, as in: sysreel stuck 1234")
 	case f.format != "text" && f.format != "json":
-		return o, fmt.Errorf("--format %q: want text or json", f.format)
+		return t, fmt.Errorf("--format %q: want text or json", f.format)
 	}
-	return o, nil
+	t, _, err = f.target.parse(nil)
+	return t, err
 }
 
 func (f *stuckFlags) run(args []string) error {
-	o, err := f.options(args)
+	targets, err := f.targets(args)
 	if err != nil {
 		return err
 	}
@@ -77,10 +85,8 @@ func (f *stuckFlags) run(args []string) error {
 	}
 	// Most of what is allocated is in use until the end, which is near.
 	debug.SetGCPercent(400)
-	report, err := engine.Stuck(context.Background(), o)
-	if thread, ok := errors.AsType[*engine.NotAProcessError](err); ok {
-		return fmt.Errorf("%s: give that", thread.Error())
-	} else if err != nil {
+	report, err := engine.Stuck(context.Background(), targets, stuck.Options{MaxFrames: f.maxStack, KernelFrames: f.kernel, Timeout: f.timeout.Duration})
+	if err != nil {
 		return err
 	}
 	var b []byte

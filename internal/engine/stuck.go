@@ -9,6 +9,7 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/host/target"
+	"sysreel/internal/selection"
 	"sysreel/internal/source/capture"
 )
 
@@ -22,15 +23,16 @@ const (
 	endOfRound = "end of round"
 )
 
-// Stuck reports what some processes and their descendants are blocked in, and whom
-// they wait for.
-func Stuck(ctx context.Context, o stuck.Options) (*stuck.Report, error) {
+// Stuck reports what the targets are blocked in, and whom they wait for. It sets o.Targets.
+func Stuck(ctx context.Context, targets selection.Targets, o stuck.Options) (*stuck.Report, error) {
 	if o.MaxFrames < 0 || o.MaxFrames > MaxFrames {
 		return nil, invalid("Frames", o.MaxFrames, "want 0 to %d", MaxFrames)
 	}
-	if err := target.CheckIDs(o.PIDs, "process"); err != nil {
+	live, err := targets.Find(false)
+	if err != nil {
 		return nil, err
 	}
+	o.Targets = stuck.Targets{PIDs: live.Processes, TIDs: live.Threads, NoInherit: targets.NoInherit, Keep: live.InScope()}
 	for _, id := range o.PIDs {
 		if pid := target.ProcessOf(id); pid != 0 && pid != id {
 			return nil, &NotAProcessError{id, pid}

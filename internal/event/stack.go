@@ -38,11 +38,12 @@ const (
 	Python Language = iota + 1
 	Java
 	JavaScript
+	Go
 )
 
 // String returns the name that all formats show, or "" for native code.
 func (l Language) String() string {
-	if names := [...]string{"", "python", "java", "javascript"}; int(l) < len(names) {
+	if names := [...]string{"", "python", "java", "javascript", "go"}; int(l) < len(names) {
 		return names[l]
 	}
 	return "unknown"

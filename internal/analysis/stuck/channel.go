@@ -106,7 +106,7 @@ func (q *inspector) socket(t *Thread, w Wait, seen *event.FD, dir direction) Wai
 	switch {
 	case dir == accepting:
 		w.Kind, w.relation = Connection, ""
-		if len(seen.Name) > 0 {
+		if seen != nil && len(seen.Name) > 0 {
 			w.what += " at " + string(seen.Name)
 		}
 		return w

@@ -23,7 +23,7 @@ const stackBytes, leastStackBytes, allStackBytes = 32 << 10, 8 << 10, 16 << 20
 
 // Options say how much is examined.
 type Options struct {
-	PIDs []int
+	Targets
 	// MaxFrames bounds each stack; with 0 there are none.
 	MaxFrames    int
 	KernelFrames bool
@@ -66,7 +66,11 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 		return nil, err
 	}
 	family := newFamily()
-	pids, threads := family.trees(o.PIDs), 0
+	pids, wanted, err := o.find(family)
+	if err != nil {
+		return nil, err
+	}
+	threads := 0
 	for _, pid := range pids {
 		threads += number(field(procFile("%d/status", pid), "Threads"))
 	}
@@ -83,14 +87,18 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 		Report: &Report{decoder: calls.Decoder(), native: abi.Native},
 		family: family, calls: calls, byProcess: map[int][]*Thread{}, living: map[innerID]*Thread{},
 	}
-	if err := q.addThreads(pids, true); err != nil {
+	if err := q.addThreads(pids, wanted); err != nil {
 		return nil, err
 	}
-	for _, pid := range o.PIDs {
-		if len(q.byProcess[pid]) == 0 {
-			return nil, fmt.Errorf("no such process: %d", pid)
+	if len(q.Threads) == 0 {
+		return nil, ErrNoTargets
+	}
+	sample := func(threads []*Thread) {
+		if o.MaxFrames > 0 {
+			q.sampleRunning(threads, o.KernelFrames, o.Timeout/7)
 		}
 	}
+	sample(q.Threads)
 
 	q.deadline = time.Now().Add(max(o.Timeout-time.Since(start), o.Timeout/3))
 	stacks := newUnwinder(o.MaxFrames, q.deadline)
@@ -99,6 +107,7 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 	if err := q.followWaits(); err != nil {
 		return nil, err
 	}
+	sample(q.Threads[related:])
 	stacks.add(q.Threads[related:])
 	stacks.finish()
 	for _, f := range stacks.found {
@@ -109,6 +118,7 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 	// and held what it holds, at every moment of the search.
 	inParallel(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status })
 	q.Deadlocks = findDeadlocks(q.Threads)
+	q.narrow(related)
 	if late := stacks.stacksLeft; late > 0 {
 		q.note("%s not unwound in time; allow more with --timeout", count(late, "stack was", "stacks were"))
 	} else if late := stacks.runtimesLeft; late > 0 {
@@ -125,13 +135,13 @@ func (q *inspector) note(format string, args ...any) {
 }
 
 // addThreads adds the threads of some processes to the report, with their calls.
-func (q *inspector) addThreads(pids []int, related bool) error {
+func (q *inspector) addThreads(pids []int, wanted func(pid, tid int) bool) error {
 	pids = slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
 	var listed []*Thread
 	for _, pid := range pids {
 		q.byProcess[pid] = nil
 		for _, tid := range threadsOf(pid) {
-			listed = append(listed, &Thread{Party: Party{PID: pid, TID: tid}, Related: related})
+			listed = append(listed, &Thread{Party: Party{PID: pid, TID: tid}, Related: wanted != nil && wanted(pid, tid)})
 		}
 	}
 	inParallel(listed, func(t *Thread) {
@@ -178,7 +188,7 @@ func (q *inspector) followWaits() error {
 			holders = holders[:room]
 		}
 		if room -= len(holders); len(holders) > 0 {
-			if err := q.addThreads(holders, false); err != nil {
+			if err := q.addThreads(holders, nil); err != nil {
 				return err
 			}
 		}
@@ -194,19 +204,22 @@ func (q *inspector) followWaits() error {
 
 func (q *inspector) unseenHolders(threads []*Thread) (pids []int) {
 	for _, t := range threads {
-		if t.Watching {
-			continue
-		}
-		for _, w := range t.Waits {
-			for _, p := range slices.Concat(w.Holders...) {
-				if _, seen := q.byProcess[p.PID]; !seen && p.PID != os.Getpid() {
-					pids = append(pids, p.PID)
-				}
+		for _, p := range t.followed() {
+			if _, seen := q.byProcess[p.PID]; !seen && p.PID != os.Getpid() {
+				pids = append(pids, p.PID)
 			}
 		}
 	}
 	slices.Sort(pids)
 	return slices.Compact(pids)
+}
+
+// followed returns those whom a thread waits for. An event loop waits for nobody in particular.
+func (t *Thread) followed() []Party {
+	if t.Watching || len(t.Waits) == 0 {
+		return nil
+	}
+	return slices.Concat(t.Waits[0].Holders...)
 }
 
 // inParallel calls read for each thread, on all CPUs. Reading /proc is most of the work

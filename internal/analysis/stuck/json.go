@@ -17,6 +17,8 @@ type (
 		Threads   []jsonThread   `json:"threads"`
 		Deadlocks []jsonDeadlock `json:"deadlocks"`
 		Notes     []string       `json:"notes,omitempty"`
+
+		GoroutineGroups []jsonGoroutineGroup `json:"goroutine_groups,omitempty"`
 	}
 	jsonParty struct {
 		PID  int     `json:"pid"`
@@ -35,6 +37,12 @@ type (
 		Waits    []jsonWait      `json:"waits"`
 		Unlisted int             `json:"waits_omitted,omitempty"`
 		Stack    json.RawMessage `json:"stack,omitempty"`
+		StackCut bool            `json:"stack_cut,omitempty"`
+		Samples  []jsonSpot      `json:"samples,omitempty"`
+	}
+	jsonSpot struct {
+		Count    int             `json:"count"`
+		Stack    json.RawMessage `json:"stack"`
 		StackCut bool            `json:"stack_cut,omitempty"`
 	}
 	jsonWait struct {
@@ -95,6 +103,9 @@ func (r *Report) threadJSON(t *Thread, group int) jsonThread {
 	}
 	if len(t.Stack.Frames) > 0 {
 		j.Stack = jsonl.AppendFrames(nil, t.Stack.Frames)
+	}
+	for _, spot := range t.Spots {
+		j.Samples = append(j.Samples, jsonSpot{spot.Count, jsonl.AppendFrames(nil, spot.Stack.Frames), spot.Stack.Cut})
 	}
 	for _, w := range t.Waits {
 		j.Waits = append(j.Waits, w.json())

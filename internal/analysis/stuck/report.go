@@ -6,6 +6,7 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/source/perfevent"
 )
 
 // Report is a snapshot of what some processes wait for.
@@ -38,10 +39,12 @@ type Thread struct {
 	// Call is nil if the thread sleeps in no syscall, or if the call could not be read.
 	Call  *event.Call
 	Stack event.Stack
+	// Spots are where a running thread was sampled, the most frequent first.
+	Spots []Spot
 	// Waits has one element, except for a call that watches several descriptors.
 	Waits []Wait
-	// Watching says that the call is poll, select or the like. Unlisted counts its
-	// descriptors that are not in Waits.
+	// Watching says that the call is an epoll_wait, or a poll or select on several descriptors.
+	// Unlisted counts its descriptors that are not in Waits.
 	Watching bool
 	Unlisted int
 	// Timed says that the call has a timeout.
@@ -51,8 +54,9 @@ type Thread struct {
 	// Remarks are what its language runtime says of it, such as "holds the GIL".
 	Remarks []string
 
-	name   string // of the call
-	status status
+	name    string // of the call
+	status  status
+	samples []perfevent.BurstSample
 }
 
 // Kind says what is waited for.
@@ -74,6 +78,12 @@ const (
 	Time       Kind = "time"
 	Signal     Kind = "signal"
 	Unknown    Kind = "unknown"
+
+	// Only goroutines wait for these.
+	GoChannel Kind = "channel"
+	RWMutex   Kind = "rwmutex"
+	WaitGroup Kind = "waitgroup"
+	Semaphore Kind = "semaphore"
 )
 
 func (k Kind) isLock() bool { return k == Flock || k == PosixLock || k == Mutex }

@@ -11,7 +11,7 @@ import (
 // after its native stacks have been unwound, and returns nil if the process does not use
 // its runtime. They run in the unwinder's goroutine, which is abandoned at the deadline,
 // so they must change nothing of the report themselves.
-var runtimes = []func(*subject) *findings{}
+var runtimes = []func(*subject) *findings{readGo}
 
 // A subject is a process as the reader of a runtime sees it.
 type subject struct {

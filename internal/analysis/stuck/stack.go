@@ -58,7 +58,9 @@ func (u *unwinder) add(threads []*Thread) {
 	u.batches <- batch
 }
 
-func (u *unwinder) wantsStack(t *Thread) bool { return u.maxFrames > 0 && t.status.state != 'R' }
+func (u *unwinder) wantsStack(t *Thread) bool {
+	return u.maxFrames > 0 && (t.status.state != 'R' || len(t.samples) > 0)
+}
 
 func (u *unwinder) run() {
 	defer close(u.done)
@@ -82,6 +84,13 @@ func (u *unwinder) run() {
 func (u *unwinder) unwindThreads(s *subject) bool {
 	for _, t := range s.threads {
 		if !u.wantsStack(t) {
+			continue
+		}
+		if spots := s.spots(t); spots != nil {
+			s.stacks[t.TID] = spots[0].Stack
+			if !u.deliver(func() { t.Stack, t.Spots, u.stacksLeft = spots[0].Stack, spots, u.stacksLeft-1 }) {
+				return false
+			}
 			continue
 		}
 		var stack event.Stack

@@ -21,6 +21,9 @@ func (r *Report) groups() (groups [][]*Thread) {
 	index := map[string]int{}
 	for _, t := range r.Threads {
 		key := fmt.Appendln(nil, t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted, t.Remarks)
+		if t.Spots != nil { // The counts of samples are one thread's own.
+			key = fmt.Appendln(key, t.TID)
+		}
 		for _, w := range t.Waits {
 			key = fmt.Appendln(key, w.what, w.Unknown)
 			for _, parties := range w.Holders {
@@ -48,12 +51,17 @@ func (r *Report) Text(color bool) []byte {
 		bold, alarm, reset = "\x1b[1m", "\x1b[1;31m", "\x1b[m"
 	}
 	var b []byte
-	for _, group := range r.groups() {
+	groups := r.groups()
+	reasons := sharedReasons(groups)
+	for _, group := range groups {
 		b = fmt.Appendf(b, "%s%s%s: %s\n", bold, heading(group), reset, condition(group[0]))
-		b = append(r.appendDetails(b, group), '\n')
+		b = append(r.appendDetails(b, group, reasons), '\n')
 	}
 	for _, s := range r.sections {
 		b = s.appendText(b, bold, reset)
+	}
+	for i, reason := range reasons {
+		b = fmt.Appendf(b, "[%d] Whom these wait for is not fully known: %s.\n", i+1, escape(reason))
 	}
 	for _, note := range r.Notes {
 		b = fmt.Appendf(b, "Note: %s.\n", escape(note))
@@ -79,6 +87,41 @@ func (r *Report) Text(color bool) []byte {
 		b = append(b, ".\n"...)
 	}
 	return b
+}
+
+const noCall = "they are in no syscall that could be read"
+
+// reasons are why something is not known. Those that several paragraphs share are given once, as footnotes.
+type reasons []string
+
+func sharedReasons(groups [][]*Thread) (shared reasons) {
+	uses := map[string]int{}
+	use := func(reason string) {
+		if uses[reason]++; uses[reason] == 2 && reason != "" {
+			shared = append(shared, reason)
+		}
+	}
+	for _, group := range groups {
+		if t := group[0]; t.Call == nil && t.status.asleep() {
+			use(noCall)
+		}
+		for _, w := range group[0].Waits {
+			use(w.Unknown)
+		}
+	}
+	return shared
+}
+
+// sentence is that of a wait, with the number of a footnote in place of a shared reason. It is escaped.
+func (shared reasons) sentence(w Wait) string {
+	i := slices.Index(shared, w.Unknown)
+	if i < 0 {
+		return escape(w.sentence())
+	}
+	if w.Unknown = ""; w.Kind == Unknown {
+		return fmt.Sprintf("something unknown [%d]", i+1)
+	}
+	return fmt.Sprintf("%s [%d]", escape(w.sentence()), i+1)
 }
 
 // unknowns counts the sleeping threads that could be in a cycle which was not seen.
@@ -146,13 +189,18 @@ func condition(t *Thread) string {
 	return line
 }
 
-func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
+func (r *Report) appendDetails(b []byte, group []*Thread, shared reasons) []byte {
 	t := group[0]
 	for _, remark := range t.Remarks {
 		b = fmt.Appendf(b, "  %s\n", escape(remark))
 	}
+	if t.Spots != nil {
+		return appendSpots(b, t)
+	}
 	if t.Call == nil {
-		if t.status.asleep() {
+		if i := slices.Index(shared, noCall); i >= 0 && t.status.asleep() {
+			b = fmt.Appendf(b, "  waits for something unknown [%d]\n", i+1)
+		} else if t.status.asleep() {
 			b = append(b, "  in no known syscall, so whom it waits for is unknown\n"...)
 		}
 		return text.AppendStack(b, &t.Stack, frameIndent)
@@ -167,13 +215,13 @@ func (r *Report) appendDetails(b []byte, group []*Thread) []byte {
 	if len(t.Waits) > 1 {
 		b = append(b, "\n  waits for any of\n"...)
 		for _, w := range t.Waits {
-			b = fmt.Appendf(b, "    - %s\n", escape(w.sentence()))
+			b = fmt.Appendf(b, "    - %s\n", shared.sentence(w))
 		}
 		if t.Unlisted > 0 {
 			b = fmt.Appendf(b, "    - %s\n", count(t.Unlisted, "more descriptor", "more descriptors"))
 		}
 	} else {
-		b = fmt.Appendf(b, "\n  waits for %s\n", escape(t.Waits[0].sentence()))
+		b = fmt.Appendf(b, "\n  waits for %s\n", shared.sentence(t.Waits[0]))
 	}
 	return text.AppendStack(b, &t.Stack, frameIndent)
 }

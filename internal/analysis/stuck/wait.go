@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"sysreel/internal/event"
 )
 
@@ -33,6 +35,9 @@ func (q *inspector) waitsOf(t *Thread) []Wait {
 		var fds []int
 		for _, fd := range t.Call.In.FDs {
 			fds = append(fds, int(fd.Number))
+		}
+		if len(fds) > 0 && slices.Min(fds) == slices.Max(fds) {
+			return []Wait{q.polled(t, strings.TrimSuffix(name, "_time64"))}
 		}
 		return q.watched(t, fds)
 	case "epoll_wait", "epoll_pwait", "epoll_pwait2":
@@ -96,6 +101,24 @@ func (q *inspector) watched(t *Thread, fds []int) (waits []Wait) {
 		waits = append(waits, q.channel(t, t.descriptor(fd), t.Call.In.FD(int32(fd)), watching))
 	}
 	return waits
+}
+
+// polled is for a poll or select on one descriptor. That is how libpq and Python's sockets
+// wait before a read or a write, so it is followed like those.
+func (q *inspector) polled(t *Thread, name string) Wait {
+	fd, dir := &t.Call.In.FDs[0], watching
+	// The first argument of poll is an array of struct pollfd, and the third its timeout.
+	if r := t.Call.In.Region(event.Bytes, t.Call.Args[0]); strings.HasSuffix(name, "poll") && t.Call.Args[1] == 1 && r != nil && len(r.Data) >= 6 {
+		switch le.Uint16(r.Data[4:]) & (unix.POLLIN | unix.POLLOUT) {
+		case unix.POLLIN:
+			dir = reading
+		case unix.POLLOUT:
+			dir = writing
+		}
+	}
+	// A wait whose direction is not known is taken to be one that can end by itself.
+	t.Timed = dir == watching || name == "poll" && int32(t.Call.Args[2]) >= 0 || name == "ppoll" && t.Call.Args[2] != 0
+	return q.channel(t, t.descriptor(int(fd.Number)), fd, dir)
 }
 
 func epollMembers(epoll descriptor) (fds []int) {

@@ -48,6 +48,11 @@ func NewRing(cpu, size int) (*Ring, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open perf ring: %w", explain(err, &attr))
 	}
+	return mapRing(owner, size)
+}
+
+// mapRing gives an event a ring, which then owns it. If that fails, the event is closed.
+func mapRing(owner *Event, size int) (*Ring, error) {
 	page := os.Getpagesize()
 	mapping, err := unix.Mmap(owner.fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
