@@ -38,27 +38,7 @@ func (h *habitFlags) register(fs *pflag.FlagSet) {
 	}
 	fs.Uint("proc-map-timeout", 0, "")
 
-	var switches []*pflag.Flag
-	fs.VisitAll(func(f *pflag.Flag) {
-		if f.Value.Type() == "bool" {
-			switches = append(switches, f)
-		}
-	})
-	for _, f := range switches {
-		name, negative := strings.CutPrefix(f.Name, "no-")
-		if !negative {
-			name = "no-" + name
-		}
-		if fs.Lookup(name) == nil {
-			fs.BoolFunc(name, "", func(text string) error {
-				on, err := strconv.ParseBool(text)
-				if err != nil {
-					return err
-				}
-				return fs.Set(f.Name, strconv.FormatBool(!on))
-			})
-		}
-	}
+	addNegations(fs, nil)
 	fs.VisitAll(func(f *pflag.Flag) { f.Hidden = f.Hidden || !slices.Contains(visible, f.Name) })
 
 	tid := fs.Lookup("tid")

@@ -131,3 +131,9 @@ func fieldsOf(fs *tracefs.FS, name string) (declarations []string, err error) {
 	}
 	return declarations, nil
 }
+
+// perfListOptions are the options of perf list that list has no flag for.
+var perfListOptions = []perfOption{
+	{"-d --desc", ""},
+	{"--long-desc --details --deprecated --cputype --unit --debug", "use perf list for the events that a CPU's vendor names, and give record their terms, as in cpu/event=0x3c/"},
+}

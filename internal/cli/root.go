@@ -79,6 +79,9 @@ func Synopsis(c *cobra.Command) string {
 func Main(args []string) int {
 	root := Root()
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		if explained := explainPerfOption(c.Name(), c.Flags(), err); explained != nil {
+			return explained
+		}
 		return fmt.Errorf("%w; see %s --help", explainFlagError(c.Flags(), err, args), c.CommandPath())
 	})
 	switch at := slices.IndexFunc(args, func(arg string) bool { return !strings.HasPrefix(arg, "-") }); {
@@ -93,6 +96,12 @@ func Main(args []string) int {
 			return failed
 		}
 		args = slices.Concat(args[:at+1], rest)
+	case perfOptionsOf(args[at]) != nil:
+		command, _, _ := root.Find(args[at : at+1]) // The command exists.
+		adoptPerfOptions(command.Flags(), perfOptionsOf(args[at]))
+	case insteadOf(perfCommands, args[at]) != "":
+		sayError(lacks(args[at], "a command", "", insteadOf(perfCommands, args[at])))
+		return failed
 	case strings.HasPrefix(args[at], cobra.ShellCompRequestCmd):
 		offerCompletions(root)
 	}
