@@ -92,7 +92,7 @@ func lineAt(lines []string, i int) string {
 func subject(line string) string { return line[:strings.IndexAny(line+"(", "({")] }
 
 // documented matches the differences that docs/decoding.md lists.
-var documented = regexp.MustCompile(`^((rt_)?sigreturn\(|getsockname\(.*AF_PACKET, sa_data=)`)
+var documented = regexp.MustCompile(`^getsockname\(.*AF_PACKET, sa_data=`)
 
 func TestFamiliesAgainstStrace(t *testing.T) {
 	suffixes := []string{""}

@@ -84,6 +84,7 @@ type Decoder struct {
 	// unassigned is how many of the received bytes are left for the iovecs that have not
 	// been shown yet.
 	unassigned uint64
+	netlink    netlinkState
 }
 
 type frame struct {

@@ -16,7 +16,7 @@ var direntType = enum(u8, abi.DirentTypes)
 func dirents(number *kind, old bool) *kind {
 	return &kind{
 		measure: measured(1, 1),
-		extent: &extent{byResult, func(o *Options, _ int) int {
+		extent: &extent{length: byResult, limit: func(o *Options, _ int) int {
 			if o.Strace {
 				return plan.MaxCopy // Entries can be counted only if all are captured.
 			}

@@ -91,6 +91,8 @@ func describe(n int32) *event.FD {
 	switch {
 	case n == cwd:
 		return &event.FD{Number: n, Name: []byte("/cwd")}
+	case n >= netlinkFD && n < netlinkFD+32:
+		return netlinkSocket(n)
 	case n >= 3 && n < 100:
 		return &event.FD{Number: n, Name: fmt.Appendf(nil, "/f%d", n)}
 	}

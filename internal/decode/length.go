@@ -17,7 +17,8 @@ type length struct {
 	bytes  bool
 	shift  uint64 // a byte stands for 1<<shift of what is counted
 	excess uint64 // the value is that much more than the count
-	offset int    // of the field that holds a struct's own size
+	extra  uint64 // so many more elements come first
+	offset int    // of the field that holds the length
 }
 
 type lengthSource uint8
@@ -29,6 +30,7 @@ const (
 	fromPointer
 	fromOwnField
 	fromStruct
+	fromField
 )
 
 // fixed is a length known beforehand.
@@ -47,6 +49,12 @@ var byResult = length{source: fromResult}
 // behind is the socklen_t to which the named value, an inout, points: the room
 // that the kernel is given, and then the size of what it had to put there.
 func behind(name string) length { return length{source: fromPointer, name: name} }
+
+// memberOf is the 32-bit field at that offset of the struct, captured at the entry, to which the
+// named value points.
+func memberOf(name string, offset int) length {
+	return length{source: fromField, name: name, offset: offset}
+}
 
 // ownSize is the 32-bit field at that offset of the struct whose size it gives.
 // A size of 0 stands for ifZero.
@@ -113,6 +121,12 @@ func (l *length) read(d *Decoder, addr uint64, unit int) (n uint64, known bool) 
 			return 0, false
 		}
 		return max(cmp.Or(word(b[l.offset:]), l.n), uint64(end)), true
+	case fromField:
+		b := bytesAt(&d.call.In, d.get(l.name), l.offset+lengthSize)
+		if len(b) < l.offset+lengthSize {
+			return 0, false
+		}
+		n = word(b[l.offset:])
 	case fromResult:
 		n = uint64(max(d.call.Ret, 0))
 	case fromPointer:
@@ -123,6 +137,7 @@ func (l *length) read(d *Decoder, addr uint64, unit int) (n uint64, known bool) 
 		}
 		n = min(word(room), word(now))
 	}
+	n += l.extra
 	if l.bound != "" {
 		n = min(n, d.get(l.bound))
 	}
@@ -165,10 +180,10 @@ func (l *length) plan(p *planner, addr plan.Reg, unit int) plan.Operand {
 		n = p.value(p.find(l.name))
 	case fromResult:
 		n = plan.Ret
-	case fromPointer:
+	case fromPointer, fromField:
 		at := p.raw(p.find(l.name))
 		n = p.spare(at)
-		p.Load(n, at.Plus(0), lengthSize)
+		p.Load(n, at.Plus(uint64(l.offset)), lengthSize)
 	case fromOwnField:
 		n = p.Temp()
 		done := p.Label()
@@ -176,6 +191,10 @@ func (l *length) plan(p *planner, addr plan.Reg, unit int) plan.Operand {
 		p.JumpIf(plan.JumpGe, n, plan.Imm(l.n), done)
 		p.Do(plan.Move, n, plan.Imm(l.n))
 		p.Place(done)
+	}
+	if l.extra > 0 {
+		n = p.own(n)
+		p.Do(plan.Add, n, plan.Imm(l.extra))
 	}
 	if l.bound != "" {
 		n = p.own(n)

@@ -138,5 +138,32 @@ func quotaCall(name string, first, second field) *row {
 		is("Q_GETQUOTA", rest(owner, out(structure(quotaFields)))),
 		is("Q_SETQUOTA", rest(owner, in(structure(quotaFields)))),
 		is("Q_GETNEXTQUOTA", rest(owner, out(structure(slices.Concat(quotaFields, fields{{"dqb_id", owner}}))))),
-	)
+	).also(func() []*record { return xfsQuotaCases(rest) })
+}
+
+// xfsQuotaCases declares the commands that began with XFS. rest gives a case its arguments.
+func xfsQuotaCases(rest func(id, addr *kind) args) []*record {
+	i8, state, types := signed(u8), flags(u32, abi.XFSQuotaFlags), flags(u32, abi.XFSQuotaTypes)
+	limits := structure(slices.Concat(
+		fields{{"d_version", i8}, {"d_flags", types.storedAs(u8)}, {"d_fieldmask", flags(u16, abi.XFSQuotaFields)}, {"d_id", u32}},
+		each(u64, "d_blk_hardlimit d_blk_softlimit d_ino_hardlimit d_ino_softlimit d_bcount d_icount"),
+		each(i32, "d_itimer d_btimer"), each(u16, "d_iwarns d_bwarns"), each(i8.nonzero(), "d_itimer_hi d_btimer_hi d_rtbtimer_hi"),
+		each(u64, "d_rtb_hardlimit d_rtb_softlimit d_rtbcount"), fields{{"d_rtbtimer", i32}, {"d_rtbwarns", u16}}))
+	file := fields{{"qfs_ino", u64}, {"qfs_nblks", u64}, {"qfs_nextents", u32}}
+	head := fields{{"qs_version", i8}, {"qs_flags", state.storedAs(u16)}}
+	tail := append(each(i32, "qs_btimelimit qs_itimelimit qs_rtbtimelimit"), each(u16, "qs_bwarnlimit qs_iwarnlimit")...)
+	status := structure(slices.Concat(head, fields{{"", pad(1)}}, each(structure(file), "qs_uquota qs_gquota"), fields{{"qs_incoredqs", u32}}, tail))
+	versioned := structure(slices.Concat(head, fields{{"qs_incoredqs", u32}},
+		each(structure(slices.Concat(file, fields{{"", pad(4)}})), "qs_uquota qs_gquota qs_pquota"), tail))
+	unusedID := owner.showIf(unusedArg.visible)
+	with := func(id, addr *kind) args { return rest(id, refined("addr", ptr, addr).kind) }
+	return []*record{
+		is("Q_XQUOTAON Q_XQUOTAOFF", with(unusedID, in(state))),
+		is("Q_XQUOTARM", with(unusedID, in(types))),
+		is("Q_XGETQUOTA Q_XGETNEXTQUOTA", with(owner, out(limits))),
+		is("Q_XSETQLIM", with(owner, in(limits))),
+		is("Q_XGETQSTAT", with(unusedID, out(status))),
+		is("Q_XGETQSTATV", with(unusedID, out(versioned))),
+		is("Q_XQUOTASYNC", rest(unusedID, ptr.showIf(unusedArg.visible))),
+	}
 }

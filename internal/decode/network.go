@@ -20,9 +20,9 @@ var (
 
 	givenAddress = socketAddress(in, by("addrlen"))
 
-	sendArgs = args{{"fd", socketFD}, {"buff", in(buffer(by("len")))}, {"len", ulong}, {"flags", messageFlags}}
+	sendArgs = args{{"fd", socketFD}, {"buff", in(payload(by("len")))}, {"len", ulong}, {"flags", messageFlags}}
 	// With MSG_TRUNC the result is the datagram's length, however little of it fitted.
-	recvArgs = args{{"fd", socketFD}, {"ubuf", outWhen(buffer(byResult.atMost("size")), copiesData)}, {"size", ulong}, {"flags", messageFlags}}
+	recvArgs = args{{"fd", socketFD}, {"ubuf", outWhen(payload(byResult.atMost("size")), copiesData)}, {"size", ulong}, {"flags", messageFlags}}
 )
 
 // copiesData reports whether a call that receives copies the data. With

@@ -28,7 +28,7 @@ var (
 	linkTarget = &kind{
 		measure: measured(1, 1),
 		show:    func(d *Decoder, v datum) { d.w.String(v.b, v.cut()) },
-		extent: &extent{byResult, func(o *Options, _ int) int {
+		extent: &extent{length: byResult, limit: func(o *Options, _ int) int {
 			if o.Strace {
 				return o.StringLimit
 			}

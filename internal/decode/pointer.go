@@ -119,7 +119,8 @@ func pointer(k *kind, written bool, show func(*Decoder, datum), capture func(*pl
 type extent struct {
 	length
 	// limit is the most bytes to capture, given the size of an element.
-	limit func(o *Options, unit int) int
+	limit   func(o *Options, unit int) int
+	payload bool // see payload
 }
 
 // bytesAt returns what mem has of the n bytes at addr.
@@ -142,7 +143,11 @@ func (d *Decoder) fetch(mem *event.Snapshot, k *kind, addr uint64) (v datum, ok 
 	d.mem = mem
 	n, known := k.extent.read(d, addr, unit)
 	d.mem = outer
-	want := int(min(n, uint64(k.extent.limit(&d.opts, unit))))
+	limit := k.extent.limit(&d.opts, unit)
+	if k.extent.payload && n > uint64(limit) {
+		limit = d.payloadLimit()
+	}
+	want := int(min(n, uint64(limit)))
 	b := bytesAt(mem, addr, want)
 	return datum{word(b), b, n}, known && (len(b) > 0 || want == 0)
 }
@@ -228,7 +233,11 @@ func (p *planner) deref(k *kind, at place, live bool) {
 	if k.extent != nil {
 		target.bytes, target.size = k.extent.plan(p, addr, unit), k.extent.limit(&p.opts, unit)
 	}
-	if live && target.size > 0 {
+	switch {
+	case !live || target.size == 0:
+	case k.extent != nil && k.extent.payload:
+		p.Message(addr, target.bytes, target.size)
+	default:
 		p.Copy(addr, target.bytes, target.size)
 	}
 	outer := p.live
@@ -240,13 +249,13 @@ func (p *planner) deref(k *kind, at place, live bool) {
 // blob is n raw bytes that show prints. At most limit bytes are captured.
 func blob(n length, limit int, show func(d *Decoder, v datum)) *kind {
 	return &kind{measure: measured(1, 1), show: show,
-		extent: &extent{n, func(*Options, int) int { return limit }}}
+		extent: &extent{length: n, limit: func(*Options, int) int { return limit }}}
 }
 
 // buffer is n bytes of data, shown up to the string limit.
 func buffer(n length) *kind {
 	return &kind{measure: measured(1, 1),
-		extent: &extent{n, func(o *Options, _ int) int { return o.StringLimit }},
+		extent: &extent{length: n, limit: func(o *Options, _ int) int { return o.StringLimit }},
 		show: func(d *Decoder, v datum) {
 			v.b = v.b[:min(len(v.b), d.opts.StringLimit)]
 			d.w.Buffer(v.b, v.cut())
@@ -262,7 +271,7 @@ func binary(n length) *kind {
 func array(k *kind, n length) *kind {
 	return &kind{
 		measure: k.measure, groups: k.groups, written: k.written,
-		extent:  &extent{n, func(o *Options, unit int) int { return min(o.elements(), plan.MaxCopy/unit) * unit }},
+		extent:  &extent{length: n, limit: func(o *Options, unit int) int { return min(o.elements(), plan.MaxCopy/unit) * unit }},
 		show:    func(d *Decoder, v datum) { d.showList(k, v) },
 		capture: func(p *planner, at place) { p.each(at, k.size(p.abi), func(at place) { p.visit(k, at) }) },
 	}

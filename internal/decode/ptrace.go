@@ -18,8 +18,5 @@ var ptraceCalls = []*row{
 		is("PTRACE_SETSIGINFO", traced(ptr, in(siginfo))),
 		is("PTRACE_GETSIGMASK", traced(ulong, signalMask(out, "addr"))),
 		is("PTRACE_SETSIGMASK", traced(ulong, signalMask(in, "addr"))),
-		is("PTRACE_GETREGSET", traced(hex(ulong), inout(memoryRange))),
-		is("PTRACE_SETREGSET", traced(hex(ulong), in(memoryRange))),
-		is("PTRACE_GET_SYSCALL_INFO", traced(ulong, ptr)),
-	),
+	).also(registerCases),
 }

@@ -34,9 +34,10 @@ type record struct {
 	mask   uint64
 	set    *abi.Set
 	cases  []*record
-	labels string // of a case: the constants that select it
-	source string // of a case: the argument that points to its arguments
-	borrow bool   // of a case: it is the row of that name
+	later  func() []*record // see also
+	labels string           // of a case: the constants that select it
+	source string           // of a case: the argument that points to its arguments
+	borrow bool             // of a case: it is the row of that name
 
 	// Calls.
 	result *kind
@@ -211,7 +212,7 @@ func (k *kind) printedAs(names string) *kind {
 // sized is the first n bytes of the struct k. Fields past those bytes are left out.
 func sized(k *kind, n length) *kind {
 	return k.with(func(s *kind) {
-		s.extent = &extent{n.inBytes(), func(_ *Options, size int) int { return size }}
+		s.extent = &extent{length: n.inBytes(), limit: func(_ *Options, size int) int { return size }}
 	})
 }
 
@@ -223,7 +224,7 @@ const largestStruct = 4096
 // captured, and those past k's fields are shown unless they are all 0.
 func extensible(k *kind, n length) *kind {
 	return k.withRecord(func(r *record) { r.extended = true }).with(func(k *kind) {
-		k.extent = &extent{n.inBytes(), func(*Options, int) int { return largestStruct }}
+		k.extent = &extent{length: n.inBytes(), limit: func(*Options, int) int { return largestStruct }}
 	})
 }
 

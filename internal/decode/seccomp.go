@@ -34,7 +34,7 @@ func filterInstruction(returned *kind) *kind {
 // a filter says little, so the whole program is captured if a record can hold it.
 func filterProgram(returned *kind) *kind {
 	program := array(filterInstruction(returned), by("len")).with(func(k *kind) {
-		k.extent = &extent{by("len"), func(_ *Options, unit int) int { return min(filterMax*unit, plan.MaxCopy) }}
+		k.extent = &extent{length: by("len"), limit: func(_ *Options, unit int) int { return min(filterMax*unit, plan.MaxCopy) }}
 	})
 	return structure(fields{{"len", u16}, {"filter", follow(program).briefly(ptr)}})
 }

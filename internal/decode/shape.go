@@ -155,7 +155,7 @@ func (b binder) bindCases(s *shape) {
 	key := slices.IndexFunc(s.slots, func(f slot) bool { return f.name == s.key })
 	s.selector = s.slots[key]
 	head := s.slots[:max(key+1, s.inherited)]
-	for _, c := range s.cases {
+	for _, c := range s.allCases() {
 		values := b.values(s.set, c.labels, s.mask&ones(s.selector.width))
 		if len(values) == 0 {
 			continue

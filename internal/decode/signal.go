@@ -5,6 +5,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/decode/plan"
+	"sysreel/internal/event/value"
 )
 
 func showSignalSet(d *Decoder, v datum) { d.w.SignalSet(v.n) }
@@ -44,6 +45,45 @@ var pendingSignals = out(sized(sigset, by("sigsetsize")).shownBy(func(d *Decoder
 	d.w.SignalSet(le.Uint64(set[:]))
 })).ifLength(by("sigsetsize"), 1, sigsetSize)
 
+// A maskPlace says how far above the stack pointer of a returning handler the two halves of
+// the saved mask lie.
+type maskPlace func(abi.ID) (low, high uint64)
+
+// rtFrameMask is the place of uc_sigmask. On i386 three arguments and a siginfo_t come before
+// the ucontext, and on arm64 a siginfo_t.
+func rtFrameMask(id abi.ID) (low, high uint64) {
+	low = [abi.Count]uint64{abi.AMD64: 296, abi.I386: 248, abi.ARM64: 168}[id]
+	return low, low + 4
+}
+
+// oldFrameMask is the place of i386's oldmask and extramask.
+func oldFrameMask(abi.ID) (low, high uint64) { return 80, 712 }
+
+// signalFrame is the stack pointer, shown as the mask that the kernel restores. It is 0 in a
+// recording that lacks it.
+func signalFrame(where maskPlace) *kind {
+	return ptr.showIf(func(d *Decoder) bool { return d.get("frame") != 0 }).capturedBy(func(p *planner, at place) {
+		if low, high := where(p.abi); p.live {
+			half := p.Temp()
+			for _, offset := range []uint64{low, high} {
+				p.Do(plan.Move, half, at.reg.Plus(offset))
+				p.Copy(half, plan.Imm(4), 4)
+			}
+		}
+	}).shownBy(func(d *Decoder, v datum) {
+		lowAt, highAt := where(d.abi)
+		low, high := bytesAt(d.mem, v.n+lowAt, 4), bytesAt(d.mem, v.n+highAt, 4)
+		if len(low) < 4 || len(high) < 4 {
+			d.w.Unreadable(v.n)
+			return
+		}
+		d.w.BeginStruct(value.Plain)
+		d.w.Field("mask")
+		d.w.SignalSet(word(low) | word(high)<<32)
+		d.w.EndStruct(false)
+	})
+}
+
 func sigtimedwait(name string, time *kind) *row {
 	return sys(name, args{{"uthese", givenMask}, {"uinfo", out(siginfo)}, {"uts", in(time)}, {"sigsetsize", ulong}}).
 		remarks(func(d *Decoder) string { return abi.SignalName(int32(d.call.Ret)) })
@@ -56,7 +96,10 @@ var signalCalls = slices.Concat(inGroup(groupSignal|groupProcess, []*row{
 	sys("rt_sigqueueinfo", args{{"pid", i32}, {"sig", signal}, {"uinfo", in(siginfo)}}),
 	sys("rt_tgsigqueueinfo", args{{"tgid", i32}, {"pid", i32}, {"sig", signal}, {"uinfo", in(siginfo)}}),
 	sys("pidfd_send_signal", args{{"pidfd", fd}, {"sig", signal}, {"info", in(siginfo)}, {"flags", flags(u32, abi.PidfdSignalFlags)}}),
-}), inGroup(groupSignal, append(alike("pause rt_sigreturn sigreturn", nil),
+}), inGroup(groupSignal, []*row{
+	sys("pause", nil),
+	sys("rt_sigreturn", args{{"frame", signalFrame(rtFrameMask)}}).flagged(plan.Stack),
+	sys("sigreturn", args{{"frame", signalFrame(oldFrameMask)}}).flagged(plan.Stack),
 	sys("rt_sigaction", args{{"sig", signal}, {"act", in(sigaction)}, {"oact", out(sigaction)}, {"sigsetsize", ulong}}),
 	sys("rt_sigprocmask", args{{"how", maskHow}, {"nset", givenMask}, {"oset", signalMask(out, "sigsetsize")}, {"sigsetsize", ulong}}),
 	sys("rt_sigpending", args{{"uset", pendingSignals}, {"sigsetsize", ulong}}),
@@ -74,4 +117,4 @@ var signalCalls = slices.Concat(inGroup(groupSignal|groupProcess, []*row{
 	sys("sigsuspend", args{{"mask", oldSigset}}).registers(2),
 	sys("sgetmask", nil).returns(hex(u32)),
 	sys("ssetmask", args{{"newmask", oldSigset}}).returns(hex(u32)),
-)), []*row{sys("restart_syscall", nil).flagged(plan.Restarts)})
+}), []*row{sys("restart_syscall", nil).flagged(plan.Restarts)})

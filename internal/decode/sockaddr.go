@@ -27,11 +27,13 @@ var (
 		d.w.EndStruct(false)
 	}))
 
+	inetAddress  = is("AF_INET", fields{{"sin_port", port}, {"sin_addr", ipv4}})
+	inet6Address = is("AF_INET6", fields{{"sin6_port", port}, {"sin6_flowinfo", bigEndian(u32)}, {"sin6_addr", ipv6}, {"sin6_scope_id", u32}})
+
 	sockaddr = union(fields{
-		{"sa_family", addressFamily}, {"sa_data", octets(126).shownBy(showBuffer).trailing()},
+		{"sa_family", addressFamily}, {"sa_data", octets(126).shownBy(showAddressData).trailing()},
 	}, "sa_family", abi.AddressFamilies,
-		is("AF_INET", fields{{"sin_port", port}, {"sin_addr", ipv4}}),
-		is("AF_INET6", fields{{"sin6_port", port}, {"sin6_flowinfo", bigEndian(u32)}, {"sin6_addr", ipv6}, {"sin6_scope_id", u32}}),
+		inetAddress, inet6Address,
 		is("AF_UNIX", fields{{"sun_path", octets(unixPathMax).shownBy(showUnixPath).trailing()}}),
 		is("AF_NETLINK", fields{{"nl_pid", u32}, {"nl_groups", hex(u32)}}),
 		is("AF_PACKET", fields{
@@ -76,5 +78,5 @@ func showLinkAddress(d *Decoder, v datum) {
 // address that is too short to hold a family, such as the sender's on a stream, is shown
 // as a pointer.
 func socketAddress(pointerTo func(*kind) *kind, n length) *kind {
-	return pointerTo(sized(sockaddr, n)).ifLength(n, familySize, math.MaxUint64)
+	return pointerTo(sized(anyAddress, n)).ifLength(n, familySize, math.MaxUint64)
 }

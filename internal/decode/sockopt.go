@@ -36,7 +36,7 @@ func optionCall(name string, pointerTo func(*kind) *kind, n length, optlen *kind
 	} else {
 		socketCases = append(socketCases, is("SO_ATTACH_FILTER SO_ATTACH_REUSEPORT_CBPF", rest(structured(filterProgram(hex(u32))))))
 	}
-	return sys(name, append(args{{"fd", socketFD}, {"level", socketLevel}, {"optname", i32}}, plain...)).on("level", abi.SocketLevels,
+	return sys(name, append(args{{"fd", socketFD}, {"level", socketLevel}, {"optname", rareOptionName}}, plain...)).on("level", abi.SocketLevels,
 		level("SOL_SOCKET", abi.SocketOptions, socketCases...),
 		level("SOL_IP", abi.IPOptions,
 			// An address, or one of two structs.
@@ -73,20 +73,24 @@ func scalarOption(k *kind) *kind {
 	})
 }
 
-// optionValue is an option with no decoder. It is shown as an int if it has that size, as
-// most options do, and as a buffer otherwise.
+// optionValue is an option with no plan of its own. Unless rareOptions has it, it is shown as
+// an int if it has that size, as most options do, and as a buffer otherwise.
 func optionValue(n length) *kind {
 	const intSize = 4
 	return buffer(n).with(func(k *kind) {
-		k.extent = &extent{n, func(o *Options, _ int) int { return max(o.StringLimit, intSize) }}
+		k.extent = &extent{length: n, limit: func(o *Options, _ int) int { return max(o.StringLimit, intSize) }}
 		k.show = func(d *Decoder, v datum) {
-			if v.size != intSize || v.cut() {
+			rare := d.rareOption(v)
+			switch {
+			case rare != nil && !d.w.Uniform():
+			case v.size != intSize || v.cut():
 				showBuffer(d, v)
-				return
+			default:
+				d.w.BeginRef()
+				showInt(d, v)
+				d.w.EndRef()
 			}
-			d.w.BeginRef()
-			showInt(d, v)
-			d.w.EndRef()
+			d.showDecoded("optval", rare, v)
 		}
 	})
 }

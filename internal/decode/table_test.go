@@ -53,7 +53,7 @@ func TestNoTwoRowsServeOneCall(t *testing.T) {
 func TestEveryCaseNamesAConstant(t *testing.T) {
 	var check func(call string, r *record)
 	check = func(call string, r *record) {
-		for _, c := range r.cases {
+		for _, c := range r.allCases() {
 			for label := range strings.FieldsSeq(c.labels) {
 				known := false
 				for id := range abi.Foreign {

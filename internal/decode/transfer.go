@@ -38,8 +38,8 @@ func movedOffset(k *kind) *kind {
 
 // transferCalls move data.
 var transferCalls = []*row{
-	sys("read", args{{"fd", fd}, {"buf", out(buffer(byResult))}, {"count", ulong}}).in(groupIO),
-	sys("write", args{{"fd", fd}, {"buf", in(buffer(by("count")))}, {"count", ulong}}).in(groupIO),
+	sys("read", args{{"fd", fd}, {"buf", out(payload(byResult))}, {"count", ulong}}).in(groupIO),
+	sys("write", args{{"fd", fd}, {"buf", in(payload(by("count")))}, {"count", ulong}}).in(groupIO),
 	sys("pread64", args{{"fd", fd}, {"buf", out(buffer(byResult))}, {"count", ulong}, {"pos", i64}}),
 	sys("pwrite64", args{{"fd", fd}, {"buf", in(buffer(by("count")))}, {"count", ulong}, {"pos", i64}}),
 	sys("readv", args{{"fd", fd}, {"vec", readVector}, {"vlen", ulong}}),

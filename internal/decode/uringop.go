@@ -38,8 +38,8 @@ type operand struct {
 
 type operands []operand
 
-// operation is the row of some io_uring opcodes. Only their submission is
-// captured, so that what the kernel writes stays a pointer.
+// operation is the row of some io_uring opcodes. Their submission is captured,
+// and of what the kernel writes only the data that is read.
 type operation struct {
 	opcodes  string
 	mirrors  string // the syscalls by which it is selected too
@@ -63,15 +63,17 @@ var (
 	pollOptions  = operand{"flags", sqeLen, flags(u32, abi.UringPollFlags)}
 	ofRequest    = operand{"user_data", sqeAddr, hex(u64)}
 
-	sentData    = in(buffer(by("count")))
-	emptyVector = in(array(memoryRange, by("vlen")))
+	sentData     = in(buffer(by("count")))
+	readData     = readInto("buf", "count", false).filledLater()
+	receivedData = readInto("ubuf", "size", true).filledLater()
+	emptyVector  = in(readIntoVector(by("vlen"), false)).filledLater()
 
 	sentMsghdr = in(sentHeader)
 	// emptyMsghdr is a msghdr as it is submitted, before the kernel fills its buffers.
 	emptyMsghdr = in(structure(fields{
-		{"msg_name", ptr}, {"msg_namelen", i32}, {"msg_iov", follow(array(memoryRange, by("msg_iovlen")))}, {"msg_iovlen", ulong},
+		{"msg_name", ptr}, {"msg_namelen", i32}, {"msg_iov", follow(readIntoVector(by("msg_iovlen"), true))}, {"msg_iovlen", ulong},
 		{"msg_control", ptr}, {"msg_controllen", ulong},
-	}))
+	})).filledLater()
 	destination = socketAddress(in, by("addr_len")).capturedBy(func(p *planner, at place) {
 		size := p.own(p.regs[event.UringOpFlags])
 		p.Do(plan.Shr, size, plan.Imm(32))
@@ -98,8 +100,9 @@ var (
 
 var operations = []operation{
 	{"NOP NOP128", "", nil},
-	{"READ", "read pread64", transfer("buf", "count", ptr)},
-	{"READ_FIXED READ_MULTISHOT", "read pread64", transfer("buf", "count", ptr, bufferIndex)},
+	{"READ", "read pread64", transfer("buf", "count", readData)},
+	{"READ_FIXED", "read pread64", transfer("buf", "count", readData, bufferIndex)},
+	{"READ_MULTISHOT", "read pread64", transfer("buf", "count", ptr, bufferIndex)},
 	{"WRITE", "write pwrite64", transfer("buf", "count", sentData)},
 	{"WRITE_FIXED", "write pwrite64", transfer("buf", "count", sentData, bufferIndex)},
 	{"READV", "readv preadv preadv2", transfer("vec", "vlen", emptyVector)},
@@ -150,7 +153,8 @@ var operations = []operation{
 		onFile, {"buff", sqeAddr, in(buffer(by("len")))}, {"len", sqeLen, u32}, messageOp,
 		{"addr", sqeOff, destination.unlessZero("addr")}, {"addr_len", sqeFileIndex, u16.showIf(func(d *Decoder) bool { return d.get("addr") != 0 })},
 	}},
-	{"RECV RECV_ZC", "recvfrom", operands{onFile, {"ubuf", sqeAddr, ptr}, {"size", sqeLen, u32}, messageOp}},
+	{"RECV", "recvfrom", operands{onFile, {"ubuf", sqeAddr, receivedData}, {"size", sqeLen, u32}, messageOp}},
+	{"RECV_ZC", "recvfrom", operands{onFile, {"ubuf", sqeAddr, ptr}, {"size", sqeLen, u32}, messageOp}},
 	{"SENDMSG SENDMSG_ZC", "sendmsg", operands{onFile, {"msg", sqeAddr, sentMsghdr}, messageOp}},
 	{"RECVMSG", "recvmsg", operands{onFile, {"msg", sqeAddr, emptyMsghdr}, messageOp}},
 

@@ -108,6 +108,12 @@ type FD struct {
 	Socket   SocketInfo
 }
 
+// CarriesNetlink reports whether the descriptor is a socket whose data is netlink messages.
+func (fd *FD) CarriesNetlink() bool {
+	const familyNetlink, protocolUevent = 16, 15 // uevents are text
+	return fd.Kind == Socket && fd.Socket.Family == familyNetlink && fd.Socket.Protocol != protocolUevent
+}
+
 // SocketInfo describes a socket. IPv4 addresses take the first four bytes.
 type SocketInfo struct {
 	Family, Type, Protocol uint16

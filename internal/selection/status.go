@@ -115,6 +115,10 @@ func (s *Selection) recordedResults(d *decode.Decoder) func(*event.Call) bool {
 	durationAlone := !kernel.Failure && !kernel.Success && len(kernel.Errnos) == 0
 	return func(c *event.Call) bool {
 		passes := kernel.Passes(c)
+		if !passes {
+			errno := d.Refusal(c)
+			passes = errno != 0 && kernel.PassesAs(c, errno)
+		}
 		// A call that is still pending at the end, or in which its thread is killed, has
 		// taken at least as long as it was seen to. A thread's own exit is not such a call.
 		if c.Outcome != event.Returned && durationAlone && !c.Silent() {

@@ -4,6 +4,7 @@
 #include <arpa/inet.h>
 #include <linux/io_uring.h>
 #include <poll.h>
+#include <sys/uio.h>
 
 static struct io_uring_params params;
 static struct io_uring_sqe *entries;
@@ -56,12 +57,16 @@ static int complete(void)
 static void use_file(void)
 {
 	char bytes[77];
+	struct iovec vector = { bytes, sizeof(bytes) };
 
 	close(create("file", "contents"));
 	int fd = OK(RUN(OPENAT, .fd = AT_FDCWD, .addr = (uintptr_t)"file"));
 	expect("type=io_uring name=openat args.filename=file ret=%d pid=%d", fd, getpid());
 	CHECK(RUN(READ, .fd = fd, .addr = (uintptr_t)bytes, .len = sizeof(bytes)) == 8);
-	expect("type=io_uring name=read args.fd=%d fds.%d.path=%s/file ret=8", fd, fd, cwd());
+	expect("type=io_uring name=read args.fd=%d fds.%d.path=%s/file args.buf_decoded=contents ret=8", fd, fd, cwd());
+	CHECK(RUN(READV, .flags = IOSQE_ASYNC, .fd = fd, .addr = (uintptr_t)&vector, .len = 1, .off = 3) == 5);
+	if (sizeof(long) == 8) /* an i386 program's iovecs stay a pointer */
+		expect("type=io_uring name=readv args.vec.0.iov_base_decoded=tents ret=5");
 	CHECK(RUN(OPENAT, .fd = AT_FDCWD, .addr = (uintptr_t)"missing") == -ENOENT);
 	expect("type=io_uring name=openat args.filename=missing ret=-1 errno=ENOENT");
 	OK(RUN(CLOSE, .fd = fd));
@@ -117,7 +122,7 @@ SCENARIO(overtaking)
 	expect("type=io_uring name=timeout errno=ETIME");
 	OK(write(ends[1], "abc", 3));
 	CHECK(complete() == 3);
-	expect("type=io_uring name=read args.fd=%d ret=3", ends[0]);
+	expect("type=io_uring name=read args.fd=%d args.buf_decoded=abc ret=3", ends[0]);
 }
 
 /* A worker thread of the kernel's carries the operation out. */

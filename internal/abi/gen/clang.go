@@ -35,6 +35,8 @@ const prelude = `
 #include <stdint.h>
 typedef unsigned short sa_family_t;
 struct sockaddr { sa_family_t sa_family; char sa_data[14]; };
+#define sockaddr_storage __kernel_sockaddr_storage
+#define MSG_FIN 0x200
 `
 
 func (c *compiler) run(t target, headers []string, body string, flags ...string) (string, error) {

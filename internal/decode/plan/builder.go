@@ -54,6 +54,20 @@ func (b *Builder) Copy(addr Reg, n Operand, limit int) {
 	b.draft = append(b.draft, Op{Code: Copy, A: addr, B: n.Reg, Imm: n.Imm, Limit: uint32(min(limit, MaxCopy))})
 }
 
+// Message is Copy for the data that a call sends or receives. If the descriptor that the entry
+// plan named is a netlink socket, the limit is at least MaxNetlink.
+func (b *Builder) Message(addr Reg, n Operand, limit int) {
+	b.Copy(addr, n, limit)
+	if limit > 0 {
+		b.draft[len(b.draft)-1].Size = 1
+	}
+}
+
+// Expect has at most limit bytes of the n at addr recorded once an operation has filled them.
+func (b *Builder) Expect(addr Reg, n Operand, limit int) {
+	b.draft = append(b.draft, Op{Code: Expect, A: addr, B: n.Reg, Imm: n.Imm, Limit: uint32(min(limit, MaxExpected))})
+}
+
 // String records at most limit bytes of the string at addr.
 func (b *Builder) String(addr Reg, limit int) {
 	b.draft = append(b.draft, Op{Code: String, A: addr, B: Zero, Limit: uint32(min(limit, MaxCopy))})
@@ -112,8 +126,10 @@ func (b *Builder) Scope(body func()) {
 	}
 }
 
-func (o Op) matters() bool { return o.Code >= Copy && o.Code <= DirFD || o.Code == Reject }
-func (o Op) jumps() bool   { return o.Code >= JumpEq && o.Code <= JumpGe }
+func (o Op) matters() bool {
+	return o.Code >= Copy && o.Code <= DirFD || o.Code == Reject || o.Code == Expect
+}
+func (o Op) jumps() bool { return o.Code >= JumpEq && o.Code <= JumpGe }
 
 // Unless runs body in a Scope, skipping its steps if a and x compare as the
 // jump code says.

@@ -36,7 +36,7 @@ const (
 	Min       // A = the lesser of A and the operand
 
 	Load    // A = the Size (1 to 8) bytes at the operand, zero-extended; 0 if unreadable. Not recorded.
-	Copy    // record as many bytes at A as the operand says, at most Limit
+	Copy    // record as many bytes at A as the operand says, at most Limit; a Size of 1 marks a message
 	String  // record the string at A, at most Limit bytes of it
 	Strings // record the array at A, of pointers of Size bytes: its length and Limit bytes of its strings
 	FD      // record the name of descriptor int32(A)
@@ -48,12 +48,18 @@ const (
 	JumpGe // if A >= the operand
 
 	Reject // in an entry plan: the call is not selected after all
+	Expect // in an io_uring plan: at the completion, record what was read into the buffer at A, whose size is the operand
 )
 
 // Limits of the kernel side.
 const (
 	MaxCopy  = 64 << 10 // the greatest Limit of a copy
 	MaxSteps = 8192
+	// MaxNetlink is the least limit for the copy of a message from a netlink socket. The
+	// kernel puts no more into one part of a dump.
+	MaxNetlink = 32 << 10
+	// MaxExpected is the most that is recorded of what an io_uring operation has read.
+	MaxExpected = 4096
 	// MaxCalls is the number of syscalls in a table. Greater numbers share the
 	// Unknown entry.
 	MaxCalls = 1024
@@ -82,6 +88,7 @@ const (
 	Multiplexes       // its first argument says which call it is
 	IntResult         // its result is an int that the kernel does not sign-extend
 	Closes            // it closes the descriptor that is its first argument
+	Stack             // the stack pointer is recorded as its first argument
 )
 
 // Call is the plan for one syscall or io_uring opcode.

@@ -70,7 +70,10 @@ type bpfOperation struct {
 	Tid     uint32
 	Seq     uint16
 	Silent  bool
-	Unused  [5]uint8
+	Unused  uint8
+	Wanted  uint32
+	Buffer  uint64
+	Mm      uint64
 }
 
 type bpfPeriods struct {
@@ -120,7 +123,8 @@ type bpfScratch struct {
 	Faulted   bool
 	Rejected  bool
 	Cached    bool
-	_         [3]byte
+	Netlink   bool
+	_         [2]byte
 	Place     struct {
 		_      structs.HostLayout
 		Dentry uint64
@@ -145,9 +149,13 @@ type bpfScratch struct {
 		Size  uint64
 		Count uint64
 	}
-	Epoch  uint64
-	Sent   [256]uint64
-	PtRegs [64]uint64
+	Epoch        uint64
+	Sent         [256]uint64
+	FirstMessage uint64
+	Expected     uint64
+	ExpectedLen  uint32
+	_            [4]byte
+	PtRegs       [64]uint64
 }
 
 type bpfSharedState struct {
@@ -243,15 +251,16 @@ type bpfThread struct {
 	MovedOn        bool
 	ResumeSelected bool
 	Retry          bool
+	Netlink        bool
 	Launching      bool
 	WholeProcess   bool
 	ExecSeen       bool
 	ExecPathKept   bool
+	_              [3]byte
 	Argc           uint32
 	Envc           uint32
 	Interrupted    uint32
 	Stashed        uint32
-	_              [4]byte
 	Entered        uint64
 	Judged         struct {
 		_            structs.HostLayout
@@ -278,6 +287,7 @@ const (
 	bpfMapCandidate        = "candidate"
 	bpfMapCgroups          = "cgroups"
 	bpfMapCpus             = "cpus"
+	bpfMapFilledRecords    = "filled_records"
 	bpfMapOperations       = "operations"
 	bpfMapPeriods          = "periods"
 	bpfMapReported         = "reported"
@@ -417,6 +427,7 @@ type bpfMapSpecs struct {
 	Candidate      *ebpf.MapSpec `ebpf:"candidate"`
 	Cgroups        *ebpf.MapSpec `ebpf:"cgroups"`
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
+	FilledRecords  *ebpf.MapSpec `ebpf:"filled_records"`
 	Operations     *ebpf.MapSpec `ebpf:"operations"`
 	Periods        *ebpf.MapSpec `ebpf:"periods"`
 	Reported       *ebpf.MapSpec `ebpf:"reported"`
@@ -504,6 +515,7 @@ type bpfMaps struct {
 	Candidate      *ebpf.Map `ebpf:"candidate"`
 	Cgroups        *ebpf.Map `ebpf:"cgroups"`
 	Cpus           *ebpf.Map `ebpf:"cpus"`
+	FilledRecords  *ebpf.Map `ebpf:"filled_records"`
 	Operations     *ebpf.Map `ebpf:"operations"`
 	Periods        *ebpf.Map `ebpf:"periods"`
 	Reported       *ebpf.Map `ebpf:"reported"`
@@ -523,6 +535,7 @@ func (m *bpfMaps) Close() error {
 		m.Candidate,
 		m.Cgroups,
 		m.Cpus,
+		m.FilledRecords,
 		m.Operations,
 		m.Periods,
 		m.Reported,

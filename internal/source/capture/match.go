@@ -18,9 +18,12 @@ func (n *Names) Match(name []byte) bool {
 }
 
 // Passes reports whether a call that has ended gets through an active filter.
-func (f *Filter) Passes(c *event.Call) bool {
+func (f *Filter) Passes(c *event.Call) bool { return f.PassesAs(c, c.Errno()) }
+
+// PassesAs reports whether c would pass if it had ended with that errno.
+func (f *Filter) PassesAs(c *event.Call, errno int) bool {
 	duration, _ := c.Duration()
-	switch errno := c.Errno(); {
+	switch {
 	case c.Outcome != event.Returned || duration < uint64(f.MinDuration):
 		return false
 	case len(f.Errnos) > 0:

@@ -184,22 +184,28 @@ func (t *timeline) submit(r wire.Record) error {
 	return t.begin(p, r)
 }
 
-func (t *timeline) complete(r wire.Record) {
+func (t *timeline) complete(r wire.Record) error {
 	p := t.operations[r.Operation()]
 	if p == nil || p.seq != r.Seq() {
-		return
+		return nil
+	}
+	if items := r.Items(); len(items) > 0 {
+		if err := p.Add(items, true, t.paths(r)); err != nil {
+			return err
+		}
 	}
 	t.end(p, r)
 	if !r.Has(wire.More) {
 		delete(t.operations, r.Operation())
 		t.retire(p)
-		return
+		return nil
 	}
 	// Each result of a multishot operation is a call, from the result before.
 	c := &p.Call
 	c.Outcome, c.Entry, c.Exit, c.Ret, c.Mark = event.Pending, r.Time(), 0, 0, 0
 	p.active, p.announced = true, false
 	t.sink.Enter(c)
+	return nil
 }
 
 // sweep announces the calls that are blocked, and forgets the threads that are

@@ -137,7 +137,7 @@ func (t *timeline) record(r wire.Record) error {
 	case wire.Submit:
 		return t.submit(r)
 	case wire.Complete:
-		t.complete(r)
+		return t.complete(r)
 	case wire.Hit:
 		return t.hit(r)
 	case wire.Task:

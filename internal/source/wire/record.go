@@ -198,8 +198,11 @@ func (r Record) UserData() uint64 { return le.Uint64(r[entryArgs+8*7:]) }
 // Ret is the result in an Exit or a Complete.
 func (r Record) Ret() int64 { return int64(le.Uint64(r[HeaderSize:])) }
 
-// Items is what a plan captured, in an Entry, Submit or Exit.
+// Items is what a plan captured, in an Entry, Submit, Exit or Complete.
 func (r Record) Items() []byte {
+	if r.Type() == Complete {
+		return r[HeaderSize+16:]
+	}
 	if r.Type() == Exit {
 		return r[HeaderSize+8:]
 	}

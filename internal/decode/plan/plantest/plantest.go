@@ -17,13 +17,18 @@ type Process struct {
 	Read func(addr uint64) []byte
 	// Describe returns what a descriptor refers to, or nil if it is not open.
 	Describe func(number int32) *event.FD
+
+	// netlink says that a plan has named a netlink socket, which holds for the call's later plans.
+	netlink bool
 }
 
 // Result is what one run of a plan did.
 type Result struct {
 	event.Snapshot
 	Rejected bool
-	Steps    int // without the End
+	// Expected is the buffer that an io_uring operation will fill, and how much of it is wanted.
+	Expected, ExpectedSize uint64
+	Steps                  int // without the End
 }
 
 const atFDCWD = -100
@@ -45,6 +50,9 @@ func (p *Process) Run(ops []plan.Op, start uint16, args [6]uint64, ret int64) (r
 		case plan.Load:
 			*a, _ = p.load(x, op.Size)
 		case plan.Copy, plan.String, plan.Strings:
+			if op.Code == plan.Copy && op.Size != 0 && p.netlink {
+				op.Limit = max(op.Limit, plan.MaxNetlink)
+			}
 			if *a != 0 && (op.Code != plan.Copy || x != 0) {
 				r.Regions = append(r.Regions, p.region(op, *a, x))
 			}
@@ -52,12 +60,15 @@ func (p *Process) Run(ops []plan.Op, start uint16, args [6]uint64, ret int64) (r
 			if n := int32(*a); n >= 0 || n == atFDCWD && op.Code == plan.DirFD {
 				if fd := p.Describe(n); fd != nil {
 					r.FDs = append(r.FDs, *fd)
+					p.netlink = fd.CarriesNetlink()
 				}
 			}
 		case plan.JumpEq, plan.JumpNe, plan.JumpLt, plan.JumpGe:
 			if holds(op.Code, *a, x) {
 				pc = op.Limit
 			}
+		case plan.Expect:
+			r.Expected, r.ExpectedSize = *a, min(x, uint64(op.Limit))
 		case plan.Reject:
 			r.Rejected = true
 			return r

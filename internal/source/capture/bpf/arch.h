@@ -31,6 +31,11 @@ static __always_inline s32 nr_of(struct pt_regs *regs)
 	return regs->orig_ax;
 }
 
+static __always_inline u64 stack_of(struct pt_regs *regs, enum abi abi)
+{
+	return abi == ABI_I386 ? (u32)regs->sp : regs->sp;
+}
+
 static __always_inline s64 result_of(struct pt_regs *regs, enum abi abi)
 {
 	return abi == ABI_I386 ? (s32)regs->ax : regs->ax;
@@ -87,6 +92,11 @@ static __always_inline enum abi abi_of(struct task_struct *task, s32 nr)
 static __always_inline s32 nr_of(struct pt_regs *regs)
 {
 	return regs->syscallno;
+}
+
+static __always_inline u64 stack_of(struct pt_regs *regs, enum abi abi)
+{
+	return regs->sp;
 }
 
 static __always_inline s64 result_of(struct pt_regs *regs, enum abi abi)

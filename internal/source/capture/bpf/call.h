@@ -11,6 +11,11 @@ static __always_inline void read_call(struct call *c, const struct thread *t, st
 				      s32 nr, u8 plan_flags)
 {
 	read_args(c->args, regs, abi);
+	if (plan_flags & PLAN_STACK) {
+		c->args[0] = stack_of(regs, abi);
+		/* Merged with the load below, this one would go through two types of pointer. */
+		barrier();
+	}
 	if (plan_flags & PLAN_RESTARTS)
 		c->args[0] = t->interrupted;
 	c->nr = nr;
@@ -53,6 +58,7 @@ static __always_inline bool capture_entry(struct run *r, const struct writer_con
 	add_facts(r, since);
 	if (stacks)
 		add_stacks(r, source);
+	r->s->netlink = false;
 	run_plan(r, source, delivery, pc, c->args, 0, t);
 	return !r->s->rejected;
 }
@@ -68,6 +74,7 @@ static __always_inline void open_call(struct run *r, struct writer_context *wc, 
 		return;
 	}
 	t->retry = r->s->faulted;
+	t->netlink = r->s->netlink;
 	if (send_scratch(wc, r->s, OPENING))
 		t->phase = PHASE_IN_CALL;
 }
@@ -79,7 +86,7 @@ static __always_inline void hold_call(struct writer_context *wc, struct thread *
 
 	t->phase = PHASE_HELD;
 	t->entered = wc->time;
-	t->retry = false;
+	t->retry = t->netlink = false;
 	/* A summary needs no items, but must know whether a multiplexer's call is selected. */
 	if (!plan->entry || (tallying && !(plan->flags & PLAN_MULTIPLEXES)) || !own_run(&r, scratch_index(wc)))
 		return;
@@ -88,6 +95,7 @@ static __always_inline void hold_call(struct writer_context *wc, struct thread *
 		return;
 	}
 	t->retry = r.s->faulted;
+	t->netlink = r.s->netlink;
 	t->stashed = stash(&r, bpf_get_current_task());
 }
 
@@ -186,6 +194,7 @@ static __always_inline void close_call(struct writer_context *wc, struct task_st
 	e = begin_record(r.s, r.index, wc, sizeof(*e));
 	put_header(&e->h, wc, RECORD_EXIT, flags, t->call.tid, t->call.seq);
 	e->ret = ret;
+	r.s->netlink = t->netlink;
 	if (holding || t->retry || t->child)
 		add_late_items(t, r.index, ret);
 	r.s->regs[REG_RET] = ret;
@@ -213,6 +222,34 @@ __noinline int open_held(struct thread *t, u32 cpu, u64 time)
 	else
 		t->phase = send_stash(&wc, bpf_get_current_task(), t->stashed) ? PHASE_IN_CALL : PHASE_SKIPPED;
 	return 0;
+}
+
+#define NLMSG_ERROR 2
+#define NLMSG_DONE 3
+
+/*
+ * netlink_refusal returns the negative errno with which the data that t->call has received
+ * from a netlink socket starts, or 0. Only the exit plan knows where that data is, so it is
+ * run for a record that is never sent.
+ */
+__noinline int netlink_refusal(struct thread *t, u32 index, s64 ret)
+{
+	struct run r;
+	s32 error;
+	u16 type;
+
+	if (!t || !own_run(&r, index))
+		return 0;
+	begin_buffer(r.s, index, 0);
+	r.s->netlink = true;
+	r.s->first_message = 0;
+	r.s->regs[REG_RET] = ret;
+	run_plan(&r, OWN, HELD, plan_of(t->call.abi, t->call.nr)->on_success, t->call.args, 0, NULL);
+	if (r.s->first_message <= NO_MESSAGE)
+		return 0;
+	type = load(r.s, NULL, r.s->first_message + 4, sizeof(type));
+	error = load(r.s, NULL, r.s->first_message + 16, sizeof(error));
+	return (type == NLMSG_ERROR || type == NLMSG_DONE) && errno_of(error) ? error : 0;
 }
 
 /* open_late sends the entry of t->call, whose start no hook saw, at its exit. */

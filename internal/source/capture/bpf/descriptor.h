@@ -12,6 +12,8 @@
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
+#define AF_NETLINK 16
+#define NETLINK_KOBJECT_UEVENT 15 /* which carries text */
 #define PATH_MAX 4096
 #define NAME_MAX 255
 #define MAX_DEPTH (PATH_MAX / 2)
@@ -187,6 +189,7 @@ static __always_inline void name_socket(struct scratch *s, struct socket_name *n
 	n->family = kread(sock, sk, __sk_common.skc_family);
 	n->type = kread(sock, sk, sk_type);
 	n->protocol = kread(sock, sk, sk_protocol);
+	s->netlink = n->family == AF_NETLINK && n->protocol != NETLINK_KOBJECT_UEVENT;
 
 	if (n->family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
 		name_unix(s, n, sk);

@@ -22,11 +22,14 @@ enum code {
 	OP_JUMP_LT,
 	OP_JUMP_GE,
 	OP_REJECT,
+	OP_EXPECT,
 };
 
 #define REG_RET 6
 #define MAX_STEPS 8192
 #define MAX_OPS 16384
+#define MAX_NETLINK 32768
+#define NETLINK_ERROR_SIZE 20 /* a header and an errno */
 #define MAX_CALLS 1024
 #define MAX_URING_OPS 256
 
@@ -43,6 +46,7 @@ struct op {
 #define PLAN_MULTIPLEXES 0x10
 #define PLAN_INT_RESULT 0x20
 #define PLAN_CLOSES 0x40
+#define PLAN_STACK 0x80
 
 struct plan {
 	u16 entry, on_success, on_error;
@@ -74,6 +78,20 @@ static __always_inline const volatile struct op *op_at(u32 pc)
 static __always_inline const volatile struct op *next_op(struct scratch *s)
 {
 	return op_at(s->pc++);
+}
+
+/* copy_op runs an OP_COPY. One with a size copies a message, which is taken whole from a netlink socket. */
+static __always_inline void copy_op(struct scratch *s, struct task_struct *remote, const volatile struct op *op)
+{
+	u64 addr = s->regs[op->a & 15], want = s->regs[op->b & 15] + op->imm, limit = op->limit;
+
+	if (s->netlink && op->size) {
+		if (limit < MAX_NETLINK)
+			limit = MAX_NETLINK;
+		if (!s->first_message)
+			s->first_message = want < NETLINK_ERROR_SIZE ? NO_MESSAGE : addr;
+	}
+	copy_bytes(s, remote, addr, want, limit);
 }
 
 /* step runs one op and returns 1 if it was the last. */
@@ -111,7 +129,7 @@ static __always_inline long step(struct run *r, struct task_struct *remote)
 		*a = load(s, remote, operand, op->size);
 		break;
 	case OP_COPY:
-		copy_bytes(s, remote, *a, operand, op->limit);
+		copy_op(s, remote, op);
 		break;
 	case OP_STRING:
 		copy_string(s, remote, *a, *a, op->limit);
@@ -140,6 +158,10 @@ static __always_inline long step(struct run *r, struct task_struct *remote)
 	case OP_JUMP_GE:
 		if (*a >= operand)
 			s->pc = op->limit;
+		break;
+	case OP_EXPECT:
+		s->expected = *a;
+		s->expected_len = operand < op->limit ? operand : op->limit;
 		break;
 	case OP_REJECT:
 		s->rejected = true;
@@ -205,7 +227,7 @@ static __always_inline bool run_common_ops(struct run *r, struct thread *t)
 	op = op_at(s->pc);
 	code = op->code;
 	if (code == OP_COPY)
-		copy_bytes(s, NULL, s->regs[op->a & 15], s->regs[op->b & 15] + op->imm, op->limit);
+		copy_op(s, NULL, op);
 	else if (code == OP_STRING)
 		copy_string(s, NULL, s->regs[op->a & 15], s->regs[op->a & 15], op->limit);
 	else

@@ -10,6 +10,8 @@
 #define MAX_COPY 65536
 #endif
 
+#define NO_MESSAGE 1
+
 /* Where a walk from a file to the root has got to. */
 struct place {
 	u64 dentry, mount, root;
@@ -25,6 +27,7 @@ struct scratch {
 	bool in_ring; /* the record is being made in place */
 	bool faulted, rejected;
 	bool cached; /* the reader keeps this writer's paths */
+	bool netlink; /* the call's descriptor is a socket that carries netlink messages */
 
 	struct place place;
 	u64 fingerprint, pointer;
@@ -45,6 +48,12 @@ struct scratch {
 	/* The fingerprints of the paths that the reader has. A new epoch changes them all. */
 	u64 epoch;
 	u64 sent[NAME_SLOTS];
+
+	/* Where the plan first copied netlink messages from, or NO_MESSAGE if that was too short for an error. */
+	u64 first_message;
+	/* The buffer that an io_uring operation will fill. */
+	u64 expected;
+	u32 expected_len;
 
 	u64 pt_regs[64]; /* at a probe */
 };

@@ -86,8 +86,15 @@ static __always_inline void release(struct writer_context *wc, struct task_struc
 	u64 duration = wc->time - t->entered;
 	u32 sub = plan_flags & PLAN_MULTIPLEXES ? (u16)t->call.args[0] : 0;
 
-	if (!passes(ret, duration) || killed(task, ret))
+	if (killed(task, ret))
 		return;
+	if (!passes(ret, duration)) {
+		/* A call that receives netlink's refusal of a request passes as that error would. */
+		s32 refusal = !tallying && t->netlink && ret > 0 ? netlink_refusal(t, scratch_index(wc), ret) : 0;
+
+		if (!refusal || !passes(refusal, duration))
+			return;
+	}
 	/* Only the reader can tell whether the kernel has skipped hooks while the thread was off its CPU. */
 	if (!tallying || (wc->state->skippable && t->switches != switches_of(task)) ||
 	    !tally_call(t, wc->cpu, errno_of(ret), duration, sub))

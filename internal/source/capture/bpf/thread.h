@@ -36,6 +36,7 @@ struct thread {
 	bool moved_on;	/* it has entered or left a call since the trace stopped */
 	bool resume_selected;
 	bool retry; /* the entry plan met unreadable memory */
+	bool netlink; /* the entry plan named a netlink socket */
 	bool launching;	    /* the command has yet to be run */
 	bool whole_process; /* its new threads are targets even without inherit */
 	bool exec_seen;	    /* on_exec has set the next three for this call */

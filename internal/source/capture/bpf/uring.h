@@ -37,7 +37,10 @@ struct operation {
 	u32 tid;
 	u16 seq;
 	bool silent;
-	u8 unused[5];
+	u8 unused;
+	/* The buffer that it fills, of which so many bytes are wanted, and the memory that this is in. */
+	u32 wanted;
+	u64 buffer, mm;
 };
 
 /* The operations in flight, by the address of their request, which is also their id. */
@@ -62,6 +65,21 @@ struct {
 	__type(key, struct tag);
 	__type(value, struct bearers);
 } tags SEC(".maps");
+
+#define MAX_READ 4096
+
+/* The record of a completion with the data that was read. Only on_complete uses it. */
+struct filled {
+	struct completion completion;
+	u8 item[sizeof(struct item) + MAX_READ + 8];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(struct filled));
+} filled_records SEC(".maps");
 
 /* Linux 6.13 changed io_uring_complete's arguments. */
 const volatile bool complete_has_cqe;
@@ -97,6 +115,34 @@ static __always_inline void forget(u64 request, const struct operation *op)
 	bpf_map_delete_elem(&operations, &request);
 }
 
+/*
+ * send_filled sends c with the data that op has read, and reports whether there was any. The
+ * program cannot see the completion yet, so it has not reused the buffer. That can be read
+ * only in a thread that shares the program's memory, as io_uring's own threads do.
+ */
+static __always_inline bool send_filled(struct writer_context *wc, const struct operation *op, const struct completion *c)
+{
+	u32 zero = 0;
+	struct filled *f;
+	struct item *it;
+	u64 n;
+
+	if (c->ret <= 0 || !op->wanted || op->mm != (u64)bpf_get_current_task_btf()->mm)
+		return false;
+	f = bpf_map_lookup_elem(&filled_records, &zero);
+	if (!f)
+		return false;
+	n = c->ret < op->wanted ? c->ret : op->wanted;
+	n = at_most(n < MAX_READ ? n : MAX_READ, MAX_READ);
+	it = (struct item *)f->item;
+	*it = (struct item){ .key = op->buffer, .kind = ITEM_BYTES, .len = n, .flags = n < c->ret ? ITEM_CUT : 0, .slot = NO_SLOT };
+	if (bpf_probe_read_user(it->data, n, (void *)op->buffer))
+		return false;
+	f->completion = *c;
+	send_event(wc, f, at_most(sizeof(*c) + sizeof(*it) + ((n + 7) & ~7), sizeof(*f)), CLOSING);
+	return true;
+}
+
 static __always_inline void finish(struct writer_context *wc, u64 request, const struct operation *op, s32 res, u8 flags)
 {
 	struct completion c = { .ret = res, .id = request };
@@ -104,7 +150,8 @@ static __always_inline void finish(struct writer_context *wc, u64 request, const
 	if (!holding || (!(flags & EXIT_NO_RETURN) && passes(res, wc->time - op->held) && send_stash(wc, request, op->stashed))) {
 		/* A held operation is sent anew for each of its results. */
 		put_header(&c.h, wc, RECORD_COMPLETE, holding ? 0 : flags, op->tid, op->seq);
-		send_event(wc, &c, sizeof(c), CLOSING);
+		if (wc->writer != WRITER_COMPLETE || flags || !send_filled(wc, op, &c))
+			send_event(wc, &c, sizeof(c), CLOSING);
 	}
 	if (!(flags & EXIT_MORE))
 		forget(request, op);
@@ -125,12 +172,17 @@ static __always_inline bool open_operation(struct writer_context *wc, struct thr
 	e->args[6] = request;
 	e->args[7] = op->tag.user_data;
 	add_facts(&r, op->held);
-	if (!holding) {
-		run_plan(&r, OWN, SENT, pc, c->args, 0, NULL);
-		return send_scratch(wc, r.s, OPENING);
+	r.s->netlink = false;
+	r.s->expected_len = 0;
+	run_plan(&r, OWN, holding ? HELD : SENT, pc, c->args, 0, NULL);
+	kept = holding || r.s->expected_len ? bpf_map_lookup_elem(&operations, &request) : NULL;
+	if (kept) {
+		kept->wanted = r.s->expected_len;
+		kept->buffer = r.s->expected;
+		kept->mm = (u64)r.task->mm;
 	}
-	run_plan(&r, OWN, HELD, pc, c->args, 0, NULL);
-	kept = bpf_map_lookup_elem(&operations, &request);
+	if (!holding)
+		return send_scratch(wc, r.s, OPENING);
 	if (kept)
 		kept->stashed = stash(&r, request);
 	return true;
