@@ -18,6 +18,7 @@ type targetFlags struct {
 	all, noInherit            bool
 	cpus, names               []string
 	cgroups, containers, unit []string
+	pods, namespaces          []string
 	uid, user                 optional
 	env                       []string
 }
@@ -36,7 +37,9 @@ func (f *targetFlags) registerRunning(fs *pflag.FlagSet) {
 	fs.StringArrayVarP(&f.cpus, "cpu", "C", nil, "trace what runs on this `LIST` of CPUs, such as 0,2-3")
 	fs.VarP(&f.uid, "uid", "u", "trace the processes of `USER`")
 	fs.StringArrayVarP(&f.cgroups, "cgroup", "G", nil, "trace the cgroup v2 `PATH` and those below it")
-	fs.StringArrayVar(&f.containers, "container", nil, "trace the container whose `ID` starts so")
+	fs.StringArrayVar(&f.containers, "container", nil, "trace the containers with that `NAME` or glob, later ones too, or the one whose id starts so")
+	fs.StringArrayVar(&f.pods, "pod", nil, "trace the Kubernetes pods that match `[NAMESPACE/]GLOB`, later ones too")
+	fs.StringArrayVar(&f.namespaces, "namespace", nil, "trace the pods in the Kubernetes namespace `NAME`")
 	fs.StringArrayVar(&f.unit, "unit", nil, "trace the systemd unit `NAME`")
 	fs.StringArrayVar(&f.names, "name", nil, "trace the processes whose name matches `GLOB`, later ones too")
 	fs.StringArrayVar(&f.excluded, "filter-pids", nil, "leave out this `LIST` of processes and threads")
@@ -46,7 +49,7 @@ func (f *targetFlags) registerRunning(fs *pflag.FlagSet) {
 
 // any reports whether a flag selects running processes.
 func (f *targetFlags) any() bool {
-	return f.all || f.uid.set || len(f.pids)+len(f.tids)+len(f.cpus)+len(f.names)+len(f.cgroups)+len(f.containers)+len(f.unit) > 0
+	return f.all || f.uid.set || len(f.pids)+len(f.tids)+len(f.cpus)+len(f.names)+len(f.cgroups)+len(f.containers)+len(f.unit)+len(f.pods)+len(f.namespaces) > 0
 }
 
 func (f *targetFlags) parse(argv []string) (t selection.Targets, c engine.Command, err error) {
@@ -54,6 +57,7 @@ func (f *targetFlags) parse(argv []string) (t selection.Targets, c engine.Comman
 	t = selection.Targets{
 		All: f.all, NoInherit: f.noInherit, Names: f.names,
 		Cgroups: splitLists(f.cgroups), Containers: splitLists(f.containers), Units: splitLists(f.unit),
+		Pods: splitLists(f.pods), Namespaces: splitLists(f.namespaces),
 	}
 	if t.Processes, err = target.ParseIDs(f.pids, "process"); err != nil {
 		return t, c, fmt.Errorf("-p: %w", err)

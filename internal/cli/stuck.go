@@ -49,7 +49,7 @@ func stuckCommand() *cobra.Command {
 	f.target.registerRunning(fs)
 	// Those flags are described for trace, and stuck looks only once.
 	fs.VisitAll(func(flag *pflag.Flag) {
-		flag.Usage = strings.TrimSuffix(strings.Replace(flag.Usage, "trace ", "examine ", 1), ", later ones too")
+		flag.Usage = strings.NewReplacer("trace ", "examine ", ", later ones too", "").Replace(flag.Usage)
 	})
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: text or json")
 	f.color.register(fs)

@@ -148,7 +148,7 @@ func ringBytes(m *size) (uint64, error) {
 }
 
 // liveFlags are the flags that a replay refuses.
-var liveFlags = []string{"uid", "container", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog", "hooks"}
+var liveFlags = []string{"uid", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog", "hooks"}
 
 // replay runs trace -i.
 func (f *traceFlags) replay(argv []string) error {

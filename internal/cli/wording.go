@@ -19,7 +19,7 @@ import (
 // flagOf has the flag for each field that an error can name.
 var flagOf = map[string]string{
 	"Processes": "-p", "Threads": "-t", "Excluded": "--filter-pids", "CPUs": "-C", "UID": "--uid", "Names": "--name",
-	"Cgroups": "-G", "Containers": "--container", "Units": "--unit", "User": "--user",
+	"Cgroups": "-G", "Containers": "--container", "Pods": "--pod", "Namespaces": "--namespace", "Units": "--unit", "User": "--user",
 	"Events": "-e", "Filters": "--filter", "Faults": "-F", "Paths": "--path", "Scope": "--probe-scope",
 	"Stacks": "-k or --call-graph", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
 	"StringLimit": "--string-limit", "Env": "--env", "Digests": "--digest", "Runtimes": "--sched", "Interval": "--interval",

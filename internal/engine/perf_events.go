@@ -70,12 +70,12 @@ func (s *eventSources) delay() {
 }
 
 // follow starts the events on running targets, once the session has attached to them.
-func (s *eventSources) follow(cgroupDirs []string) error {
+func (s *eventSources) follow(l *selection.LiveTargets) error {
 	switch {
 	case s.reader == nil || !s.targets.Attaches():
 		return nil
-	case s.targets.Wide && len(cgroupDirs) == 1:
-		return s.reader.FollowAll(cgroupDirs[0])
+	case s.targets.Wide && len(l.CgroupDirs) == 1 && !l.Follows():
+		return s.reader.FollowAll(l.CgroupDirs[0])
 	case s.targets.Wide:
 		return s.reader.FollowAll("")
 	}

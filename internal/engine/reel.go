@@ -68,7 +68,7 @@ func (t *Trace) record(r *Reel, launches bool) (err error) {
 func (t *Trace) describe() reel.Info {
 	info := reel.Info{
 		StringLimit: t.decode.StringLimit, Environment: t.decode.Env, Filtered: t.digests.Filtered,
-		Syscalls: t.selected.AnySyscalls, OneThread: t.oneThread, Stacks: t.maxFrames > 0,
+		Syscalls: t.selected.AnySyscalls, OneThread: t.oneThread, Stacks: t.maxFrames > 0, Workloads: t.workloads != nil,
 	}
 	if names, allBut := t.selected.Syscalls.Listed(); allBut {
 		info.Except = names

@@ -171,6 +171,7 @@ func (r *Replay) compile(c *Config) error {
 		r.findDescendants(&s.Targets)
 	}
 	recording := selection.Recording{Sources: r.info.Header.Sources, CgroupPath: r.from.cgroupPath, Decoder: r.from.decoder, Descendants: r.descendants}
+	recording.Workloads = r.info.Workloads
 	if r.info.Syscalls {
 		recording.HasSyscall = r.info.HasSyscall
 	}

@@ -65,6 +65,7 @@ type Sampler struct {
 	about    perfdata.About
 
 	recorder *perfevent.Recorder
+	cgroups  changingCgroups
 	to       outfile.File
 	file     *perfdata.Writer
 	cancel   context.CancelFunc
@@ -132,7 +133,7 @@ func (s *Sampler) findTargets() (err error) {
 		return err
 	}
 	t := &s.targets
-	if t.Named() && len(t.Cgroups) > 0 {
+	if t.Named() && (len(t.CgroupDirs) > 0 || t.Waiting) {
 		return ErrTaskAndCgroup
 	}
 	for i, id := range t.Processes {
@@ -186,6 +187,8 @@ func (s *Sampler) follow() (err error) {
 			}
 			return s.command.Start()
 		})
+	case t.Follows():
+		running, err = s.followCgroups()
 	case t.Wide:
 		running, err = s.recorder.FollowCPUs(t.CgroupDirs)
 	default:
@@ -235,6 +238,9 @@ func (s *Sampler) sample(ctx context.Context) error {
 	}
 	defer ended.Close()
 	context.AfterFunc(ctx, func() { _ = end.Close() })
+	if err := s.cgroups.watch(end); err != nil {
+		return err
+	}
 
 	timeout := s.config.Timeout
 	start, started := time.Now().Add(s.config.Delay), s.config.Delay == 0
@@ -253,6 +259,9 @@ func (s *Sampler) sample(ctx context.Context) error {
 			}
 		}
 		s.recorder.Wait(int(ended.Fd()), pause)
+		if err := s.cgroups.update(ended, s.recorder.SetCgroups); err != nil {
+			return err
+		}
 		if s.targets.Named() && s.recorder.Ended() {
 			return nil
 		}
@@ -302,7 +311,7 @@ func (s *Sampler) Close() error {
 		s.cancel()
 		<-s.done
 	}
-	if s.recorder != nil {
+	if s.cgroups.close(); s.recorder != nil {
 		s.recorder.Close()
 	}
 	return s.err

@@ -46,7 +46,11 @@ func NewTop(s selection.Selection, command Command) (*Top, error) {
 
 // Start begins to count.
 func (t *Top) Start(ctx context.Context) error {
-	t.meter = top.NewMeter(top.Source{Read: t.session.Watch().Read, Exists: processExists}, t.decoder, time.Now())
+	watch := t.session.Watch()
+	read := func(add func(*event.Tally), ended map[event.Identity]bool) error {
+		return watch.Read(t.workloads.tallies(add), ended)
+	}
+	t.meter = top.NewMeter(top.Source{Read: read, Exists: processExists}, t.decoder, time.Now())
 	return t.Trace.Start(ctx)
 }
 
@@ -69,7 +73,7 @@ func (t *Top) follow(pid int, w io.Writer) (top.Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	trace.capture.Scope = t.capture.Scope
+	trace.capture.CPUs, trace.capture.Excluded = t.capture.CPUs, t.capture.Excluded
 	losses := &lossCounter{}
 	trace.format = format{sink: func(_ *view, from *feed) event.Sink {
 		// Results follow the arguments at once, because a column for them would be off the screen.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -44,6 +45,7 @@ type Trace struct {
 	timeout   time.Duration
 	backlog   int64
 	flight    *flightRecorder // or nil
+	workloads *workloads      // or nil
 	// parents has, for a reel, the parent of each target that ran before the trace.
 	parents map[uint32]uint32
 	// snapshots says that no hook is attached, and that stacks are left for the sink to unwind.
@@ -94,6 +96,13 @@ func NewTrace(c Config) (t *Trace, err error) {
 			By: s.Grouping, Calls: t.countsOnly(), Errnos: s.Errnos, Buckets: s.Histograms, Runtime: s.Runtimes,
 			Interval: t.interval,
 		}
+	}
+	if t.workloads, err = newWorkloads(&t.selected.LiveTargets); err != nil {
+		return nil, err
+	}
+	t.capture.WithCgroup = t.workloads != nil
+	if s := t.capture.Summary; s != nil && s.By == event.InTotal && t.selected.Provisional {
+		s.By = event.ByCgroup // The counts of containers that turn out not to be selected must stay apart.
 	}
 	t.oneThread = c.Selection.OneThread()
 	if c.Reel != nil {
@@ -152,6 +161,10 @@ func (t *Trace) Load() (err error) {
 	if h := &t.session.Hooks; h.Unavailable != nil {
 		t.Tell(fmt.Sprintf("events may go missing: %s, and the safe hooks need tracefs (%v); "+
 			"run as root, or mount tracefs so that this user can read it", h.Risk.Why, h.Unavailable))
+	}
+	t.session.Header.Host, _ = os.Hostname()
+	if err := t.workloads.watch(t.session, t.Tell); err != nil {
+		return err
 	}
 	for _, text := range t.sources.notes {
 		t.Tell(text)
@@ -227,7 +240,7 @@ func (t *Trace) attachAndLaunch() error {
 	if t.format.name == "reel" && t.capture.Attaches() {
 		t.noteParents()
 	}
-	if err := t.sources.follow(t.selected.CgroupDirs); err != nil {
+	if err := t.sources.follow(&t.selected.LiveTargets); err != nil {
 		return err
 	}
 	if !outfile.IsStream(t.output.Path) {
@@ -275,20 +288,23 @@ func explainNotFound(err error) error {
 func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 	resolver := symbol.NewLive(t.files)
 	from := &feed{
-		decoder: t.decoder, kernelSymbol: resolver.KernelSymbol, tallies: t.session.Tallies,
-		stop: t.session.Stop, noSyscalls: !t.selected.AnySyscalls,
+		decoder: t.decoder, kernelSymbol: resolver.KernelSymbol,
+		tallies: func(add func(*event.Tally)) error { return t.session.Tallies(t.workloads.tallies(add)) },
+		stop:    t.session.Stop, noSyscalls: !t.selected.AnySyscalls,
 	}
 	if s := t.capture.Summary; s != nil && (s.Calls || s.Runtime) {
-		from.talliesBefore = t.session.TakeTallies
+		from.talliesBefore = func(n uint64, add func(*event.Tally)) error {
+			return t.session.TakeTallies(n, t.workloads.tallies(add))
+		}
 	}
 	if t.byCgroup() {
 		from.cgroupPath = target.CgroupNamer()
 	}
-	o := timeline.Options{MaxFrames: t.maxFrames, Idle: t.capture.Wide && !t.capture.Selective()}
+	o := timeline.Options{MaxFrames: t.maxFrames, Idle: t.capture.Wide && !t.capture.Selective(), Workload: t.workloads.namer()}
 	if !t.snapshots {
 		o.Resolver = resolver
 	}
-	t.totals, err = timeline.Run(queue, &t.session.Header, t.sources.limit(t.sink(from)), o)
+	t.totals, err = timeline.Run(queue, &t.session.Header, t.workloads.filter(t.sources.limit(t.sink(from))), o)
 	queue.CloseRead()
 	err = cmp.Or(err, <-streamed, t.to.Close())
 	if spillErr := queue.Close(); spillErr != nil && t.totals.Lost > 0 {
@@ -341,7 +357,7 @@ func (t *Trace) Close() error {
 			t.cancel()
 			<-t.done
 		}
-		if t.session == nil {
+		if t.workloads.close(); t.session == nil {
 			return
 		}
 		// Each of these waits for the kernel.

@@ -51,6 +51,8 @@ type feed struct {
 	kernelSymbol func(addr uint64) (name string, offset uint64, ok bool)
 	// cgroupPath names a cgroup of the traced machine, or returns "".
 	cgroupPath func(id uint64) string
+	// mergedCgroupPath takes its place where there are several machines.
+	mergedCgroupPath func(machine uint32, id uint64) string
 	// tallies passes on what was counted without becoming an event. It may be nil.
 	tallies func(add func(*event.Tally)) error
 	// talliesBefore does that for the periods before the nth, while the trace runs.
@@ -128,7 +130,10 @@ func (v *view) openOutput() (err error) {
 func (v *view) sink(from *feed) event.Sink {
 	v.digests.Filtered = v.digests.Filtered || from.noSyscalls
 	if v.summary != nil {
-		v.summary.Kernel, v.summary.KernelBefore, v.summary.CgroupPath = from.tallies, from.talliesBefore, from.cgroupPath
+		v.summary.Kernel, v.summary.KernelBefore, v.summary.CgroupPath = from.tallies, from.talliesBefore, from.mergedCgroupPath
+		if from.cgroupPath != nil {
+			v.summary.CgroupPath = func(_ uint32, id uint64) string { return from.cgroupPath(id) }
+		}
 	}
 	sink := digest.Fold(v.format.sink(v, from), from.decoder, digest.Tables{
 		Summary: v.summary, Digests: v.digests, Interval: v.interval, StartsLate: from.startsLate,

@@ -51,20 +51,23 @@ type Files struct {
 
 // UsedFile is a path that calls named, or reached through a descriptor.
 type UsedFile struct {
-	Path  string
-	Cut   bool // Path is only the end
-	Opens uint64
+	// Workload, here and in other rows, is the first with the row's label, or nil.
+	Workload *Workload
+	Path     string
+	Cut      bool // Path is only the end
+	Opens    uint64
 	Usage
 }
 
 // SoughtName is a file name that was looked up in vain, with the paths that were tried.
 type SoughtName struct {
-	Name   string
-	Misses uint64
-	Comm   string   // of the first thread to miss it
-	Tried  []string // the first distinct paths, and the last
-	More   bool     // others were tried too
-	Found  string   // a path with that name that did exist, or ""
+	Workload *Workload
+	Name     string
+	Misses   uint64
+	Comm     string   // of the first thread to miss it
+	Tried    []string // the first distinct paths, and the last
+	More     bool     // others were tried too
+	Found    string   // a path with that name that did exist, or ""
 	// Partial says that the table may have dropped an earlier row for this name, with
 	// its misses and any path that was found.
 	Partial bool
@@ -80,10 +83,11 @@ type Processes struct {
 
 // Process is the life of one process, as far as the trace saw it.
 type Process struct {
-	PID    uint32
-	Parent uint32 // 0 if its fork was not seen
-	Depth  int
-	Comm   string // its last name
+	Workload *Workload
+	PID      uint32
+	Parent   uint32 // 0 if its fork was not seen
+	Depth    int
+	Comm     string // its last name
 
 	// Start is its fork or its first execve if Started is set, and else when it was
 	// first seen. End and Status are its exit if Ended is set; else End is the
@@ -123,7 +127,8 @@ type Peers struct {
 
 // Peer is the other end of some sockets.
 type Peer struct {
-	Protocol string // such as "TCP" or "UNIX"
+	Workload *Workload // of the near end
+	Protocol string    // such as "TCP" or "UNIX"
 	// Address is "" if the peer has none. For a client of Listener, the port is left out.
 	Address string
 	// Listener is the local address at which the peer was served, or "".

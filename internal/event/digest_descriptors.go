@@ -16,7 +16,8 @@ type Descriptors struct {
 
 // OpenDescriptors are those of one kind that one call opened in processes of one name.
 type OpenDescriptors struct {
-	Comm string
+	Workload *Workload
+	Comm     string
 	// Kind is "file", "pipe", a protocol such as "TCP", an anonymous inode such as
 	// "eventfd", or "unknown".
 	Kind string

@@ -63,7 +63,9 @@ type Header struct {
 	ABI      abi.ID // the kernel's own
 	Start    uint64 // no event is older
 	UnixZero int64  // add it to a time to get Unix time
-	Sources  []Source
+	// Host is the name of the traced machine, if that is known.
+	Host    string
+	Sources []Source
 	// Requests says that the trace has requests.
 	Requests bool
 }
@@ -76,17 +78,18 @@ type Task struct {
 	// turn. Each is the low half of the start time, or a small number
 	// from InferBirths or Forks.
 	ThreadBirth, ProcessBirth uint32
+	Workload                  *Workload // or nil
 }
 
 // Identity names one thread or process for the whole trace, even if its id is reused.
-type Identity struct{ ID, Birth uint32 }
+type Identity struct{ ID, Birth, Machine uint32 }
 
 // Thread returns the identity of the thread. A thread that calls execve takes over
 // the identity of its process's leader.
-func (t *Task) Thread() Identity { return Identity{t.TID, t.ThreadBirth} }
+func (t *Task) Thread() Identity { return Identity{t.TID, t.ThreadBirth, t.Machine()} }
 
 // Process returns the identity of the process, which is also that of its leader.
-func (t *Task) Process() Identity { return Identity{t.PID, t.ProcessBirth} }
+func (t *Task) Process() Identity { return Identity{t.PID, t.ProcessBirth, t.Machine()} }
 
 // Name returns the thread's name, which can hold any byte but NUL.
 func (t *Task) Name() []byte {

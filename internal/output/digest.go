@@ -75,7 +75,7 @@ func (w tableWriter) processes(t *event.Processes, start uint64) {
 		indent := strings.Repeat("  ", min(p.Depth, deepest))
 		for n, text := range Commands(p) {
 			if n == 0 {
-				w.line(row, began, lasted, fmt.Sprint(p.PID), Ending(p), indent, text)
+				w.line(row, began, lasted, fmt.Sprint(p.PID), Ending(p), indent, topWorkload(t, i)+text)
 			} else {
 				w.line(row, "", "", "", "", indent+"then ", text)
 			}
@@ -84,6 +84,14 @@ func (w tableWriter) processes(t *event.Processes, start uint64) {
 	if t.Other > 0 {
 		w.line(row, "", "", "", "", "", fmt.Sprintf("(%d more processes, folded; %d of them failed)", t.Other, t.OtherFailed))
 	}
+}
+
+// topWorkload names the workload of a process, unless the row above has the same.
+func topWorkload(t *event.Processes, i int) string {
+	if p := &t.Tree[i]; i == 0 || p.Depth == 0 || p.Workload != t.Tree[i-1].Workload {
+		return Where(p.Workload)
+	}
+	return ""
 }
 
 func (w tableWriter) files(t *event.Files) {
@@ -106,7 +114,7 @@ func (w tableWriter) files(t *event.Files) {
 		w.line(sought, "MISSES", "BY", "FOUND AS")
 		for i := range t.Searched {
 			n := &t.Searched[i]
-			w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-44s missed in %s%s", Visible(n.Found), places(n), NameRemark(n)))
+			w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-44s missed in %s%s", Where(n.Workload)+Visible(n.Found), places(n), NameRemark(n)))
 		}
 	}
 	w.line("\nNever found: %s", rows(len(t.Missing), t.OtherMisses > 0))
@@ -115,7 +123,7 @@ func (w tableWriter) files(t *event.Files) {
 	}
 	for i := range t.Missing {
 		n := &t.Missing[i]
-		w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-28s in %s%s", Visible(n.Name), places(n), NameRemark(n)))
+		w.line(sought, n.Misses, Visible(n.Comm), fmt.Sprintf("%-28s in %s%s", Where(n.Workload)+Visible(n.Name), places(n), NameRemark(n)))
 	}
 	if t.OtherMisses > 0 {
 		w.line(sought, t.OtherMisses, "", "(all other names, found or not, folded)")

@@ -33,7 +33,7 @@ func (w tableWriter) descriptors(t *event.Descriptors) {
 
 // Holders formats the processes that hold some descriptors.
 func Holders(d *event.OpenDescriptors) string {
-	text := fmt.Sprintf("%s/%d", Visible(d.Comm), d.PID)
+	text := fmt.Sprintf("%s%s/%d", Where(d.Workload), Visible(d.Comm), d.PID)
 	if d.Processes > 1 {
 		text += fmt.Sprintf(" and %d more", d.Processes-1)
 	}

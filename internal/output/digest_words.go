@@ -20,12 +20,23 @@ var (
 // Visible escapes what a reader could not see in text, or could be misled by.
 func Visible(text string) string { return string(visible().AppendString(nil, text)) }
 
+// AppendWorkload appends the label of a workload and a space, unless there is none.
+func AppendWorkload(b []byte, w *event.Workload) []byte {
+	if w.Label() == "" {
+		return b
+	}
+	return append(visible().AppendString(append(b, '['), w.Label()), "] "...)
+}
+
+// Where is AppendWorkload for a cell.
+func Where(w *event.Workload) string { return string(AppendWorkload(nil, w)) }
+
 // FilePath formats the path of a file.
 func FilePath(f *event.UsedFile) string {
 	if f.Cut {
-		return "..." + Visible(f.Path)
+		return Where(f.Workload) + "..." + Visible(f.Path)
 	}
-	return Visible(f.Path)
+	return Where(f.Workload) + Visible(f.Path)
 }
 
 // PartialRow marks a row that may lack some of its calls, because its table was full.
@@ -112,7 +123,7 @@ func commandLine(c *event.Command) string {
 
 // PeerName formats a peer, with the listener that served it.
 func PeerName(p *event.Peer) string {
-	name := cmp.Or(Visible(p.Address), "(unnamed)")
+	name := Where(p.Workload) + cmp.Or(Visible(p.Address), "(unnamed)")
 	if p.Listener != "" {
 		name += " -> " + Visible(p.Listener)
 	}

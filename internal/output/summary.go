@@ -102,6 +102,9 @@ func AppendFrame(b []byte, f *event.Frame) []byte {
 }
 
 func appendHeading(b []byte, s *event.Summary, g *event.Group) []byte {
+	if where := Where(g.Workload); where != "" {
+		b = append(append(b, ' '), where[:len(where)-1]...)
+	}
 	switch {
 	case g.Folded:
 		b = append(b, " (all others, folded)"...)

@@ -31,8 +31,12 @@ type Live struct {
 // LiveTargets are Targets as found on this machine.
 type LiveTargets struct {
 	capture.Targets
-	// CgroupDirs has the directory of each of Cgroups.
-	CgroupDirs []string
+	// CgroupDirs has the directory of each cgroup that is selected now, and ContainerIDs the
+	// id of each container. Waiting says that containers are selected, and none of them runs.
+	CgroupDirs, ContainerIDs []string
+	Waiting                  bool
+
+	wanted *workloads // or nil
 }
 
 // Event is a perf event, with the filters that its samples must pass.
@@ -142,30 +146,4 @@ func (t *Targets) Find(launches bool) (l LiveTargets, err error) {
 		return l, err
 	}
 	return l, l.findCgroups(t)
-}
-
-func (l *LiveTargets) findCgroups(t *Targets) error {
-	for _, kind := range []struct {
-		field string
-		names []string
-		find  target.Finder
-	}{
-		{"Cgroups", t.Cgroups, (*target.Cgroups).ByPath},
-		{"Containers", t.Containers, (*target.Cgroups).ByContainer},
-		{"Units", t.Units, (*target.Cgroups).ByUnit},
-	} {
-		for _, name := range kind.names {
-			groups, err := target.FindCgroups(kind.find, name)
-			if err != nil {
-				return &FieldError{Field: kind.field, Err: err}
-			}
-			for _, g := range groups {
-				l.Cgroups, l.CgroupDirs = append(l.Cgroups, g.ID), append(l.CgroupDirs, g.Dir)
-			}
-		}
-	}
-	if len(l.Cgroups) > capture.MaxCgroups {
-		return fmt.Errorf("%d cgroups are too many: name at most %d, or a parent that they share", len(l.Cgroups), capture.MaxCgroups)
-	}
-	return nil
 }

@@ -20,7 +20,9 @@ type Recording struct {
 	HasSyscall func(name string) bool
 	// CgroupPath names the cgroup of an event.
 	CgroupPath func(id uint64) string
-	Decoder    *decode.Decoder
+	// Workloads says that tasks have their containers.
+	Workloads bool
+	Decoder   *decode.Decoder
 	// Descendants, unless it is nil, knows the threads that the targets have started.
 	Descendants *Descendants
 }
@@ -91,15 +93,29 @@ func (t *Targets) recordedThreads(from *Recording) (func(*event.Task, uint16, ui
 	switch {
 	case t.UID != nil:
 		return nil, &FieldError{Field: "UID", Err: ErrLiveOnly}
-	case len(t.Containers) > 0:
-		return nil, &FieldError{Field: "Containers", Err: ErrLiveOnly}
 	case len(t.Units) > 0:
 		return nil, &FieldError{Field: "Units", Err: ErrLiveOnly}
 	case !t.Named() && !t.Narrowed() && len(t.Excluded) == 0:
 		return nil, nil
 	}
 	named, err := t.recordedNames()
+	if err != nil {
+		return nil, err
+	}
 	within := t.recordedCgroups(from.CgroupPath)
+	containers, err := t.workloads()
+	if inCgroup := within; containers.byName() && !from.Workloads {
+		return nil, errors.New("the recording names no containers")
+	} else if containers.byName() {
+		var last *event.Workload
+		var wanted bool
+		within = func(task *event.Task, cgroup uint64) bool {
+			if task.Workload != last {
+				last, wanted = task.Workload, containers.has(task.Workload)
+			}
+			return wanted || len(t.Cgroups) > 0 && inCgroup(task, cgroup)
+		}
+	}
 	return func(task *event.Task, cpu uint16, cgroup uint64) bool {
 		return named(task) && within(task, cgroup) &&
 			(!t.Named() || t.names(task) || from.Descendants.has(task)) &&

@@ -15,14 +15,14 @@ import (
 // targets, or nil if there are none. A thread's CPU is the one on which it last ran.
 func (l *LiveTargets) InScope() func(pid, tid int) bool {
 	s := &l.Scope
-	if len(s.CPUs)+len(s.Excluded)+len(l.CgroupDirs) == 0 && s.UID == nil && s.Names == nil {
+	if len(s.CPUs)+len(s.Excluded)+len(l.CgroupDirs) == 0 && !l.Waiting && s.UID == nil && s.Names == nil {
 		return nil
 	}
 	members := threadsIn(l.CgroupDirs)
 	return func(pid, tid int) bool {
 		switch {
 		case slices.Contains(s.Excluded, pid), slices.Contains(s.Excluded, tid),
-			len(l.CgroupDirs) > 0 && !members[tid],
+			(len(l.CgroupDirs) > 0 || l.Waiting) && !members[tid],
 			len(s.CPUs) > 0 && !slices.Contains(s.CPUs, procfs.LastCPU(tid)),
 			s.Names != nil && !s.Names.Match(procfs.Name(pid)):
 			return false

@@ -42,7 +42,7 @@ type Selection struct {
 }
 
 // Targets select threads. The fields narrow one another, and the values of one
-// field add up. Cgroups, Containers and Units count as one field.
+// field add up. Cgroups, Units and the containers count as one field.
 type Targets struct {
 	// Processes and Threads are selected with their descendants, unless NoInherit is set.
 	Processes, Threads []int
@@ -53,8 +53,11 @@ type Targets struct {
 	CPUs []int
 	UID  *uint32
 	// Names are globs for the name of a process.
-	Names                      []string
-	Cgroups, Containers, Units []string
+	Names          []string
+	Cgroups, Units []string
+	// Containers has ids and globs for names, and Pods has globs such as "web-*" and "shop/web-*".
+	// Those two and Namespaces narrow one another.
+	Containers, Pods, Namespaces []string
 	// Excluded holds ids of processes and threads. Their children are not excluded.
 	Excluded []int
 }
@@ -64,7 +67,7 @@ func (t *Targets) Named() bool { return len(t.Processes)+len(t.Threads) > 0 }
 
 // Narrowed reports whether CPUs, names or cgroups are given.
 func (t *Targets) Narrowed() bool {
-	return len(t.CPUs)+len(t.Names)+len(t.Cgroups)+len(t.Containers)+len(t.Units) > 0
+	return len(t.CPUs)+len(t.Names)+len(t.Cgroups)+len(t.Units)+len(t.Containers)+len(t.Pods)+len(t.Namespaces) > 0
 }
 
 // Attaches reports whether processes that already run are selected.

@@ -53,6 +53,7 @@ func (r *descriptorRows) add(h *holder) {
 	var key []byte
 	for _, d := range h.table {
 		key = appendFlag(appendText(appendText(append(key[:0], h.task.Comm[:]...), d.kind()), d.site.key), d.inherited)
+		key = appendLabel(key, h.task.Workload)
 		groups[string(key)] = append(groups[string(key)], d)
 	}
 	for key, held := range groups {
@@ -60,6 +61,7 @@ func (r *descriptorRows) add(h *holder) {
 		row, d := &e.row, held[0]
 		if isNew {
 			row.OpenDescriptors = event.OpenDescriptors{Comm: string(h.task.Name()), Kind: d.kind(), Call: d.site.call, Stack: d.site.stack, Inherited: d.inherited}
+			row.Workload = h.task.Workload
 			r.rows.grow(e, len(row.Stack.Frames)*int(unsafe.Sizeof(event.Frame{})))
 		}
 		row.Count += uint64(len(held))

@@ -69,11 +69,11 @@ func (ds *descriptors) holder(t *event.Task, now uint64) *holder {
 	if h == nil {
 		h = &holder{task: *t, table: descriptorTable{}, first: now}
 		ds.holders[t.Process()] = h
-		if i, ok := ds.unborn.get(t.PID); ok && t.Process().MayBeBornIn(i.entry, i.exit) {
+		if i, ok := ds.unborn.get(t.Key(t.PID)); ok && t.Process().MayBeBornIn(i.entry, i.exit) {
 			h.table = i.table
-			ds.unborn.take(t.PID)
+			ds.unborn.take(t.Key(t.PID))
 		} else if h.early = len(ds.forking) > 0; h.early {
-			ds.early[t.PID] = h
+			ds.early[t.Key(t.PID)] = h
 		}
 	}
 	if t.TID == t.PID {
@@ -118,7 +118,7 @@ func (ds *descriptors) endFork(c *event.Call) {
 		return
 	}
 	delete(ds.forking, c.Thread())
-	if pid := cmp.Or(c.Child, uint32(c.Ret)); c.Outcome == event.Returned && c.Ret > 0 {
+	if pid := c.Key(cmp.Or(c.Child, uint32(c.Ret))); c.Outcome == event.Returned && c.Ret > 0 {
 		if child := ds.early[pid]; child != nil && child.first >= c.Entry {
 			for _, change := range child.changes {
 				change(table)
@@ -138,8 +138,8 @@ func (ds *descriptors) endFork(c *event.Call) {
 
 // settle stops waiting for the fork that made a process.
 func (ds *descriptors) settle(h *holder) {
-	if ds.early[h.task.PID] == h {
-		delete(ds.early, h.task.PID)
+	if ds.early[h.task.Process().Key()] == h {
+		delete(ds.early, h.task.Process().Key())
 	}
 	if h.early, h.changes = false, nil; h.ended {
 		ds.rows.add(h)

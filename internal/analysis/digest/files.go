@@ -32,16 +32,16 @@ func mergeFile(into, row *event.UsedFile) {
 	merge(&into.Usage, &row.Usage)
 }
 
-func (f *files) row(path []byte, cut bool) *event.UsedFile {
+func (f *files) row(w *event.Workload, path []byte, cut bool) *event.UsedFile {
 	key := path
-	if cut {
+	if cut || w != nil {
 		// The end of a long path must not share a row with a whole path that reads the same.
-		f.key = append(append(f.key[:0], path...), 0)
+		f.key = appendLabel(appendFlag(append(append(f.key[:0], path...), 0), cut), w)
 		key = f.key
 	}
 	e, isNew := f.rows.get(key)
 	if isNew {
-		e.row.Path, e.row.Cut, e.row.Partial = e.key[:len(path)], cut, e.partial
+		e.row.Workload, e.row.Path, e.row.Cut, e.row.Partial = w, e.key[:len(path)], cut, e.partial
 	}
 	return &e.row
 }
@@ -49,7 +49,7 @@ func (f *files) row(path []byte, cut bool) *event.UsedFile {
 // use charges c to the file behind a descriptor, if that is one.
 func (f *files) use(fd *event.FD, c *call, in, out uint64) {
 	if is(fd, event.File) {
-		row := f.row(fd.Name, fd.Cut)
+		row := f.row(c.Workload, fd.Name, fd.Cut)
 		charge(&row.Usage, c, c.failure())
 		row.In += in
 		row.Out += out
@@ -64,7 +64,7 @@ func (f *files) add(c *call) {
 	case c.action == opens && is(c.result(), event.File):
 		// The descriptor's path, unlike the argument, is the one that later calls have.
 		fd := c.result()
-		row := f.row(fd.Name, fd.Cut)
+		row := f.row(c.Workload, fd.Name, fd.Cut)
 		row.Opens++
 		charge(&row.Usage, c, 0)
 		f.names.find(fd.Name, c)
@@ -98,7 +98,7 @@ func (f *files) addByPath(c *call) {
 	if c.succeeded() || c.saysNoLink() || c.errno == int(unix.EEXIST) {
 		f.names.find(f.path, c)
 	}
-	row := f.row(f.path, false)
+	row := f.row(c.Workload, f.path, false)
 	charge(&row.Usage, c, c.failure())
 	if c.action == opens && c.succeeded() {
 		row.Opens++
@@ -114,7 +114,7 @@ func (f *files) take(most int) *event.Files {
 	f.other = event.UsedFile{}
 	f.rows.reset()
 	slices.SortFunc(t.Used, func(a, b event.UsedFile) int {
-		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Workload.Label(), b.Workload.Label()))
 	})
 	var rest []event.UsedFile
 	t.Used, rest = cut(t.Used, most)

@@ -25,6 +25,8 @@ type group struct {
 type subject struct {
 	process, thread event.Identity
 	cgroup          uint64
+	// workload is not set for a total.
+	workload *event.Workload
 }
 
 // naming holds the best name so far for a thread or process. The latest is best,
@@ -90,8 +92,8 @@ func (g *group) table(o *Options, sites []event.CallSite) event.Group {
 	if o.Grouping == event.ByThread || o.Grouping == event.ByProcess {
 		t.Task = event.Task{PID: g.process.ID, TID: g.thread.ID, Comm: g.name.comm, ThreadBirth: g.thread.Birth, ProcessBirth: g.process.Birth}
 	}
-	if g.cgroup != 0 && o.CgroupPath != nil {
-		t.CgroupPath = o.CgroupPath(g.cgroup)
+	if t.Workload = g.workload; g.cgroup != 0 && o.CgroupPath != nil {
+		t.CgroupPath = o.CgroupPath(t.Machine(), g.cgroup)
 	}
 	t.Rows, _ = cut(g.rows.sorted(), o.MaxRows)
 	t.Omitted = len(g.rows) - len(t.Rows)

@@ -61,11 +61,11 @@ func (gs *groups) foldSite(s *site) {
 func (gs *groups) subjectOf(t *event.Task, cgroup uint64) subject {
 	switch gs.options.Grouping {
 	case event.ByThread:
-		return subject{process: t.Process(), thread: t.Thread()}
+		return subject{process: t.Process(), thread: t.Thread(), workload: t.Workload}
 	case event.ByProcess:
-		return subject{process: t.Process(), thread: t.Process()}
+		return subject{process: t.Process(), thread: t.Process(), workload: t.Workload}
 	case event.ByCgroup:
-		return subject{cgroup: cgroup}
+		return subject{cgroup: cgroup, workload: t.Workload}
 	default:
 		return subject{}
 	}
@@ -76,6 +76,9 @@ func (gs *groups) keyOf(of subject) []byte {
 	gs.key = binary.AppendUvarint(gs.key[:0], of.cgroup)
 	for _, n := range [...]uint32{of.process.ID, of.process.Birth, of.thread.ID, of.thread.Birth} {
 		gs.key = binary.LittleEndian.AppendUint32(gs.key, n)
+	}
+	if w := of.workload; w != nil {
+		gs.key = append(binary.AppendUvarint(gs.key, uint64(w.Machine)), w.ContainerID...)
 	}
 	return gs.key
 }
@@ -134,7 +137,8 @@ func (gs *groups) take() *event.Summary {
 	}
 	slices.SortFunc(sum.Groups, func(a, b event.Group) int {
 		return cmp.Or(cmp.Compare(times[b.Cgroup], times[a.Cgroup]), cmp.Compare(a.Events, b.Events),
-			cmp.Compare(a.TID, b.TID), cmp.Compare(a.PID, b.PID), cmp.Compare(a.Cgroup, b.Cgroup), cmp.Compare(a.ThreadBirth, b.ThreadBirth))
+			cmp.Compare(a.TID, b.TID), cmp.Compare(a.PID, b.PID), cmp.Compare(a.Cgroup, b.Cgroup), cmp.Compare(a.ThreadBirth, b.ThreadBirth),
+			cmp.Compare(a.Workload.Label(), b.Workload.Label()), cmp.Compare(a.Machine(), b.Machine()))
 	})
 	if gs.other != nil {
 		table := gs.other.table(o, nil)

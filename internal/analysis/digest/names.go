@@ -18,6 +18,7 @@ const maxTried = 8
 type names struct {
 	rows        *table[name]
 	otherMisses uint64
+	key         []byte
 	// last has the miss of each thread whose latest call with a path was a miss.
 	last cache[event.Identity, lastMiss]
 }
@@ -52,17 +53,19 @@ func (row *name) lastMissInVain() uint64 {
 	return row.missedAt
 }
 
-func (n *names) entry(path []byte) *entry[name] {
-	e, isNew := n.rows.get(path[bytes.LastIndexByte(path, '/')+1:])
+func (n *names) entry(w *event.Workload, path []byte) *entry[name] {
+	base := path[bytes.LastIndexByte(path, '/')+1:]
+	n.key = appendLabel(append(n.key[:0], base...), w)
+	e, isNew := n.rows.get(n.key)
 	if isNew {
-		e.row.Name, e.row.Partial = e.key, e.partial
+		e.row.Workload, e.row.Name, e.row.Partial = w, e.key[:len(base)], e.partial
 	}
 	return e
 }
 
 func (n *names) find(path []byte, c *call) {
 	n.last.drop(c.Thread())
-	e := n.entry(path)
+	e := n.entry(c.Workload, path)
 	if row := &e.row; row.sought || row.Found == "" {
 		n.rows.grow(e, len(path)-len(row.Found))
 		row.Found, row.sought = string(path), false
@@ -81,7 +84,7 @@ func (n *names) miss(path []byte, c *call) {
 		}
 		return
 	}
-	e := n.entry(path)
+	e := n.entry(c.Workload, path)
 	if i := bytes.LastIndexByte(path, '/'); i > 0 && c.action == opens {
 		n.last.put(c.Thread(), lastMiss{e, maphash.Bytes(directorySeed, path[:i])})
 	}
@@ -122,7 +125,9 @@ func (n *names) take(most int) (missing, searched []event.SoughtName, otherMisse
 				rows = append(rows, row)
 			}
 		}
-		slices.SortFunc(rows, func(a, b *name) int { return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.Name, b.Name)) })
+		slices.SortFunc(rows, func(a, b *name) int {
+			return cmp.Or(cmp.Compare(rank(b), rank(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Workload.Label(), b.Workload.Label()))
+		})
 		for i, row := range rows {
 			if most == 0 || i < most {
 				list = append(list, row.SoughtName)

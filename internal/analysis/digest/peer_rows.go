@@ -30,13 +30,14 @@ func newPeerRows() *peerRows {
 // evicted or end with its period, so the row is made again when it is needed.
 type peerRef struct {
 	rows             *peerRows
+	workload         *event.Workload
 	protocol         string
 	remote, listener endpoint
 	entry            *entry[event.Peer]
 }
 
 // ref gives the clients of a listener one row for each address, whatever their ports.
-func (rows *peerRows) ref(fd *event.FD, remote, listener endpoint) peerRef {
+func (rows *peerRows) ref(c *call, fd *event.FD, remote, listener endpoint) peerRef {
 	if listener.known() {
 		remote.inet = netip.AddrPortFrom(remote.inet.Addr(), 0)
 	}
@@ -44,7 +45,7 @@ func (rows *peerRows) ref(fd *event.FD, remote, listener endpoint) peerRef {
 	if protocol == "" {
 		protocol = "family " + strconv.Itoa(int(fd.Socket.Family))
 	}
-	return peerRef{rows: rows, protocol: protocol, remote: remote, listener: listener}
+	return peerRef{rows: rows, workload: c.Workload, protocol: protocol, remote: remote, listener: listener}
 }
 
 // peer returns the row, which is valid until that of another peer is asked for.
@@ -53,10 +54,10 @@ func (r *peerRef) peer() *event.Peer {
 		r.rows.touch(r.entry)
 		return &r.entry.row
 	}
-	r.rows.key = r.listener.appendKey(r.remote.appendKey(append(r.rows.key[:0], r.protocol...)))
+	r.rows.key = appendLabel(r.listener.appendKey(r.remote.appendKey(append(r.rows.key[:0], r.protocol...))), r.workload)
 	e, isNew := r.rows.get(r.rows.key)
 	if r.entry = e; isNew {
-		e.row = event.Peer{Protocol: r.protocol, Address: r.remote.String(), Listener: r.listener.String()}
+		e.row = event.Peer{Workload: r.workload, Protocol: r.protocol, Address: r.remote.String(), Listener: r.listener.String()}
 		e.row.Partial = e.partial
 	}
 	return &e.row
@@ -82,7 +83,8 @@ func (rows *peerRows) take(most int) *event.Peers {
 	rows.reset()
 	slices.SortFunc(t.Rows, func(a, b event.Peer) int {
 		return cmp.Or(cmp.Compare(event.SumErrnos(b.Failed), event.SumErrnos(a.Failed)), cmp.Compare(b.In+b.Out, a.In+a.Out),
-			cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Listener, b.Listener))
+			cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.Address, b.Address), cmp.Compare(a.Listener, b.Listener),
+			cmp.Compare(a.Workload.Label(), b.Workload.Label()))
 	})
 	var rest []event.Peer
 	t.Rows, rest = cut(t.Rows, most)

@@ -9,11 +9,11 @@ import (
 // peers follows the sockets, and charges the calls on each to its other end.
 type peers struct {
 	rows *peerRows
-	// sockets is keyed by inode. A close removes nothing, since the socket may live
+	// A close removes nothing from sockets, since the socket may live
 	// on under another descriptor.
-	sockets cache[uint64, *connection]
-	// fastOpen has the inodes of the sockets with TCP_FASTOPEN_CONNECT, until they connect.
-	fastOpen cache[uint64, struct{}]
+	sockets cache[socket, *connection]
+	// fastOpen has the sockets with TCP_FASTOPEN_CONNECT, until they connect.
+	fastOpen cache[socket, struct{}]
 	// services has the ports that were bound. The value is true once a client has come.
 	services cache[service, bool]
 	// woken has the time at which a poll, select or epoll of each process last found
@@ -24,8 +24,19 @@ type peers struct {
 	accepted cache[descriptor, acceptance]
 }
 
-// service is a local port.
-type service struct{ protocol, port uint16 }
+// socket is an inode of one machine.
+type socket struct {
+	inode   uint64
+	machine uint32
+}
+
+func (c *call) socket(fd *event.FD) socket { return socket{fd.Inode, c.Machine()} }
+
+// service is a local port. Each container is taken to have ports of its own.
+type service struct {
+	workload       *event.Workload
+	protocol, port uint16
+}
 
 type descriptor struct {
 	process event.Identity
@@ -48,7 +59,7 @@ func newPeers() *peers {
 func (ps *peers) add(c *call) {
 	for _, fd := range [...]*event.FD{c.fd, c.source, c.sink} {
 		if is(fd, event.Socket) {
-			ps.identify(fd, c.Process())
+			ps.identify(fd, c)
 		}
 	}
 	switch {
@@ -61,18 +72,18 @@ func (ps *peers) add(c *call) {
 		ps.accept(c)
 	case c.name == "socket" && is(c.result(), event.Socket):
 		// Inode numbers wrap around, so an old socket may have had this one.
-		ps.sockets.drop(c.result().Inode)
+		ps.sockets.drop(c.socket(c.result()))
 	case !is(c.fd, event.Socket):
 	case c.action == connects:
 		ps.connect(c)
 	case c.action == binds:
 		if port := parseAddress(c.decoder.Address(c.Call)).inet.Port(); port != 0 && c.succeeded() {
-			ps.services.put(service{c.fd.Socket.Protocol, port}, false)
+			ps.services.put(service{c.Workload, c.fd.Socket.Protocol, port}, false)
 		}
 	case c.asksForFastOpen():
-		ps.fastOpen.put(c.fd.Inode, struct{}{})
+		ps.fastOpen.put(c.socket(c.fd), struct{}{})
 	default:
-		if conn, ok := ps.sockets.get(c.fd.Inode); ok {
+		if conn, ok := ps.sockets.get(c.socket(c.fd)); ok {
 			woken, _ := ps.woken.get(c.Process())
 			conn.ask(c, woken)
 		}
@@ -81,12 +92,12 @@ func (ps *peers) add(c *call) {
 
 // listenerOf returns the local end of a socket that is known to be a server's. A
 // client may bind too, but then it sends before it receives.
-func (ps *peers) listenerOf(fd *event.FD, receiving bool) endpoint {
+func (ps *peers) listenerOf(fd *event.FD, c *call, receiving bool) endpoint {
 	local, _ := endsOf(fd)
 	if local.name != "" && (receiving || fd.Socket.Type != unix.SOCK_DGRAM) {
 		return local
 	}
-	port := service{fd.Socket.Protocol, fd.Socket.LocalPort}
+	port := service{c.Workload, fd.Socket.Protocol, fd.Socket.LocalPort}
 	switch certain, bound := ps.services.get(port); {
 	case certain:
 		return local
@@ -101,10 +112,10 @@ func (ps *peers) listenerOf(fd *event.FD, receiving bool) endpoint {
 // accept does not charge the time that it waited to the client who came.
 func (ps *peers) accept(c *call) {
 	if fd := c.result(); is(fd, event.Socket) {
-		ps.admit(fd, c.Exit)
+		ps.admit(fd, c, c.Exit)
 	} else if c.Uring && c.succeeded() && is(c.fd, event.Socket) {
 		listener, _ := endsOf(c.fd)
-		unnamed := ps.rows.ref(c.fd, endpoint{}, listener)
+		unnamed := ps.rows.ref(c, c.fd, endpoint{}, listener)
 		if slot, _ := c.decoder.Operand(c.Call, "file_index"); slot == 0 {
 			ps.accepted.put(descriptor{c.Process(), int32(c.Ret)}, acceptance{unnamed, c.Exit})
 		} else {
@@ -119,50 +130,50 @@ func countAccept(client *event.Peer) {
 }
 
 // admit counts a socket that was accepted at that time.
-func (ps *peers) admit(fd *event.FD, time uint64) {
+func (ps *peers) admit(fd *event.FD, c *call, time uint64) {
 	if port := fd.Socket.LocalPort; port != 0 {
-		ps.services.put(service{fd.Socket.Protocol, port}, true)
+		ps.services.put(service{c.Workload, fd.Socket.Protocol, port}, true)
 	}
 	local, remote := endsOf(fd)
-	conn := &connection{peerRef: ps.rows.ref(fd, remote, local), last: time}
+	conn := &connection{peerRef: ps.rows.ref(c, fd, remote, local), last: time}
 	countAccept(conn.peer())
-	ps.sockets.put(fd.Inode, conn)
+	ps.sockets.put(c.socket(fd), conn)
 }
 
 // identify learns the client of a socket that io_uring accepted, at its first use.
-func (ps *peers) identify(fd *event.FD, process event.Identity) {
-	a, ok := ps.accepted.take(descriptor{process, fd.Number})
+func (ps *peers) identify(fd *event.FD, c *call) {
+	a, ok := ps.accepted.take(descriptor{c.Process(), fd.Number})
 	if !ok {
 		return
 	}
 	// The number may have gone to another socket without the trace seeing it.
 	local, _ := endsOf(fd)
 	listener := a.unnamed.listener
-	if _, known := ps.sockets.get(fd.Inode); known || local.inet.Port() != listener.inet.Port() || local.name != listener.name {
+	if _, known := ps.sockets.get(c.socket(fd)); known || local.inet.Port() != listener.inet.Port() || local.name != listener.name {
 		countAccept(a.unnamed.peer())
 	} else {
-		ps.admit(fd, a.time)
+		ps.admit(fd, c, a.time)
 	}
 }
 
 // begin starts a connection to the address that c gives.
 func (ps *peers) begin(fd *event.FD, c *call, remote endpoint) *connection {
-	conn := &connection{peerRef: ps.rows.ref(fd, remote, endpoint{}), pending: true, last: c.Entry, unready: c.Entry}
-	ps.sockets.put(fd.Inode, conn)
+	conn := &connection{peerRef: ps.rows.ref(c, fd, remote, endpoint{}), pending: true, last: c.Entry, unready: c.Entry}
+	ps.sockets.put(c.socket(fd), conn)
 	return conn
 }
 
 func (ps *peers) connect(c *call) {
-	conn, ok := ps.sockets.get(c.fd.Inode)
+	conn, ok := ps.sockets.get(c.socket(c.fd))
 	if !ok || !conn.pending && !c.connectsAgain() {
 		remote := parseAddress(c.decoder.Address(c.Call))
 		if c.connectsAgain() || !remote.known() && c.succeeded() && c.fd.Socket.Type == unix.SOCK_DGRAM {
 			// Nothing new began, or AF_UNSPEC took a datagram socket's peer away.
-			ps.sockets.drop(c.fd.Inode)
+			ps.sockets.drop(c.socket(c.fd))
 			return
 		}
 		conn = ps.begin(c.fd, c, remote)
-		if _, deferred := ps.fastOpen.take(c.fd.Inode); deferred {
+		if _, deferred := ps.fastOpen.take(c.socket(c.fd)); deferred {
 			conn.unproven = 2 // The connect and the first send can both precede the handshake.
 		}
 	}
@@ -179,7 +190,7 @@ func (ps *peers) poll(c *call) {
 	}
 	for i := range c.In.FDs {
 		if fd := &c.In.FDs[i]; fd.Kind == event.Socket {
-			if conn, ok := ps.sockets.get(fd.Inode); ok {
+			if conn, ok := ps.sockets.get(c.socket(fd)); ok {
 				conn.unready = c.Exit
 			}
 		}
@@ -199,7 +210,7 @@ func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
 
 // chargeMove counts a call that moves data, and returns the row for its bytes, or nil.
 func (ps *peers) chargeMove(fd *event.FD, c *call, receiving bool) *event.Peer {
-	conn, known := ps.sockets.get(fd.Inode)
+	conn, known := ps.sockets.get(c.socket(fd))
 	_, remote := endsOf(fd)
 	var named endpoint
 	if !known && !remote.known() || fd.Socket.Type != unix.SOCK_STREAM {
@@ -217,15 +228,15 @@ func (ps *peers) chargeMove(fd *event.FD, c *call, receiving bool) *event.Peer {
 		conn.move(c, receiving)
 		return conn.peer()
 	case remote.known() || fd.Socket.PeerInode != 0:
-		conn = &connection{peerRef: ps.rows.ref(fd, remote, ps.listenerOf(fd, receiving)), last: c.Entry}
-		ps.sockets.put(fd.Inode, conn)
+		conn = &connection{peerRef: ps.rows.ref(c, fd, remote, ps.listenerOf(fd, c, receiving)), last: c.Entry}
+		ps.sockets.put(c.socket(fd), conn)
 		conn.peer().Earlier++
 		conn.move(c, receiving)
 		return conn.peer()
 	case c.moved == 0 && c.failure() == 0:
 		return nil // It waited for nobody in particular.
 	}
-	unconnected := ps.rows.ref(fd, named, ps.listenerOf(fd, receiving))
+	unconnected := ps.rows.ref(c, fd, named, ps.listenerOf(fd, c, receiving))
 	row := unconnected.peer()
 	charge(&row.Usage, c, c.failure())
 	return row

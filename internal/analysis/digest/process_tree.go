@@ -73,9 +73,9 @@ func (ps *processes) remove(gone func(*process) bool) {
 		if !gone(p) {
 			return false
 		}
-		if ps.byPID[p.PID] == p {
-			if delete(ps.byPID, p.PID); !p.Ended {
-				ps.folded.put(p.PID, p)
+		if ps.byPID[p.id.Key()] == p {
+			if delete(ps.byPID, p.id.Key()); !p.Ended {
+				ps.folded.put(p.id.Key(), p)
 			}
 		}
 		ps.text -= p.size

@@ -20,7 +20,7 @@ const (
 
 type process struct {
 	event.Process
-	birth  uint32
+	id     event.Identity
 	comm   [16]byte
 	parent *process
 	// listed says that it has a row.
@@ -58,7 +58,7 @@ type processes struct {
 func newProcesses() *processes { return &processes{byPID: map[uint32]*process{}} }
 
 func (p *process) runs(t *event.Task) bool {
-	return p != nil && p.PID == t.PID && p.birth == t.ProcessBirth && !p.Ended
+	return p != nil && p.id == t.Process() && !p.Ended
 }
 
 // see returns the process of a thread.
@@ -68,10 +68,10 @@ func (ps *processes) see(t *event.Task, now uint64) *process {
 	}
 	p := ps.last
 	if !p.runs(t) {
-		p = ps.byPID[t.PID]
+		p = ps.byPID[t.Key(t.PID)]
 	}
 	if !p.runs(t) {
-		p, _ = ps.folded.get(t.PID)
+		p, _ = ps.folded.get(t.Key(t.PID))
 	}
 	if !p.runs(t) {
 		p = ps.add(t, now)
@@ -79,6 +79,7 @@ func (ps *processes) see(t *event.Task, now uint64) *process {
 	if ps.last = p; t.TID == t.PID {
 		p.comm = t.Comm
 	}
+	p.Workload = t.Workload
 	return p
 }
 
@@ -86,14 +87,14 @@ func (ps *processes) add(t *event.Task, now uint64) *process {
 	if len(ps.rows) >= maxRows {
 		ps.evict(now)
 	}
-	p := &process{Process: event.Process{PID: t.PID, Start: now}, birth: t.ProcessBirth, comm: t.Comm, listed: true, first: now, number: ps.seen}
+	p := &process{Process: event.Process{PID: t.PID, Start: now}, id: t.Process(), comm: t.Comm, listed: true, first: now, number: ps.seen}
 	ps.seen++
 	// The child of that fork may never have been traced, and have left its id to this
 	// process. In a damaged file, time can also run backwards.
-	if f, ok := ps.forks.take(t.PID); ok && t.Process().MayBeBornIn(f.entry, f.exit) && now >= f.parent.first {
+	if f, ok := ps.forks.take(t.Key(t.PID)); ok && t.Process().MayBeBornIn(f.entry, f.exit) && now >= f.parent.first {
 		p.descend(f)
 	}
-	ps.rows, ps.byPID[t.PID] = append(ps.rows, p), p
+	ps.rows, ps.byPID[t.Key(t.PID)] = append(ps.rows, p), p
 	return p
 }
 
@@ -108,7 +109,7 @@ func (ps *processes) exit(e *event.Exit) {
 	p := ps.see(&e.Task, e.Time)
 	p.End, p.Ended, p.Status = e.Time, true, e.Status
 	if !p.listed {
-		ps.folded.drop(p.PID)
+		ps.folded.drop(p.id.Key())
 		if p.Failed() {
 			ps.otherFailed++
 		}
@@ -123,7 +124,7 @@ func (ps *processes) finish(c *call) {
 	case c.action == execs:
 		ps.exec(p, c)
 	case c.Ret > 0 && !c.decoder.ForksThread(c.Call):
-		ps.fork(cmp.Or(c.Child, uint32(c.Ret)), fork{p, c.Entry, c.Exit})
+		ps.fork(c.Key(cmp.Or(c.Child, uint32(c.Ret))), fork{p, c.Entry, c.Exit})
 	}
 }
 

@@ -35,7 +35,7 @@ type Options struct {
 	// counted in the earlier ones. Neither it nor Kernel reports those counts again.
 	KernelBefore func(period uint64, add func(*event.Tally)) error
 	// CgroupPath, if not nil, names a cgroup, or returns "".
-	CgroupPath func(id uint64) string
+	CgroupPath func(machine uint32, id uint64) string
 }
 
 // ParseGrouping reads the value of --summary-mode.

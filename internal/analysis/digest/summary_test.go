@@ -165,7 +165,7 @@ func TestGroupsAndNames(t *testing.T) {
 	for by, want := range map[event.Grouping]string{
 		event.ByThread: "new worker cat", event.ByProcess: "new cat", event.ByCgroup: "/eight /seven", event.InTotal: "",
 	} {
-		o := digest.Options{Grouping: by, Kernel: kernel, CgroupPath: func(id uint64) string { return map[uint64]string{7: "/seven", 8: "/eight"}[id] }}
+		o := digest.Options{Grouping: by, Kernel: kernel, CgroupPath: func(_ uint32, id uint64) string { return map[uint64]string{7: "/seven", 8: "/eight"}[id] }}
 		tables := fold(t, o, func(s event.Sink) { s.Exit(&event.Exit{Task: outputtest.Task("new", 5), Time: 3}) }).Tables
 		var names []string
 		for _, g := range tables.Groups {

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"maps"
 	"slices"
+
+	"sysreel/internal/event"
 )
 
 // These limit each table that grows with what a program does. docs/digests.md
@@ -151,6 +153,9 @@ func (f bloomFilter) mayHave(key []byte) bool {
 	}
 	return true
 }
+
+// appendLabel ends a key, so that each container has rows of its own.
+func appendLabel(key []byte, w *event.Workload) []byte { return append(append(key, 0), w.Label()...) }
 
 // cut splits rows after the first most, or not at all if most is 0.
 func cut[T any](rows []T, most int) (kept, rest []T) {

@@ -12,6 +12,7 @@ import (
 	"sysreel/internal/abi"
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
+	"sysreel/internal/host/container"
 )
 
 // maxUnrelated bounds the processes that are looked at only because they are waited for.
@@ -42,6 +43,7 @@ type CallReader interface {
 
 // An inspector holds the state of one run of Examine.
 type inspector struct {
+	containers container.Names
 	*Report
 	family   family
 	calls    CallReader
@@ -140,8 +142,9 @@ func (q *inspector) addThreads(pids []int, wanted func(pid, tid int) bool) error
 	var listed []*Thread
 	for _, pid := range pids {
 		q.byProcess[pid] = nil
+		workload := q.containers.Of(pid)
 		for _, tid := range threadsOf(pid) {
-			listed = append(listed, &Thread{Party: Party{PID: pid, TID: tid}, Related: wanted != nil && wanted(pid, tid)})
+			listed = append(listed, &Thread{Party: Party{PID: pid, TID: tid}, Workload: workload, Related: wanted != nil && wanted(pid, tid)})
 		}
 	}
 	inParallel(listed, func(t *Thread) {

@@ -25,8 +25,15 @@ type (
 		TID  int     `json:"tid,omitempty"`
 		Comm rawText `json:"comm"`
 	}
+	jsonWorkload struct {
+		Namespace   rawText `json:"namespace,omitempty"`
+		Pod         rawText `json:"pod,omitempty"`
+		Container   rawText `json:"container,omitempty"`
+		ContainerID string  `json:"container_id,omitempty"`
+	}
 	jsonThread struct {
 		jsonParty
+		jsonWorkload
 		Group    int             `json:"group"`
 		Outside  bool            `json:"outside,omitempty"`
 		State    string          `json:"state"`
@@ -97,6 +104,9 @@ func (r *Report) threadJSON(t *Thread, group int) jsonThread {
 	j := jsonThread{
 		jsonParty: t.json(), Group: group, Outside: !t.Related, State: t.State, Channel: t.Channel, Woke: t.Woke, Remarks: t.Remarks,
 		Waits: []jsonWait{}, Unlisted: t.Unlisted, StackCut: t.Stack.Cut,
+	}
+	if w := t.Workload; w != nil {
+		j.jsonWorkload = jsonWorkload{rawText(w.Namespace), rawText(w.Pod), rawText(w.Container), w.ContainerID}
 	}
 	if t.Call != nil {
 		j.Call = jsonl.AppendPending(nil, r.decoder, r.native, t.Call)

@@ -33,7 +33,9 @@ type Thread struct {
 	Party
 	// Related says that its process was asked about, or descends from one that was.
 	Related bool
-	State   string
+	// Workload is nil outside a container.
+	Workload *event.Workload
+	State    string
 	// Channel is the kernel function in which it sleeps, if that is known.
 	Channel string
 	// Call is nil if the thread sleeps in no syscall, or if the call could not be read.

@@ -20,7 +20,7 @@ const (
 func (r *Report) groups() (groups [][]*Thread) {
 	index := map[string]int{}
 	for _, t := range r.Threads {
-		key := fmt.Appendln(nil, t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted, t.Remarks)
+		key := fmt.Appendln(nil, t.Workload.Label(), t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted, t.Remarks)
 		if t.Spots != nil { // The counts of samples are one thread's own.
 			key = fmt.Appendln(key, t.TID)
 		}
@@ -54,7 +54,7 @@ func (r *Report) Text(color bool) []byte {
 	groups := r.groups()
 	reasons := sharedReasons(groups)
 	for _, group := range groups {
-		b = fmt.Appendf(b, "%s%s%s: %s\n", bold, heading(group), reset, condition(group[0]))
+		b = fmt.Appendf(b, "%s%s%s: %s\n", bold, output.Where(group[0].Workload)+heading(group), reset, condition(group[0]))
 		b = append(r.appendDetails(b, group, reasons), '\n')
 	}
 	for _, s := range r.sections {

@@ -85,7 +85,13 @@ func (e *encoder) appendThread(b []byte, task *event.Task, cgroup uint64) []byte
 			e.threads[recent.thread] = recent.number
 			d := appendUint(appendUint(e.definition[:0], uint64(task.PID)), uint64(task.TID))
 			d = appendUint(appendBytes(d, task.Name()), cgroup)
-			e.define(kindThread, appendUint(appendUint(d, uint64(task.ThreadBirth)), uint64(task.ProcessBirth)))
+			d = appendUint(appendUint(d, uint64(task.ThreadBirth)), uint64(task.ProcessBirth))
+			if w := task.Workload; w != nil {
+				for _, text := range [...]string{w.ContainerID, w.Container, w.Pod, w.Namespace} {
+					d = appendBytes(d, []byte(text))
+				}
+			}
+			e.define(kindThread, d)
 		}
 	}
 	return appendUint(b, recent.number-1)

@@ -25,6 +25,8 @@ type Info struct {
 	Stacks      bool `json:"stacks"`
 	Cgroups     bool `json:"cgroups"`
 	Runtimes    bool `json:"runtimes"`
+	// Workloads says that the tasks in containers have their names.
+	Workloads bool `json:"workloads,omitempty"`
 	// Births says that the tasks have their births. Every recording made now does.
 	Births bool `json:"births"`
 	// Only, unless it is empty, names the syscalls that were selected, and Except
@@ -50,6 +52,7 @@ type storedInfo struct {
 	ABI      string         `json:"abi"`
 	Start    uint64         `json:"start"`
 	UnixZero int64          `json:"unix_zero"`
+	Host     string         `json:"host,omitempty"`
 	Sources  []storedSource `json:"sources"`
 	Requests bool           `json:"requests,omitempty"`
 	// From is where the file takes up the recording.
@@ -73,7 +76,7 @@ var sourceKinds = []string{
 // read, so it is there twice.
 func (p *packer) appendStart(b []byte, info *Info, from position) ([]byte, error) {
 	h := &info.Header
-	stored := storedInfo{Info: info, ABI: h.ABI.String(), Start: h.Start, UnixZero: h.UnixZero, Requests: h.Requests, From: from}
+	stored := storedInfo{Info: info, ABI: h.ABI.String(), Start: h.Start, UnixZero: h.UnixZero, Host: h.Host, Requests: h.Requests, From: from}
 	for _, s := range h.Sources {
 		stored.Sources = append(stored.Sources, storedSource{s.Name, sourceKinds[s.Kind], s.Format, s.Limit, s.MaxFrames})
 	}
@@ -94,7 +97,7 @@ func parseInfo(payload []byte, info *Info) (from position, err error) {
 		return from, err
 	}
 	h := &info.Header
-	*h = event.Header{ABI: abi.Foreign, Start: stored.Start, UnixZero: stored.UnixZero, Requests: stored.Requests}
+	*h = event.Header{ABI: abi.Foreign, Start: stored.Start, UnixZero: stored.UnixZero, Host: stored.Host, Requests: stored.Requests}
 	for id := range abi.Foreign {
 		if id.String() == stored.ABI {
 			h.ABI = id

@@ -24,8 +24,8 @@ const (
 	maxSpareSize = 64 << 10
 )
 
-// cgroupSize is about what a cgroup takes besides its path.
-const cgroupSize = 64
+// These are about what a cgroup and a container take besides their names.
+const cgroupSize, workloadSize = 64, 256
 
 // usage counts the bytes that outlive a chunk.
 type usage struct{ pending, cgroups int }

@@ -24,9 +24,10 @@ type player struct {
 	skipped bool
 
 	definitions
-	symbols  map[uint64]symbol // of the chunk
-	cgroups  map[uint64]string
-	runtimes []event.Tally
+	symbols   map[uint64]symbol // of the chunk
+	cgroups   map[uint64]string
+	workloads map[event.Workload]*event.Workload
+	runtimes  []event.Tally
 
 	// newest is the call that began last, while it is pending. Most end before
 	// the next begins, and so never get into older.
@@ -64,6 +65,7 @@ type pending struct {
 func (p *player) begin(h *event.Header, sink event.Sink) {
 	p.sink, p.header, p.now = sink, h, h.Start
 	p.symbols, p.cgroups, p.older = map[uint64]symbol{}, map[uint64]string{}, map[uint64]*pending{}
+	p.workloads = map[event.Workload]*event.Workload{}
 	p.requests = event.RequestSource(math.MaxUint16)
 	sink.Begin(h)
 }
@@ -156,7 +158,11 @@ func (p *player) record(k kind, time uint64, f *fields) error {
 func (p *player) define(k kind, f *fields) {
 	switch k {
 	case kindThread:
-		p.threads = append(p.threads, readThread(f))
+		t := readThread(f)
+		if f.more() {
+			t.Workload = p.readWorkload(f)
+		}
+		p.threads = append(p.threads, t)
 	case kindDescriptor:
 		p.descriptors = append(p.descriptors, readDescriptor(f))
 	case kindFrame:
@@ -174,6 +180,16 @@ func (p *player) define(k kind, f *fields) {
 		p.cgroups[id] = string(path)
 	}
 	p.checkLimits()
+}
+
+// readWorkload returns one value for all the threads of a container.
+func (p *player) readWorkload(f *fields) *event.Workload {
+	w := event.Workload{ContainerID: string(f.bytes()), Container: string(f.bytes()), Pod: string(f.bytes()), Namespace: string(f.bytes())}
+	if p.workloads[w] == nil {
+		p.workloads[w] = event.NewWorkload(w)
+		p.usage.cgroups += workloadSize + len(w.ContainerID) + 2*len(p.workloads[w].Label())
+	}
+	return p.workloads[w]
 }
 
 func (p *player) other(k kind, time uint64, f *fields) {

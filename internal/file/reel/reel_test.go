@@ -238,7 +238,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 // A field that is added to an event must be added to the format, or be left out knowingly.
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
-		&event.Header{}: 4, &event.Source{}: 5, &event.Task{}: 5, &event.Call{}: 18, &event.Sample{}: 9, &event.Signal{}: 5, &event.Exit{}: 5,
+		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 18, &event.Sample{}: 10, &event.Signal{}: 5, &event.Exit{}: 5,
 		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 10,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
@@ -543,7 +543,7 @@ func recordLoad(file *bytes.Buffer, calls int) {
 	w := NewWriter(file, Info{}, Machine{})
 	w.Begin(&outputtest.Header)
 	outputtest.NewLoad(1).Play(w, calls)
-	_ = w.End(nil) // a Buffer takes every write
+	_ = w.End(&event.Totals{}) // a Buffer takes every write
 }
 
 func playLoad(t testing.TB, file []byte, sink event.Sink) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +19,12 @@ import (
 type Cgroup struct {
 	ID  uint64
 	Dir string // where it is in the file system
+}
+
+// ParentID returns the id of the cgroup above, or 0 if g has been removed with that.
+func (g Cgroup) ParentID() uint64 {
+	parent, _ := cgroupAt(filepath.Dir(g.Dir))
+	return parent.ID
 }
 
 // Cgroups is a hierarchy, as far as one mount shows it.
@@ -84,9 +89,9 @@ func (c *Cgroups) ByPath(name string) ([]Cgroup, error) {
 	return []Cgroup{group}, nil
 }
 
-// walk visits every cgroup, parents first. It does not descend into one that visit has
+// Walk visits every cgroup, parents first. It does not descend into one that visit has
 // found, and it skips one that is removed meanwhile.
-func (c *Cgroups) walk(visit func(Cgroup) (found bool)) {
+func (c *Cgroups) Walk(visit func(Cgroup) (found bool)) {
 	_ = filepath.WalkDir(c.mount, func(dir string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return nil
@@ -102,7 +107,7 @@ func (c *Cgroups) walk(visit func(Cgroup) (found bool)) {
 func CgroupPaths() map[uint64]string {
 	paths := map[uint64]string{}
 	if c, err := OpenCgroups(); err == nil {
-		c.walk(func(g Cgroup) bool {
+		c.Walk(func(g Cgroup) bool {
 			paths[g.ID] = path.Join(c.root, strings.TrimPrefix(g.Dir, c.mount))
 			return false
 		})
@@ -121,49 +126,66 @@ func CgroupNamer() func(id uint64) string {
 	}
 }
 
-// containerDir is how Docker, containerd, CRI-O and Podman name a container's
-// cgroup, under systemd or without it.
-var containerDir = regexp.MustCompile(`^(?:(.*)[-:])?([0-9a-f]{64})(?:\.scope)?$`)
+// ContainerID returns the id in the name of a container's cgroup, or "". Docker, containerd,
+// CRI-O and Podman name it [PREFIX-]ID[.scope], or with a colon for the hyphen.
+func ContainerID(dir string) string {
+	const length = 64
+	name := strings.TrimSuffix(filepath.Base(dir), ".scope")
+	if len(name) < length {
+		return ""
+	}
+	prefix, id := name[:len(name)-length], name[len(name)-length:]
+	separated := prefix == "" || strings.ContainsAny(prefix[len(prefix)-1:], "-:")
+	// conmon has a cgroup with the id in its name, but runs outside the container.
+	if !separated || strings.Trim(id, "0123456789abcdef") != "" || strings.HasSuffix(prefix, "conmon-") {
+		return ""
+	}
+	return id
+}
+
+// TrimRuntime cuts the scheme from an id that Kubernetes gives as containerd://ID.
+func TrimRuntime(id string) string {
+	if _, rest, ok := strings.Cut(id, "://"); ok {
+		return rest
+	}
+	return id
+}
 
 // ByContainer finds a running container by its id, or by a prefix of its id.
 func (c *Cgroups) ByContainer(prefix string) ([]Cgroup, error) {
-	// Kubernetes gives ids as containerd://ID.
-	if _, id, ok := strings.Cut(prefix, "://"); ok {
-		prefix = id
-	}
+	prefix = TrimRuntime(prefix)
 	var groups []Cgroup
 	var ids []string
-	c.walk(func(g Cgroup) bool {
-		m := containerDir.FindStringSubmatch(filepath.Base(g.Dir))
-		// conmon has a cgroup with the id in its name, but runs outside the container.
-		if m == nil || prefix == "" || !strings.HasPrefix(m[2], prefix) || strings.HasSuffix(m[1], "conmon") {
+	c.Walk(func(g Cgroup) bool {
+		id := ContainerID(g.Dir)
+		if prefix == "" || !strings.HasPrefix(id, prefix) {
 			return false
 		}
-		groups, ids = append(groups, g), append(ids, m[2])
+		groups, ids = append(groups, g), append(ids, id)
 		return true
 	})
 	slices.Sort(ids)
 	switch ids = slices.Compact(ids); len(ids) {
 	case 0:
-		return nil, fmt.Errorf("no running container has an id that starts with %q; it takes an id, not a name", prefix)
+		return nil, fmt.Errorf("no running container has an id that starts with %q, and none has that name", prefix)
 	case 1:
 		return groups, nil
 	}
 	return nil, fmt.Errorf("%q starts the ids of several containers: %s", prefix, strings.Join(ids, ", "))
 }
 
-var unitSuffix = regexp.MustCompile(`\.(service|scope|slice|socket|mount|swap)$`)
+var unitSuffixes = []string{".service", ".scope", ".slice", ".socket", ".mount", ".swap"}
 
 // ByUnit finds a running systemd unit; a bare name is a service. If several
 // have that name, it takes those nearest the root, so the system's unit comes before a user's.
 func (c *Cgroups) ByUnit(name string) ([]Cgroup, error) {
 	unit := name
-	if !unitSuffix.MatchString(unit) {
+	if !slices.Contains(unitSuffixes, filepath.Ext(unit)) {
 		unit += ".service"
 	}
 	depth := func(g Cgroup) int { return strings.Count(g.Dir, "/") }
 	var groups []Cgroup
-	c.walk(func(g Cgroup) bool {
+	c.Walk(func(g Cgroup) bool {
 		// systemd puts _ before a name that could be a controller's file.
 		if strings.TrimPrefix(filepath.Base(g.Dir), "_") != unit {
 			return false

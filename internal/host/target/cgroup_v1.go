@@ -52,7 +52,7 @@ func FindCgroups(find Finder, name string) (groups []Cgroup, err error) {
 func rootProcesses(groups []Cgroup) (roots []int) {
 	members := map[int]bool{}
 	for _, group := range groups {
-		(&Cgroups{mount: group.Dir}).walk(func(g Cgroup) bool {
+		(&Cgroups{mount: group.Dir}).Walk(func(g Cgroup) bool {
 			list, _ := os.ReadFile(filepath.Join(g.Dir, "cgroup.procs")) // it may be gone
 			for field := range strings.FieldsSeq(string(list)) {
 				if pid, _ := strconv.Atoi(field); pid > 0 && pid != os.Getpid() {

@@ -32,7 +32,7 @@ func (s *sink) processes(t *event.Processes) {
 		p := &t.Tree[i]
 		b := fmt.Appendf(s.begin(`{"type":"process"`, p.Start), `,"pid":%d`, p.PID)
 		b = appendComm(appendUnlessZero(b, `,"parent":`, uint64(p.Parent)), []byte(p.Comm))
-		b = fmt.Appendf(b, `,"depth":%d,"duration_ns":%d,"started":%t,"ended":%t`, p.Depth, p.End-p.Start, p.Started, p.Ended)
+		b = fmt.Appendf(appendWorkload(b, p.Workload, true), `,"depth":%d,"duration_ns":%d,"started":%t,"ended":%t`, p.Depth, p.End-p.Start, p.Started, p.Ended)
 		switch status := output.Status(p.Status); {
 		case !p.Ended:
 		case status.Signal() == 0:
@@ -67,7 +67,7 @@ func (s *sink) files(t *event.Files) {
 		if f.Cut {
 			b = append(b, `,"path_cut":true`...)
 		}
-		s.endRow(appendFile(b, f))
+		s.endRow(appendFile(appendWorkload(b, f.Workload, false), f))
 	}
 	if t.Other.Calls > 0 {
 		s.endRow(appendFile(s.row(`{"type":"folded","of":"file"`), &t.Other))
@@ -85,7 +85,7 @@ func appendFile(b []byte, f *event.UsedFile) []byte {
 
 func (s *sink) names(opening string, names []event.SoughtName) {
 	for _, n := range names {
-		b := fmt.Appendf(appendString(s.row(opening), n.Name), `,"misses":%d`, n.Misses)
+		b := fmt.Appendf(appendWorkload(appendString(s.row(opening), n.Name), n.Workload, false), `,"misses":%d`, n.Misses)
 		if b = appendStrings(appendComm(b, []byte(n.Comm)), `,"tried":[`, n.Tried); n.More {
 			b = append(b, `,"tried_cut":true`...)
 		}
@@ -97,7 +97,7 @@ func (s *sink) peers(t *event.Peers) {
 	for i := range t.Rows {
 		p := &t.Rows[i]
 		b := appendUnlessEmpty(appendWord(s.row(`{"type":"peer","protocol":`), p.Protocol), `,"address":`, p.Address)
-		s.endRow(appendPeer(appendUnlessEmpty(b, `,"listener":`, p.Listener), p))
+		s.endRow(appendPeer(appendWorkload(appendUnlessEmpty(b, `,"listener":`, p.Listener), p.Workload, false), p))
 	}
 	if t.Other.Used() {
 		s.endRow(appendPeer(s.row(`{"type":"folded","of":"peer"`), &t.Other))

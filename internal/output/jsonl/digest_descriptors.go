@@ -11,7 +11,7 @@ func (s *sink) openDescriptors(t *event.Descriptors) {
 	for i := range t.Rows {
 		d := &t.Rows[i]
 		b := appendWord(append(appendString(s.row(`{"type":"fds","kind":`), d.Kind), `,"call":`...), d.Call)
-		b = fmt.Appendf(appendComm(b, []byte(d.Comm)), `,"pid":%d,"processes":%d,"count":%d,"at_exit":%d,"inherited":%t`,
+		b = fmt.Appendf(appendWorkload(appendComm(b, []byte(d.Comm)), d.Workload, false), `,"pid":%d,"processes":%d,"count":%d,"at_exit":%d,"inherited":%t`,
 			d.PID, d.Processes, d.Count, d.AtExit, d.Inherited)
 		b = appendEach(b, `,"oldest":[`, d.Examples, func(b []byte, fd *event.FD) []byte {
 			if b = output.AppendInt(append(b, `{"fd":`...), int64(fd.Number)); d.Kind != "unknown" {

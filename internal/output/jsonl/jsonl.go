@@ -140,9 +140,23 @@ func (s *sink) appendTask(b []byte, t *event.Task) []byte {
 	if *t != s.task || s.taskKeys == nil {
 		keys := output.AppendUint(append(s.taskKeys[:0], `,"pid":`...), uint64(t.PID))
 		keys = output.AppendUint(append(keys, `,"tid":`...), uint64(t.TID))
-		s.task, s.taskKeys = *t, appendComm(keys, t.Name())
+		s.task, s.taskKeys = *t, appendWorkload(appendComm(keys, t.Name()), t.Workload, true)
 	}
 	return append(b, s.taskKeys...)
+}
+
+// appendWorkload leaves out the id unless it is asked for or stands for the name, since a row
+// of a table can sum up the restarts of a container.
+func appendWorkload(b []byte, w *event.Workload, withID bool) []byte {
+	if w == nil {
+		return b
+	}
+	b = appendUnlessEmpty(appendUnlessEmpty(b, `,"host":`, w.Host), `,"namespace":`, w.Namespace)
+	b = appendUnlessEmpty(appendUnlessEmpty(b, `,"pod":`, w.Pod), `,"container":`, w.Container)
+	if withID || w.Container == "" {
+		b = appendUnlessEmpty(b, `,"container_id":`, w.ContainerID)
+	}
+	return b
 }
 
 func (s *sink) appendCall(b []byte, c *event.Call, part decode.Part) []byte {

@@ -126,7 +126,7 @@ func TestSummariesFitTheSchema(t *testing.T) {
 			add(&event.Tally{Cgroup: 7, Count: 1})
 			return nil
 		}
-		o.CgroupPath = func(uint64) string { return "/a\xff" }
+		o.CgroupPath = func(uint32, uint64) string { return "/a\xff" }
 		summed := func(w io.Writer) event.Sink { return digest.NewSummary(newSink(w), decode.New(decode.Options{}), o) }
 		validateLines(t, outputtest.Render(summed, event.Totals{}, func(s event.Sink) {
 			outputtest.Tour(s)

@@ -69,7 +69,7 @@ func appendSubject(b []byte, by event.Grouping, g *event.Group) []byte {
 			b = appendString(append(b, `,"cgroup":`...), g.CgroupPath)
 		}
 	}
-	return b
+	return appendWorkload(b, g.Workload, true)
 }
 
 func appendRow(b []byte, r *event.Row) []byte { return append(appendRowKeys(append(b, '{'), r), '}') }

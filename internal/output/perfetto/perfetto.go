@@ -168,8 +168,8 @@ func (s *sink) Exit(e *event.Exit) {
 	s.flag("process", e.Process)
 	s.end()
 
-	if s.forgetThread(e.TID); e.Process {
-		s.forgetProcess(e.PID, e.Time)
+	if s.forgetThread(e.Thread().Key()); e.Process {
+		s.forgetProcess(e.Task.Process().Key(), e.Time)
 	}
 }
 

@@ -85,33 +85,33 @@ func (t *tracks) of(task *event.Task, now uint64) uint64 {
 }
 
 func (t *tracks) thread(task *event.Task, now uint64) *thread {
-	th := t.threads[task.TID]
+	th := t.threads[task.Thread().Key()]
 	if th != nil && th.task == *task {
 		return th
 	}
-	if p := t.processes[task.PID]; p != nil && p.birth != task.ProcessBirth {
-		t.forgetProcess(task.PID, now)
+	if p := t.processes[task.Process().Key()]; p != nil && p.birth != task.ProcessBirth {
+		t.forgetProcess(task.Process().Key(), now)
 	}
-	if th = t.threads[task.TID]; th != nil && (th.task.PID != task.PID || th.task.Thread() != task.Thread()) {
-		t.forgetThread(task.TID)
+	if th = t.threads[task.Thread().Key()]; th != nil && (th.task.PID != task.PID || th.task.Thread() != task.Thread()) {
+		t.forgetThread(task.Thread().Key())
 		th = nil
 	}
 	if th == nil {
 		if len(t.threads)+len(t.processes) >= maxThreads {
 			t.forgetAll(now)
 		}
-		t.process(task.Process(), now).threads[task.TID] = struct{}{}
+		t.process(task.Process(), now).threads[task.Thread().Key()] = struct{}{}
 		th = &thread{track: t.newTrack()}
-		t.threads[task.TID] = th
+		t.threads[task.Thread().Key()] = th
 	}
 	if th.task = *task; task.TID == task.PID {
-		t.processes[task.PID].leader = *task
+		t.processes[task.Process().Key()].leader = *task
 	}
 
 	t.beginTrack(th.track, now)
 	descriptor := t.open(trackThread)
-	t.uint(threadPID, uint64(task.PID))
-	t.uint(threadTID, uint64(task.TID))
+	t.uint(threadPID, uint64(task.Process().Key()))
+	t.uint(threadTID, uint64(task.Thread().Key()))
 	t.taskName(threadName, task)
 	t.close(descriptor)
 	t.end()
@@ -119,11 +119,11 @@ func (t *tracks) thread(task *event.Task, now uint64) *thread {
 }
 
 func (t *tracks) process(id event.Identity, now uint64) *process {
-	p := t.processes[id.ID]
+	p := t.processes[id.Key()]
 	if p == nil {
 		p = &process{track: t.newTrack(), birth: id.Birth, threads: map[uint32]struct{}{}}
-		t.processes[id.ID] = p
-		t.describeProcess(id.ID, p, now)
+		t.processes[id.Key()] = p
+		t.describeProcess(id.Key(), p, now)
 	}
 	return p
 }
@@ -138,14 +138,14 @@ func (t *tracks) describeProcess(pid uint32, p *process, now uint64) {
 }
 
 func (t *tracks) taskName(f field, task *event.Task) {
-	if t.name = output.Names.Append(t.name[:0], task.Name()); len(t.name) > 0 {
+	if t.name = output.Names.Append(output.AppendWorkload(t.name[:0], task.Workload), task.Name()); len(t.name) > 0 {
 		t.bytes(f, t.name)
 	}
 }
 
 func (t *tracks) forgetThread(tid uint32) {
 	if th := t.threads[tid]; th != nil {
-		delete(t.processes[th.task.PID].threads, tid)
+		delete(t.processes[th.task.Process().Key()].threads, tid)
 		delete(t.threads, tid)
 	}
 }
@@ -190,7 +190,7 @@ func (t *tracks) takeLane(task *event.Task, kind laneKind, start uint64) uint64 
 func (t *tracks) freeLane(task *event.Task, kind laneKind, l lane) {
 	// A thread that is younger than the lane has reused its owner's id, and must not get
 	// the lane.
-	if th := t.threads[task.TID]; th != nil && th.track < l.track {
+	if th := t.threads[task.Thread().Key()]; th != nil && th.track < l.track {
 		th.idle[kind] = append(th.idle[kind], l)
 	}
 }

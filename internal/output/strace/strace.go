@@ -182,7 +182,7 @@ func (l *layout) Loss(b []byte, loss *event.Loss) []byte {
 }
 
 func (l *layout) appendPrefix(b []byte, at output.Place, t *event.Task, cpu uint16) []byte {
-	if !l.options.Bracketed {
+	if b = output.AppendWorkload(b, t.Workload); !l.options.Bracketed {
 		end := len(b) + tidWidth
 		b = output.AppendUint(b, uint64(t.TID))
 		b = append(output.AppendSpaces(b, end-len(b)), ' ')

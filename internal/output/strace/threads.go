@@ -21,27 +21,27 @@ type threadTracker struct {
 const maxAlive = 1 << 16
 
 func (c *threadTracker) Enter(call *event.Call) {
-	c.see(call.TID)
+	c.see(call.Thread().Key())
 	c.Lines.Enter(call)
 }
 
 func (c *threadTracker) Sample(s *event.Sample) {
-	c.see(s.TID)
+	c.see(s.Thread().Key())
 	c.Lines.Sample(s)
 }
 
 func (c *threadTracker) Signal(s *event.Signal) {
-	c.see(s.TID)
+	c.see(s.Thread().Key())
 	c.Lines.Signal(s)
 }
 
 func (c *threadTracker) Exit(e *event.Exit) {
-	c.see(e.TID)
+	c.see(e.Thread().Key())
 	c.Lines.Exit(e)
 	if len(c.alive) > 1 {
 		c.lastOverlap = e.Time
 	}
-	delete(c.alive, e.TID)
+	delete(c.alive, e.Thread().Key())
 	c.last = 0
 }
 

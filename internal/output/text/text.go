@@ -202,7 +202,7 @@ func (l *layout) appendTask(b []byte, t *event.Task) []byte {
 		return b
 	}
 	if *t != l.task || l.taskText == nil {
-		text := l.taskText[:0]
+		text := output.AppendWorkload(l.taskText[:0], t.Workload)
 		if !l.options.HideComm {
 			text = append(bare.Append(text, t.Name()), '/')
 		}

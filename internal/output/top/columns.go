@@ -21,7 +21,7 @@ type column struct {
 const noOrder = ^Order(0)
 
 func (m *model) columns() (columns []column) {
-	const numbers, pid, errno, narrowest, widest = 43, 8, 14, 8, 26
+	const numbers, pid, errno, narrowest, widest = 43, 8, 14, 8, 40
 	room, names := m.width-numbers, 1
 	if m.Grouping != BySyscall {
 		room -= pid

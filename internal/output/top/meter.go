@@ -28,12 +28,13 @@ type Source struct {
 
 // process has the counts of one process.
 type process struct {
-	pid    uint32
-	latest uint64 // the time of its last call
-	comm   string
-	named  uint64 // when comm was read
-	ended  bool
-	calls  map[string]*syscallCounts
+	pid      uint32
+	latest   uint64 // the time of its last call
+	comm     string
+	workload *event.Workload
+	named    uint64 // when comm was read
+	ended    bool
+	calls    map[string]*syscallCounts
 }
 
 // syscallCounts has the counts of one syscall.
@@ -92,7 +93,7 @@ func (m *Meter) Finish(c *event.Call) {
 	p := processIn(m.sent, c.Process())
 	p.latest = max(p.latest, c.Exit)
 	if p.comm == "" || c.TID == c.PID {
-		p.comm = string(c.Name())
+		p.comm, p.workload = string(c.Name()), c.Workload
 	}
 	p.countsOf(m.nameOf(c)).recent.addCall(c)
 }
@@ -143,7 +144,7 @@ func (m *Meter) read(now time.Time) error {
 		p := processIn(m.living, id)
 		p.latest = max(p.latest, from.latest)
 		if p.comm == "" {
-			p.comm = from.comm
+			p.comm, p.workload = from.comm, from.workload
 		}
 		for name, a := range from.calls {
 			p.countsOf(name).recent.merge(&a.recent)
@@ -186,7 +187,7 @@ func (m *Meter) add(t *event.Tally) {
 	p := processIn(m.living, t.Process())
 	p.latest = max(p.latest, t.First)
 	if t.First >= p.named {
-		p.comm, p.named = string(t.Name()), t.First
+		p.comm, p.named, p.workload = string(t.Name()), t.First, t.Workload
 	}
 	call := event.Call{ABI: t.ABI, Nr: t.Nr, Args: [6]uint64{uint64(t.Sub)}}
 	p.countsOf(m.nameOf(&call)).recent.addTally(t)

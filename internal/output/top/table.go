@@ -90,6 +90,9 @@ func (a *Arrangement) rows(m *Meter) (rows []row, sum stats) {
 	words, index := parseFilter(a.Filter), map[subject]int{}
 	for _, p := range m.processes() {
 		command := escape(p.comm)
+		if label := p.workload.Label(); label != "" {
+			command += " [" + escape(label) + "]"
+		}
 		for name, c := range p.calls {
 			s := &c.recent
 			if a.Totals {

@@ -195,6 +195,7 @@ type bpfTally struct {
 	SquaresLow   uint64
 	SquaresCross uint64
 	SquaresHigh  uint64
+	Cgroup       uint64
 	Named        uint64
 	Comm         [2]uint64
 	Pid          uint32
@@ -342,6 +343,7 @@ const (
 	bpfVarPidnsDev         = "pidns_dev"
 	bpfVarPidnsInode       = "pidns_inode"
 	bpfVarPlans            = "plans"
+	bpfVarProvisional      = "provisional"
 	bpfVarRecordLimit      = "record_limit"
 	bpfVarScopeUid         = "scope_uid"
 	bpfVarScoped           = "scoped"
@@ -359,6 +361,7 @@ const (
 	bpfVarWantSuccess      = "want_success"
 	bpfVarWantedErrors     = "wanted_errors"
 	bpfVarWide             = "wide"
+	bpfVarWithCgroup       = "with_cgroup"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -473,6 +476,7 @@ type bpfVariableSpecs struct {
 	PidnsDev         *ebpf.VariableSpec `ebpf:"pidns_dev"`
 	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
 	Plans            *ebpf.VariableSpec `ebpf:"plans"`
+	Provisional      *ebpf.VariableSpec `ebpf:"provisional"`
 	RecordLimit      *ebpf.VariableSpec `ebpf:"record_limit"`
 	ScopeUid         *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped           *ebpf.VariableSpec `ebpf:"scoped"`
@@ -490,6 +494,7 @@ type bpfVariableSpecs struct {
 	WantSuccess      *ebpf.VariableSpec `ebpf:"want_success"`
 	WantedErrors     *ebpf.VariableSpec `ebpf:"wanted_errors"`
 	Wide             *ebpf.VariableSpec `ebpf:"wide"`
+	WithCgroup       *ebpf.VariableSpec `ebpf:"with_cgroup"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -582,6 +587,7 @@ type bpfVariables struct {
 	PidnsDev         *ebpf.Variable `ebpf:"pidns_dev"`
 	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
 	Plans            *ebpf.Variable `ebpf:"plans"`
+	Provisional      *ebpf.Variable `ebpf:"provisional"`
 	RecordLimit      *ebpf.Variable `ebpf:"record_limit"`
 	ScopeUid         *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped           *ebpf.Variable `ebpf:"scoped"`
@@ -599,6 +605,7 @@ type bpfVariables struct {
 	WantSuccess      *ebpf.Variable `ebpf:"want_success"`
 	WantedErrors     *ebpf.Variable `ebpf:"wanted_errors"`
 	Wide             *ebpf.Variable `ebpf:"wide"`
+	WithCgroup       *ebpf.Variable `ebpf:"with_cgroup"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.

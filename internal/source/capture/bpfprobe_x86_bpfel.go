@@ -68,6 +68,7 @@ const (
 	probeVarNameStars      = "name_stars"
 	probeVarNameStart      = "name_start"
 	probeVarNameSteps      = "name_steps"
+	probeVarProvisional    = "provisional"
 	probeVarRecordLimit    = "record_limit"
 	probeVarScopeUid       = "scope_uid"
 	probeVarScoped         = "scoped"
@@ -170,6 +171,7 @@ type probeVariableSpecs struct {
 	NameStars      *ebpf.VariableSpec `ebpf:"name_stars"`
 	NameStart      *ebpf.VariableSpec `ebpf:"name_start"`
 	NameSteps      *ebpf.VariableSpec `ebpf:"name_steps"`
+	Provisional    *ebpf.VariableSpec `ebpf:"provisional"`
 	RecordLimit    *ebpf.VariableSpec `ebpf:"record_limit"`
 	ScopeUid       *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped         *ebpf.VariableSpec `ebpf:"scoped"`
@@ -259,6 +261,7 @@ type probeVariables struct {
 	NameStars      *ebpf.Variable `ebpf:"name_stars"`
 	NameStart      *ebpf.Variable `ebpf:"name_start"`
 	NameSteps      *ebpf.Variable `ebpf:"name_steps"`
+	Provisional    *ebpf.Variable `ebpf:"provisional"`
 	RecordLimit    *ebpf.Variable `ebpf:"record_limit"`
 	ScopeUid       *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped         *ebpf.Variable `ebpf:"scoped"`

@@ -67,7 +67,7 @@ func (s *Session) load() error {
 		}
 	}
 	if s.opts.byCgroup() {
-		if err := s.SetCgroups(s.opts.Cgroups, s.opts.NamedCgroups); err != nil {
+		if err := s.SetCgroups(s.opts.Cgroups, nil, s.opts.NamedCgroups); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,9 @@ type Options struct {
 	Notices bool
 	// Announce adds Task records, by which the timeline knows whose samples to keep.
 	Announce bool
-	Probes   Probes
+	// WithCgroup gives every event and tally its cgroup, as a summary by cgroup does.
+	WithCgroup bool
+	Probes     Probes
 
 	// snapshotsOnly loads the task iterator alone.
 	snapshotsOnly bool
@@ -61,7 +63,10 @@ type Scope struct {
 	// Cgroups and NamedCgroups hold up to MaxCgroups, one of which is a target's own or an ancestor's.
 	Cgroups      []uint64
 	NamedCgroups []NamedCgroup
-	Names        *Names
+	// Provisional also takes each cgroup whose name is long enough for a container's, until
+	// SetCgroups refuses it.
+	Provisional bool
+	Names       *Names
 	// Excluded holds ids of processes and threads. Their children are not excluded.
 	Excluded []int
 	// Pipes holds the inodes of those that carry the trace. A process whose stdin
@@ -80,7 +85,7 @@ func (t *Targets) Attaches() bool { return t.Wide || t.Named() }
 // Selective reports whether the scope asks anything of a thread itself.
 func (s *Scope) Selective() bool { return s.UID != nil || s.byCgroup() || s.Names != nil }
 
-func (s *Scope) byCgroup() bool { return len(s.Cgroups)+len(s.NamedCgroups) > 0 }
+func (s *Scope) byCgroup() bool { return len(s.Cgroups)+len(s.NamedCgroups) > 0 || s.Provisional }
 
 // Filter selects calls by how they end. The zero value selects all.
 type Filter struct {
@@ -123,6 +128,10 @@ type Other interface {
 	Drain(w io.Writer) error
 	// Stop ends the making of records. One last Drain follows.
 	Stop()
+}
+
+func (o *Options) withCgroup() bool {
+	return o.WithCgroup || o.Summary != nil && o.Summary.By == event.ByCgroup
 }
 
 func (o *Options) tallies() bool { return o.Summary != nil && o.Summary.Calls }

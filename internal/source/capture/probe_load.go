@@ -7,7 +7,6 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"sysreel/internal/event"
 	"sysreel/internal/probe/fetch"
 	"sysreel/internal/source/wire"
 )
@@ -61,7 +60,7 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 		probeVarCopyLimit:    uint32(copyLimit),
 		probeVarSlotCount:    uint32(slots),
 		probeVarIdleIsTarget: o.Wide && !o.Selective(),
-		probeVarWithCgroup:   o.Summary != nil && o.Summary.By == event.ByCgroup,
+		probeVarWithCgroup:   o.withCgroup(),
 	})
 	if err := s.createConstants(ownPrefix, spec, values); err != nil {
 		return err

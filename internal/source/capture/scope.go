@@ -12,6 +12,9 @@ import (
 // MaxCgroups is how many cgroups a scope can have.
 const MaxCgroups = 4096
 
+// ProvisionalName is the least length of the name of a cgroup that Scope.Provisional takes.
+const ProvisionalName = 64
+
 // NamedCgroup stands for whichever cgroup has that name in a parent, now or later.
 type NamedCgroup struct {
 	Parent uint64
@@ -23,17 +26,21 @@ const (
 	cgroupItself   = 0
 	cgroupHasNames = 1
 	cgroupHashBit  = 2
+	cgroupRefused  = 4
 )
 
 // SetCgroups replaces the cgroups of the scope, which must have had some from the
 // start. Each thread is judged anew at its next event.
-func (s *Session) SetCgroups(ids []uint64, named []NamedCgroup) error {
-	if len(ids)+len(named) > MaxCgroups {
+func (s *Session) SetCgroups(ids, refused []uint64, named []NamedCgroup) error {
+	if len(ids)+len(refused)+len(named) > MaxCgroups {
 		return fmt.Errorf("more than %d cgroups", MaxCgroups)
 	}
 	keys := map[bpfCgroupKey]bool{}
 	for _, id := range ids {
 		keys[bpfCgroupKey{Id: id, Name: cgroupItself}] = true
+	}
+	for _, id := range refused {
+		keys[bpfCgroupKey{Id: id, Name: cgroupRefused}] = true
 	}
 	for _, c := range named {
 		hash := fnv.New64a()
@@ -50,6 +57,9 @@ func (s *Session) SetCgroups(ids []uint64, named []NamedCgroup) error {
 	return s.useMaps(func() error {
 		cgroups := s.maps[bpfMapCgroups]
 		for key := range keys {
+			if old[key] {
+				continue
+			}
 			if err := cgroups.Put(&key, uint8(1)); err != nil {
 				return fmt.Errorf("add cgroup %d: %w", key.Id, err)
 			}

@@ -61,17 +61,15 @@ func (r tallyReader) passOn(k *bpfTallyKey, v *bpfTally, add func(*event.Tally))
 
 // tallyReader reads the map in batches.
 type tallyReader struct {
-	useMaps  func(func() error) error
-	tallies  *ebpf.Map
-	keys     []bpfTallyKey
-	values   []bpfTally
-	byCgroup bool
+	useMaps func(func() error) error
+	tallies *ebpf.Map
+	keys    []bpfTallyKey
+	values  []bpfTally
 }
 
 func (s *Session) tallyReader() tallyReader {
 	return tallyReader{
 		useMaps: s.useMaps, tallies: s.maps[bpfMapTallies], keys: make([]bpfTallyKey, tallyBatch), values: make([]bpfTally, tallyBatch),
-		byCgroup: s.opts.Summary != nil && s.opts.Summary.By == event.ByCgroup,
 	}
 }
 
@@ -109,19 +107,15 @@ func (r tallyReader) free(keys []bpfTallyKey) error {
 }
 
 func (r tallyReader) tally(k *bpfTallyKey, v *bpfTally) *event.Tally {
-	t := &event.Tally{
+	return &event.Tally{
 		Task: event.Task{
 			PID: v.Pid, TID: v.Tid, Comm: [16]byte(bytesOf(v.Comm[:])), ThreadBirth: v.Birth.Thread, ProcessBirth: v.Birth.Process,
 		},
-		Period: uint64(k.Period),
-		ABI:    abi.ID(k.Abi), Nr: k.Nr, Sub: uint32(k.Sub),
+		Cgroup: v.Cgroup, Period: uint64(k.Period),
+		ABI: abi.ID(k.Abi), Nr: k.Nr, Sub: uint32(k.Sub),
 		Kind: event.TallyKind(k.Kind), Detail: uint32(k.Detail),
 		Count: v.Count, Errors: v.Errors, Total: v.Total, Min: v.Min, Max: v.Max,
 		Squares: math.Ldexp(float64(v.SquaresHigh), 64) + math.Ldexp(float64(v.SquaresCross), 33) + float64(v.SquaresLow),
 		First:   v.Named,
 	}
-	if r.byCgroup {
-		t.Cgroup = k.Group
-	}
-	return t
 }

@@ -68,6 +68,8 @@ type Recorder struct {
 	self   uint32
 	polls  []unix.PollFd
 	closed chan struct{}
+	// changing has the cgroups of SetCgroups by their ids. It is nil if the targets are others.
+	changing map[uint64]*followedCgroup
 
 	// These are set by Describe.
 	describer

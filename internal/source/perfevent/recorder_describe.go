@@ -52,7 +52,7 @@ func (rec *Recorder) Describe(w Writer, threads []int, what Synthesis) {
 // scoped reports whether the side-band events see processes that may never be sampled.
 func (rec *Recorder) scoped() bool {
 	r := rec.reader
-	return r.wide != nil && (len(r.cgroups) > 0 || len(r.opts.CPUs) > 0 ||
+	return r.wide != nil && (len(r.cgroups) > 0 || rec.changing != nil || len(r.opts.CPUs) > 0 ||
 		slices.ContainsFunc(rec.opts.Events, func(f Filtered) bool { return f.Keep != nil || f.Filter != "" }))
 }
 

@@ -12,7 +12,7 @@ func (t *timeline) hit(r wire.Record) error {
 	}
 	e, source := &t.hitSample, &t.probes[r.Number()]
 	cgroup, raw, stacks := r.Hit()
-	e.Task, e.Time, e.CPU, e.Source, e.Cgroup, e.Raw = task(r), r.Time(), r.CPU(), source, cgroup, raw
+	e.Task, e.Time, e.CPU, e.Source, e.Cgroup, e.Raw = t.task(r, cgroup), r.Time(), r.CPU(), source, cgroup, raw
 	e.Stack = event.Stack{}
 	if len(stacks) > 0 && t.resolver != nil {
 		b := &t.orphan.Builder

@@ -99,6 +99,9 @@ func (t *timeline) begin(p *pending, r wire.Record) error {
 			return err
 		}
 	}
+	if t.opts.Workload != nil {
+		c.Workload = t.opts.Workload(c.Cgroup)
+	}
 	// An operation that is silent about success cannot be said to be blocked.
 	p.seq, p.active, p.announced = r.Seq(), true, r.Has(wire.Silent)
 	if p.waiting = p.Held || c.Origin != event.Seen && r.Writer() != wire.AttachWriter; p.waiting {

@@ -22,7 +22,7 @@ type departure struct {
 }
 
 func (t *timeline) noteTask(r wire.Record) {
-	t.tasks[r.TID()] = taskState{task(r), r.Time(), r.Has(wire.TaskTarget)}
+	t.tasks[r.TID()] = taskState{t.task(r, r.Cgroup()), r.Time(), r.Has(wire.TaskTarget)}
 	if r.Has(wire.TaskGone) {
 		t.departed = append(t.departed, departure{r.TID(), r.Time()})
 	}

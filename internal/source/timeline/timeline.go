@@ -19,6 +19,8 @@ type Options struct {
 	MaxFrames int
 	// Idle makes a target of the CPUs' idle tasks, which no record announces.
 	Idle bool
+	// Workload, unless it is nil, gives that of the tasks in a cgroup.
+	Workload func(cgroup uint64) *event.Workload
 }
 
 // Run sends the trace in r to sink, until r ends or the sink fails.
@@ -143,19 +145,23 @@ func (t *timeline) record(r wire.Record) error {
 	case wire.Task:
 		t.noteTask(r)
 	case wire.Signal:
-		t.signal = event.Signal{Task: task(r), Time: r.Time(), CPU: r.CPU(), Number: r.Number(), Info: r.Siginfo()}
+		t.signal = event.Signal{Task: t.task(r, r.Cgroup()), Time: r.Time(), CPU: r.CPU(), Number: r.Number(), Info: r.Siginfo()}
 		t.sink.Signal(&t.signal)
 	case wire.Gone:
 		t.discard(t.threads[r.TID()])
-		t.exit = event.Exit{Task: task(r), Time: r.Time(), CPU: r.CPU(), Status: uint32(r.Number()), Process: r.Has(wire.Process)}
+		t.exit = event.Exit{Task: t.task(r, r.Cgroup()), Time: r.Time(), CPU: r.CPU(), Status: uint32(r.Number()), Process: r.Has(wire.Process)}
 		t.sink.Exit(&t.exit)
 	}
 	return nil
 }
 
-func task(r wire.Record) event.Task {
+func (t *timeline) task(r wire.Record, cgroup uint64) event.Task {
 	thread, process := r.Birth()
-	return event.Task{PID: r.PID(), TID: r.TID(), Comm: r.Comm(), ThreadBirth: thread, ProcessBirth: process}
+	task := event.Task{PID: r.PID(), TID: r.TID(), Comm: r.Comm(), ThreadBirth: thread, ProcessBirth: process}
+	if t.opts.Workload != nil {
+		task.Workload = t.opts.Workload(cgroup)
+	}
+	return task
 }
 
 func (t *timeline) advance(now uint64) error {

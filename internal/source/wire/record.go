@@ -103,6 +103,7 @@ const (
 	identityEnd  = HeaderSize + 20
 	birthAt      = HeaderSize + 24
 	entryArgs    = birthAt + 8
+	noticeSize   = entryArgs + 8
 	submitArgs   = 8
 	siginfoBytes = 48
 )
@@ -123,9 +124,9 @@ func (r Record) Valid() bool {
 	case Complete, Lost:
 		return body >= 16
 	case Gone, Task:
-		return len(r) >= entryArgs
+		return len(r) >= noticeSize
 	case Signal:
-		return len(r) >= entryArgs+siginfoBytes
+		return len(r) >= noticeSize+siginfoBytes
 	case Hit:
 		return r.validHit()
 	case Watermark, Note, Wake:
@@ -210,7 +211,10 @@ func (r Record) Items() []byte {
 }
 
 // Siginfo is that of a Signal.
-func (r Record) Siginfo() [siginfoBytes]byte { return [siginfoBytes]byte(r[entryArgs:]) }
+func (r Record) Siginfo() [siginfoBytes]byte { return [siginfoBytes]byte(r[noticeSize:]) }
+
+// Cgroup is that of the thread in a Signal, Gone or Task, or 0.
+func (r Record) Cgroup() uint64 { return le.Uint64(r[entryArgs:]) }
 
 // Counts are those of a Lost.
 func (r Record) Counts() (events, notices uint64) {

@@ -28,7 +28,7 @@ static __always_inline void add_facts(struct run *r, u64 since)
 {
 	if (holding && since)
 		add_fact(r->s, ITEM_SINCE, since);
-	if (grouping == BY_CGROUP)
+	if (with_cgroup)
 		add_fact(r->s, ITEM_CGROUP, cgroup_of(r->task));
 }
 

@@ -10,7 +10,6 @@ struct {
 } sites SEC(".maps");
 
 const volatile bool idle_is_target;
-const volatile bool with_cgroup;
 const volatile u64 min_duration; /* of the returns that are shown */
 
 #define MAX_URETPROBE_DEPTH 64
@@ -58,7 +57,7 @@ static __always_inline void fill_hit(struct run *r, struct pt_regs *ctx, const s
 	put_birth(&h->birth, r->task);
 	h->pid = pid;
 	h->source = site->source;
-	h->cgroup = with_cgroup ? cgroup_of(r->task) : 0;
+	h->cgroup = shown_cgroup(r->task);
 	s->faulted = false;
 	s->pc = site->first_fetch;
 	copy_registers(s, ctx);

@@ -96,6 +96,7 @@ struct notice {
 	u32 pid;
 	u32 value; /* the wait status or the signal */
 	struct birth birth;
+	u64 cgroup;
 };
 
 struct signal_notice {

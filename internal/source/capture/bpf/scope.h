@@ -8,6 +8,12 @@ const volatile bool scoped; /* by any of these, or by exclusion */
 const volatile bool by_uid;
 const volatile u32 scope_uid;
 const volatile bool by_cgroup;
+/* A cgroup whose name can hold a container's id is in scope until the reader refuses it. */
+const volatile bool provisional;
+/* Records carry their thread's cgroup. */
+const volatile bool with_cgroup;
+
+#define CONTAINER_ID_LENGTH 64
 
 /*
  * A cgroup is in scope by its id, or by its parent's id and its name. The second
@@ -20,6 +26,7 @@ struct cgroup_key {
 
 #define CGROUP_ITSELF 0
 #define CGROUP_HAS_NAMES 1
+#define CGROUP_REFUSED 4
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -41,6 +48,11 @@ const volatile bool announcing;
 static __always_inline u64 cgroup_of(struct task_struct *task)
 {
 	return task->cgroups->dfl_cgrp->kn->id;
+}
+
+static __always_inline u64 shown_cgroup(struct task_struct *task)
+{
+	return with_cgroup ? cgroup_of(task) : 0;
 }
 
 static __always_inline bool name_matches(const u8 *name)
@@ -115,6 +127,13 @@ __noinline u64 hash_cgroup_name(u64 cgroup)
 	return h.hash | 2;
 }
 
+__noinline int has_long_name(u64 cgroup)
+{
+	struct name_hash h = { (u64)BPF_CORE_READ((struct cgroup *)cgroup, kn, name) };
+
+	return bpf_loop(CONTAINER_ID_LENGTH + 1, hash_byte, &h, 0) > CONTAINER_ID_LENGTH;
+}
+
 static __always_inline bool has_cgroup_key(u64 id, u64 name)
 {
 	struct cgroup_key key = { id, name };
@@ -123,22 +142,27 @@ static __always_inline bool has_cgroup_key(u64 id, u64 name)
 }
 
 struct ascent {
-	u64 cgroup, child;
+	u64 cgroup;
 	bool found;
 };
 
+/*
+ * Linux 6.1 verifies only the first round of a loop, and removes the code that this round cannot
+ * reach. So no branch here may depend on what an earlier round has stored.
+ */
 static long ascend(u32 depth, struct ascent *a)
 {
 	struct cgroup *cgroup = (void *)a->cgroup;
 	u64 id = BPF_CORE_READ(cgroup, kn, id), parent = (u64)BPF_CORE_READ(cgroup, self.parent);
+	struct cgroup *above = (void *)(parent - field_at(cgroup, 0, self));
+	u64 parent_id = BPF_CORE_READ(above, kn, id);
 
-	if (has_cgroup_key(id, CGROUP_ITSELF) ||
-	    (a->child && has_cgroup_key(id, CGROUP_HAS_NAMES) && has_cgroup_key(id, hash_cgroup_name(a->child)))) {
+	if (has_cgroup_key(id, CGROUP_ITSELF) || (provisional && !has_cgroup_key(id, CGROUP_REFUSED) && has_long_name(a->cgroup)) ||
+	    (has_cgroup_key(parent_id, CGROUP_HAS_NAMES) && has_cgroup_key(parent_id, hash_cgroup_name(a->cgroup)))) {
 		a->found = true;
 		return 1;
 	}
-	a->child = a->cgroup;
-	a->cgroup = parent - field_at(cgroup, 0, self);
+	a->cgroup = (u64)above;
 	return !parent;
 }
 
@@ -188,6 +212,7 @@ static __always_inline void put_notice(struct notice *n, const struct writer_con
 	put_birth(&n->birth, task);
 	n->pid = t->pid;
 	n->value = value;
+	n->cgroup = shown_cgroup(task);
 }
 
 /* announce tells the reader of a thread; comm is its new name, or NULL. */

@@ -22,6 +22,7 @@ struct tally {
 	u64 count, errors, total, min, max;
 	/* The sum of squares is high * 2^64 + cross * 2^33 + low. */
 	u64 squares_low, squares_cross, squares_high;
+	u64 cgroup;
 	u64 named; /* when comm was read */
 	u64 comm[2];
 	u32 pid, tid;
@@ -91,6 +92,7 @@ static __always_inline struct tally *tally_for(const struct tally_key *key, stru
 
 	struct tally fresh = { .min = -1, .named = bpf_ktime_get_ns(), .pid = t->pid, .tid = t->tid };
 
+	fresh.cgroup = shown_cgroup(task);
 	put_birth(&fresh.birth, task);
 	if (grouping == BY_THREAD || grouping == BY_PROCESS) {
 		fresh.tid = key->group;
