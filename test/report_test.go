@@ -176,10 +176,14 @@ func TestReportRefuses(t *testing.T) {
 		"report -i notes -o notes":          "is the recording itself",
 		"report -i notes.old -o notes":      "notes.old, which is the recording",
 		"report --stats -n":                 "does not apply to --stats",
-		"report --sort srcline":             `unknown key "srcline"`,
+		"report --sort nonsense":            `unknown key "nonsense"`,
+		"report --sort mispredict":          "a sort key of perf report that sysreel lacks",
+		"report --tui":                      "an option of perf report that sysreel lacks",
+		"script -F brstack":                 "a field of perf script that sysreel lacks",
+		"script -F pid,+tid":                "mixes two forms",
 		"report --format=svg":               `unknown --format "svg"`,
 		"report --format=folded --children": "--children does not apply",
-		"report -g fractal":                 "takes a percentage",
+		"report -g spiral":                  "takes a percentage",
 	} {
 		s.matches(s.reading(args).start().exits(125).stderr(), regexp.QuoteMeta(want))
 	}

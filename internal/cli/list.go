@@ -20,8 +20,9 @@ import (
 )
 
 func listCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "list [GLOB...]",
+	var asJSON bool
+	c := &cobra.Command{
+		Use:   "list [-j] [GLOB...]",
 		Short: "Show the syscalls, groups and events that -e takes",
 		Long: `Show the syscalls, groups and events that -e takes, each on a line: a syscall with its
 arguments, a group with its members, a tracepoint with its fields. A word without
@@ -33,27 +34,35 @@ arguments, a group with its members, a tracepoint with its fields. A word withou
 		RunE: func(cmd *cobra.Command, globs []string) error {
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			l := lister{out: out, globs: globs}
+			if asJSON {
+				l.out = io.Discard
+			}
 			err := l.list()
+			if asJSON && len(l.shown) > 0 {
+				_ = writeListed(out, l.shown) // Flush returns the error.
+			}
 			if flushErr := out.Flush(); flushErr != nil && !errors.Is(flushErr, unix.EPIPE) {
 				return flushErr
 			}
 			switch {
-			case err != nil && l.shown > 0:
+			case err != nil && len(l.shown) > 0:
 				say(fmt.Sprintf("tracepoints are not listed: %v", err))
 			case err != nil:
 				return err
-			case l.shown == 0:
+			case len(l.shown) == 0:
 				return fmt.Errorf("nothing matches %q", strings.Join(globs, " "))
 			}
 			return nil
 		},
 	}
+	c.Flags().BoolVarP(&asJSON, "json", "j", false, "print an array of JSON objects")
+	return c
 }
 
 type lister struct {
 	out   io.Writer
 	globs []string
-	shown int
+	shown []listed
 }
 
 func (l *lister) list() error {
@@ -63,28 +72,31 @@ func (l *lister) list() error {
 		}
 	}
 	syscalls := slices.DeleteFunc(slices.Sorted(slices.Values(abi.Native.Syscalls())), func(name string) bool { return name == "" })
-	l.section("Syscalls", syscalls, func(name string) string {
-		return "(" + strings.Join(decode.Arguments(abi.Native, name), ", ") + ")"
+	l.section("Syscalls", "Syscall", syscalls, func(e *listed) string {
+		e.Arguments = decode.Arguments(abi.Native, e.EventName)
+		return "(" + strings.Join(e.Arguments, ", ") + ")"
 	})
-	l.section("Groups", decode.Groups(), func(group string) string {
-		members, _ := decode.Select([]string{group})
-		return ": " + strings.Join(slices.DeleteFunc(slices.Clone(syscalls), func(name string) bool { return !members.Has(name) }), " ")
+	l.section("Groups", "Syscall group", decode.Groups(), func(e *listed) string {
+		members, _ := decode.Select([]string{e.EventName})
+		e.Members = slices.DeleteFunc(slices.Clone(syscalls), func(name string) bool { return !members.Has(name) })
+		return ": " + strings.Join(e.Members, " ")
 	})
 	software, hardware := perfevent.Counters()
-	l.section("Software events", software, func(string) string { return "" })
-	l.section("Hardware events, where the machine has them", hardware, func(string) string { return "" })
+	l.section("Software events", "Software event", software, func(*listed) string { return "" })
+	l.section("Hardware events, where the machine has them", "Hardware event", hardware, func(*listed) string { return "" })
 
 	var catalog selection.Catalog
 	defer catalog.Close()
 	if err := catalog.Open(); err != nil {
 		return err
 	}
-	l.section("Tracepoints", catalog.Tracepoints, func(name string) string {
-		fields, err := fieldsOf(catalog.FS, name)
-		if err != nil {
-			return fmt.Sprintf(": %v", err)
+	l.section("Tracepoints", "Tracepoint event", catalog.Tracepoints, func(e *listed) string {
+		var err error
+		if e.Fields, err = fieldsOf(catalog.FS, e.EventName); err != nil {
+			e.Error = err.Error()
+			return ": " + e.Error
 		}
-		return "(" + strings.Join(fields, ", ") + ")"
+		return "(" + strings.Join(e.Fields, ", ") + ")"
 	})
 	return nil
 }
@@ -99,18 +111,18 @@ func (l *lister) matches(name string) bool {
 	})
 }
 
-// section writes the names that match, each with its details. The buffered writer
+// section writes the names that match, each with the details that it is given. The buffered writer
 // keeps a write error until it is flushed.
-func (l *lister) section(title string, names []string, details func(name string) string) {
+func (l *lister) section(title, kind string, names []string, details func(*listed) string) {
 	title += ":\n"
-	if l.shown > 0 {
+	if len(l.shown) > 0 {
 		title = "\n" + title
 	}
 	for _, name := range names {
 		if l.matches(name) {
-			_, _ = fmt.Fprintf(l.out, "%s  %s%s\n", title, name, details(name))
-			title = ""
-			l.shown++
+			e := listed{EventName: name, EventType: kind}
+			_, _ = fmt.Fprintf(l.out, "%s  %s%s\n", title, name, details(&e))
+			title, l.shown = "", append(l.shown, e)
 		}
 	}
 }

@@ -30,6 +30,10 @@ func perfOptionsOf(command string) []perfOption {
 		return perfListOptions
 	case "probe":
 		return perfProbeOptions
+	case "report":
+		return perfReportOptions()
+	case "script":
+		return perfScriptOptions()
 	}
 	return nil
 }

@@ -115,8 +115,6 @@ func (p *prober) run(args []string) error {
 		return errors.New("-l, -F, -V, -L and -D exclude one another, and adding or deleting")
 	case p.options.MaxSites < 1 || p.namespace < 0:
 		return errors.New("--max-probes and --target-ns take positive numbers")
-	case p.exec != "" && len(p.add) == 0 && len(p.remove)+len(p.list) > 0:
-		return errors.New("-l and -d choose events by name and not by -x, as in -d 'probe_calc:*'")
 	case p.filter != "" && p.functions == "" && p.variables == nil:
 		return errors.New("--filter goes with -F or -V; -l and -d take their own glob")
 	case p.list != "":

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"sysreel/internal/engine"
 	"sysreel/internal/host/tracefs"
 	"sysreel/internal/probe"
 )
@@ -71,11 +73,15 @@ func (p *prober) changeEvents() error {
 	defer fs.Close()
 	var doomed []tracefs.Probe
 	for _, glob := range p.remove {
-		matches, err := matchingProbes(fs, glob)
+		matches, err := p.matchingProbes(fs, glob)
 		if err != nil {
 			return err
 		} else if len(matches) == 0 && len(p.add) == 0 {
-			return fmt.Errorf("no probe event matches %q; sysreel probe -l lists them", glob)
+			where := ""
+			if p.exec != "" {
+				where = " in " + p.exec
+			}
+			return fmt.Errorf("no probe event matches %q%s; sysreel probe -l lists them", glob, where)
 		}
 		doomed = append(doomed, matches...)
 	}
@@ -172,14 +178,44 @@ func siteLine(name, point, path string, args []string) string {
 	return probe.Printable(fmt.Sprintf("  %-20s (on %s)", name, point))
 }
 
-// matchingProbes returns the sites of the events that a filter selects.
-func matchingProbes(fs *tracefs.FS, filter string) ([]tracefs.Probe, error) {
+// matchingProbes returns the sites of the events that a filter selects. Beside -x those are
+// only the events with a site in that file, unless the file is named for the sake of -a.
+func (p *prober) matchingProbes(fs *tracefs.FS, filter string) ([]tracefs.Probe, error) {
 	wanted, err := probe.ParseEventFilter(filter)
 	if err != nil {
 		return nil, err
 	}
 	probes, err := fs.Probes()
-	return slices.DeleteFunc(probes, func(p tracefs.Probe) bool { return !wanted(p.Name()) }), err
+	probes = slices.DeleteFunc(probes, func(site tracefs.Probe) bool { return !wanted(site.Name()) })
+	if p.exec == "" || len(p.add) > 0 {
+		return probes, err
+	}
+	isInFile, inFile := p.sitesOfFile(), map[string]bool{}
+	for _, site := range probes {
+		inFile[site.Name()] = inFile[site.Name()] || isInFile(&site)
+	}
+	return slices.DeleteFunc(probes, func(site tracefs.Probe) bool { return !inFile[site.Name()] }), err
+}
+
+// sitesOfFile returns a test for the sites in the file of -x. That file may be gone, since scripts clean up in any order.
+func (p *prober) sitesOfFile() func(*tracefs.Probe) bool {
+	if p.exec == engine.KernelName {
+		return func(site *tracefs.Probe) bool { return site.Kind == tracefs.Kprobe }
+	}
+	path, _ := filepath.Abs(p.exec) // Without a working directory, no path matches.
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(dir, filepath.Base(path))
+	}
+	if t, err := p.target(&probe.Point{}); err == nil {
+		if b, ok := t.(*probe.Binary); ok {
+			path = b.Path
+		}
+	}
+	file, _ := os.Stat(path) // SameFile is false for nil.
+	return func(site *tracefs.Probe) bool {
+		other, _ := os.Stat(site.Place)
+		return site.Kind == tracefs.Uprobe && (site.Place == path || os.SameFile(file, other))
+	}
 }
 
 func (p *prober) listEvents() error {
@@ -188,7 +224,7 @@ func (p *prober) listEvents() error {
 		return err
 	}
 	defer fs.Close()
-	probes, err := matchingProbes(fs, p.list)
+	probes, err := p.matchingProbes(fs, p.list)
 	for _, site := range probes {
 		var args []string
 		for _, arg := range site.Args {

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,13 +20,13 @@ type reportFlags struct {
 	recordingFlags
 	set *pflag.FlagSet
 
-	format, output, sort, callGraph string
-	stats, noChildren               bool
-	table                           report.TableOptions
+	format, output, sort, fields, callGraph, shares string
+	stats, noChildren                               bool
+	table                                           report.TableOptions
 }
 
 // tableFlags apply only to tables.
-var tableFlags = []string{"call-graph", "children", "show-nr-samples", "percent-limit"}
+var tableFlags = []string{"call-graph", "children", "show-nr-samples", "percent-limit", "inverted", "show-total-period", "fields", "field-separator"}
 
 func reportCommand() *cobra.Command {
 	var f reportFlags
@@ -38,6 +36,8 @@ func reportCommand() *cobra.Command {
 		Example: `  sysreel report
   sysreel report --sort comm,dso -i old.data
   sysreel report --children -g none
+  sysreel report -g graph,0.5,caller --dsos libc.so.6
+  sysreel report --sort srcline --time 50%-100%
   sysreel report --format=flamegraph -o flame.html
   sysreel report --format=pprof -o cpu.pb.gz && go tool pprof cpu.pb.gz
   sysreel report --stats`,
@@ -46,12 +46,22 @@ func reportCommand() *cobra.Command {
 	}
 	f.set = c.Flags()
 	f.define(f.set)
+	f.set.StringSliceVarP(&f.selection.Objects, "dsos", "d", nil, dsosUsage)
+	f.set.StringVar(&f.selection.SymbolPart, "symbol-filter", "", "only the samples in functions whose names have this `TEXT`")
+	f.set.BoolVarP(&f.selection.OnlyNamed, "hide-unresolved", "U", false, "only the samples in code that has a name")
+	f.set.StringVar(&f.shares, "percentage", "", "make shares `relative` to the selected samples, or absolute (default: of the selected threads)")
 	f.set.StringVar(&f.format, "format", "text", "the `FORMAT`: text, flamegraph, folded or pprof")
 	f.set.StringVarP(&f.output, "output", "o", "", "write to this `FILE`, not to stdout")
-	f.set.StringVarP(&f.sort, "sort", "s", "comm,dso,symbol", "make a row for each value of these `KEYS`: comm, pid, tid, cpu, cgroup, dso, symbol")
-	f.set.StringVarP(&f.callGraph, "call-graph", "g", "0.5", "show the callers that account for this `PERCENTAGE` or more, or none")
+	f.set.StringVarP(&f.sort, "sort", "s", defaultSort, "make a row for each value of these `KEYS`: comm, pid, tid, cpu, cgroup, dso, symbol, srcline, srcfile")
+	f.set.StringVarP(&f.fields, "fields", "F", "", "show these `COLUMNS`: keys, overhead, overhead_children, sample, period")
+	f.set.StringVarP(&f.callGraph, "call-graph", "g", "graph,0.5,callee",
+		"draw stacks by a `LIST` of: graph, fractal, flat, folded or none; the least percentage; caller or callee; function or address; percent, period or count")
+	f.set.BoolVarP(&f.table.Graph.OutermostFirst, "inverted", "G", false, "draw stacks from callers to callees, as -g caller does")
 	f.set.BoolVar(&f.table.Children, "children", false, "add the share of all that a row calls, and sort by that")
 	f.set.BoolVarP(&f.table.Samples, "show-nr-samples", "n", false, "add the number of samples")
+	f.set.BoolVar(&f.table.Period, "show-total-period", false, "add the sum of their periods")
+	f.set.StringVarP(&f.table.Separator, "field-separator", "t", "", "put this `TEXT` between the columns, and no padding")
+	f.set.BoolVarP(&f.quiet, "quiet", "q", false, "print no comments and no warnings")
 	f.set.Float64Var(&f.table.RowLimit, "percent-limit", 0, "hide the rows below this `PERCENTAGE`")
 	f.set.BoolVar(&f.stats, "stats", false, "only count records, and the samples that were kept, filtered and lost")
 	f.set.BoolVar(&f.noChildren, "no-children", false, "accepted for perf's sake")
@@ -65,34 +75,43 @@ func (f *reportFlags) run() error {
 		return err
 	}
 	if f.stats {
-		if err := f.refuse("--stats", slices.Concat([]string{"format", "sort", "event", "comms", "pid", "tid"}, tableFlags)...); err != nil {
+		selecting := strings.Fields("event comms pid tid cpu time dsos symbols symbol-filter hide-unresolved switch-on switch-off")
+		if err := f.refuse("--stats", slices.Concat([]string{"format", "sort"}, selecting, tableFlags)...); err != nil {
 			return err
 		}
 		return f.read(func(file *samples.File) error {
-			return writeTo(f.output, func(w io.Writer) error { return report.WriteStats(w, file) })
+			return f.write(f.output, file, func(w io.Writer) error { return report.WriteStats(w, file) })
 		})
 	}
-	format, err := f.chooseFormat()
+	shares := slices.Index([]string{samples.OfThreads: "", samples.OfAll: "absolute", samples.OfSelection: "relative"}, f.shares)
+	if f.selection.Shares = samples.Shares(shares); shares < 0 {
+		return fmt.Errorf("--percentage takes relative or absolute, not %q", f.shares)
+	}
+	keys, err := f.parseKeys()
 	if err != nil {
 		return err
 	}
-	o, maxFrames := profile.Options{Granularity: format.Granularity}, f.maxStack
-	if o.Keys, err = profile.ParseKeys(f.sort); err != nil {
-		return fmt.Errorf("--sort: %w", err)
+	format, err := f.chooseFormat(keys)
+	if err != nil {
+		return err
 	}
+	o, maxFrames := profile.Options{Keys: keys, Granularity: format.Granularity}, f.maxStack
 	if f.format == "text" && !f.table.Callers && !f.table.Children {
 		maxFrames = 1
 	}
 	f.sources.Lines = format.Granularity == profile.Addresses
 	return f.read(func(file *samples.File) error {
+		if f.headerOnly {
+			return f.write(f.output, file, nil)
+		}
 		p, err := file.Profile(&f.selection, o, maxFrames)
 		if err != nil {
 			return err
 		}
-		if format.OneEvent && len(p.Events) > 1 {
+		if format.OneEvent && len(p.Events) > 1 && !f.quiet {
 			say(onlyFirstEvent(p))
 		}
-		return writeTo(f.output, func(w io.Writer) error { return format.Write(w, p) })
+		return f.write(f.output, file, func(w io.Writer) error { return format.Write(w, p) })
 	})
 }
 
@@ -105,10 +124,15 @@ func onlyFirstEvent(p *profile.Profile) string {
 	return output.Names.Escape(fmt.Sprintf("showing only %s; -e picks one of %s", names[0], strings.Join(names, ", ")))
 }
 
-func (f *reportFlags) chooseFormat() (format report.Format, err error) {
+func (f *reportFlags) chooseFormat(keys []profile.Key) (format report.Format, err error) {
+	bySource := slices.Max(keys) >= profile.SourceLine
 	if f.format == "text" {
+		f.table.Quiet = f.quiet
+		if err = f.settleTable(keys); bySource || f.table.Callers && f.table.Graph.ByLine {
+			format.Granularity = profile.Addresses
+		}
 		format.Write = func(w io.Writer, p *profile.Profile) error { return report.WriteTables(w, p, f.table) }
-		return format, f.settleTable()
+		return format, err
 	}
 	format, known := report.FormatNamed(f.format)
 	if !known {
@@ -117,22 +141,10 @@ func (f *reportFlags) chooseFormat() (format report.Format, err error) {
 	if format.ForFiles && f.output == "" && outfile.Stdout.IsTerminal() {
 		return format, fmt.Errorf("--format=%s is not for a terminal: name a file with -o", f.format)
 	}
-	return format, f.refuse("--format="+f.format, tableFlags...)
-}
-
-func (f *reportFlags) settleTable() (err error) {
-	t := &f.table
-	t.Children = t.Children && !f.noChildren
-	if !(t.RowLimit >= 0 && t.RowLimit <= 100) {
-		return errors.New("--percent-limit must be from 0 to 100")
+	if bySource && format.Granularity != profile.Addresses {
+		return format, fmt.Errorf("--format=%s has functions and no source lines; --format=pprof has both", f.format)
 	}
-	if t.Callers = f.callGraph != "none"; !t.Callers {
-		return nil
-	}
-	if t.CallerLimit, err = strconv.ParseFloat(f.callGraph, 64); err != nil || !(t.CallerLimit >= 0 && t.CallerLimit <= 100) {
-		return fmt.Errorf("--call-graph takes a percentage from 0 to 100, or none; not %q", f.callGraph)
-	}
-	return nil
+	return format, f.refuse("--format="+f.format, append([]string{"header", "header-only", "percentage"}, tableFlags...)...)
 }
 
 // refuse names a flag that would have no effect beside another.

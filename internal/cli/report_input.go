@@ -14,7 +14,9 @@ import (
 
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/file/outfile"
+	"sysreel/internal/host/target"
 	"sysreel/internal/output"
+	"sysreel/internal/output/report"
 	"sysreel/internal/symbol"
 )
 
@@ -24,7 +26,12 @@ type recordingFlags struct {
 	sources   symbol.Sources
 	selection samples.Selection
 	maxStack  int
+	cpus      string
+
+	header, headerOnly, fullPaths, quiet bool
 }
+
+const dsosUsage = "only the samples in the programs and libraries with these `NAMES`"
 
 func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.SortFlags = false
@@ -33,9 +40,19 @@ func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.StringSliceVarP(&f.selection.Comms, "comms", "c", nil, "only the threads with these `NAMES`")
 	set.IntSliceVar(&f.selection.PIDs, "pid", nil, "only the processes with these `IDS`")
 	set.IntSliceVar(&f.selection.TIDs, "tid", nil, "only the threads with these `IDS`")
+	set.StringVarP(&f.cpus, "cpu", "C", "", "only the samples on these `CPUS`, such as 0,2-3")
+	set.StringVar(&f.selection.Times, "time", "", "only the samples in a `SPAN`: START,STOP in seconds, or such as 10%/2 or 0%-10%")
+	set.StringSliceVarP(&f.selection.Symbols, "symbols", "S", nil, "only the samples in these `FUNCTIONS`")
+	set.StringVar(&f.selection.SwitchOn, "switch-on", "", "only the samples after one of this `EVENT`")
+	set.StringVar(&f.selection.SwitchOff, "switch-off", "", "no samples after one of this `EVENT`, until the next --switch-on")
+	set.BoolVar(&f.selection.ShowSwitches, "show-on-off-events", false, "keep the samples that switch on and off")
+	set.BoolVar(&f.header, "header", false, "first describe the machine, the command and the events")
+	set.BoolVar(&f.headerOnly, "header-only", false, "describe those, and stop")
+	set.BoolVar(&f.fullPaths, "full-source-path", false, "show source files with their directories")
 	set.IntVar(&f.maxStack, "max-stack", samples.MaxFrames, "keep the innermost `N` frames of a stack")
 	set.StringVar(&f.sources.Root, "symfs", "", "look for programs and libraries under this `DIRECTORY`")
 	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `COPY` of /proc/kallsyms")
+	set.Bool("no-inline", false, "give inlined functions no frames")
 	set.BoolP("force", "f", false, "accepted for perf's sake")
 	set.Lookup("force").Hidden = true
 	once(set, "input")
@@ -65,6 +82,12 @@ func (f *recordingFlags) read(use func(*samples.File) error) error {
 	if f.maxStack < 1 {
 		return errors.New("--max-stack must be at least 1")
 	}
+	if f.cpus != "" {
+		var err error
+		if f.selection.CPUs, err = target.ParseCPUs([]string{f.cpus}); err != nil {
+			return fmt.Errorf("-C: %w", err)
+		}
+	}
 	for _, path := range []string{f.sources.Root, f.sources.Kallsyms} {
 		if _, err := os.Stat(path); path != "" && err != nil {
 			return err
@@ -84,9 +107,23 @@ func (f *recordingFlags) read(use func(*samples.File) error) error {
 		return nil
 	}
 	for _, warning := range file.Warnings() {
-		say(output.Names.Escape(warning))
+		if !f.quiet {
+			say(output.Names.Escape(warning))
+		}
 	}
 	return escaped(err)
+}
+
+// write writes the header, the body or both to path, as the flags ask.
+func (f *recordingFlags) write(path string, file *samples.File, body func(io.Writer) error) error {
+	return writeTo(path, func(w io.Writer) error {
+		if f.header || f.headerOnly {
+			if err := report.WriteHeader(w, file); err != nil || f.headerOnly {
+				return err
+			}
+		}
+		return body(w)
+	})
 }
 
 // escaped is for errors that may quote a recording.

@@ -99,6 +99,9 @@ func Main(args []string) int {
 	case perfOptionsOf(args[at]) != nil:
 		command, _, _ := root.Find(args[at : at+1]) // The command exists.
 		adoptPerfOptions(command.Flags(), perfOptionsOf(args[at]))
+		if args[at] == "report" {
+			args = completeCallGraph(args)
+		}
 	case insteadOf(perfCommands, args[at]) != "":
 		sayError(lacks(args[at], "a command", "", insteadOf(perfCommands, args[at])))
 		return failed

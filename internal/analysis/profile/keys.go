@@ -20,9 +20,14 @@ const (
 	Cgroup
 	Object
 	Symbol
+	// These need the granularity Addresses.
+	SourceLine
+	SourceFile
 )
 
-var keyNames = []string{Comm: "comm", PID: "pid", TID: "tid", CPU: "cpu", Cgroup: "cgroup", Object: "dso", Symbol: "symbol"}
+var keyNames = []string{
+	Comm: "comm", PID: "pid", TID: "tid", CPU: "cpu", Cgroup: "cgroup", Object: "dso", Symbol: "symbol", SourceLine: "srcline", SourceFile: "srcfile",
+}
 
 func (k Key) String() string { return keyNames[k] }
 

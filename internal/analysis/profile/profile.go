@@ -80,8 +80,10 @@ type Event struct {
 	// Nanoseconds says that its weights are times.
 	Nanoseconds bool
 	Total       Cost
-	Stacks      []Stack
-	index       map[string]uint32
+	// Hidden is what a selection has left out of Total, though shares are of it too.
+	Hidden Cost
+	Stacks []Stack
+	index  map[string]uint32
 }
 
 // Cost is a number of samples and the sum of their weights.
@@ -127,11 +129,13 @@ func (s *Stack) truncated() bool { return s.Frame(s.Depth()-1) == overBudgetLoca
 type Location struct {
 	Symbol, Object, BuildID string
 	// Offset is into the object, or is the address if that has no offsets.
-	Offset   uint64
-	Kernel   bool
-	Language event.Language
-	File     string
-	Line     int
+	Offset uint64
+	// SymbolOffset is into the function. It is set only for Addresses.
+	SymbolOffset uint64
+	Kernel       bool
+	Language     event.Language
+	File         string
+	Line         int
 }
 
 // Unknown stands for a name that is not known.
@@ -273,6 +277,7 @@ func (p *Profile) intern(f *event.Frame) uint32 {
 		l.Offset = offset - f.Offset
 	case Addresses:
 		l.BuildID, l.Offset, l.File, l.Line = f.BuildID, offset, f.File, f.Line
+		l.SymbolOffset = f.Offset
 	}
 	if f.Language != 0 {
 		// Such a function has no lasting address. Its file tells it from others of its name.

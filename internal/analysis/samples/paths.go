@@ -86,7 +86,7 @@ func cacheable(s *Resolved) bool {
 		return false
 	}
 	marker, first := int64(s.Chain.At(0)), int64(s.Chain.At(1))
-	return s.Mode == unix.PERF_RECORD_MISC_KERNEL && marker == unix.PERF_CONTEXT_KERNEL && first < unix.PERF_CONTEXT_MAX ||
+	return s.Mode == unix.PERF_RECORD_MISC_KERNEL && marker == unix.PERF_CONTEXT_KERNEL && first < unix.PERF_CONTEXT_MAX && int64(s.IP) < 0 ||
 		s.Mode == unix.PERF_RECORD_MISC_USER && marker == unix.PERF_CONTEXT_USER && first >= 0 && int64(s.IP) >= 0
 }
 

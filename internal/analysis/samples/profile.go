@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -12,51 +11,27 @@ import (
 	"sysreel/internal/file/perfdata"
 )
 
-// Selection picks samples. An empty list picks all.
-type Selection struct {
-	// Events has names, which may leave out their modifiers.
-	Events, Comms []string
-	PIDs, TIDs    []int
-}
-
-// EachOf is Each for the samples of a selection.
-func (f *File) EachOf(s *Selection, visit func(*Resolved) error) error {
-	events := slices.Repeat([]bool{len(s.Events) == 0}, len(f.Events))
-	for _, wanted := range s.Events {
-		var names []string
-		found := false
-		for i, e := range f.Events {
-			rest, ok := strings.CutPrefix(e.Name, wanted)
-			if ok && (rest == "" || rest[0] == ':' || rest[0] == '/') {
-				events[i], found = true, true
-			}
-			names = append(names, e.Name)
-		}
-		if !found {
-			return fmt.Errorf("%s has no event %q, but %s", f.Name, wanted, strings.Join(names, ", "))
-		}
-	}
-	f.named = true
-	return f.Each(func(r *Resolved) error {
-		if events[r.Event.Index] && among(s.Comms, r.Comm) && among(s.PIDs, int(r.PID)) && among(s.TIDs, int(r.TID)) {
-			return visit(r)
-		}
-		return nil
-	})
-}
-
-func among[T comparable](list []T, v T) bool { return len(list) == 0 || slices.Contains(list, v) }
-
 // Profile reads the file to its end. Of each stack it keeps the innermost maxFrames frames.
 func (f *File) Profile(s *Selection, o profile.Options, maxFrames int) (*profile.Profile, error) {
+	selector, err := f.newSelector(s)
+	if err != nil {
+		return nil, err
+	}
+	f.named = true
 	p, byCgroup := profile.New(o), slices.Contains(o.Keys, profile.Cgroup)
 	for _, e := range f.Events {
 		p.AddEvent(e.Name, e.Nanoseconds())
 	}
 	paths := newPathCache(p, maxFrames)
 	var first, last uint64
-	err := f.EachOf(s, func(r *Resolved) error {
+	err = f.Each(func(r *Resolved) error {
 		e := p.Events[r.Event.Index]
+		if v := selector.judge(r); v != selected {
+			if s.Shares.counts(v) {
+				e.Hidden.Add(profile.Cost{Samples: 1, Weight: r.Period})
+			}
+			return nil
+		}
 		if e.Total.Samples == 0 {
 			if err := checkKeys(r.Event, o.Keys); err != nil {
 				return err
@@ -73,11 +48,13 @@ func (f *File) Profile(s *Selection, o profile.Options, maxFrames int) (*profile
 	if err != nil {
 		return nil, err
 	}
-	if p.Finish(); len(p.Events) == 0 {
-		if slices.ContainsFunc(f.Events, func(e *perfdata.Event) bool { return e.Samples > 0 }) {
-			return nil, fmt.Errorf("no sample of %s is selected", f.Name)
-		}
+	if !slices.ContainsFunc(f.Events, func(e *perfdata.Event) bool { return e.Samples > 0 }) {
 		return nil, fmt.Errorf("%s has no samples", f.Name)
+	}
+	all := p.Events
+	if p.Finish(); len(p.Events) == 0 {
+		first := slices.IndexFunc(f.Events, func(e *perfdata.Event) bool { return selector.events[e.Index] && !e.Dummy() })
+		p.Events, p.Notes = []*profile.Event{all[max(first, 0)]}, append(p.Notes, fmt.Sprintf("no sample of %s is selected", f.Name))
 	}
 	f.notes = p.Notes
 	p.Command, p.Notes, p.Lost, p.Filtered = f.Command, f.Warnings(), f.Totals.Lost, f.Totals.Filtered

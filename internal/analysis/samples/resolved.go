@@ -24,11 +24,19 @@ func (s *Resolved) CgroupPath() string { return s.player.cgroups[s.Cgroup] }
 // process avoids perfdata.Nobody, which is also the pid of the kernel's mappings.
 func (s *Resolved) process() uint32 { return min(s.PID, perfdata.Nobody-1) }
 
+func (s *Resolved) mayBeKernel(addr uint64) bool { return int64(addr) < 0 || s.player.is32Bit }
+
+// Locate names an address of the sample's process, or of the kernel.
+func (s *Resolved) Locate(addr uint64) event.Frame { return s.player.Symbols.Locate(s.process(), addr) }
+
 // Code returns where the sample was taken.
 func (s *Resolved) Code() event.Frame {
 	switch s.Mode {
 	case unix.PERF_RECORD_MISC_KERNEL:
-		return s.player.Symbols.LocateKernel(s.IP)
+		if s.mayBeKernel(s.IP) {
+			return s.player.Symbols.LocateKernel(s.IP)
+		}
+		fallthrough // The mode is that of the interrupt, and a precise address can be older.
 	case unix.PERF_RECORD_MISC_USER:
 		return s.player.Symbols.Locate(s.process(), s.IP)
 	}
@@ -58,7 +66,7 @@ func (s *Resolved) splitChain(to *event.Stack) {
 	for i := range s.Chain.Len() {
 		switch addr := s.Chain.At(i); {
 		case int64(addr) >= 0 || int64(addr) < unix.PERF_CONTEXT_MAX:
-			if part != nil {
+			if part == &to.User || part != nil && s.mayBeKernel(addr) {
 				*part = append(*part, addr)
 			}
 		case int64(addr) == unix.PERF_CONTEXT_KERNEL:

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,12 +24,15 @@ type File struct {
 	// Name is what messages call it.
 	Name    string
 	Symbols *symbol.Recorded
+	// Written is when the file was last changed, or zero for a pipe.
+	Written time.Time
 
 	// OnLost and OnTask, if they are set, are called for those records, in time order with the samples.
 	OnLost func(time, count uint64) error
 	OnTask func(t *perfdata.Task) error
 
 	closer io.Closer
+	tasks  *tasks
 	named  bool     // whether a profile or a list names its samples
 	notes  []string // of its profile
 }
@@ -78,7 +83,7 @@ func New(source io.Reader, name string, sources symbol.Sources) (*File, error) {
 	if home, err := os.UserHomeDir(); err == nil && sources.Cache == "" {
 		sources.Cache = filepath.Join(home, ".debug")
 	}
-	return &File{Reader: r, Name: name, Symbols: symbol.NewRecorded(origin, sources)}, nil
+	return &File{Reader: r, Name: name, Written: origin.Ended, Symbols: symbol.NewRecorded(origin, sources)}, nil
 }
 
 // Close closes the file, and those that names came from.
@@ -90,7 +95,8 @@ func (f *File) Close() {
 
 // Each reads the file and calls visit for each sample, in time order. The sample is valid until visit returns.
 func (f *File) Each(visit func(*Resolved) error) error {
-	p := &player{File: f, visit: visit, tasks: newTasks(f.Symbols), cgroups: map[uint64]string{}}
+	f.tasks = newTasks(f.Symbols)
+	p := &player{File: f, visit: visit, cgroups: map[uint64]string{}, is32Bit: f.Arch != "" && !strings.Contains(f.Arch, "64")}
 	p.sample.player = p
 	if err := f.Read(p); err != nil {
 		if p.failed {
@@ -99,6 +105,11 @@ func (f *File) Each(visit func(*Resolved) error) error {
 		return fmt.Errorf("%s: %w", f.Name, err)
 	}
 	return nil
+}
+
+// ThreadName returns the name that a thread has at the record that is being read.
+func (f *File) ThreadName(tid uint32) string {
+	return f.tasks.name(tid)
 }
 
 // Warnings returns what a reader of the results must know, once the file is read.
@@ -143,8 +154,9 @@ type player struct {
 	*File
 	visit  func(*Resolved) error
 	failed bool // The error came from visit, and not from the file.
-	tasks  *tasks
 	sample Resolved
+	// is32Bit says that the recorded kernel does not have the upper half of 64-bit addresses to itself.
+	is32Bit bool
 
 	cgroups     map[uint64]string
 	cgroupBytes int

@@ -25,6 +25,9 @@ type Reader struct {
 	Info
 	Events []*Event
 	Totals Totals
+	// OnOther, if it is set, is given each record of the kernel's that is no sample, after
+	// the Handler has had it, and each RecordFinishedRound. The record is valid until it returns.
+	OnOther func(*Other) error
 
 	byID    map[uint64]*Event
 	formats map[uint64]tracepointFormat

@@ -31,6 +31,8 @@ type Event struct {
 	branchType    uint64
 	intrRegisters uint64
 	layout        layout
+	// These are as in the attribute, where rate is the period or the frequency.
+	flags, rate uint64
 }
 
 // Has reports whether the event's samples have a field, such as unix.PERF_SAMPLE_CPU.
@@ -55,6 +57,7 @@ func parseAttr(attr []byte) *Event {
 	e.branchType, e.Registers = c.Uint(8), c.Uint(8)
 	c.Bytes(8)
 	e.intrRegisters = c.Uint(8)
+	e.flags, e.rate = flags, e.period
 	if flags&unix.PerfBitFreq != 0 || e.period == 0 {
 		e.period = 1
 	}
@@ -100,7 +103,7 @@ var genericNames = map[uint32][]string{
 // defaultName is for an event that the file does not name.
 func (e *Event) defaultName() string {
 	if names := genericNames[e.Type]; e.Config < uint64(len(names)) {
-		return names[e.Config]
+		return names[e.Config] + e.modifiers()
 	}
 	if e.Tracepoint() {
 		return fmt.Sprint("tracepoint-", e.Config)

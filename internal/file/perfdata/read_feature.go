@@ -14,6 +14,9 @@ import (
 type Info struct {
 	Hostname, OSRelease, Arch string
 	Command                   []string
+	Machine                   Machine
+	// FirstSample and LastSample are the times of those.
+	FirstSample, LastSample uint64
 	// BuildIDs has those of files by their paths, and the kernel's by KernelName.
 	// An id of 20 bytes may be a shorter one that zeros follow.
 	BuildIDs map[string][]byte
@@ -35,9 +38,14 @@ var featureReaders = [256]func(*Reader, *cursor.Cursor){
 	FeatureHostname:    func(r *Reader, c *cursor.Cursor) { r.Hostname = readString(c) },
 	FeatureOSRelease:   func(r *Reader, c *cursor.Cursor) { r.OSRelease = readString(c) },
 	FeatureArch:        func(r *Reader, c *cursor.Cursor) { r.Arch = readString(c) },
+	FeatureVersion:     func(r *Reader, c *cursor.Cursor) { r.Machine.Version = readString(c) },
+	FeatureNrCPUs:      (*Reader).readCPUCounts,
+	featureCPUName:     func(r *Reader, c *cursor.Cursor) { r.Machine.CPUName = readString(c) },
+	featureCPUID:       func(r *Reader, c *cursor.Cursor) { r.Machine.CPUID = readString(c) },
+	featureMemory:      func(r *Reader, c *cursor.Cursor) { r.Machine.MemoryKiB = c.Uint(8) },
 	FeatureCmdline:     (*Reader).readCommand,
 	FeatureEventDesc:   (*Reader).readEventNames,
-	FeatureSampleTime:  (*Reader).readCounts,
+	FeatureSampleTime:  (*Reader).readSampleTimes,
 	FeatureClockData: func(r *Reader, c *cursor.Cursor) {
 		c.Bytes(8)
 		wall, own := c.Uint(8), c.Uint(8)

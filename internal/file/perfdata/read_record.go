@@ -106,7 +106,10 @@ func (r *Reader) enqueue(s *splitter, rec []byte) error {
 	c := cursor.At(rec, RecordHeaderSize)
 	switch kind {
 	case RecordFinishedRound:
-		return r.endRound()
+		if err := r.endRound(); err != nil {
+			return err
+		}
+		return r.tellOther(rec, nil, 0)
 	case RecordAttr:
 		return malformed("an event is defined after the first records")
 	case RecordTracingData:
@@ -166,7 +169,10 @@ func (r *Reader) timeOf(rec []byte) uint64 {
 func (r *Reader) handle(rec []byte, time uint64) error {
 	kind, e := order.Uint32(rec), r.eventOf(rec)
 	if kind != unix.PERF_RECORD_SAMPLE {
-		return r.sideband(rec, e, time)
+		if err := r.sideband(rec, e, time); err != nil {
+			return err
+		}
+		return r.tellOther(rec, e, time)
 	}
 	if e == nil {
 		return malformed("a sample of an event that the file does not list")

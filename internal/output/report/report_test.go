@@ -168,7 +168,8 @@ tid=8 new\nline;odd:\x1b[2J\xff;[libgone.so] 5
 	for want, o := range map[string]query{
 		"record with --sample-cpu":      {keys: "cpu"},
 		`no event "cpu", but cpu-clock`: {Selection: samples.Selection{Events: []string{"cpu"}}},
-		"no sample of test.data is":     {Selection: samples.Selection{Comms: []string{"other"}}},
+		`"3,2" is no span of time`:      {Selection: samples.Selection{Times: "3,2"}},
+		"header lacks":                  {Selection: samples.Selection{Times: "10%"}},
 	} {
 		if _, err := o.of(open(t, demo())); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -321,6 +322,11 @@ func FuzzFormats(f *testing.F) {
 			}
 		}
 		read(func(file *samples.File) { _ = WriteScript(&text, file, ScriptOptions{MaxFrames: 8}) })
+		read(func(file *samples.File) {
+			o := ScriptOptions{Records: []uint32{1, 2, 3, 4, 7, 10, 14, 15, 16, 19, 68}}
+			_ = o.Fields.Set("+pid,+misc,+srcline")
+			_, _ = WriteHeader(&text, file), WriteScript(&text, file, o)
+		})
 		read(func(file *samples.File) { _ = WriteStats(&text, file) })
 		read(func(file *samples.File) {
 			p, err := query{granularity: profile.Addresses}.of(file)

@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"time"
 	"unicode/utf8"
-
-	"golang.org/x/sys/unix"
 
 	"sysreel/internal/analysis/profile"
 	"sysreel/internal/analysis/samples"
@@ -23,88 +22,185 @@ import (
 type ScriptOptions struct {
 	samples.Selection
 	// MaxFrames bounds stacks; at 0 they are not shown.
-	MaxFrames   int
+	MaxFrames int
+	Fields    Fields
+	// Records are the types of the records that are shown beside the samples.
+	Records     []uint32
 	Nanoseconds bool
+	// These show each time as a difference from that of the first sample, or of the one before.
+	SinceFirst, SincePrevious bool
+	// FullPaths shows source files with their directories.
+	FullPaths bool
 }
 
 type script struct {
 	ScriptOptions
 	tracepoints *decode.Tracepoints
 	events      []scriptEvent
+	unixZero    int64
+	// zero is subtracted from the times that are shown.
+	zero uint64
 }
 
 type scriptEvent struct {
 	name   string // escaped and padded
+	show   fieldSet
+	stacks bool
 	source event.Source
 	fields *format.Event // once the kernel's own format has failed
 }
 
 // WriteScript lists the samples of a file in the layout of perf script, which other tools read.
 func WriteScript(w io.Writer, f *samples.File, o ScriptOptions) error {
-	s := script{ScriptOptions: o}
+	s := script{ScriptOptions: o, unixZero: f.UnixZero}
 	s.tracepoints = decode.New(decode.Options{}).Tracepoints(decode.TracepointOptions{KernelSymbol: f.Symbols.KernelSymbol})
-	width := 0
-	for _, e := range f.Events {
-		width = max(width, min(len(e.Name), 64))
+	if err := s.settleEvents(f); err != nil {
+		return err
 	}
-	for _, e := range f.Events {
-		s.events = append(s.events, scriptEvent{name: fmt.Sprintf("%*s: ", width, shown(e.Name)), source: event.Source{Format: e.Format}})
-	}
-
 	var b []byte
-	err := f.EachOf(&o.Selection, func(sample *samples.Resolved) (err error) {
-		if b = s.append(b, sample); len(b) > 64<<10 {
+	drain := func() (err error) {
+		if len(b) > 64<<10 {
 			_, err = w.Write(b)
 			b = b[:0]
 		}
 		return err
+	}
+	if len(o.Records) > 0 {
+		f.OnOther = func(record *perfdata.Other) error {
+			b = s.appendRecord(b, record, f.ThreadName)
+			return drain()
+		}
+	}
+	err := f.EachOf(&o.Selection, func(sample *samples.Resolved) error {
+		b = s.append(b, sample)
+		return drain()
 	})
 	_, writeErr := w.Write(b)
 	return cmp.Or(err, writeErr)
 }
 
-func (s *script) append(b []byte, sample *samples.Resolved) []byte {
-	e := sample.Event
-	stack := s.MaxFrames > 0 && e.HasStacks()
-	tracepoint := e.Tracepoint()
-	if !stack {
-		b = output.AppendSpaces(b, 16-utf8.RuneCountInString(sample.Comm))
+// settleEvents chooses the columns of each event. One that was asked for by name must be in some event's samples.
+func (s *script) settleEvents(f *samples.File) error {
+	width := 0
+	for _, e := range f.Events {
+		if !e.Dummy() {
+			width = max(width, min(len(e.Name), 64))
+		}
 	}
-	b = append(output.Names.AppendString(b, sample.Comm), ' ')
-	if sample.TID == perfdata.Nobody {
-		b = append(b, "   -1 "...)
-	} else {
-		b = append(output.AppendRight(b, uint64(sample.TID), 5), ' ')
+	var wanted, present fieldSet
+	for _, e := range f.Events {
+		stacks := s.MaxFrames > 0 && e.HasStacks()
+		show, named := s.Fields.of(e, stacks)
+		for _, r := range recordedFields {
+			if !e.Has(r.sampleType) {
+				show &^= r.fields
+			}
+		}
+		wanted, present = wanted|named, present|show
+		s.events = append(s.events, scriptEvent{
+			name: fmt.Sprintf("%*s: ", width, shown(e.Name)), show: show, stacks: stacks && show&showIP != 0, source: event.Source{Format: e.Format},
+		})
 	}
-	if e.Has(unix.PERF_SAMPLE_CPU) {
+	for _, r := range recordedFields {
+		if wanted&^present&r.fields != 0 {
+			return fmt.Errorf("the samples of %s have no %s: record with %s", f.Name, r.name, r.flag)
+		}
+	}
+	if wanted&showTimeOfDay != 0 && !f.WallClock {
+		return fmt.Errorf("%s has no wall clock, which tod needs: record with -k monotonic", f.Name)
+	}
+	return nil
+}
+
+// appendStart appends the columns that say who, where and when.
+func (s *script) appendStart(b []byte, e *scriptEvent, comm string, sample *perfdata.Sample) []byte {
+	if e.show&showComm != 0 {
+		if !e.stacks {
+			b = output.AppendSpaces(b, 16-utf8.RuneCountInString(comm))
+		}
+		b = append(output.Names.AppendString(b, comm), ' ')
+	}
+	switch e.show & (showPID | showTID) {
+	case showPID:
+		b = append(appendID(b, sample.PID, 5), ' ')
+	case showTID:
+		b = append(appendID(b, sample.TID, 5), ' ')
+	case showPID | showTID:
+		b = append(appendID(b, sample.PID, 5), '/')
+		end := len(b) + 5
+		b = appendID(b, sample.TID, 1)
+		b = append(output.AppendSpaces(b, end-len(b)), ' ')
+	}
+	if e.show&showCPU != 0 {
 		b = output.AppendCPU(b, uint16(sample.CPU))
 	}
-	if e.Has(unix.PERF_SAMPLE_TIME) {
-		if b = output.AppendSeconds(b, sample.Time, 12); s.Nanoseconds {
-			ns := sample.Time % 1000
-			b = append(b, byte('0'+ns/100), byte('0'+ns/10%10), byte('0'+ns%10))
-		}
-		b = append(b, ": "...)
+	if e.show&showMode != 0 {
+		b = output.AppendSpaces(append(b, " KUHGg  "[sample.Mode]), 5)
 	}
-	if !tracepoint {
+	if e.show&showTimeOfDay != 0 {
+		layout := "2006-01-02 15:04:05.000000 "
+		if s.Nanoseconds {
+			layout = "2006-01-02 15:04:05.000000000 "
+		}
+		b = time.Unix(0, int64(sample.Time)+s.unixZero).AppendFormat(b, layout)
+	}
+	if e.show&showTime != 0 {
+		b = append(s.appendTime(b, sample.Time), ": "...)
+	}
+	return b
+}
+
+func appendID(b []byte, id uint32, width int) []byte {
+	if id == perfdata.Nobody {
+		return append(output.AppendSpaces(b, width-2), "-1"...)
+	}
+	return output.AppendRight(b, uint64(id), width)
+}
+
+func (s *script) appendTime(b []byte, at uint64) []byte {
+	if s.zero == 0 && (s.SinceFirst || s.SincePrevious) {
+		s.zero = at
+	}
+	ns := max(at, s.zero) - s.zero
+	if s.SincePrevious {
+		s.zero = max(at, s.zero)
+	}
+	if b = output.AppendSeconds(b, ns, 12); s.Nanoseconds {
+		b = append(b, byte('0'+ns/100%10), byte('0'+ns/10%10), byte('0'+ns%10))
+	}
+	return b
+}
+
+func (s *script) append(b []byte, sample *samples.Resolved) []byte {
+	e := &s.events[sample.Event.Index]
+	if e.show == 0 {
+		return b
+	}
+	if b = s.appendStart(b, e, sample.Comm, sample.Sample); e.show&showPeriod != 0 {
 		b = append(output.AppendRight(b, sample.Period, 10), ' ')
 	}
-	b = append(b, s.events[e.Index].name...)
-	if tracepoint {
-		b = s.appendFields(b, &s.events[e.Index], sample.Raw)
-	} else if e.Has(unix.PERF_SAMPLE_ADDR) {
+	if e.show&showEvent != 0 {
+		b = append(b, e.name...)
+	}
+	if e.show&showTrace != 0 {
+		b = s.appendFields(b, e, sample.Raw)
+	}
+	if e.show&showAddr != 0 && sample.Event.PageFaults() {
+		data := sample.Locate(sample.Addr)
+		b = s.appendFrame(b, &data, e.show&^showLine)
+	} else if e.show&showAddr != 0 {
 		b = appendAddress(b, sample.Addr)
 	}
 	switch {
-	case stack:
+	case e.stacks:
 		frames := sample.Frames(s.MaxFrames)
 		b = append(b, '\n')
 		for i := range frames {
-			b = append(appendFrame(append(b, '\t'), &frames[i]), '\n')
+			b = append(s.appendFrame(append(b, '\t'), &frames[i], e.show), '\n')
 		}
-	case !tracepoint:
+	case e.show&showIP != 0:
 		code := sample.Code()
-		b = appendFrame(append(b, ' '), &code)
+		b = s.appendFrame(append(b, ' '), &code, e.show)
 	}
 	return append(b, '\n')
 }
@@ -115,21 +211,32 @@ func appendAddress(b []byte, addr uint64) []byte {
 	return append(output.AppendSpaces(b, len(digits)-len(text)), text...)
 }
 
-func appendFrame(b []byte, f *event.Frame) []byte {
-	if f.Language != 0 {
+func (s *script) appendFrame(b []byte, f *event.Frame, show fieldSet) []byte {
+	if b = appendAddress(b, f.Addr); show&showSymbol != 0 {
+		b = output.Names.AppendString(append(b, ' '), cmp.Or(f.Symbol, profile.Unknown))
+		if show&showOffset != 0 && f.Symbol != "" && f.Language == 0 {
+			b = strconv.AppendUint(append(b, "+0x"...), f.Offset, 16)
+		}
+	}
+	switch {
+	case show&showObject == 0:
+	case f.Language != 0:
 		// Tools that read this text take what is in parentheses for the object.
-		b = append(output.Names.AppendString(append(appendAddress(b, f.Addr), ' '), f.Symbol), " ("...)
-		if b = append(b, f.Language.String()...); f.File != "" {
+		if b = append(append(b, " ("...), f.Language.String()...); f.File != "" {
 			b = output.AppendInt(append(output.Names.AppendString(append(b, ' '), f.File), ':'), int64(f.Line))
 		}
-		return append(b, ')')
+		b = append(b, ')')
+	default:
+		b = append(output.Names.AppendString(append(b, " ("...), cmp.Or(f.Object, profile.Unknown)), ')')
 	}
-	if b = append(appendAddress(b, f.Addr), ' '); f.Symbol == "" {
-		b = append(b, profile.Unknown...)
-	} else {
-		b = strconv.AppendUint(append(output.Names.AppendString(b, f.Symbol), "+0x"...), f.Offset, 16)
+	if show&showLine != 0 && (f.Object != "" || f.File != "") {
+		l := profile.Location{Object: f.Object, Offset: f.ObjectOffset, File: f.File, Line: f.Line}
+		if f.InKernel() {
+			l.Offset = f.Addr
+		}
+		b = output.Names.AppendString(append(b, "\n  "...), sourceLine(&l, s.FullPaths))
 	}
-	return append(output.Names.AppendString(append(b, " ("...), cmp.Or(f.Object, profile.Unknown)), ')')
+	return b
 }
 
 func (s *script) appendFields(b []byte, e *scriptEvent, raw []byte) []byte {
