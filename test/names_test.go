@@ -86,7 +86,7 @@ func TestGeneratedCodeHasNames(t *testing.T) {
 	s := begin(t)
 	target := s.target("mapped", "jit")
 	live := s.json("-k", "-e", "chdir", "-p", target.id()).attached()
-	recording := s.record("-e", "page-faults:u", "--filter", inArena, "-p", target.id()).recording()
+	recording := s.record("-N", "-e", "page-faults:u", "--filter", inArena, "-p", target.id()).recording()
 	target.step().says("compiled")
 	live.shows(marked("first"))
 	recording.signal(syscall.SIGINT).exits(0)
@@ -104,7 +104,7 @@ func TestGeneratedCodeHasNames(t *testing.T) {
 	}
 }
 
-// The program exists only in its namespace, and in ours another has its name.
+// The program exists only in its namespace, and in ours another has its name. The recording keeps no names.
 func TestReportNamesARunningContainer(t *testing.T) {
 	s := begin(t)
 	s.must(os.Mkdir(s.path("bin"), 0o755))
@@ -112,7 +112,7 @@ func TestReportNamesARunningContainer(t *testing.T) {
 	shell := s.command("stacks").withMounts(`mount -t tmpfs tmpfs bin; cp "$(which stacks)" bin/program
 		echo ready; read step; bin/program fault; echo done; read step`).start()
 	shell.says("ready")
-	sysreel := s.record("-e", "page-faults:u", "--call-graph", "dwarf", "-p", shell.id()).recording()
+	sysreel := s.record("-N", "-e", "page-faults:u", "--call-graph", "dwarf", "-p", shell.id()).recording()
 	shell.step().says("done")
 	sysreel.signal(syscall.SIGINT).exits(0)
 	s.matches(s.reported("report --format=folded"), `^program;_start;.*;main;scenario_fault;touch 1$`)

@@ -23,7 +23,7 @@ func TestProfileOfATrace(t *testing.T) {
 	if got := s.foldedWeights(s.reported("trace -i t.reel --format=folded -o - -e chdir"), stacks); !maps.Equal(got, want) {
 		t.Errorf("from the reel: %v", got)
 	}
-	s.matches(s.reported("trace -i t.reel --format=flamegraph -o -"), `<!doctype html|<!DOCTYPE html`, `\["inner","stacks","user"\]`, `\["chdir","\[syscall\]","kernel"\]`)
+	s.matches(s.reported("trace -i t.reel --format=flamegraph -o -"), `<!doctype html|<!DOCTYPE html`, `\["inner","stacks","native"\]`, `\["chdir","\[syscall\]","kernel"\]`)
 
 	// By time, each stack weighs what its calls took.
 	total := 0

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/engine"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/probe"
 )
 
@@ -165,6 +166,9 @@ func (p *prober) target(point *probe.Point) (probe.Target, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if file, ok := t.(*probe.Binary); ok {
+		file.Debuginfod = debuginfod.FromEnvironment(say)
 	}
 	if p.opened == nil {
 		p.opened = map[string]probe.Target{}

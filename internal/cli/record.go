@@ -29,7 +29,7 @@ type recordFlags struct {
 	rings            size
 	delay, timeout   span
 
-	excludeSelf, noBuildIDs, quiet, strict bool
+	excludeSelf, noBuildIDs, noNames, quiet, strict bool
 }
 
 // sampleFields are the flags that add to each sample.
@@ -101,12 +101,12 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 	fs.StringVarP(&f.output, "output", "o", "perf.data", "write to `FILE`; an old one becomes FILE.old")
 	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 16M; 64M for dwarf)")
 	fs.StringVar(&f.synth, "synth", "all", "what to describe of all that is there already, a `LIST` of task, mmap and cgroup, or all or no")
-	fs.BoolVarP(&f.noBuildIDs, "no-buildid", "B", false, "write no build ids")
+	fs.BoolVarP(&f.noBuildIDs, "no-buildid", "B", false, "write no build ids and no names")
 	fs.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless samples are missing")
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if samples were lost or may be missing")
 
 	fs.BoolP("timestamp", "T", false, "sample the time, as is always done")
-	fs.BoolP("no-buildid-cache", "N", false, "copy no files to ~/.debug, as is never done")
+	fs.BoolVarP(&f.noNames, "no-buildid-cache", "N", false, "keep no names in the file, so that reading it takes the programs")
 	fs.Bool("sample-identifier", false, "")
 	fs.Lookup("sample-identifier").Hidden = true
 }
@@ -136,7 +136,7 @@ func (f *recordFlags) addFilter(text string) error {
 func (f *recordFlags) config(argv []string) (c engine.SamplerConfig, err error) {
 	c = engine.SamplerConfig{
 		Events: f.lists, ExcludeSelf: f.excludeSelf, Delay: f.delay.Duration, Timeout: f.timeout.Duration,
-		Path: f.output, BuildIDs: !f.noBuildIDs, CommandLine: os.Args,
+		Path: f.output, BuildIDs: !f.noBuildIDs, Names: !f.noNames, CommandLine: os.Args,
 	}
 	for i, field := range sampleFields {
 		if f.fields[i] {

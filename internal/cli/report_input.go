@@ -14,6 +14,7 @@ import (
 
 	"sysreel/internal/analysis/samples"
 	"sysreel/internal/file/outfile"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/target"
 	"sysreel/internal/output"
 	"sysreel/internal/output/report"
@@ -52,7 +53,7 @@ func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.IntVar(&f.maxStack, "max-stack", samples.MaxFrames, "keep the innermost `N` frames of a stack")
 	set.StringVar(&f.sources.Root, "symfs", "", "look for programs and libraries under this `DIRECTORY`")
 	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `COPY` of /proc/kallsyms")
-	set.Bool("no-inline", false, "give inlined functions no frames")
+	set.BoolVar(&f.sources.NoInlines, "no-inline", false, "give inlined functions no frames")
 	set.BoolP("force", "f", false, "accepted for perf's sake")
 	set.Lookup("force").Hidden = true
 	once(set, "input")
@@ -93,6 +94,7 @@ func (f *recordingFlags) read(use func(*samples.File) error) error {
 			return err
 		}
 	}
+	f.sources.Debuginfod = debuginfod.FromEnvironment(func(text string) { say(output.Names.Escape(text)) })
 	file, err := samples.Open(f.path(), f.sources)
 	if errors.Is(err, fs.ErrNotExist) && f.input == "" {
 		return errors.New("there is no perf.data here: make one with sysreel record, or name a file with -i")

@@ -9,6 +9,7 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/decode/hit"
 	"sysreel/internal/event"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/target"
 	"sysreel/internal/host/tracefs"
 	"sysreel/internal/probe"
@@ -56,6 +57,7 @@ var (
 type probeSet struct {
 	*Trace
 	scope   string
+	remote  *debuginfod.Client
 	opened  map[string]probe.Target
 	names   map[string]string // for each event, the definition that it came from
 	sources map[event.Source]int
@@ -74,7 +76,7 @@ func (t *Trace) resolveProbes(p *Probes) error {
 		return &FieldError{Field: "Scope", Value: p.Scope, Err: ErrProcessScope}
 	}
 	s := probeSet{
-		Trace: t, scope: p.Scope,
+		Trace: t, scope: p.Scope, remote: debuginfod.FromEnvironment(t.reporter.Warn),
 		opened: map[string]probe.Target{}, names: map[string]string{}, sources: map[event.Source]int{}, said: map[string]bool{},
 	}
 	defer func() {
@@ -87,7 +89,10 @@ func (t *Trace) resolveProbes(p *Probes) error {
 		if slices.ContainsFunc(p.Requests[:i], func(old ProbeRequest) bool { return old.key() == r.key() }) {
 			continue
 		}
-		if err := s.add(&r); err != nil {
+		if r.Point.Binary != "" {
+			r.Binary = r.Point.Binary
+		}
+		if err := s.addWithin(&r); err != nil {
 			return err
 		}
 	}
@@ -169,23 +174,35 @@ func (s *probeSet) open(name string) (b probe.Target, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.opened[name] = b
+	s.keep(name, b)
 	return b, nil
 }
 
-func (s *probeSet) add(r *ProbeRequest) error {
-	name := r.Binary
-	if r.Point.Binary != "" {
-		name = r.Point.Binary
+func (s *probeSet) keep(name string, b probe.Target) {
+	if file, ok := b.(*probe.Binary); ok {
+		file.Debuginfod = s.remote
 	}
+	s.opened[name] = b
+}
+
+func (s *probeSet) resolve(b probe.Target, r *ProbeRequest) ([]probe.Site, error) {
+	return b.Resolve(r.Definition, probe.Options{Typed: true, MaxSites: maxProbeSites, Note: s.note, Warn: s.warnOnce})
+}
+
+// add adds a request for the file that a name stands for.
+func (s *probeSet) add(name string, r *ProbeRequest) error {
 	b, err := s.open(name)
 	if err != nil {
 		return err
 	}
-	sites, err := b.Resolve(r.Definition, probe.Options{Typed: true, MaxSites: maxProbeSites, Note: s.note, Warn: s.warnOnce})
+	sites, err := s.resolve(b, r)
 	if err != nil {
 		return err
 	}
+	return s.addSites(b, sites, r)
+}
+
+func (s *probeSet) addSites(b probe.Target, sites []probe.Site, r *ProbeRequest) error {
 	perProcess, canScope := false, !s.capture.Wide
 	if file, ok := b.(*probe.Binary); ok {
 		perProcess = s.scope == "process" || s.scope == "" && file.Shared && canScope

@@ -17,6 +17,7 @@ import (
 	"sysreel/internal/selection"
 	"sysreel/internal/selection/filter"
 	"sysreel/internal/source/perfevent"
+	"sysreel/internal/symbol"
 )
 
 const (
@@ -45,9 +46,11 @@ type SamplerConfig struct {
 	RingBytes      uint64
 
 	// Path is the file to write. The rest says what it holds beside the samples.
-	Path        string
-	Synthesis   perfevent.Synthesis
-	BuildIDs    bool
+	Path      string
+	Synthesis perfevent.Synthesis
+	BuildIDs  bool
+	// Names keeps the names of the sampled addresses. It takes BuildIDs.
+	Names       bool
 	CommandLine []string
 	Reporter
 }
@@ -68,6 +71,7 @@ type Sampler struct {
 	cgroups  changingCgroups
 	to       outfile.File
 	file     *perfdata.Writer
+	keeper   *symbol.Keeper // or nil
 	cancel   context.CancelFunc
 	result   Sampled
 }
@@ -214,6 +218,10 @@ func (s *Sampler) createFile(running []int) (err error) {
 	if s.to, err = outfile.Open(s.config.Path); err != nil {
 		return err
 	}
+	if s.config.Names && s.config.BuildIDs && s.config.Path != os.DevNull {
+		s.keeper = symbol.NewKeeper()
+		s.about.OnMapping = s.keeper.Note
+	}
 	if s.file, err = perfdata.NewWriter(s.to, s.sources(), &s.about); err != nil {
 		return err
 	}
@@ -282,7 +290,10 @@ func (s *Sampler) finish() error {
 	for i, d := range dropped {
 		counts[i] = perfdata.Tally{Filtered: d.Filtered, Lost: d.Lost}
 	}
-	err = errors.Join(s.file.Finish(s.sources(), counts), s.to.Close())
+	if err = s.file.Finish(s.sources(), counts); err == nil {
+		s.keepNames()
+	}
+	err = errors.Join(err, s.to.Close())
 	r := Sampled{Gaps: gaps, LostMappings: s.recorder.LostMappings(), Crowded: s.recorder.Crowded(), Path: s.to.Name, Bytes: int64(s.file.Size())}
 	for _, c := range counts {
 		r.Kept, r.Filtered, r.Lost = r.Kept+c.Kept, r.Filtered+c.Filtered, r.Lost+c.Lost
@@ -313,6 +324,9 @@ func (s *Sampler) Close() error {
 	}
 	if s.cgroups.close(); s.recorder != nil {
 		s.recorder.Close()
+	}
+	if s.keeper != nil {
+		s.keeper.Close()
 	}
 	return s.err
 }

@@ -19,6 +19,7 @@ import (
 	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
 	"sysreel/internal/file/outfile"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/target"
 	"sysreel/internal/selection"
 	"sysreel/internal/source/backlog"
@@ -303,6 +304,16 @@ func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 	o := timeline.Options{MaxFrames: t.maxFrames, Idle: t.capture.Wide && !t.capture.Selective(), Workload: t.workloads.namer()}
 	if !t.snapshots {
 		o.Resolver = resolver
+	}
+	if t.maxFrames > 0 {
+		o.OnTime = resolver.Advance
+	}
+	o.OnBegin = func(tell func(string)) {
+		if t.output.Path != "" {
+			tell = t.reporter.Warn
+		}
+		resolver.Note = tell
+		resolver.UseDebuginfod(debuginfod.FromEnvironment(tell))
 	}
 	t.totals, err = timeline.Run(queue, &t.session.Header, t.workloads.filter(t.sources.limit(t.sink(from))), o)
 	queue.CloseRead()

@@ -56,6 +56,10 @@ type Frame struct {
 	Kind FrameKind
 	// A frame with a Language is shown by its Symbol, File and Line, without offsets.
 	Language Language
+	// Inlined says that the function's code is part of the next frame's, whose address it has. Its Offset is 0.
+	Inlined bool
+	// Bounded says that the function has no Symbol, but is known to start Offset bytes before Addr.
+	Bounded bool
 	// Symbol is demangled; Addr lies Offset bytes into it.
 	Symbol string
 	Offset uint64

@@ -86,8 +86,11 @@ func appendPlace(b []byte, f *event.Frame, object, symbol bool) []byte {
 	return AppendOffset(b, f)
 }
 
-// AppendSymbol appends symbol+0x1f, for a frame that has one.
+// AppendSymbol appends symbol+0x1f, for a frame that has one. An inlined function has no offset.
 func AppendSymbol(b []byte, f *event.Frame) []byte {
+	if f.Inlined {
+		return append(Names.AppendString(b, f.Symbol), " [inlined]"...)
+	}
 	return appendAddress(append(Names.AppendString(b, f.Symbol), '+'), f.Offset)
 }
 

@@ -2,6 +2,7 @@ package probe
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -11,12 +12,16 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"sysreel/internal/binary/code"
 	"sysreel/internal/binary/debuginfo"
 	"sysreel/internal/binary/object"
 	"sysreel/internal/binary/pclntab"
 	"sysreel/internal/binary/unwind"
+	"sysreel/internal/host/debuginfod"
 )
 
 // Binary is an executable or a shared library.
@@ -25,6 +30,8 @@ type Binary struct {
 	Path string
 	// Shared says that it is a library.
 	Shared bool
+	// Debuginfod, if it is set at once, is the last resort for debug information.
+	Debuginfod *debuginfod.Client
 
 	name   string // its path within root
 	root   root
@@ -37,6 +44,7 @@ type Binary struct {
 	described func() *image // the file that has the DWARF, else one with a symbol table, else file
 	dwarf     func() *debuginfo.Data
 	golang    func() *pclntab.Table
+	goTypes   func() *GoTypes
 	symbols   func() []symbol
 	byAddress func() []*symbol
 	frames    [2]func() *unwind.Table
@@ -90,7 +98,7 @@ func newBinary(m *image) (*Binary, error) {
 	b.Shared = m.Type == elf.ET_DYN && elf.DynFlag1(dynamic[elf.DT_FLAGS_1])&elf.DF_1_PIE == 0 && (named || !interpreted)
 
 	b.described, b.dwarf, b.golang = lazy(b.findDebugFile), lazy(b.readDWARF), lazy(m.GoTable)
-	b.symbols, b.byAddress = lazy(b.readSymbols), lazy(b.sortSymbols)
+	b.symbols, b.byAddress, b.goTypes = lazy(b.readSymbols), lazy(b.sortSymbols), lazy(b.readGoTypes)
 	b.cold, b.imported, b.bodies = lazy(b.indexColdParts), lazy(m.Imports), map[uint64]*body{}
 	b.frames[0] = lazy(func() *unwind.Table { return m.EHFrame(b.arch.unwind) })
 	b.frames[1] = lazy(func() *unwind.Table { return unwind.DebugFrame(b.arch.unwind, b.described().debugSection("frame")) })
@@ -98,6 +106,18 @@ func newBinary(m *image) (*Binary, error) {
 }
 
 func lazy[T any](load func() T) func() T { return sync.OnceValue(load) }
+
+// SameFile reports whether a probe in b is one in other too. The kernel sets a probe in the
+// file below an overlay, which containers of one image share, though each sees its own device.
+func (b *Binary) SameFile(other *Binary) bool {
+	inode := func(b *Binary) uint64 { return b.info.Sys().(*syscall.Stat_t).Ino }
+	overlaid := func(b *Binary) bool {
+		var fs unix.Statfs_t
+		return unix.Statfs(b.Path, &fs) == nil && fs.Type == unix.OVERLAYFS_SUPER_MAGIC
+	}
+	alike := inode(b) == inode(other) && b.info.Size() == other.info.Size() && b.info.ModTime().Equal(other.info.ModTime())
+	return os.SameFile(b.info, other.info) || alike && overlaid(b) && overlaid(other)
+}
 
 // Close releases the file.
 func (b *Binary) Close() (err error) {
@@ -157,12 +177,32 @@ func (b *Binary) findDebugFile() *image {
 			best = m
 		}
 	}
+	if !hasDWARF(best) {
+		best = cmp.Or(b.fetchDebugFile(b.file.BuildID()), best)
+	}
 	return best
+}
+
+// fetchDebugFile maps the debug file that debuginfod has for a build id, or returns nil.
+func (b *Binary) fetchDebugFile(id []byte) *image {
+	f := b.Debuginfod.Open(debuginfod.DebugInfo, id, b.name)
+	if f == nil {
+		return nil
+	}
+	defer f.Close()
+	m, err := mapImage(f)
+	if err != nil {
+		return nil
+	}
+	if b.mapped = append(b.mapped, m); !bytes.Equal(m.BuildID(), id) {
+		return nil
+	}
+	return m
 }
 
 func (b *Binary) readDWARF() *debuginfo.Data {
 	m := b.described()
-	return debuginfo.New(m.debugSection, func() *debuginfo.Data {
+	d := debuginfo.New(m.debugSection, func() *debuginfo.Data {
 		link, id, _ := bytes.Cut(m.contents(m.Section(".gnu_debugaltlink")), []byte{0})
 		if len(id) < 2 {
 			return nil
@@ -172,8 +212,18 @@ func (b *Binary) readDWARF() *debuginfo.Data {
 				return debuginfo.New(shared.debugSection, func() *debuginfo.Data { return nil })
 			}
 		}
+		if shared := b.fetchDebugFile(id); shared != nil {
+			return debuginfo.New(shared.debugSection, func() *debuginfo.Data { return nil })
+		}
 		return nil
 	})
+	d.FindSplitUnits(b.name, func(name string) debuginfo.Sections {
+		if m := b.openBeside(name, func(*image) bool { return true }); m != nil {
+			return m.debugSection
+		}
+		return nil
+	})
+	return d
 }
 
 // undescribed says why there is no DWARF for something, and how to get it.
@@ -182,8 +232,8 @@ func (b *Binary) undescribed() string {
 	switch m := b.described(); {
 	case b.dwarf() == nil && hasDWARF(m):
 		return "the debug information of " + name + " is damaged"
-	case b.dwarf() != nil && b.dwarf().Split():
-		return name + " was built with -gsplit-dwarf, whose .dwo files are not read; build it without"
+	case b.dwarf() != nil && b.dwarf().MissingSplit() != "":
+		return name + " was built with -gsplit-dwarf, and " + Printable(b.dwarf().MissingSplit()) + " is missing or of another build"
 	case b.dwarf() != nil:
 		return "the debug information of " + name + " does not cover that code; compile it with -g"
 	case b.golang() != nil:

@@ -68,7 +68,7 @@ func (a *Arg) fetch(site uint64) string {
 	switch {
 	case p.isConstant():
 		return fmt.Sprint(`\`, p.Offset)
-	case p.Base == FromNowhere || p.Offset != 0:
+	case p.Base == FromNowhere || p.InThread || p.Index.Scale != 0 || p.Offset != 0:
 		return ""
 	case p.Base == FromZero:
 		text, loads = fmt.Sprintf("@%#x", uint64(loads[0])), loads[1:]

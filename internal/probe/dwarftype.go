@@ -192,6 +192,12 @@ func (t *sourceType) readStruct(e debuginfo.Entry) {
 		return all
 	})
 	switch kind := e.Value(attrGoKind).Number; {
+	case t.size == 16 && e.Name() == "runtime.eface":
+		t.iface = GoAny
+	case t.size == 16 && e.Name() == "runtime.iface" && t.name == "error":
+		t.iface = GoError
+	case t.size == 16 && e.Name() == "runtime.iface":
+		t.iface = GoOther
 	case t.size == 16 && (kind == goString || languageOf(e) == languageRust && t.name == "&str"):
 		t.kind = GoString
 	case t.size == 24 && kind == goSlice:

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -86,20 +88,35 @@ func (m *image) debugSection(name string) []byte {
 	if ok {
 		return data
 	}
-	s := m.Section(".debug_" + name)
-	if data = m.contents(s); s == nil {
-		s = m.Section(".zdebug_" + name)
-	}
-	if data == nil && s != nil && s.Type != elf.SHT_NOBITS {
-		if r := s.Open(); s.Size <= m.allowance { // Open sets the size of a .zdebug section
-			m.allowance -= s.Size
-			data = make([]byte, s.Size)
-			if _, err := io.ReadFull(r, data); err != nil {
-				data = nil
-			}
+	for _, s := range m.Sections {
+		if s.Name != ".debug_"+name && s.Name != ".zdebug_"+name {
+			continue
+		}
+		// A .dwo file has a section of the same name for each type unit.
+		if data == nil {
+			data = m.expanded(s)
+		} else if more := m.expanded(s); strings.HasSuffix(name, ".dwo") && uint64(len(data)+len(more)) <= m.allowance {
+			data = append(data, more...)
 		}
 	}
 	m.debug[name] = data
+	return data
+}
+
+// expanded returns the bytes of a section that may be compressed, or nil. Appending to them copies them.
+func (m *image) expanded(s *elf.Section) []byte {
+	if data := m.contents(s); data != nil && !strings.HasPrefix(s.Name, ".zdebug_") || s.Type == elf.SHT_NOBITS {
+		return slices.Clip(data)
+	}
+	r := s.Open() // which sets the size of a .zdebug section
+	if s.Size > m.allowance {
+		return nil
+	}
+	m.allowance -= s.Size
+	data := make([]byte, s.Size)
+	if _, err := io.ReadFull(r, data); err != nil {
+		return nil
+	}
 	return data
 }
 

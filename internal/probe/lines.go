@@ -151,10 +151,10 @@ func (b *Binary) fileStatements(name string, wanted func(file string, line int) 
 		}
 		if len(matches) > 0 && u.Root().Tag() == dwarf.TagCompileUnit {
 			known = true
-			found = append(found, b.statements(u, func(file string, line int) bool { return matches[file] && wanted(file, line) })...)
+			found = append(found, b.statements(u.Root().Unit, func(file string, line int) bool { return matches[file] && wanted(file, line) })...)
 		}
 	}
-	if !known && b.dwarf().Split() {
+	if !known && b.dwarf().MissingSplit() != "" {
 		return nil, errors.New(b.undescribed())
 	} else if !known {
 		return nil, fmt.Errorf("%s has no code from %s%s", b.name, name, suggest(name, slices.Collect(maps.Keys(others))))

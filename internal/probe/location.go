@@ -51,6 +51,8 @@ const (
 	opGNUImplicit   = 0xf2
 	opGNUEntryValue = 0xf3
 	opGNUParameter  = 0xfa
+	opGNUAddrx      = 0xfb
+	opGNUConstx     = 0xfc
 )
 
 // An evaluator turns DWARF expressions into fetches at one instruction. It works
@@ -154,7 +156,7 @@ func (e *evaluator) operand(op byte, c *cursor.Cursor) (p Piece, isValue bool, a
 		} else {
 			p.Offset = c.Int(size)
 		}
-	case op == opConstu || op == opConstx: // the latter only comes before a thread-local operation
+	case op == opConstu || op == opConstx || op == opGNUConstx: // the latter two only come before a thread-local operation
 		p.Offset = int64(c.ULEB())
 	case op == opConsts:
 		p.Offset = c.SLEB()
@@ -170,7 +172,7 @@ func (e *evaluator) operand(op byte, c *cursor.Cursor) (p Piece, isValue bool, a
 		p, absent = e.register(c.ULEB(), c.SLEB())
 	case op == opAddr:
 		p, absent = e.global(c.Uint(8))
-	case op == opAddrx && e.unit != nil:
+	case (op == opAddrx || op == opGNUAddrx) && e.unit != nil:
 		addr, _ := e.unit.Address(c.ULEB())
 		p, absent = e.global(addr)
 	case op == opFbreg:
@@ -269,4 +271,6 @@ func (p Piece) loaded() Piece {
 	return p
 }
 
-func (p Piece) isConstant() bool { return p.Base == FromZero && p.Loads == nil && !p.Memory }
+func (p Piece) isConstant() bool {
+	return p.Base == FromZero && p.Index.Scale == 0 && !p.InThread && p.Loads == nil && !p.Memory
+}

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/cilium/ebpf/btf"
+
+	"sysreel/internal/binary/debuginfo"
 )
 
 // Sites are checked against running programs in the end-to-end tests. These are
@@ -148,7 +150,7 @@ func TestSeparateDebugFiles(t *testing.T) {
 		"parse arg1:string": `p:probe_out/parse AT arg1=\+0\(%\w+\):string`,
 		"parse expr":        `error: .*no debug information.*These work without: arg1 to.*`,
 	})
-	expect(t, build(t, "gcc -g -gsplit-dwarf $src/calc.c -o out"), map[string]string{"parse expr": `error: .*-gsplit-dwarf.*`})
+	expect(t, build(t, "gcc -g -gsplit-dwarf $src/calc.c -o out; rm *.dwo"), map[string]string{"parse expr": `error: .*-gsplit-dwarf.*calc.dwo is missing.*`})
 }
 
 func TestVersions(t *testing.T) {
@@ -208,6 +210,8 @@ func TestUSDTOperands(t *testing.T) {
 		elf.EM_AARCH64: {"8@x3": "%x3:x64", "-4@[sp, 12]": "+12(%sp):s32", "4@[x1]": "+0(%x1):x32", "-4@7": `\7:s32`, "8@xzr": `\0:x64`, "8@[x0, x1]": ""},
 	} {
 		b := &Binary{arch: archOf(machine), symbols: func() []symbol { return []symbol{{name: []byte("stock"), addr: 0x20, kind: elf.STT_OBJECT}} }}
+		b.described = func() *image { return b.file }
+		b.dwarf = func() *debuginfo.Data { return nil }
 		b.file, _ = newImage(append([]byte("\x7fELF\x02\x01\x01"+strings.Repeat("\x00", 13)+"\x01"), make([]byte, 64)...))
 		for text, want := range cases {
 			args, err := b.usdtFrame(&usdtNote{args: text}).args(&Definition{Point: Point{USDT: true}}, &Options{})

@@ -46,6 +46,8 @@ type Site struct {
 	ReturnOffset int
 
 	Args []Arg
+	// Go is nil unless the Args have an interface of Go's.
+	Go *GoTypes
 
 	function string // by the name that Event was made from
 }
@@ -112,7 +114,7 @@ type Arg struct {
 
 // A Piece says where some bytes of a value are:
 //
-//	v := the Base
+//	v := the Base, plus the Index, plus the thread pointer if InThread is set
 //	for _, offset := range Loads { v = the 8 bytes at v+offset }
 //	v += Offset
 //
@@ -121,9 +123,19 @@ type Piece struct {
 	Size     int
 	Base     Base
 	Register Register // if Base is FromRegister
+	Index    Index
+	InThread bool
 	Loads    []int64
 	Offset   int64
 	Memory   bool
+}
+
+// An Index is a register times a Scale, or nothing if that is 0.
+type Index struct {
+	Register Register
+	Scale    int
+	// Narrow says that only the low 32 bits count, and Signed that they have a sign.
+	Narrow, Signed bool
 }
 
 // Base is what a fetch starts from.

@@ -182,7 +182,9 @@ func (b *Binary) sitesAt(at place, r *route, d *Definition, o *Options) (sites [
 				s.Args[i].Pieces[j] = b.arch.asAfterReturn(p)
 			}
 		}
-		s.Offset = f.offset
+		if s.Offset = f.offset; o.Typed && at.isGo() {
+			s.Go = b.goTypesAt(s.Args, at.addr)
+		}
 		if s.Frameless = s.AtRET || !s.Return && at.start && !at.inlined(); !s.Frameless && !s.Return {
 			s.ReturnOffset, s.Frameless = b.returnOffset(at.addr)
 		}

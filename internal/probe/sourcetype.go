@@ -11,6 +11,7 @@ type sourceType struct {
 	size int
 	// signed applies to a Char, and union to a Struct.
 	signed, union bool
+	iface         Interface
 	// elem is for a Pointer, an Array or a GoSlice, and length for an Array.
 	elem   func() *sourceType
 	length int
@@ -129,7 +130,7 @@ func (d *describer) describe(t *sourceType, depth int) *Type {
 			out.Elem.Size = elem.size
 		}
 	case Struct:
-		if nests {
+		if out.Interface = t.iface; nests {
 			out.Fields = d.fields(t, depth)
 		}
 		if out.Fields == nil {

@@ -19,6 +19,8 @@ type Type struct {
 	Fields []Field
 	// Enumerators, if there are any, name values of a Signed or Unsigned.
 	Enumerators []Enumerator
+	// Interface is set for a Struct that is one of Go's interfaces.
+	Interface Interface
 }
 
 // Kind is a way to show a value.

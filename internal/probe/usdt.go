@@ -115,12 +115,12 @@ func (b *Binary) isShadowed(offset uint64) bool {
 func (b *Binary) usdtFrame(n *usdtNote) *frame {
 	f := b.newFrame(&place{addr: n.addr})
 	f.registers, f.noRegisters = nil, ""
-	for i, text := range strings.Fields(strings.ReplaceAll(n.args, ", ", ",")) {
+	for i, text := range splitOperands(n.args) {
 		v := variable{name: fmt.Sprint("arg", i+1), typ: untyped}
 		if size, operand, ok := strings.Cut(text, "@"); ok {
 			v.typ, text = usdtType(size), operand
 		}
-		if p, ok := f.operand(text); ok && isWidth(v.typ.size) {
+		if p, ok := b.operand(text, n.addr); ok && isWidth(v.typ.size) {
 			p.Size = v.typ.size
 			v.pieces = []Piece{p}
 		} else if v.absent = computed; strings.Contains(text, "xmm") {
@@ -147,33 +147,4 @@ func usdtType(text string) *sourceType {
 		t.kind = Pointer
 	}
 	return t
-}
-
-// operand reads an assembler's operand: a register, a constant, or memory at an offset from a register or a symbol.
-func (f *frame) operand(text string) (p Piece, ok bool) {
-	if n, err := strconv.ParseInt(strings.TrimLeft(text, "$#"), 0, 64); err == nil {
-		return Piece{Offset: n}, true
-	} else if text == "xzr" || text == "wzr" {
-		return p, true
-	}
-	base, offset := text, ""
-	if inner, found := strings.CutPrefix(text, "["); found {
-		base, offset, _ = strings.Cut(strings.TrimSuffix(inner, "]"), ",")
-	} else if before, inner, found := strings.Cut(text, "("); found {
-		base, offset = strings.TrimSuffix(inner, ")"), before
-	}
-	p.Base = FromRegister
-	p.Register, ok = f.arch.named(strings.TrimPrefix(base, "%"))
-	needsSymbol := base == "%rip"
-	for term := range strings.SplitSeq(strings.ReplaceAll(strings.TrimPrefix(offset, "#"), "-", "+-"), "+") {
-		if n, err := strconv.ParseInt(term, 0, 64); err == nil {
-			p.Offset += n
-		} else if term != "" {
-			global, found := f.symbol(term)
-			global.Offset += p.Offset
-			p, ok, needsSymbol = global, ok && found && needsSymbol, false
-		}
-	}
-	p.Memory = base != text
-	return p, ok && !needsSymbol
 }

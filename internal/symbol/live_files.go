@@ -71,7 +71,8 @@ type pin struct {
 	mapping event.Mapping
 	file    *file         // nil if it was not found
 	root    *mapfile.Root // nil for our own, or if it was not found
-	perfMap *heldPerfMap  // nil unless the mapping is anonymous
+	perfMap *heldPerfMap  // nil unless the mapping is anonymous or announces a jitdump
+	dump    *os.File      // that jitdump, until perfMap has it
 	refs    int           // the Resolver's alone
 }
 
@@ -90,14 +91,19 @@ func NewFiles() *Files {
 		created:  time.Now(),
 		pending:  map[pinKey]*pin{},
 		held:     map[*file]struct{}{},
-		limit:    maxFiles,
-	}
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
-		f.limit = int(min(maxFiles, limit.Cur/4))
+		limit:    fileLimit(),
 	}
 	f.roots = mapfile.NewRoots(min(maxRoots, f.limit))
 	return f
+}
+
+// fileLimit returns how many files may be held.
+func fileLimit() int {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
+		return maxFiles
+	}
+	return int(min(maxFiles, limit.Cur/4))
 }
 
 // Pin gets hold of a mapping's file, if it is code. It costs a few syscalls and
@@ -129,11 +135,15 @@ func (f *Files) claim(m *event.Mapping) *pin {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	key := keyOf(m)
-	if p := f.pending[key]; p != nil {
-		delete(f.pending, key)
-		return p
+	p := f.pending[key]
+	if delete(f.pending, key); p == nil {
+		p = f.pin(m)
 	}
-	return f.pin(m)
+	if p != nil && p.dump != nil {
+		p.perfMap.useDump(p.dump)
+		p.dump = nil
+	}
+	return p
 }
 
 // release undoes claim.
@@ -156,11 +166,24 @@ func (f *Files) pin(m *event.Mapping) *pin {
 	p := &pin{mapping: *m, root: f.roots.Hold(m.PID)}
 	if anonymous {
 		p.perfMap = f.holdPerfMap(m.PID, p.root)
+	} else if isJITDump(m.Path) {
+		f.holdDump(p)
 	} else if file := f.hold(p); file != nil {
 		p.file = file
 		file.refs++
 	}
 	return p
+}
+
+// holdDump opens the jitdump that a pin's mapping announces.
+func (f *Files) holdDump(p *pin) {
+	if p.perfMap = f.holdPerfMap(p.mapping.PID, p.root); p.perfMap == nil {
+		return
+	}
+	if handle, _ := f.roots.Find(&p.mapping, p.root); handle != nil {
+		p.dump, _ = opath.ReopenGrowing(handle)
+		handle.Close()
+	}
 }
 
 // holdPerfMap returns the map of the process that has a pid now. It may return nil.
@@ -227,10 +250,12 @@ func (f *Files) hold(p *pin) *file {
 }
 
 func (f *Files) unpin(p *pin) {
-	f.roots.Release(p.root)
+	if f.roots.Release(p.root); p.dump != nil {
+		p.dump.Close()
+	}
 	if m := p.perfMap; m != nil {
 		if m.refs--; m.refs == 0 {
-			if m.closeDir(); f.perfMaps[p.mapping.PID] == m {
+			if m.closeFiles(); f.perfMaps[p.mapping.PID] == m {
 				delete(f.perfMaps, p.mapping.PID)
 			}
 		}
@@ -276,7 +301,7 @@ func (f *Files) Close() error {
 		file.handle.Close()
 	}
 	for _, m := range f.perfMaps {
-		m.closeDir()
+		m.closeFiles()
 	}
 	f.roots.Close()
 	return nil

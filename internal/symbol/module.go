@@ -14,6 +14,7 @@ import (
 
 	"sysreel/internal/binary/object"
 	"sysreel/internal/binary/unwind"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/mapfile"
 	"sysreel/internal/host/opath"
 )
@@ -23,6 +24,8 @@ import (
 const (
 	tableBudget = 512 << 20
 	siteBudget  = 64 << 20
+	// keptSiteBudget is for the sites that a recording is to keep.
+	keptSiteBudget = 256 << 20
 )
 
 // A module is what is known of one version of a file, for all processes that map it.
@@ -115,8 +118,9 @@ func openRegular(root *os.File, path string) *os.File {
 
 // modules reads modules, and bounds the memory of what it has read.
 type modules struct {
-	finder  finder
-	noLines bool
+	finder             finder
+	noLines, noInlines bool
+	remote             *debuginfod.Client
 	// maxOpen is how many files may stay open. At 0, each is closed when it has been consulted.
 	maxOpen int
 
@@ -125,7 +129,7 @@ type modules struct {
 	clock     uint64
 
 	tableSize, tableBudget int
-	siteSize               int
+	siteSize, siteBudget   int
 }
 
 func (m *module) closeFile() {
@@ -168,6 +172,9 @@ func (ms *modules) consult(g *region, offset uint64, ask func(o *object.Object, 
 			return
 		}
 		m.object.NoLines, m.buildID = ms.noLines, cmp.Or(m.buildID, hex.EncodeToString(m.object.BuildID()))
+		if m.object.NoInlines = ms.noInlines; ms.remote != nil {
+			m.object.Fetch = func(id []byte) *os.File { return ms.remote.Open(debuginfod.DebugInfo, id, m.path) }
+		}
 		ms.loaded = append(ms.loaded, m)
 	}
 	if addr, ok := m.object.Address(offset); ok {
@@ -203,6 +210,17 @@ func (ms *modules) site(g *region, offset uint64, role object.Role) *site {
 	if s := g.module.sites[key]; s != nil {
 		return s
 	}
+	s := g.module.keptSite(key)
+	if s == nil || s.Symbol == "" || s.File == "" {
+		if read := ms.readSite(g, offset, role); s == nil || read.adds(s) {
+			s = read
+		}
+	}
+	ms.remember(g.module, key, s)
+	return s
+}
+
+func (ms *modules) readSite(g *region, offset uint64, role object.Role) *site {
 	s := new(site)
 	// A return address may lie just past the end of its segment.
 	past := before(role)
@@ -212,17 +230,16 @@ func (ms *modules) site(g *region, offset uint64, role object.Role) *site {
 		} else {
 			s.Site, s.arch = o.Site(addr+past, role), o.Arch
 		}
-		if s.Symbol != "" {
+		if s.Symbol != "" || s.Bounded {
 			s.offset = addr + past - s.Start
 		}
 	})
-	ms.remember(g.module, key, s)
 	return s
 }
 
 // remember caches a site. When the cache is full, it is emptied.
 func (ms *modules) remember(m *module, key siteKey, s *site) {
-	if ms.siteSize > siteBudget {
+	if ms.siteSize > ms.siteBudget {
 		for _, m := range ms.withSites {
 			m.sites = nil
 		}
@@ -233,7 +250,7 @@ func (ms *modules) remember(m *module, key siteKey, s *site) {
 		ms.siteSize += 512
 	}
 	m.sites[key] = s
-	ms.siteSize += 128 + len(s.Symbol) + len(s.File)
+	ms.siteSize += 160 + len(s.Symbol) + len(s.File) + 128*len(s.Inlines)
 	if s.Rule != nil {
 		ms.siteSize += s.Rule.Size()
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -43,21 +42,17 @@ type perfMap struct {
 	notBefore time.Time
 	// growing says that the process may add to the file.
 	growing bool
-	// used counts the bytes of all maps that share the budget, and size those of this one.
+	// used counts the bytes of all maps that share the budget.
 	used *int
-	size int
 
 	checked       time.Time
 	inode, offset uint64 // of the file, and how far it has been read
-	// buckets has the functions that overlap each range of addresses, in the order of the file.
-	buckets map[uint64][]*jitFunction
+	jitTable
+	// The process's jitdump, and what a recording has kept, come before the file. Both may be nil.
+	dump *jitDump
+	kept *keptFunctions
 	// ambiguous says that find has been asked for an address that has had several functions.
 	ambiguous bool
-}
-
-type jitFunction struct {
-	start, size uint64
-	name        string
 }
 
 // perfMapOf returns the map of a running process, in its own mount and PID namespaces.
@@ -83,23 +78,35 @@ func startOf(p procfs.Process) time.Time {
 	return time.Now().Add(p.Start - time.Duration(uptime.Nano()))
 }
 
-func (m *perfMap) closeDir() {
+func (m *perfMap) closeFiles() {
+	if m.dump != nil {
+		m.dump.file.Close()
+	}
 	if m.tmp != nil {
 		m.tmp.Close()
 	}
 }
 
 func (m *perfMap) forget() {
-	*m.used -= m.size
-	m.buckets, m.size, m.offset = nil, 0, 0
+	if m.clear(m.used); m.dump != nil {
+		m.dump.clear(m.used)
+	}
 }
 
-// refresh reads what is new in the file, and reports whether anything is.
+// exists reports whether the process is known to list its code.
+func (m *perfMap) exists() bool { return m.inode != 0 || m.dump != nil || m.kept != nil }
+
+// refresh reads what is new in the files, and reports whether anything is.
 func (m *perfMap) refresh() bool {
 	if !m.checked.IsZero() && (!m.growing || time.Since(m.checked) < recheckAfter) {
 		return false
 	}
 	m.checked = time.Now()
+	dumped := m.dump != nil && m.dump.read(m.used)
+	return m.readFile() || dumped
+}
+
+func (m *perfMap) readFile() bool {
 	f := openRegular(m.tmp, m.name)
 	if f == nil {
 		return false
@@ -115,8 +122,8 @@ func (m *perfMap) refresh() bool {
 	}
 	replaced := st.Ino != m.inode || uint64(st.Size) < m.offset
 	if replaced {
-		m.inode = st.Ino
-		m.forget()
+		m.inode, m.offset = st.Ino, 0
+		m.clear(m.used)
 	}
 	old := m.offset
 	m.read(io.NewSectionReader(f, int64(old), min(st.Size-int64(old), perfMapBudget)))
@@ -156,37 +163,24 @@ func (m *perfMap) add(line string) {
 	}
 	start, startErr := hex(words[0])
 	size, sizeErr := hex(words[1])
-	if startErr != nil || sizeErr != nil || size == 0 || size > maxJITSize {
-		return
+	if startErr == nil && sizeErr == nil {
+		m.insert(&jitFunction{start: start, size: size, name: words[2]}, m.used)
 	}
-	if m.buckets == nil {
-		m.buckets = map[uint64][]*jitFunction{}
-	}
-	f, bytes := &jitFunction{start, size, words[2]}, len(line)
-	for b := start >> bucketBits; b <= (start+size-1)>>bucketBits; b++ {
-		m.buckets[b] = append(m.buckets[b], f)
-		bytes += 64
-	}
-	m.size += bytes
-	*m.used += bytes
 }
 
-// find returns the function that was last listed for an address, or nil.
-func (m *perfMap) find(addr uint64) (last *jitFunction) {
-	// A bucket grows without end if a compiler keeps reusing its addresses.
-	const maxScanned = 1 << 14
-	bucket := m.buckets[addr>>bucketBits]
-	for _, f := range slices.Backward(bucket[max(len(bucket)-maxScanned, 0):]) {
-		switch {
-		case addr-f.start >= f.size:
-		case m.growing:
-			return f
-		case last == nil:
-			last = f
-		case f.name != last.name:
-			m.ambiguous = true
-			return last
-		}
+// find returns the function at an address, or nil.
+func (m *perfMap) find(addr uint64, clock *jitClock) (f *jitFunction) {
+	var doubt bool
+	if m.kept != nil {
+		f, doubt = m.kept.find(addr, clock)
 	}
-	return last
+	if f == nil && m.dump != nil {
+		f, doubt = m.dump.find(addr, clock)
+	}
+	if f == nil {
+		f, doubt = m.jitTable.find(addr, clock)
+	}
+	// While the file grows, its last function is that of the present.
+	m.ambiguous = m.ambiguous || doubt && !m.growing
+	return f
 }

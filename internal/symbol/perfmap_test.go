@@ -14,7 +14,7 @@ import (
 func nameIn(m *perfMap, addr uint64) string {
 	m.checked = time.Time{}
 	m.refresh()
-	if f := m.find(addr); f != nil {
+	if f := m.find(addr, new(jitClock)); f != nil {
 		return f.name
 	}
 	return ""

@@ -2,6 +2,7 @@ package symbol
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -16,9 +17,9 @@ import (
 
 	"sysreel/internal/binary/object"
 	"sysreel/internal/event"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/kallsyms"
 	"sysreel/internal/host/mapfile"
-	"sysreel/internal/host/procfs"
 )
 
 // These bound the memory that a recording can claim.
@@ -58,6 +59,12 @@ type Sources struct {
 	Cache string
 	// Lines asks for source files and lines too.
 	Lines bool
+	// NoInlines leaves out the frames of inlined functions.
+	NoInlines bool
+	// Debuginfod, unless it is nil, fetches the files that this machine lacks.
+	Debuginfod *debuginfod.Client
+	// Keeper is set by the maker of the recording, who is about to ask for its Names.
+	Keeper *Keeper
 }
 
 // Problem says why a file gives no names, or doubtful ones.
@@ -88,6 +95,8 @@ type Recorded struct {
 	perfMaps     map[uint32]*perfMap
 	perfMapBytes int
 
+	kept keptNames
+
 	problems []Problem
 	reported map[Problem]bool
 }
@@ -104,6 +113,11 @@ type recordedFile struct {
 	first event.Mapping
 	// written is the time at which it was written over during the recording, or 0.
 	written uint64
+	// sites has what the recording has kept, and needed says that an address was not among those.
+	sites  map[siteKey]*site
+	needed bool
+	// missing says why the file could not be opened, if it could not.
+	missing string
 }
 
 // NewRecorded returns a resolver that knows no mappings yet. It must be closed.
@@ -115,6 +129,10 @@ func NewRecorded(o Origin, s Sources) *Recorded {
 	}
 	r.Resolver = newResolver(r, o.Arch)
 	r.modules.noLines, r.modules.maxOpen, r.modules.tableBudget = !s.Lines, maxOpen, 4*tableBudget
+	r.noInlines, r.modules.noInlines, r.modules.remote = s.NoInlines, s.NoInlines, s.Debuginfod
+	if s.Keeper != nil {
+		r.modules.siteBudget, r.kernel.wanted = keptSiteBudget, map[uint64]*jitFunction{}
+	}
 	r.kernel.modules.byPID = map[uint32]*space{}
 	return r
 }
@@ -164,6 +182,10 @@ func (r *Recorded) attach(g *region, m *event.Mapping) {
 		g.path, g.base, g.perfMap = anonymousName, 0, r.perfMapOf(m.PID)
 		return
 	}
+	if isJITDump(m.Path) {
+		r.readDump(m)
+		return
+	}
 	id := identity{m.Path, m.BuildID, m.Device, m.Inode, m.Generation}
 	if m.Path == vdsoName && is32Bit(m) {
 		id = identity{path: vdso32Name}
@@ -173,6 +195,9 @@ func (r *Recorded) attach(g *region, m *event.Mapping) {
 	if g.module = r.byIdentity[id]; g.module == nil {
 		g.module = &module{path: id.path, buildID: hex.EncodeToString([]byte(id.buildID)), root: r.root, prefix: r.sources.Root}
 		g.module.recorded = &recordedFile{first: *m}
+		if kept := r.kept.modules[id]; kept != nil {
+			g.module.recorded.sites, g.module.recorded.written = kept.sites, kept.written
+		}
 		if id.path == vdsoName {
 			g.module.image = r.vdso([]byte(id.buildID))
 		}
@@ -191,35 +216,16 @@ func (r *Recorded) vdso(id []byte) []byte {
 	return nil
 }
 
-// perfMapOf returns nil if the process's map cannot be on this machine.
-func (r *Recorded) perfMapOf(pid uint32) *perfMap {
-	m, known := r.perfMaps[pid]
-	if known || !r.origin.Local && r.sources.Root == "" {
-		return m
-	}
-	m = &perfMap{name: filepath.Join(r.sources.Root, perfMapPath(pid)), used: &r.perfMapBytes}
-	if r.mayStillRun() {
-		switch p, running := procfs.Describe(int(pid)); {
-		case !running:
-		case !r.origin.Ended.IsZero() && startOf(p).After(r.origin.Ended):
-			m = nil // The pid has gone to another process, and with it the name of the file.
-		default:
-			m = perfMapOf(p, r.root, &r.perfMapBytes)
-			m.refresh()
-			m.closeDir()
-		}
-	}
-	r.perfMaps[pid] = m
-	return m
-}
-
 func (r *Recorded) verify(g *region, f *event.Frame) bool {
 	switch m := g.module; {
 	case g.perfMap != nil && g.perfMap.ambiguous:
-		r.report(Problem{g.perfMap.name, "has several functions for some addresses, and does not say when each was there: the last is shown", true})
+		r.report(Problem{cmp.Or(g.perfMap.name, "a perf map"), "has several functions for some addresses, and does not say when each was there: the last is shown", true})
 	case g.perfMap != nil && f.Symbol == "" && r.perfMapBytes >= perfMapBudget:
 		r.report(Problem{Path: g.perfMap.name, Reason: fmt.Sprintf("is beyond the %d MiB that are kept of perf maps", perfMapBudget>>20)})
 	case m == nil:
+	case m.recorded.missing != "" && m.recorded.needed:
+		r.report(Problem{Path: m.path, Reason: m.recorded.missing})
+		return g.time == 0 || g.time >= m.recorded.written
 	case m.broken && m.version != mapfile.Version{}:
 		r.report(Problem{Path: m.path, Reason: "is no ELF file, or is malformed"})
 	case g.time != 0 && g.time < m.recorded.written:
@@ -243,6 +249,9 @@ func (r *Recorded) open(g *region) *os.File {
 	case r.sources.Root != "" && len(id) > 0:
 		paths = append(paths, name)
 	}
+	if f := r.openKept(m); f != nil {
+		return f
+	}
 	for _, path := range paths {
 		f, mismatch := r.try(m, mapfile.Candidate{Path: path})
 		if f != nil {
@@ -258,9 +267,33 @@ func (r *Recorded) open(g *region) *os.File {
 			}
 		}
 	}
-	m.broken, m.version = true, mapfile.Version{}
-	r.report(Problem{Path: m.path, Reason: reason})
+	if f := r.sources.Debuginfod.Open(debuginfod.Executable, id, name); f != nil {
+		if m.version, _ = mapfile.VersionOf(f); sameID(id, object.BuildID(f)) {
+			return f
+		}
+		f.Close()
+	}
+	m.broken, m.version, m.recorded.missing = true, mapfile.Version{}, reason
 	return nil
+}
+
+// openKept opens the file of m through the Keeper, or returns nil.
+func (r *Recorded) openKept(m *module) (f *os.File) {
+	kept := r.sources.Keeper.file(&m.recorded.first)
+	if kept == nil {
+		return nil
+	}
+	if m.root = cmp.Or(kept.root, m.root); !kept.isCopy {
+		f, _ = r.try(m, kept.candidate())
+	} else if f = openRegular(nil, kept.candidate().Path); f != nil {
+		m.version, _ = mapfile.VersionOf(f)
+		m.recorded.written = uint64(max(kept.version.Modified().UnixNano()-r.origin.UnixZero, 0))
+		// Like any file, it may bear a time that is yet to come.
+		if kept.version.Modified().After(r.origin.Ended) {
+			m.recorded.written = 0
+		}
+	}
+	return f
 }
 
 // try opens a candidate if it is the file of m. Otherwise it says why it is not, if it exists.

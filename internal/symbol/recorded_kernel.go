@@ -21,6 +21,8 @@ type recordedKernel struct {
 	read    bool
 	symbols kallsyms.Table
 	slide   uint64 // from recorded addresses to those of symbols
+	// wanted, unless it is nil, gathers the functions that have named an address, as far as they have, by their starts.
+	wanted map[uint64]*jitFunction
 }
 
 // MapKernel adds the kernel or one of its modules, named as perf does.
@@ -44,23 +46,39 @@ func (r *Recorded) MapKernel(m *event.Mapping) {
 
 func (r *Recorded) kernelFrame(addr, at uint64) event.Frame {
 	k := &r.kernel
+	f, module := event.Frame{Addr: addr, Kind: event.KernelFrame, Object: kallsyms.ImageName}, ""
+	if g := k.modules.byPID[kernelPID].find(at); g != nil {
+		f.Object, module = g.path, g.path
+	}
+	if kept := r.kept.functions[kernelPID]; kept != nil && r.sources.Kallsyms == "" {
+		// The maker of the recording has named all that can be, in the very boot.
+		if function, _ := kept.find(at, &r.clock); function != nil {
+			f.Symbol, f.Offset = function.name, addr-function.start
+		}
+		return f
+	}
 	if !k.read {
 		k.read = true
 		if reason := r.readKernel(); reason != "" {
 			r.report(Problem{Path: kallsyms.ImageName, Reason: reason})
 		}
 	}
-	f, module := event.Frame{Addr: addr, Kind: event.KernelFrame, Object: kallsyms.ImageName}, ""
-	if g := k.modules.byPID[kernelPID].find(at); g != nil {
-		// Modules move by themselves, so their names hold only within one boot.
-		if f.Object, module = g.path, g.path; k.slide != 0 {
-			return f
-		}
-	}
-	if s := k.symbols.Find(at + k.slide); s != nil && s.Module == module {
+	// Modules move by themselves, so their names hold only within one boot.
+	if s := k.symbols.Find(at + k.slide); s != nil && s.Module == module && (module == "" || k.slide == 0) {
 		f.Symbol, f.Offset = s.Name, addr+k.slide-s.Start
+		k.want(s.Name, s.Start-k.slide, at)
 	}
 	return f
+}
+
+func (k *recordedKernel) want(name string, start, at uint64) {
+	if k.wanted == nil {
+		return
+	}
+	if k.wanted[start] == nil {
+		k.wanted[start] = &jitFunction{start: start, name: name}
+	}
+	k.wanted[start].size = max(k.wanted[start].size, at-start+1)
 }
 
 // sameKernel reports whether the recording is of the build that runs here.

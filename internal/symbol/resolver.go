@@ -9,6 +9,7 @@ import (
 	"sysreel/internal/binary/object"
 	"sysreel/internal/binary/unwind"
 	"sysreel/internal/event"
+	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/kallsyms"
 )
 
@@ -16,6 +17,9 @@ import (
 // allocates nothing for addresses that it has seen before, in any process. It
 // is not safe for concurrent use.
 type Resolver struct {
+	// Note, unless it is nil, is given what the user should know.
+	Note func(text string)
+
 	finder  finder
 	spaces  spaces
 	modules modules
@@ -27,6 +31,12 @@ type Resolver struct {
 	// The instruction sets of 64-bit and 32-bit threads; nil if they cannot be unwound.
 	native, compat *unwind.Arch
 	state          unwind.State
+
+	clock  jitClock
+	hinted bool
+	v8Site *site
+	// noInlines leaves the frames of inlined functions out of stacks.
+	noInlines bool
 
 	// cache spares most frames every search. Its entries hold until epoch changes.
 	cache *[1 << cacheBits]cacheEntry
@@ -69,7 +79,7 @@ func newResolver(f finder, machine string) *Resolver {
 	r := &Resolver{
 		finder: f, epoch: 1,
 		spaces:  spaces{byPID: map[uint32]*space{}, unused: f.detach},
-		modules: modules{finder: f, tableBudget: tableBudget},
+		modules: modules{finder: f, tableBudget: tableBudget, siteBudget: siteBudget},
 	}
 	switch machine {
 	case "amd64", "x86_64":
@@ -151,8 +161,41 @@ func (r *Resolver) Locate(pid uint32, addr uint64) event.Frame {
 	if e.frame.Object == "" && kallsyms.IsKernel(addr) {
 		return r.LocateKernel(addr)
 	}
-	return e.frame
+	return e.flattened()
 }
+
+// flattened returns the frame with the line of its instruction, even if an inlined function has that.
+func (e *cacheEntry) flattened() event.Frame {
+	f := e.frame
+	if e.site != nil && len(e.site.Inlines) > 0 {
+		f.File, f.Line = e.site.Inlines[0].File, e.site.Inlines[0].Line
+	}
+	return f
+}
+
+// AppendCode appends the frames of one address of a process: the functions that are inlined there, and the one that holds them.
+func (r *Resolver) AppendCode(to []event.Frame, pid uint32, addr uint64) []event.Frame {
+	if e := r.lookUp(pid, addr, nameOnly); e.site != nil {
+		return r.appendFrames(to, e)
+	}
+	return append(to, r.Locate(pid, addr))
+}
+
+// appendFrames appends the frame of an entry, after those of the functions that are inlined there.
+func (r *Resolver) appendFrames(to []event.Frame, e *cacheEntry) []event.Frame {
+	if r.noInlines {
+		return append(to, e.flattened())
+	}
+	for i := 0; e.site != nil && i < len(e.site.Inlines); i++ {
+		to = append(to, e.frame)
+		f, inline := &to[len(to)-1], &e.site.Inlines[i]
+		f.Inlined, f.Bounded, f.Symbol, f.Offset, f.File, f.Line = true, false, inline.Symbol, 0, inline.File, inline.Line
+	}
+	return append(to, e.frame)
+}
+
+// UseDebuginfod has the debug files that this machine lacks fetched by c, unless that is nil.
+func (r *Resolver) UseDebuginfod(c *debuginfod.Client) { r.modules.remote = c }
 
 // LocateKernel names an address that is known to be the kernel's.
 func (r *Resolver) LocateKernel(addr uint64) event.Frame {
@@ -214,14 +257,13 @@ func (r *Resolver) describe(e *cacheEntry, s *space) {
 		}
 		return
 	case g.perfMap != nil:
-		r.refresh(g.perfMap)
-		e.site, e.perfMap = unknownSite, g.perfMap
-		if function := g.perfMap.find(f.Addr - before(e.role)); function != nil {
-			f.Kind, f.Symbol, f.Offset = event.JITFrame, function.name, f.Addr-function.start
-		}
+		r.describeJIT(e, s, g.perfMap)
 	case g.module != nil:
 		e.site = r.modules.site(g, f.ObjectOffset, e.role)
 		f.Symbol, f.Offset, f.File, f.Line, f.BuildID = e.site.Symbol, e.site.offset, e.site.File, e.site.Line, g.module.buildID
+		if f.Bounded = e.site.Bounded; f.Symbol == v8Interpreter {
+			r.hint(s)
+		}
 	default:
 		e.site = unknownSite
 	}

@@ -15,6 +15,8 @@ type space struct {
 	users   int
 	// execed says that the next code to be mapped is the program's own.
 	execed bool
+	// listsCode says that the process needs no hint on how to name its generated code.
+	listsCode bool
 }
 
 // A region is what is left of a mapping.

@@ -73,7 +73,7 @@ func (w *walk) add(addr uint64) bool {
 	}
 	e := w.lookUp(w.pid, addr, w.role)
 	if e.site != nil || w.role != object.Return {
-		s.Frames = append(s.Frames, e.frame)
+		s.Frames = w.appendFrames(s.Frames, e)
 	}
 	w.site, w.role, s.Cut = e.site, object.Return, e.site == nil
 	return !s.Cut
@@ -134,11 +134,12 @@ func (w *walk) unwind(regs *Registers) {
 		if callee.Rule.Signal {
 			w.role = object.Exact
 		}
+		known := len(s.Frames)
 		if !w.add(w.state.PC()) {
 			return
 		}
 		if callee.Tentative && !w.site.Called {
-			s.Frames = s.Frames[:len(s.Frames)-1]
+			s.Frames = s.Frames[:known]
 			break
 		}
 	}

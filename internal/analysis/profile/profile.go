@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"strings"
 
 	"sysreel/internal/event"
 )
@@ -16,9 +17,9 @@ type Granularity uint8
 
 // The granularities.
 const (
-	// Functions merges the addresses of a function. Each unnamed address stays apart.
+	// Functions merges the addresses of a function. An address in no known function stays apart.
 	Functions Granularity = iota
-	// Names merges the functions of one name in an object, and all its unnamed addresses.
+	// Names merges the functions of one name in an object, and all its addresses in no known function.
 	Names
 	// Addresses merges nothing.
 	Addresses
@@ -71,6 +72,7 @@ type cachedFrame struct {
 	symbol, object, buildID string
 	file                    string
 	line                    int
+	inlined                 bool
 	location                uint32
 }
 
@@ -134,8 +136,12 @@ type Location struct {
 	SymbolOffset uint64
 	Kernel       bool
 	Language     event.Language
-	File         string
-	Line         int
+	// Inlined is set only when functions are merged.
+	Inlined bool
+	// Bounded is set only when names are merged. It says that the function has no name and starts at Offset.
+	Bounded bool
+	File    string
+	Line    int
 }
 
 // Unknown stands for a name that is not known.
@@ -148,6 +154,9 @@ func (l *Location) ObjectName() string { return path.Base(cmp.Or(l.Object, Unkno
 func (l *Location) Name() string {
 	if l.Symbol != "" {
 		return l.Symbol
+	}
+	if l.Bounded {
+		return fmt.Sprintf("[%s+%#x]", strings.Trim(l.ObjectName(), "[]"), l.Offset)
 	}
 	if name := l.ObjectName(); name[0] != '[' {
 		return "[" + name + "]"
@@ -259,10 +268,11 @@ func (p *Profile) groupOf(whole *Group) uint32 {
 }
 
 func (p *Profile) locationOf(f *event.Frame) uint32 {
-	c := &p.cache[f.Addr*0x9e3779b97f4a7c15>>(64-cacheBits)]
+	// The functions that are inlined at an address mostly differ in these.
+	c := &p.cache[(f.Addr+uint64(len(f.Symbol))<<32+uint64(f.Line)<<44)*0x9e3779b97f4a7c15>>(64-cacheBits)]
 	if c.addr != f.Addr || c.objectOffset != f.ObjectOffset || c.location == 0 || c.symbol != f.Symbol || c.object != f.Object || c.buildID != f.BuildID ||
-		c.line != f.Line || c.file != f.File {
-		*c = cachedFrame{f.Addr, f.ObjectOffset, f.Symbol, f.Object, f.BuildID, f.File, f.Line, p.intern(f)}
+		c.inlined != f.Inlined || c.line != f.Line || c.file != f.File {
+		*c = cachedFrame{f.Addr, f.ObjectOffset, f.Symbol, f.Object, f.BuildID, f.File, f.Line, f.Inlined, p.intern(f)}
 	}
 	return c.location
 }
@@ -274,7 +284,13 @@ func (p *Profile) intern(f *event.Frame) uint32 {
 	}
 	switch p.Granularity {
 	case Functions:
-		l.Offset = offset - f.Offset
+		if l.Inlined = f.Inlined; !f.Inlined {
+			l.Offset = offset - f.Offset
+		}
+	case Names:
+		if l.Bounded = f.Bounded; f.Bounded {
+			l.Offset = offset - f.Offset
+		}
 	case Addresses:
 		l.BuildID, l.Offset, l.File, l.Line = f.BuildID, offset, f.File, f.Line
 		l.SymbolOffset = f.Offset

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/analysis/profile"
+	"sysreel/internal/event"
 )
 
 // pathCache remembers what the addresses of samples came to in a profile. Most
@@ -19,6 +20,7 @@ type pathCache struct {
 	leaves    [1 << leafBits]cachedLeaf
 	chains    []cachedChain
 	path      profile.Path
+	code      []event.Frame
 }
 
 // A context is all that the meaning of an address depends on.
@@ -60,8 +62,13 @@ func (c *pathCache) of(s *Resolved) profile.Path {
 	now := context{s.player.Symbols.Epoch(), s.PID, s.Mode}
 	leaf := &c.leaves[(s.IP^uint64(s.PID)<<24)*0x9e3779b97f4a7c15>>(64-leafBits)]
 	if leaf.addr != s.IP || leaf.context != now {
-		code := s.Code()
-		*leaf = cachedLeaf{now, s.IP, code.InKernel(), c.profile.AppendFrames(leaf.path[:0], code)}
+		c.code = s.appendCode(c.code[:0])
+		code := c.code[:min(len(c.code), c.maxFrames)]
+		// As in perf, a table of functions charges inlined code to the function that holds it.
+		if c.profile.Granularity == profile.Functions {
+			code = c.code[len(c.code)-1:]
+		}
+		*leaf = cachedLeaf{now, s.IP, code[0].InKernel(), c.profile.AppendFrames(leaf.path[:0], code...)}
 	}
 	if c.maxFrames == 1 || !s.Event.HasStacks() {
 		return leaf.path
@@ -94,6 +101,9 @@ func (c *pathCache) appendCallers(to profile.Path, s *Resolved, leafInKernel boo
 	// A chain can start elsewhere than the sample: with precise sampling, or if it leaves the kernel out.
 	frames := s.Frames(c.maxFrames)
 	if frames[0].InKernel() == leafInKernel {
+		for len(frames) > 1 && frames[0].Inlined {
+			frames = frames[1:]
+		}
 		frames = frames[1:]
 	}
 	return c.profile.AppendFrames(to, frames...)

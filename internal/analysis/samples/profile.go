@@ -56,7 +56,7 @@ func (f *File) Profile(s *Selection, o profile.Options, maxFrames int) (*profile
 		first := slices.IndexFunc(f.Events, func(e *perfdata.Event) bool { return selector.events[e.Index] && !e.Dummy() })
 		p.Events, p.Notes = []*profile.Event{all[max(first, 0)]}, append(p.Notes, fmt.Sprintf("no sample of %s is selected", f.Name))
 	}
-	f.notes = p.Notes
+	f.notes = append(f.notes, p.Notes...)
 	p.Command, p.Notes, p.Lost, p.Filtered = f.Command, f.Warnings(), f.Totals.Lost, f.Totals.Filtered
 	if p.Duration = int64(max(last, first) - first); f.WallClock {
 		p.Start = int64(first) + f.UnixZero

@@ -43,6 +43,14 @@ func (s *Resolved) Code() event.Frame {
 	return event.Frame{Addr: s.IP} // in a guest or a hypervisor
 }
 
+// appendCode appends the Code, after the functions that are inlined there.
+func (s *Resolved) appendCode(to []event.Frame) []event.Frame {
+	if s.Mode != unix.PERF_RECORD_MISC_USER {
+		return append(to, s.Code())
+	}
+	return s.player.Symbols.AppendCode(to, s.process(), s.IP)
+}
+
 // Frames returns up to limit frames of the sample's stack, innermost first, valid
 // until the next call. Without a stack, that is its Code alone.
 func (s *Resolved) Frames(limit int) []event.Frame {

@@ -34,7 +34,7 @@ type File struct {
 	closer io.Closer
 	tasks  *tasks
 	named  bool     // whether a profile or a list names its samples
-	notes  []string // of its profile
+	notes  []string // of its names and its profile
 }
 
 // Open opens a path, or standard input for "-".
@@ -83,7 +83,14 @@ func New(source io.Reader, name string, sources symbol.Sources) (*File, error) {
 	if home, err := os.UserHomeDir(); err == nil && sources.Cache == "" {
 		sources.Cache = filepath.Join(home, ".debug")
 	}
-	return &File{Reader: r, Name: name, Written: origin.Ended, Symbols: symbol.NewRecorded(origin, sources)}, nil
+	f := &File{Reader: r, Name: name, Written: origin.Ended, Symbols: symbol.NewRecorded(origin, sources)}
+	f.Symbols.Note = func(text string) { f.notes = append(f.notes, text) }
+	if r.Names != nil {
+		if err := f.Symbols.UseNames(r.Names); err != nil {
+			f.Symbols.Note(fmt.Sprintf("%s: %v", name, err))
+		}
+	}
+	return f, nil
 }
 
 // Close closes the file, and those that names came from.
@@ -166,6 +173,9 @@ type player struct {
 
 func (p *player) Sample(s *perfdata.Sample) error {
 	p.sample.Sample, p.sample.Comm = s, p.tasks.name(s.TID)
+	if p.Monotonic {
+		p.Symbols.Advance(s.Time)
+	}
 	err := p.visit(&p.sample)
 	p.failed = err != nil
 	return err

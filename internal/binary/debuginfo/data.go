@@ -35,28 +35,46 @@ type Data struct {
 	searches   int // of .debug_aranges
 	// listBudget is how many more entries of range lists may be read. Any number of entries can share one list.
 	listBudget int
+
+	// types has the units of .debug_types, once they are wanted.
+	types *Data
+
+	splitFiles   *splitFiles
+	missingSplit string
+	// isSplit says that this is a .dwo file, or a share of the package in packaged.
+	isSplit       bool
+	packaged      Sections
+	packagedTypes map[uint64]Entry
 }
 
 // New finds the units, or returns nil if there are none. section returns the
 // bytes of such as ".debug_line" for "line", and is asked often. shared returns
 // the file that dwz moved common entries to, or nil.
 func New(section func(name string) []byte, shared func() *Data) *Data {
-	const maxUnits = 1 << 20
-	d := &Data{
-		info: section("info"), section: section, shared: sync.OnceValue(shared),
-		str:    sync.OnceValue(func() []byte { return section("str") }),
-		tables: map[uint64]*table{}, signatures: map[uint64]int{}, lineTables: map[uint64]*lines.Unit{},
-	}
-	d.listBudget = 1<<24 + 4*len(d.info)
-	for c := (cursor.Cursor{Data: d.info}); c.More() && len(d.Units) < maxUnits; {
-		if u := d.readUnit(&c); u != nil {
-			d.Units = append(d.Units, u)
-		}
-	}
-	if d.Units == nil {
+	d := newData(section, shared)
+	if d.readUnits("info"); d.Units == nil {
 		return nil
 	}
 	return d
+}
+
+func newData(section Sections, shared func() *Data) *Data {
+	return &Data{
+		section: section, shared: sync.OnceValue(shared),
+		str:    sync.OnceValue(func() []byte { return section("str") }),
+		tables: map[uint64]*table{}, signatures: map[uint64]int{}, lineTables: map[uint64]*lines.Unit{},
+	}
+}
+
+func (d *Data) readUnits(section string) {
+	const maxUnits = 1 << 20
+	d.info = d.section(section)
+	d.listBudget = 1<<24 + 4*len(d.info)
+	for c := (cursor.Cursor{Data: d.info}); c.More() && len(d.Units) < maxUnits; {
+		if u := d.readUnit(&c, section == "types"); u != nil {
+			d.Units = append(d.Units, u)
+		}
+	}
 }
 
 // Err reports whether answers have been incomplete because the file took too much work. d may be nil.
@@ -75,8 +93,12 @@ type Unit struct {
 	version          uint64
 	offsetSize       int
 	tableAt          uint64
+	id               uint64 // of a skeleton or a split unit of DWARF 5
 
-	// Root loads the fields below.
+	// entries is the unit itself or, for a skeleton, its split unit, whose skeleton leads back.
+	entries, skeleton *Unit
+
+	// ownRoot loads the fields below.
 	table                                       *table
 	language                                    uint64
 	base, strings, addresses, ranges, locations uint64
@@ -85,8 +107,8 @@ type Unit struct {
 	indexed   bool
 }
 
-func (d *Data) readUnit(section *cursor.Cursor) *Unit {
-	const typeUnit, skeletonUnit = 2, 4
+func (d *Data) readUnit(section *cursor.Cursor, onlyTypes bool) *Unit {
+	const typeUnit, skeletonUnit, splitUnit, splitTypeUnit = 2, 4, 5, 6
 	u := Unit{data: d, start: section.Pos}
 	c, offsetSize := section.Unit()
 	u.info, u.offsetSize, u.version = c.Data, offsetSize, c.Uint(2)
@@ -96,12 +118,12 @@ func (d *Data) readUnit(section *cursor.Cursor) *Unit {
 	} else {
 		u.tableAt, addressSize = c.Uint(offsetSize), c.Byte()
 	}
-	switch kind {
-	case typeUnit:
+	switch {
+	case onlyTypes || kind == typeUnit || kind == splitTypeUnit:
 		signature := c.Uint(8)
 		d.signatures[signature] = u.start + int(c.Uint(offsetSize))
-	case skeletonUnit:
-		c.Bytes(8)
+	case kind == skeletonUnit || kind == splitUnit:
+		u.id = c.Uint(8)
 	}
 	if u.firstItem = c.Pos; c.Bad || u.version < 2 || u.version > 5 || addressSize != 8 {
 		return nil
@@ -109,19 +131,26 @@ func (d *Data) readUnit(section *cursor.Cursor) *Unit {
 	return new(u)
 }
 
-// Root returns the entry of the unit itself.
-func (u *Unit) Root() Entry {
+// Root returns the entry of the unit itself. For a skeleton it is that of its split unit, if that is found.
+func (u *Unit) Root() Entry { return u.whole().ownRoot() }
+
+func (u *Unit) ownRoot() Entry {
 	if u.table != nil {
 		return u.entryAt(u.firstItem)
 	}
 	u.table = u.data.tableAt(u.tableAt, u.offsetSize)
 	root := u.entryAt(u.firstItem)
 	u.strings = root.Value(dwarf.AttrStrOffsetsBase).Number
-	u.addresses = root.Value(dwarf.AttrAddrBase).Number
+	u.addresses = root.first(dwarf.AttrAddrBase, attrGNUAddrBase).Number
 	u.ranges = root.Value(dwarf.AttrRnglistsBase).Number
 	u.locations = root.Value(dwarf.AttrLoclistsBase).Number
 	u.language = root.Value(dwarf.AttrLanguage).Number
 	u.base, _ = root.Value(dwarf.AttrLowpc).Address()
+	if u.data.isSplit && u.version >= 5 {
+		// A split unit's tables start after the headers of their sections.
+		u.strings = uint64(2 * u.offsetSize)
+		u.ranges, u.locations = u.strings+4, u.strings+4
+	}
 	return root
 }
 
@@ -140,13 +169,16 @@ func (d *Data) entryAt(offset uint64) Entry {
 	if i == len(d.Units) {
 		return Entry{}
 	}
-	d.Units[i].Root()
+	d.Units[i].ownRoot()
 	return d.Units[i].entryAt(int(offset))
 }
 
 // Lines returns the unit's line table.
 func (u *Unit) Lines() *lines.Unit {
-	at, d := u.Root().Value(dwarf.AttrStmtList), u.data
+	if u.skeleton != nil {
+		u = u.skeleton
+	}
+	at, d := u.ownRoot().Value(dwarf.AttrStmtList), u.data
 	if !at.Present() {
 		return new(lines.Unit)
 	}
@@ -162,7 +194,7 @@ func (u *Unit) File(index uint64) string {
 	if name == "" || path.IsAbs(name) || u.version >= 5 {
 		return name
 	}
-	return path.Join(string(u.Root().Value(dwarf.AttrCompDir).Text()), name)
+	return path.Join(string(cmp.Or(u.skeleton, u).ownRoot().Value(dwarf.AttrCompDir).Text()), name)
 }
 
 // A span is a range of addresses and what it belongs to.
@@ -218,16 +250,19 @@ func (d *Data) UnitAt(addr uint64) *Unit {
 		return nil
 	}
 	if u := d.listedUnit(addr); u != nil {
-		return u
+		return u.whole()
 	}
 	if d.spans == nil {
 		d.spans = []span[*Unit]{}
 		for _, u := range d.Units {
-			d.spans = addSpans(d.spans, u.Root(), u)
+			d.spans = addSpans(d.spans, u.ownRoot(), u)
 		}
 		sortSpans(d.spans)
 	}
-	return findSpan(d.spans, addr)
+	if u := findSpan(d.spans, addr); u != nil {
+		return u.whole()
+	}
+	return nil
 }
 
 // listedUnit searches .debug_aranges, which touches no other unit. Not every
@@ -254,12 +289,4 @@ func (d *Data) listedUnit(addr uint64) *Unit {
 		}
 	}
 	return nil
-}
-
-// Split reports whether some unit is only the skeleton of one in a .dwo file.
-func (d *Data) Split() bool {
-	const attrGNUDwoName = 0x2130
-	return slices.ContainsFunc(d.Units, func(u *Unit) bool {
-		return u.Root().Tag() == dwarf.TagSkeletonUnit || u.Root().Value(attrGNUDwoName).Present()
-	})
 }

@@ -168,6 +168,7 @@ func (e Entry) sibling() int {
 func (d *Data) Inlined(match func(function Entry) bool) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
 		for _, u := range d.Units {
+			u = u.whole()
 			if root := u.Root(); !u.table.inlines || !u.table.foreign && !hasAbstract(root, match) {
 				continue
 			}

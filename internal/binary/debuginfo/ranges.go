@@ -83,15 +83,21 @@ func (v Value) list(locations bool) iter.Seq2[Range, []byte] {
 	if u.version < 5 {
 		name, next = oldName, nextOldRange
 	}
+	oldSplit := u.version < 5 && u.data.isSplit
+	if oldSplit && locations {
+		next = u.nextSplitLocation
+	}
 	return func(yield func(Range, []byte) bool) {
 		offset := v.Number
-		if v.form == formLoclistx || v.form == formRnglistx {
+		if oldSplit {
+			offset += offsets
+		} else if v.form == formLoclistx || v.form == formRnglistx {
 			relative, ok := u.element(name, offsets, v.Number, u.offsetSize)
 			if offset = offsets + relative; !ok {
 				return
 			}
 		}
-		c, base := cursor.At(u.data.section(name), offset), u.base
+		c, base := cursor.At(u.holder(name), offset), u.base
 		for ; c.More() && u.data.listBudget > 0; u.data.listBudget-- {
 			r, ok := next(&c, &base, locations)
 			var expr []byte

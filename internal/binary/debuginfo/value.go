@@ -47,6 +47,8 @@ const (
 	formAddrx2        form = 0x2a
 	formAddrx3        form = 0x2b
 	formAddrx4        form = 0x2c
+	formAddrIndex     form = 0x1f01
+	formStrIndex      form = 0x1f02
 	formRefAlt        form = 0x1f20
 	formStrpAlt       form = 0x1f21
 )
@@ -97,7 +99,7 @@ func (u *Unit) read(c *cursor.Cursor, f *field) Value {
 		v.Number = uint64(f.constant)
 	case formSdata:
 		v.Number = uint64(c.SLEB())
-	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx:
+	case formUdata, formRefUdata, formStrx, formAddrx, formLoclistx, formRnglistx, formAddrIndex, formStrIndex:
 		v.Number = c.ULEB()
 	case formString:
 		v.Number = uint64(c.Pos)
@@ -144,7 +146,7 @@ func (v Value) Text() []byte {
 		return cursor.StringAt(u.data.str(), v.Number)
 	case formLineStrp:
 		return cursor.StringAt(u.data.section("line_str"), v.Number)
-	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4:
+	case formStrx, formStrx1, formStrx2, formStrx3, formStrx4, formStrIndex:
 		if offset, ok := u.element("str_offsets", u.strings, v.Number, u.offsetSize); ok {
 			return cursor.StringAt(u.data.str(), offset)
 		}
@@ -161,7 +163,7 @@ func (v Value) Address() (uint64, bool) {
 	switch v.form {
 	case formAddr:
 		return v.Number, true
-	case formAddrx, formAddrx1, formAddrx2, formAddrx3, formAddrx4:
+	case formAddrx, formAddrx1, formAddrx2, formAddrx3, formAddrx4, formAddrIndex:
 		return v.unit.Address(v.Number)
 	}
 	return 0, false
@@ -171,7 +173,7 @@ func (v Value) Address() (uint64, bool) {
 func (u *Unit) Address(index uint64) (uint64, bool) { return u.element("addr", u.addresses, index, 8) }
 
 func (u *Unit) element(section string, base, index uint64, size int) (uint64, bool) {
-	c := cursor.At(u.data.section(section), base+index*uint64(size))
+	c := cursor.At(u.holder(section), base+index*uint64(size))
 	v := c.Uint(size)
 	return v, !c.Bad
 }
@@ -186,7 +188,7 @@ func (v Value) Entry() Entry {
 	case v.form == formRefAlt || v.form == formRefSup4:
 		return u.data.shared().entryAt(v.Number)
 	case v.form == formRefSig8:
-		return u.data.entryAt(uint64(u.data.signatures[v.Number]))
+		return u.data.typeWith(v.Number)
 	}
 	return Entry{}
 }

@@ -10,6 +10,7 @@ import (
 	"path"
 
 	"sysreel/internal/binary/cursor"
+	"sysreel/internal/binary/debuginfo"
 	"sysreel/internal/binary/lines"
 	"sysreel/internal/binary/unwind"
 )
@@ -23,7 +24,8 @@ type debugInfo struct {
 	exported symtab
 	lines    *lines.Table
 	frames   *unwind.Table
-	noLines  bool
+	// entries has the inlined functions.
+	entries *debuginfo.Data
 }
 
 // debug loads the debug information when it is first needed, which for pure Go is never.
@@ -31,9 +33,9 @@ func (o *Object) debug() *debugInfo {
 	if o.info != nil {
 		return o.info
 	}
-	o.info = &debugInfo{noLines: o.NoLines}
-	o.info.add(o.file, o.Arch)
-	if o.info.lines == nil && !o.NoLines || o.info.symbols.symbols == nil {
+	o.info = new(debugInfo)
+	o.addDebugInfo(o.file)
+	if o.info.lines == nil && !o.NoLines || o.info.entries == nil && !o.NoInlines || o.info.symbols.symbols == nil {
 		o.addDebugFile()
 	}
 	if o.info.symbols.symbols == nil {
@@ -45,20 +47,25 @@ func (o *Object) debug() *debugInfo {
 	return o.info
 }
 
-// add takes from m what d lacks.
-func (d *debugInfo) add(m *File, arch *unwind.Arch) {
+// addDebugInfo takes from m what is still lacking.
+func (o *Object) addDebugInfo(m *File) {
+	d, arch := o.info, o.Arch
 	if d.symbols.symbols == nil {
 		d.symbols = m.symtab(elf.SHT_SYMTAB)
 	}
-	if d.lines == nil && !d.noLines {
-		if data := m.debugSection("line"); data != nil {
-			d.lines = lines.New(data, func() lines.Strings {
+	var line []byte
+	if d.lines == nil && !o.NoLines {
+		if line = m.debugSection("line"); line != nil {
+			d.lines = lines.New(line, func() lines.Strings {
 				if s := m.debugSection("line_str"); s != nil {
 					return lines.Strings{LineStr: s}
 				}
 				return lines.Strings{Str: m.debugSection("str")}
 			})
 		}
+	}
+	if d.entries == nil && !o.NoInlines {
+		d.entries = o.readEntries(m, line)
 	}
 	if d.frames == nil && arch != nil {
 		if data := m.debugSection("frame"); data != nil {
@@ -71,15 +78,34 @@ func (d *debugInfo) add(m *File, arch *unwind.Arch) {
 // the checksum that .gnu_debuglink gives.
 func (o *Object) addDebugFile() {
 	for name := range o.file.DebugPaths(o.source.Path()) {
-		for r := range o.source.Others(name) {
-			m, err := OpenFile(r)
-			if err != nil || m.Section(".symtab") == nil && m.Section(".debug_line") == nil {
-				continue
-			}
-			if o.file.DescribedBy(m, r) {
-				o.info.add(m, o.Arch)
-				return
-			}
+		if o.addFirstOf(o.source.Others(name)) {
+			return
+		}
+	}
+	o.addFirstOf(o.fetched(o.file.BuildID()))
+}
+
+// addFirstOf adds the first of some files that describes o, and reports whether any does.
+func (o *Object) addFirstOf(files iter.Seq[io.ReaderAt]) bool {
+	for r := range files {
+		m, err := OpenFile(r)
+		if err == nil && (m.Section(".symtab") != nil || m.Section(".debug_line") != nil) && o.file.DescribedBy(m, r) {
+			o.addDebugInfo(m)
+			return true
+		}
+	}
+	return false
+}
+
+// fetched yields the debug file that Fetch has for a build id.
+func (o *Object) fetched(id []byte) iter.Seq[io.ReaderAt] {
+	return func(yield func(io.ReaderAt) bool) {
+		if o.Fetch == nil {
+			return
+		}
+		if f := o.Fetch(id); f != nil {
+			defer f.Close()
+			yield(f)
 		}
 	}
 }

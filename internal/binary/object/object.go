@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"slices"
 
 	"sysreel/internal/binary/pclntab"
@@ -30,6 +31,10 @@ type Object struct {
 	Arch *unwind.Arch
 	// NoLines, if it is set at once, spares the reading of source lines.
 	NoLines bool
+	// NoInlines does the same for inlined functions.
+	NoInlines bool
+	// Fetch, unless it is nil, is the last resort for the debug file of a build id. It may return nil.
+	Fetch func(id []byte) *os.File
 
 	source Source
 	file   *File
@@ -40,6 +45,8 @@ type Object struct {
 	// names holds demangled symbols by address.
 	names     map[uint64]string
 	namesSize int
+	// entriesSize counts the bytes of the sections that are kept for inlined functions.
+	entriesSize int
 }
 
 // Open reads a file's headers and unwind tables. The rest is read when it is needed.
@@ -58,7 +65,7 @@ func Open(s Source) (*Object, error) {
 
 // Size estimates the bytes that o occupies so far.
 func (o *Object) Size() int {
-	size := o.frames.Size() + o.golang.Size() + o.namesSize + 96*len(o.stubs) + 256*len(o.file.Progs)
+	size := o.frames.Size() + o.golang.Size() + o.namesSize + o.entriesSize + 96*len(o.stubs) + 256*len(o.file.Progs)
 	for _, s := range o.file.Sections {
 		size += 256 + len(s.Name)
 	}
@@ -123,20 +130,31 @@ func (o *Object) unsized(addr uint64) (name []byte, start uint64) {
 // Place is where an instruction is in the source. What is not known is empty.
 type Place struct {
 	Symbol string
-	Start  uint64 // of the symbol
-	File   string
-	Line   int
+	// Start is that of the symbol. Without one, it is that of the function if Bounded is set.
+	Start   uint64
+	Bounded bool
+	File    string
+	Line    int
+	// Inlines has the functions that are inlined there, innermost first. File and Line are then the call of the last.
+	Inlines []Inline
 }
 
 // Place describes the instruction at addr.
 func (o *Object) Place(addr uint64) Place {
 	if f, ok := o.golang.Lookup(addr); ok {
-		return Place{f.Name, f.Entry, f.File, f.Line}
+		p := Place{Symbol: f.Name, Start: f.Entry, File: f.File, Line: f.Line}
+		o.addGoInlines(&p, addr)
+		return p
 	}
 	var p Place
 	if p.Symbol, p.Start = o.Symbol(addr); p.Symbol == "" {
 		p.Symbol, p.Start = o.Stub(addr)
 	}
+	if p.Symbol == "" {
+		start, size := o.frames.Range(addr)
+		p.Start, p.Bounded = start, size != 0
+	}
 	p.File, p.Line = o.debug().lines.Find(addr)
+	o.addInlines(&p, addr)
 	return p
 }

@@ -80,6 +80,12 @@ func TestGoTableAgreesWithTheRuntime(t *testing.T) {
 		// The runtime names the innermost inlined function, and abridges type arguments.
 		name, _, _ := strings.Cut(runtime.FuncForPC(f.Entry()).Name(), "[")
 		got := o.Place(uint64(pc))
+		if len(got.Inlines) > 0 {
+			inner := got.Inlines[0]
+			if got.File, got.Line = inner.File, inner.Line; !strings.HasPrefix(inner.Symbol, strings.Split(f.Name(), "[")[0]) {
+				t.Fatalf("%#x is in %s, want %s", pc, inner.Symbol, f.Name())
+			}
+		}
 		if got.Start != uint64(f.Entry()) || got.File != file || got.Line != line || pc == start && got.Symbol != name {
 			t.Fatalf("%#x is at %+v, want %s %s:%d", pc, got, name, file, line)
 		}

@@ -57,6 +57,9 @@ func (o *Object) Site(addr uint64, role Role) Site {
 		at = addr // nothing called a trampoline
 	}
 	s.Place = o.Place(at)
+	if s.Rule == nil && role == Return && isFramedBuiltin(a, s.Symbol) {
+		s.Rule = a.FrameRecord()
+	}
 	switch a {
 	case unwind.I386:
 		const callKernel = "\x65\xff\x15\x10\x00\x00\x00" // call *%gs:0x10
@@ -70,6 +73,13 @@ func (o *Object) Site(addr uint64, role Role) Site {
 		}
 	}
 	return s
+}
+
+// isFramedBuiltin reports whether a function is one of V8's builtins, which have no unwind tables
+// and keep frame pointers. On arm64, those that C++ calls have more than a frame record above theirs.
+func isFramedBuiltin(a *unwind.Arch, name string) bool {
+	entered := strings.HasPrefix(name, "Builtins_JS") && strings.HasSuffix(name, "Entry")
+	return strings.HasPrefix(name, "Builtins_") && (a == unwind.AMD64 || a == unwind.ARM64 && !entered)
 }
 
 // A window is some bytes of code from an address on.

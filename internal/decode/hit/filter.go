@@ -33,12 +33,15 @@ func Predicate(format, text string) (func(*event.Sample) bool, error) {
 // A selector finds one value among a hit's arguments.
 type selector struct {
 	Decoder
-	args []Argument // up to the one that is tested
+	layout *Layout
+	args   []Argument // up to the one that is tested
 	// offsets has one for the argument, and one more for what each pointer on the way leads to.
 	offsets []int
 	// counts is beside offsets. For a Go slice, it says how many elements there must be.
 	counts []uint64
 	typ    *Type
+	// shown is "type" or "text" for that part of an interface.
+	shown string
 }
 
 // pathStep matches a member after a dot or an arrow, or an index.
@@ -66,7 +69,7 @@ func (l *Layout) bind(test filter.Test) (func(*event.Sample) bool, error) {
 	case l.Args[i].Absent != "":
 		return func(*event.Sample) bool { return false }, nil
 	}
-	s := &selector{args: l.Args[:i+1], offsets: []int{0}, counts: []uint64{0}, typ: l.Args[i].Type}
+	s := &selector{layout: l, args: l.Args[:i+1], offsets: []int{0}, counts: []uint64{0}, typ: l.Args[i].Type}
 	for path != "" {
 		m := pathStep().FindStringSubmatch(path)
 		if m == nil {
@@ -90,6 +93,11 @@ func (s *selector) step(member string, index int) error {
 	t := s.typ
 	follow := func(count int) { s.offsets, s.counts = append(s.offsets, 0), append(s.counts, uint64(count)) }
 	switch {
+	case s.shown != "":
+		return errors.New("is a string")
+	case t.Interface != "" && (member == "type" || member == "text"):
+		s.shown = member
+		return nil
 	case t.Kind == Pointer && t.Elem == nil:
 		return errors.New("points to memory that is not captured; make the value an argument of the probe")
 	case t.Kind == Pointer && member != "":
@@ -120,7 +128,7 @@ func (s *selector) step(member string, index int) error {
 
 // find returns the bytes of the value in a hit.
 func (s *selector) find(raw []byte) (b []byte, ok bool) {
-	s.values.Read(raw)
+	s.read(s.layout, raw)
 	pieces := s.values.Pieces
 	for i := range s.args {
 		if s.args[i].Absent == "" {
@@ -138,7 +146,7 @@ func (s *selector) find(raw []byte) (b []byte, ok bool) {
 		in = span{bytes: r.Data}
 	}
 	size := min(s.typ.Size, MaxValue)
-	if s.typ.Kind == GoString || s.typ.Kind == GoSlice {
+	if s.typ.Kind == GoString || s.typ.Kind == GoSlice || s.typ.Interface != "" {
 		size = 2 * wordSize
 	}
 	return in.known(s.offsets[last], size)
@@ -157,9 +165,13 @@ func (s *selector) compare(test filter.Test) (func([]byte) bool, error) {
 	t := s.typ
 	isNull := test.Operand == "NULL" || test.Operand == "nil"
 	switch {
+	case isNull && t.Interface != "" && s.shown == "":
+		test.Operand = "0"
+		holds, err := test.Integer(false)
+		return func(b []byte) bool { return holds(number(b)) }, err
 	case isNull && (t.Kind == String || t.Kind == Pointer || t.Kind == Hex):
 		test.Operand = "0"
-	case t.Kind == String, t.Kind == Chars, t.Kind == GoString, t.Kind == GoSlice && t.Elem.IsByte(), t.Kind == Char && test.Quoted():
+	case s.shown != "", t.Kind == String, t.Kind == Chars, t.Kind == GoString, t.Kind == GoSlice && t.Elem.IsByte(), t.Kind == Char && test.Quoted():
 		holds, err := test.Text()
 		return func(b []byte) bool {
 			text, cut, ok := s.text(b)
@@ -191,6 +203,14 @@ func (s *selector) compare(test filter.Test) (func([]byte) bool, error) {
 
 // text returns the text that a value is or points to.
 func (s *selector) text(b []byte) (text []byte, cut, ok bool) {
+	switch s.shown {
+	case "type":
+		text, cut = s.typeName(s.typ, b)
+		return text, cut, text != nil
+	case "text":
+		text, cut = s.errorText(s.typ, b)
+		return text, cut, text != nil
+	}
 	switch s.typ.Kind {
 	case Char:
 		return b, false, true

@@ -14,6 +14,8 @@ import (
 // Layout describes the values of a probe. Its JSON form is kept in recordings.
 type Layout struct {
 	Args []Argument `json:"args"`
+	// Go is nil unless the arguments have an interface of Go's.
+	Go *GoTypes `json:"go,omitempty"`
 }
 
 // Argument is one value of a probe. It has a Type and Pieces, unless Absent says why it has no value.
@@ -62,6 +64,8 @@ type Type struct {
 	Len    int              `json:"len,omitempty"`
 	Fields []Field          `json:"fields,omitempty"`
 	Names  map[int64]string `json:"names,omitempty"`
+	// Interface is set for a Struct that is one of Go's interfaces.
+	Interface Interface `json:"interface,omitempty"`
 }
 
 // Field is a member of a struct.
@@ -92,6 +96,13 @@ func ParseLayout(text string) (*Layout, error) {
 	for i := range l.Args {
 		if err := l.Args[i].check(); err != nil {
 			return nil, fmt.Errorf("layout of a probe: %s: %w", l.Args[i].Name, err)
+		}
+	}
+	if l.Go != nil {
+		for _, t := range l.Go.Known {
+			if err := t.Value.check(0); err != nil {
+				return nil, fmt.Errorf("layout of a probe: %w", err)
+			}
 		}
 	}
 	return &l, nil

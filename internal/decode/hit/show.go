@@ -26,6 +26,10 @@ type Decoder struct {
 	bytes []byte
 	gaps  []gap
 	work  int
+
+	types goTypes
+	// lastError is the memory of errorText.
+	lastError []byte
 }
 
 // gap is a run of bytes that were optimised out, unreadable or left out.
@@ -38,7 +42,7 @@ type gap struct {
 // Show emits a Field and a value for each argument of a hit.
 func (s *Decoder) Show(w value.Writer, l *Layout, raw []byte) {
 	s.w = w
-	s.values.Read(raw)
+	s.read(l, raw)
 	pieces := s.values.Pieces
 	for i := range l.Args {
 		a := &l.Args[i]
@@ -107,7 +111,9 @@ func (s *Decoder) take(in span, at, n int) (b []byte, ok bool) {
 }
 
 func (s *Decoder) show(t *Type, in span, at int) {
-	s.work--
+	if s.work--; t.Interface != "" && s.showInterface(t, in, at) {
+		return
+	}
 	size := t.Size
 	switch t.Kind {
 	case Struct, Array:

@@ -146,6 +146,7 @@ func (r *Reader) readSections(source io.Reader) error {
 	}
 	r.left = &io.LimitedReader{R: r.records.source, N: int64(h.Data.Size)}
 	r.records.source = r.left
+	r.Names = readNames(file, &h)
 	return r.readFeatures(file, &h)
 }
 

@@ -23,6 +23,10 @@ type Info struct {
 	// UnixZero is what to add to a time to get Unix time, if WallClock is set.
 	UnixZero  int64
 	WallClock bool
+	// Monotonic says that times are those of CLOCK_MONOTONIC.
+	Monotonic bool
+	// Names is what Writer.AddNames was given.
+	Names []byte
 }
 
 const (
@@ -47,7 +51,7 @@ var featureReaders = [256]func(*Reader, *cursor.Cursor){
 	FeatureEventDesc:   (*Reader).readEventNames,
 	FeatureSampleTime:  (*Reader).readSampleTimes,
 	FeatureClockData: func(r *Reader, c *cursor.Cursor) {
-		c.Bytes(8)
+		r.Monotonic = c.Uint(8)>>32 == unix.CLOCK_MONOTONIC
 		wall, own := c.Uint(8), c.Uint(8)
 		r.UnixZero, r.WallClock = int64(wall-own), true
 	},

@@ -74,6 +74,7 @@ func NewWriter(out Output, sources []Source, about *About) (*Writer, error) {
 	}
 	if about.BuildIDs {
 		w.files = newMappedFiles()
+		w.files.onMapping = about.OnMapping
 	}
 	head := &stretch{bytes: make([]byte, HeaderSize)}
 	w.addSources(head, sources)

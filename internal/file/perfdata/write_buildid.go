@@ -20,8 +20,9 @@ import (
 type mappedFiles struct {
 	byPath map[string]*mappedFile
 	// seen has the files that were looked at in this round.
-	seen  map[fileID]bool
-	roots *mapfile.Roots
+	seen      map[fileID]bool
+	roots     *mapfile.Roots
+	onMapping func(*event.Mapping)
 }
 
 type fileID struct {
@@ -39,13 +40,17 @@ type mappedFile struct {
 }
 
 func newMappedFiles() *mappedFiles {
-	return &mappedFiles{map[string]*mappedFile{}, map[fileID]bool{}, mapfile.NewRoots(1)}
+	return &mappedFiles{byPath: map[string]*mappedFile{}, seen: map[fileID]bool{}, roots: mapfile.NewRoots(1)}
 }
 
 // note takes a PERF_RECORD_MMAP2.
 func (fs *mappedFiles) note(record []byte) {
 	c := cursor.At(record, RecordHeaderSize)
 	m, code := parseMmap(&c, unix.PERF_RECORD_MMAP2, order.Uint16(record[4:]))
+	mapping := event.Mapping{PID: m.PID, Start: m.Start, Size: m.Size, Device: m.Device, Inode: m.Inode, Generation: m.Generation, Path: m.Path}
+	if code && fs.onMapping != nil {
+		fs.onMapping(&mapping)
+	}
 	id := fileID{m.Path, m.Device, m.Inode}
 	if !code || m.Inode == 0 || !strings.HasPrefix(m.Path, "/") || fs.seen[id] {
 		return
@@ -57,7 +62,7 @@ func (fs *mappedFiles) note(record []byte) {
 	}
 	root := fs.roots.Hold(m.PID)
 	defer fs.roots.Release(root)
-	handle, version := fs.roots.Find(&event.Mapping{PID: m.PID, Start: m.Start, Size: m.Size, Device: m.Device, Inode: m.Inode, Path: m.Path}, root)
+	handle, version := fs.roots.Find(&mapping, root)
 	if handle == nil {
 		f.ambiguous = f.ambiguous || id != f.fileID
 		return

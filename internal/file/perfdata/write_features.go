@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sysreel/internal/event"
 	"sysreel/internal/host/monotonic"
 )
 
@@ -18,6 +19,8 @@ type About struct {
 	Command []string
 	// BuildIDs asks for those of the kernel and of the files that were mapped.
 	BuildIDs bool
+	// OnMapping, unless it is nil, is told of each mapping of code, if BuildIDs is set.
+	OnMapping func(*event.Mapping)
 	// PossibleCPUs is one more than the highest number that a CPU can have.
 	PossibleCPUs int
 	// These files of tracefs are needed if there is a tracepoint.

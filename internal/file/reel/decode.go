@@ -58,6 +58,10 @@ func readFrame(f *fields) event.Frame {
 	if f.more() {
 		frame.BuildID, frame.Language = string(f.bytes()), event.Language(f.upTo(math.MaxUint8))
 	}
+	if f.more() {
+		flags := f.uint()
+		frame.Inlined, frame.Bounded = flags&1 != 0, flags&2 != 0
+	}
 	return frame
 }
 

@@ -151,7 +151,7 @@ func (e *encoder) appendFrame(b []byte, f *event.Frame) []byte {
 		d = appendUint(appendBytes(d, f.Symbol), f.Offset)
 		d = appendUint(appendBytes(d, f.Object), f.ObjectOffset)
 		d = appendBytes(appendUint(appendBytes(d, f.File), uint64(f.Line)), f.BuildID)
-		e.define(kindFrame, appendUint(d, uint64(f.Language)))
+		e.define(kindFrame, appendUint(appendUint(d, uint64(f.Language)), bit(0, f.Inlined)|bit(1, f.Bounded)))
 	}
 	return appendUint(b, number)
 }

@@ -200,9 +200,10 @@ func tour(s event.Sink) {
 	task := outputtest.Task("sixteen-letters!", 200)
 	kernel := event.Frame{Addr: 0xffffffff81000010, Kind: event.KernelFrame, Symbol: "tick", Offset: 16, Object: "[kernel.kallsyms]"}
 	user := event.Frame{Addr: 0x401234, Symbol: "main", Offset: 4, Object: "/bin/app", ObjectOffset: 0x1234, File: "app.c", Line: 12}
+	inlined, unnamed := event.Frame{Addr: 0x401234, Symbol: "step", Inlined: true}, event.Frame{Addr: 0x401300, Offset: 8, Bounded: true}
 
 	c := outputtest.Call(task, 300e3, "sendto", 3, 0x1000, 2, 0, 0, 1<<64-1)
-	c.CPU, c.Cgroup, c.Stack = 300, 77, event.Stack{Frames: []event.Frame{kernel, user}, Cut: true}
+	c.CPU, c.Cgroup, c.Stack = 300, 77, event.Stack{Frames: []event.Frame{kernel, inlined, user, unnamed}, Cut: true}
 	c.In.FDs = []event.FD{
 		{Number: 3, Kind: event.Socket, Inode: 9, Socket: event.SocketInfo{
 			Family: 2, Type: 1, Protocol: 6, LocalPort: 4000, PeerPort: 80, Local: [16]byte{192, 0, 2, 1}, Peer: [16]byte{192, 0, 2, 2}, PeerInode: 10}},
@@ -239,7 +240,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
 		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 18, &event.Sample{}: 10, &event.Signal{}: 5, &event.Exit{}: 5,
-		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 10,
+		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 12,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and the format was written for %d", v, got, fields)

@@ -32,14 +32,19 @@ func LookUp(root *os.File, path string) (*os.File, error) {
 }
 
 // Reopen opens the regular file behind a handle for reading.
-func Reopen(handle *os.File) (*os.File, error) {
+func Reopen(handle *os.File) (*os.File, error) { return reopen(handle, false) }
+
+// ReopenGrowing is Reopen for a file that may still be empty. Read no more of it than its size.
+func ReopenGrowing(handle *os.File) (*os.File, error) { return reopen(handle, true) }
+
+func reopen(handle *os.File, mayBeEmpty bool) (*os.File, error) {
 	var st unix.Statx_t
 	err := unix.Statx(int(handle.Fd()), "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_TYPE|unix.STATX_SIZE, &st)
 	if err != nil || st.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, fmt.Errorf("%s is %w", handle.Name(), ErrIrregular)
 	}
 	// The files of /proc, some of which are consumed by reading, claim to be empty.
-	if st.Size == 0 {
+	if st.Size == 0 && !mayBeEmpty {
 		return nil, fmt.Errorf("%s is empty", handle.Name())
 	}
 	// O_NONBLOCK: never wait for the holder of a lease.

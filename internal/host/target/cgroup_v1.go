@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -48,8 +49,8 @@ func FindCgroups(find Finder, name string) (groups []Cgroup, err error) {
 	return nil, err
 }
 
-// rootProcesses returns the processes in and below groups whose parents are elsewhere.
-func rootProcesses(groups []Cgroup) (roots []int) {
+// membersOf returns the processes in and below groups.
+func membersOf(groups []Cgroup) map[int]bool {
 	members := map[int]bool{}
 	for _, group := range groups {
 		(&Cgroups{mount: group.Dir}).Walk(func(g Cgroup) bool {
@@ -62,6 +63,20 @@ func rootProcesses(groups []Cgroup) (roots []int) {
 			return false
 		})
 	}
+	return members
+}
+
+// ProcessesIn returns the processes in and below a cgroup, those that it started with first.
+func ProcessesIn(dir string) []int {
+	groups := []Cgroup{{Dir: dir}}
+	roots := rootProcesses(groups)
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(membersOf(groups))), func(pid int) bool { return slices.Contains(roots, pid) })
+	return append(roots, others...)
+}
+
+// rootProcesses returns the processes in and below groups whose parents are elsewhere.
+func rootProcesses(groups []Cgroup) (roots []int) {
+	members := membersOf(groups)
 	for pid := range members {
 		if !members[ParentOf(pid)] {
 			roots = append(roots, pid)

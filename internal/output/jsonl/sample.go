@@ -67,6 +67,11 @@ func appendFrame(b []byte, f *event.Frame) []byte {
 	if f.Symbol != "" {
 		b = appendString(append(b, `,"symbol":`...), f.Symbol)
 		b = output.AppendUint(append(b, `,"offset":`...), f.Offset)
+	} else if f.Bounded {
+		b = output.AppendUint(append(b, `,"function_offset":`...), f.Offset)
+	}
+	if f.Inlined {
+		b = append(b, `,"inlined":true`...)
 	}
 	if f.Object != "" {
 		if b = appendString(append(b, `,"object":`...), f.Object); !f.InKernel() {

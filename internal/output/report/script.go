@@ -214,12 +214,14 @@ func appendAddress(b []byte, addr uint64) []byte {
 func (s *script) appendFrame(b []byte, f *event.Frame, show fieldSet) []byte {
 	if b = appendAddress(b, f.Addr); show&showSymbol != 0 {
 		b = output.Names.AppendString(append(b, ' '), cmp.Or(f.Symbol, profile.Unknown))
-		if show&showOffset != 0 && f.Symbol != "" && f.Language == 0 {
+		if show&showOffset != 0 && f.Symbol != "" && f.Language == 0 && !f.Inlined {
 			b = strconv.AppendUint(append(b, "+0x"...), f.Offset, 16)
 		}
 	}
 	switch {
 	case show&showObject == 0:
+	case f.Inlined && f.Language == 0:
+		b = append(b, " (inlined)"...)
 	case f.Language != 0:
 		// Tools that read this text take what is in parentheses for the object.
 		if b = append(append(b, " ("...), f.Language.String()...); f.File != "" {

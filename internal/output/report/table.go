@@ -253,6 +253,13 @@ func symbolOrOffset(l *profile.Location) string {
 	if l.Symbol == "" {
 		return fmt.Sprintf("%#016x", l.Offset)
 	}
+	return symbolOf(l)
+}
+
+func symbolOf(l *profile.Location) string {
+	if l.Inlined {
+		return shown(l.Symbol) + " (inlined)"
+	}
 	return shown(l.Symbol)
 }
 

@@ -19,10 +19,13 @@ const (
 // Compile returns the plan for a site's arguments. limit is how many bytes of
 // a buffer to take; text gets more.
 func Compile(site *probe.Site, limit int) (Plan, error) {
-	c, args := compiler{limit: limit}, site.Args
+	c, args := compiler{limit: limit, types: site.Go}, site.Args
 	layout := hit.Layout{Args: make([]hit.Argument, len(args))}
 	for i := range args {
 		layout.Args[i] = c.argument(&args[i])
+	}
+	if c.types != nil {
+		layout.Go = c.describeGoTypes()
 	}
 	text, err := json.Marshal(&layout)
 	if err != nil {
@@ -37,12 +40,19 @@ type compiler struct {
 	Plan
 	limit    int
 	followed int
+	types    *probe.GoTypes // or nil
 }
 
 // add adds steps, of which the last records at most size bytes.
 func (c *compiler) add(size int, steps []Step, last Step) {
+	c.emit(append(slices.Clip(steps), last))
+	c.Size += itemSize + size
+	c.Largest = max(c.Largest, size)
+}
+
+func (c *compiler) emit(steps []Step) {
 	var from uint16
-	for _, s := range append(slices.Clip(steps), last) {
+	for _, s := range steps {
 		if s.From != 0 { // it only names a register, which the next step can do
 			from = s.From
 			continue
@@ -50,8 +60,6 @@ func (c *compiler) add(size int, steps []Step, last Step) {
 		s.From, from = from, 0
 		c.Steps = append(c.Steps, s)
 	}
-	c.Size += itemSize + size
-	c.Largest = max(c.Largest, size)
 }
 
 func (c *compiler) argument(a *probe.Arg) hit.Argument {
@@ -86,6 +94,19 @@ func base(p *probe.Piece) []Step {
 	steps := []Step{{Code: Constant}}
 	if p.Base == probe.FromRegister {
 		steps[0] = Step{Code: Add, From: uint16(p.Register.Offset/wordSize + 1)}
+	}
+	if p.InThread {
+		steps = append(steps, Step{Code: Thread})
+	}
+	if i := p.Index; i.Scale != 0 {
+		step := Step{Code: Index, Size: uint32(i.Register.Offset / wordSize), Imm: uint64(i.Scale)}
+		if i.Narrow {
+			step.Size |= narrowIndex
+		}
+		if i.Signed {
+			step.Size |= signedIndex
+		}
+		steps = append(steps, step)
 	}
 	for _, offset := range p.Loads {
 		steps = append(steps, Step{Code: Load, Imm: uint64(offset)})
@@ -132,6 +153,10 @@ func behind(pointer []Step) place {
 // its address, so a pointer that changes meanwhile is shown without it.
 func (c *compiler) follow(t *hit.Type, at place, textLimit int) {
 	inner := max(c.limit, leastInnerText)
+	if t.Interface != "" && c.types != nil {
+		c.followInterface(t, at, textLimit)
+		return
+	}
 	switch t.Kind {
 	case hit.Struct:
 		for _, f := range t.Fields {
@@ -191,7 +216,7 @@ var kinds = [...]hit.Kind{
 }
 
 func typeOf(t *probe.Type) *hit.Type {
-	s := &hit.Type{Kind: kinds[t.Kind], Size: t.Size, Bits: t.Bits, Shift: t.Shift, Len: t.Len}
+	s := &hit.Type{Kind: kinds[t.Kind], Size: t.Size, Bits: t.Bits, Shift: t.Shift, Len: t.Len, Interface: interfaces[t.Interface]}
 	if t.Elem != nil {
 		s.Elem = typeOf(t.Elem)
 	}

@@ -13,11 +13,24 @@ const (
 	Load                 // value = the 8 bytes at value+Imm
 	Above                // the value is not to be had unless it exceeds Imm
 	Length               // length = the lesser of value and Imm, times Size
+	Index                // value += the word Size&63 of pt_regs, cut as Size says, times Imm
+	Mask                 // value &= Imm
+	Thread               // value += the thread pointer
+
+	Unless // skip Size steps unless the value is to be had and equals Imm
+	Skip   // skip Size steps, and clear the flag
+	Stop   // run no more steps
 
 	Value  // record value+Imm, and the Size bytes there, as the next piece
 	Comm   // record the thread's name as the next piece
 	Bytes  // record the memory at value: Size bytes, or if that is 0 the length
 	String // record the text at value, at most Size bytes
+)
+
+// The bits of the Size of an Index step.
+const (
+	narrowIndex = 1 << 8 // Only the low 32 bits count.
+	signedIndex = 1 << 9 // They have a sign.
 )
 
 // Step is laid out as the BPF side reads it.

@@ -21,6 +21,10 @@ type Options struct {
 	Idle bool
 	// Workload, unless it is nil, gives that of the tasks in a cgroup.
 	Workload func(cgroup uint64) *event.Workload
+	// OnTime, unless it is nil, is given the time of each record before that is handled.
+	OnTime func(time uint64)
+	// OnBegin, unless it is nil, is given a function by which the Resolver can show a note at once.
+	OnBegin func(tell func(text string))
 }
 
 // Run sends the trace in r to sink, until r ends or the sink fails.
@@ -41,7 +45,20 @@ func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals
 	t.orphan = t.newPending()
 	m := merger{record: t.record, watermark: t.advance}
 
-	sink.Begin(h)
+	if sink.Begin(h); o.OnBegin != nil {
+		o.OnBegin(func(text string) {
+			sink.Note(&event.Note{Time: max(t.now, h.Start), Text: text})
+			if t.now != 0 {
+				_ = sink.Advance(t.now) // The next watermark meets the same error.
+			}
+		})
+	}
+	if o.OnTime != nil {
+		m.record = func(r wire.Record) error {
+			o.OnTime(r.Time())
+			return t.record(r)
+		}
+	}
 	if err := m.merge(r); err != nil {
 		return t.totals, err
 	}

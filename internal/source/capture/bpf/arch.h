@@ -73,6 +73,11 @@ static __always_inline bool read_user_regs(struct user_regs *u, struct task_stru
 	return cs == USER32_CS;
 }
 
+static __always_inline u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.fsbase;
+}
+
 /* in_syscall tells a sleep in a call from one in a fault or on the way out. */
 static __always_inline bool in_syscall(struct pt_regs *regs)
 {
@@ -118,6 +123,12 @@ static __always_inline bool read_user_regs(struct user_regs *u, struct task_stru
 {
 	*u = (struct user_regs){ regs->pc, regs->sp, regs->regs[29], regs->regs[30] };
 	return abi_of(task, 0) == ABI_FOREIGN;
+}
+
+/* A thread that has set this itself has the old value here until it has left its CPU. */
+static __always_inline u64 thread_pointer(struct task_struct *task)
+{
+	return task->thread.uw.tp_value;
 }
 
 static __always_inline bool in_syscall(struct pt_regs *regs)

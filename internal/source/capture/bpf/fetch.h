@@ -8,11 +8,20 @@ enum fetch_code {
 	FETCH_LOAD,
 	FETCH_ABOVE,
 	FETCH_LENGTH,
+	FETCH_INDEX,
+	FETCH_MASK,
+	FETCH_THREAD,
+	FETCH_UNLESS,
+	FETCH_SKIP,
+	FETCH_STOP,
 	FETCH_VALUE,
 	FETCH_COMM,
 	FETCH_BYTES,
 	FETCH_STRING,
 };
+
+/* The bits of the size of a FETCH_INDEX, above the number of its register. */
+enum { INDEX_NARROW = 1 << 8, INDEX_SIGNED = 1 << 9 };
 
 struct fetch {
 	u16 code;
@@ -168,6 +177,27 @@ static __always_inline long fetch_step(struct run *r, bool kernel)
 	case FETCH_LENGTH:
 		*length = (*v < f->imm ? *v : f->imm) * f->size;
 		return 0;
+	case FETCH_INDEX:
+		word = s->pt_regs[f->size & 63];
+		if (f->size & INDEX_NARROW)
+			word = f->size & INDEX_SIGNED ? (u64)(s32)word : (u32)word;
+		*v += word * f->imm;
+		return 0;
+	case FETCH_MASK:
+		*v &= f->imm;
+		return 0;
+	case FETCH_THREAD:
+		*v += thread_pointer(r->task);
+		return 0;
+	case FETCH_UNLESS:
+		if (s->faulted || *v != f->imm)
+			s->pc += f->size;
+		return 0;
+	case FETCH_SKIP:
+		s->pc += f->size;
+		break;
+	case FETCH_STOP:
+		return 1;
 	case FETCH_VALUE:
 		fetch_bytes(r, kernel, ITEM_VALUE, s->faulted ? *v : *v + f->imm, f->size);
 		break;

@@ -240,6 +240,16 @@ struct uprobe_task {
 	unsigned int depth;
 };
 
+struct thread_struct {
+#if defined(__TARGET_ARCH_x86)
+	unsigned long fsbase;
+#else
+	struct {
+		unsigned long tp_value;
+	} uw;
+#endif
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state, flags;
@@ -257,6 +267,8 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct sigpending pending;
 	struct uprobe_task *utask;
+	unsigned long sas_ss_sp, sas_ss_size;
+	struct thread_struct thread;
 };
 
 struct bpf_iter__task {
