@@ -70,6 +70,7 @@ var figures = slices.Concat(headline, []*figure{
 	{"resolve", 3, (*bench).resolveFigure},
 	{"sampling", 3, (*bench).samplingFigure},
 	{"goroutines", 5, (*bench).goroutinesFigure},
+	{"merge", 3, (*bench).mergeFigure},
 	{"report", 1, (*bench).reportFigure},
 })
 

@@ -127,7 +127,6 @@ func TestStraceFlagsThatCannotWorkGetAHint(t *testing.T) {
 		"-e status=lucky true":          `"lucky" is not a status`,
 		"-e signal=FOO true":            `"FOO" is not a signal`,
 		"-E =1 true":                    `NAME=VALUE`,
-		"-i one -i two":                 `takes one value, and has "one"`,
 		"record -A true":                `nothing can be added`,
 		"-A --format=html -o page true": `nothing can be added`,
 	} {

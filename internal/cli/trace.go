@@ -24,7 +24,7 @@ type traceFlags struct {
 	flight  flightFlags
 	habits  habitFlags
 
-	input          string
+	inputs         []string
 	rings, backlog size
 	hooks          hooksFlag
 	strict         bool
@@ -80,7 +80,7 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	fs.SetInterspersed(false)
 	fs.SortFlags = false
 
-	fs.StringVarP(&f.input, "input", "i", "", "show the trace in `FILE`, or - for stdin, as trace record or perf trace record wrote it")
+	fs.StringArrayVarP(&f.inputs, "input", "i", nil, "show the trace in `FILE`, or - for stdin, as trace record or perf trace record wrote it; merge several, or a directory's")
 	f.target.register(fs)
 	f.events.register(fs)
 	f.filter.register(fs)
@@ -96,7 +96,6 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	f.hooks.register(fs)
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if events were lost or may be missing")
 	fs.CountVarP(&f.quiet, "quiet", "q", "do not say when tracing attaches and detaches; -qq also hides exits")
-	once(fs, "input")
 	f.habits.register(fs)
 }
 
@@ -106,7 +105,7 @@ func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
 	if err != nil {
 		return c, err
 	}
-	c = engine.Config{Backlog: int64(f.backlog.bytes), Reporter: engine.Reporter{Warn: say}}
+	c = engine.Config{Backlog: int64(f.backlog.bytes), Reporter: engine.Reporter{Warn: say}, Host: os.Getenv("SYSREEL_HOST")}
 	if f.quiet == 0 {
 		c.Note = say
 	}
@@ -164,5 +163,5 @@ func (f *traceFlags) replay(argv []string) error {
 	if err != nil {
 		return err
 	}
-	return runReplay(f.input, c, f.strict)
+	return runReplay(f.inputs, c, f.strict)
 }

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -45,29 +43,6 @@ func runTrace(c engine.Config, strict bool) error {
 		s.outlivedCommand = func() { tellOfDaemons(t) }
 	}
 	return s.supervise()
-}
-
-// runReplay shows the trace in a file, or in stdin for "-".
-func runReplay(name string, c engine.Config, strict bool) (err error) {
-	file := os.Stdin
-	if name != "-" {
-		if file, err = os.Open(name); err != nil {
-			return err
-		}
-		defer file.Close()
-	}
-	if outfile.Stderr.IsTerminal() {
-		c.Output.Progress = os.Stderr
-	}
-	r, err := engine.NewReplay(file, name, c)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	if totals, err := r.Run(context.Background()); conclude(&c, strict, totals, err) {
-		return exitStatus(failed)
-	}
-	return nil
 }
 
 // conclude says how a trace has ended, and reports whether that is a failure.

@@ -31,7 +31,7 @@ type Tracepoints struct {
 	opts    TracepointOptions
 	types   kernelTypes
 	sources map[*event.Source]*tracepoint
-	symbols map[uint64]string
+	symbols map[symbolPlace]string
 	probes  probes
 
 	call  event.Call
@@ -61,7 +61,7 @@ type showBytes func(w value.Writer, b []byte)
 func (d *Decoder) Tracepoints(o TracepointOptions) *Tracepoints {
 	return &Tracepoints{
 		d: d, opts: o, types: kernelTypes{spec: d.opts.Types},
-		sources: map[*event.Source]*tracepoint{}, symbols: map[uint64]string{},
+		sources: map[*event.Source]*tracepoint{}, symbols: map[symbolPlace]string{},
 		probes: probes{layouts: map[*event.Source]*hit.Layout{}},
 	}
 }
@@ -269,6 +269,12 @@ func (t *Tracepoints) unnamed(f *format.Field, verb string) showBytes {
 	return func(w value.Writer, b []byte) { w.Uint(word(b)) }
 }
 
+// symbolPlace stands for an address, which in a merged trace can mean one thing on each machine.
+type symbolPlace struct {
+	name   string
+	offset uint64
+}
+
 // maxSymbols bounds the names that are kept for addresses.
 const maxSymbols = 1 << 16
 
@@ -285,7 +291,7 @@ func (t *Tracepoints) showAddress(w value.Writer, addr uint64, code bool) {
 		w.Pointer(addr)
 		return
 	}
-	full, known := t.symbols[addr]
+	full, known := t.symbols[symbolPlace{name, offset}]
 	if !known {
 		if full = value.Printable(name); offset != 0 {
 			full += "+0x" + strconv.FormatUint(offset, 16)
@@ -293,7 +299,7 @@ func (t *Tracepoints) showAddress(w value.Writer, addr uint64, code bool) {
 		if len(t.symbols) >= maxSymbols {
 			clear(t.symbols)
 		}
-		t.symbols[addr] = full
+		t.symbols[symbolPlace{name, offset}] = full
 	}
 	w.Enum(value.Name{Full: full})
 }

@@ -60,7 +60,9 @@ func (t *Trace) record(r *Reel, launches bool) (err error) {
 		if t.flight != nil {
 			return t.flight.sink(info, machine, v.to, from)
 		}
-		return &announcedWriter{reel.NewWriter(v.to, info, machine), v}
+		writer := reel.NewWriter(v.to, info, machine)
+		writer.Heartbeat = outfile.IsStream(v.output.Path)
+		return &announcedWriter{writer, v}
 	}}
 	return nil
 }

@@ -210,32 +210,42 @@ func (r *Replay) Run(ctx context.Context) (totals event.Totals, err error) {
 	if r.descendants != nil {
 		r.descendants.Sink, sink = sink, r.descendants
 	}
-	if ctx.Done() != nil {
-		sink = cancellable{sink, ctx}
-	}
 	play, offset := r.perf.Play, (func() int64)(nil)
 	if r.reel != nil {
 		play, offset = r.reel.Play, r.reel.Offset
 	}
-	// Lines on a terminal, or in a pager, show the progress themselves.
-	if r.output.Progress != nil && (!r.showsLines() || !r.to.IsTerminal() && !r.to.IsPipe()) {
-		sink = newProgress(sink, r.output.Progress, offset, r.stat.Size())
-	}
-	totals, err = play(sink)
+	totals, err = play(r.attend(ctx, sink, offset, r.stat.Size()))
 	if err = cmp.Or(err, r.to.Close()); err != nil {
 		return totals, err
 	}
 	// On stderr these are seen as part of the trace.
 	if r.to != outfile.Stderr {
-		flaws := r.descendants.Caveats()
-		if r.reel != nil {
-			flaws = append(flaws, r.reel.Flaws...)
-		}
-		for _, flaw := range flaws {
+		for _, flaw := range r.flaws() {
 			r.reporter.Warn(flaw)
 		}
 	}
 	return totals, nil
+}
+
+// flaws returns, after the play, the ways in which the file falls short.
+func (r *Replay) flaws() []string {
+	flaws := r.descendants.Caveats()
+	if r.reel != nil {
+		flaws = append(flaws, r.reel.Flaws...)
+	}
+	return flaws
+}
+
+// attend makes a replay end with ctx, and show its progress. offset may be nil.
+func (v *view) attend(ctx context.Context, sink event.Sink, offset func() int64, size int64) event.Sink {
+	if ctx.Done() != nil {
+		sink = cancellable{sink, ctx}
+	}
+	// Lines on a terminal, or in a pager, show the progress themselves.
+	if v.output.Progress != nil && (!v.showsLines() || !v.to.IsTerminal() && !v.to.IsPipe()) {
+		sink = newProgress(sink, v.output.Progress, offset, size)
+	}
+	return sink
 }
 
 // Close leaves the file that NewReplay was given open.

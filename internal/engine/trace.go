@@ -45,6 +45,7 @@ type Trace struct {
 	maxFrames int
 	timeout   time.Duration
 	backlog   int64
+	host      string
 	flight    *flightRecorder // or nil
 	workloads *workloads      // or nil
 	// parents has, for a reel, the parent of each target that ran before the trace.
@@ -64,7 +65,7 @@ type Trace struct {
 // NewTrace checks c, and looks up its targets, events and probes. It needs no
 // privilege but that of reading those.
 func NewTrace(c Config) (t *Trace, err error) {
-	t = &Trace{timeout: c.Selection.Timeout, backlog: c.Backlog}
+	t = &Trace{timeout: c.Selection.Timeout, backlog: c.Backlog, host: c.Host}
 	if t.view, err = newView(&c); err != nil {
 		return nil, err
 	}
@@ -163,7 +164,9 @@ func (t *Trace) Load() (err error) {
 		t.Tell(fmt.Sprintf("events may go missing: %s, and the safe hooks need tracefs (%v); "+
 			"run as root, or mount tracefs so that this user can read it", h.Risk.Why, h.Unavailable))
 	}
-	t.session.Header.Host, _ = os.Hostname()
+	if t.session.Header.Host = t.host; t.host == "" {
+		t.session.Header.Host, _ = os.Hostname()
+	}
 	if err := t.workloads.watch(t.session, t.Tell); err != nil {
 		return err
 	}

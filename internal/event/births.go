@@ -3,9 +3,21 @@ package event
 // maxID is the kernel's PID_MAX_LIMIT.
 const maxID = 1 << 22
 
+// leastCertain is greater than any inferred birth.
+const leastCertain = 1 << 15
+
+// ShiftBirths goes with a shift of the times of t's trace.
+func (t *Task) ShiftBirths(by uint64) {
+	if t.ThreadBirth >= leastCertain {
+		t.ThreadBirth += uint32(by)
+	}
+	if t.ProcessBirth >= leastCertain {
+		t.ProcessBirth += uint32(by)
+	}
+}
+
 // MayBeBornIn reports whether the task can have been created between those times.
 func (id Identity) MayBeBornIn(from, to uint64) bool {
-	const leastCertain = 1 << 15 // Inferred births are smaller.
 	return id.Birth < leastCertain || uint64(id.Birth-uint32(from)) <= to-from
 }
 

@@ -131,6 +131,8 @@ type Loss struct {
 	// Mappings says that changes to memory mappings were dropped. Addresses in
 	// user space have no names from here until the mappings have been read again.
 	Mappings bool
+	// Host is set only where recordings are merged.
+	Host string
 }
 
 // Note is a remark of sysreel's own about the trace.

@@ -72,6 +72,9 @@ func explainLoss(causes event.LossCauses) string {
 // AppendLoss appends the lines that stand where events were lost, each between
 // before and after.
 func AppendLoss(b []byte, l *event.Loss, before, after string) []byte {
+	if l.Host != "" {
+		before += "[" + Visible(l.Host) + "] "
+	}
 	count := func(n uint64, what string) {
 		if n > 0 {
 			b = AppendUint(append(append(b, before...), "LOST "...), n)

@@ -33,6 +33,8 @@ type Descendants struct {
 	event.Sink
 	// Partial says that the recording may lack some forks.
 	Partial bool
+	// Shift has been added to the times of the events, and not to those of the forks.
+	Shift uint64
 
 	targets *Targets
 	forks   *Forks
@@ -85,7 +87,7 @@ func (d *Descendants) follows(t *event.Task) bool { return d.targets.names(t) ||
 func (d *Descendants) Enter(c *event.Call) {
 	if !d.follows(&c.Task) {
 		d.others[c.TID] = true
-	} else if child, forks := d.forks.children[fork{c.TID, c.Entry}]; forks {
+	} else if child, forks := d.forks.children[fork{c.TID, c.Entry - d.Shift}]; forks {
 		d.births[child] = unborn
 	}
 	d.Sink.Enter(c)

@@ -128,15 +128,23 @@ func (gs *groups) take() *event.Summary {
 		sites = gs.sites.take()
 	}
 	sum := &event.Summary{Grouping: o.Grouping, Runtimes: o.Runtimes, Histograms: o.Histograms}
-	times := map[uint64]uint64{}
+	// Each machine numbers its own cgroups.
+	cgroupOf := func(g *event.Group) [2]uint64 { return [2]uint64{uint64(g.Machine()), g.Cgroup} }
+	times := map[[2]uint64]uint64{}
 	for _, e := range gs.table.entries {
 		table := e.row.table(o, sites[e])
 		table.Partial = e.partial
-		times[table.Cgroup] += e.row.time()
+		times[cgroupOf(&table)] += e.row.time()
 		sum.Groups = append(sum.Groups, table)
 	}
+	byTime := func(a, b *event.Group) int {
+		if o.Grouping != event.ByCgroup {
+			return 0
+		}
+		return cmp.Compare(times[cgroupOf(b)], times[cgroupOf(a)])
+	}
 	slices.SortFunc(sum.Groups, func(a, b event.Group) int {
-		return cmp.Or(cmp.Compare(times[b.Cgroup], times[a.Cgroup]), cmp.Compare(a.Events, b.Events),
+		return cmp.Or(byTime(&a, &b), cmp.Compare(a.Events, b.Events),
 			cmp.Compare(a.TID, b.TID), cmp.Compare(a.PID, b.PID), cmp.Compare(a.Cgroup, b.Cgroup), cmp.Compare(a.ThreadBirth, b.ThreadBirth),
 			cmp.Compare(a.Workload.Label(), b.Workload.Label()), cmp.Compare(a.Machine(), b.Machine()))
 	})

@@ -23,7 +23,7 @@ type TraceOptions struct {
 // faults and probes are one event of the profile, and the name of each is the
 // innermost frame of its stack. Each counter, such as cpu-clock, is an event of its own.
 func FromTrace(o TraceOptions) event.Sink {
-	s := &traceSink{options: o, profile: New(o.Options), counters: map[*event.Source]*Event{}, names: map[[16]byte]string{}}
+	s := &traceSink{options: o, profile: New(o.Options), counters: map[*event.Source]*Event{}, names: map[threadName]string{}}
 	if o.ByTime {
 		s.events = s.profile.AddEvent("time", true)
 	} else {
@@ -38,7 +38,7 @@ type traceSink struct {
 	profile  *Profile
 	events   *Event
 	counters map[*event.Source]*Event
-	names    map[[16]byte]string // of threads
+	names    map[threadName]string
 	start    uint64
 	path     Path
 	stacks   bool // whether any event had one
@@ -97,16 +97,25 @@ func (s *traceSink) add(e *Event, t *event.Task, cpu uint16, end, duration uint6
 	s.profile.Duration = max(s.profile.Duration, int64(end-s.start))
 }
 
+// threadName is what the outermost frame is made of.
+type threadName struct {
+	comm     [16]byte
+	workload *event.Workload
+}
+
 // nameOf returns a thread's name without allocating. When the cache is full, it is emptied.
 func (s *traceSink) nameOf(t *event.Task) string {
 	const maxNames = 1 << 14
-	name, known := s.names[t.Comm]
+	key := threadName{t.Comm, t.Workload}
+	name, known := s.names[key]
 	if !known {
 		if len(s.names) == maxNames {
 			clear(s.names)
 		}
-		name = string(t.Name())
-		s.names[t.Comm] = name
+		if name = string(t.Name()); t.Workload.Label() != "" {
+			name = "[" + t.Workload.Label() + "] " + name
+		}
+		s.names[key] = name
 	}
 	return name
 }

@@ -30,6 +30,8 @@ func word(raw []byte, at int) uint64 { return binary.LittleEndian.Uint64(raw[at:
 type pending struct {
 	event.Call
 	previous, next *pending
+	// entered is Entry as the file has it. A merge changes the call's own.
+	entered uint64
 	// newborn stands for the call that made a thread, whose exit that thread has too.
 	newborn bool
 }
@@ -90,7 +92,7 @@ func (p *player) enter(s *samples.Resolved) error {
 		c = new(pending)
 	}
 	c.Call = event.Call{Task: p.taskOf(s), CPU: uint16(s.CPU), Nr: int32(word(s.Raw, numberAt)), Entry: p.now, Stack: c.Stack}
-	c.ABI = p.abiOf(s.PID, c.Nr)
+	c.ABI, c.entered = p.abiOf(s.PID, c.Nr), p.now
 	for i := range c.Args {
 		c.Args[i] = word(s.Raw, valuesAt+8*i) & (1<<(8*c.ABI.WordSize()) - 1)
 	}

@@ -168,7 +168,7 @@ func (p *player) reach(time uint64) {
 		p.begun, p.Header.Start = true, p.now
 		p.sink.Begin(&p.Header)
 	}
-	for c := p.waiting.first(); c != nil && p.now-c.Entry >= event.BlockedAfter; c = p.waiting.first() {
+	for c := p.waiting.first(); c != nil && p.now-c.entered >= event.BlockedAfter; c = p.waiting.first() {
 		c.unlink()
 		p.blocked.push(c)
 		p.sink.Blocked(&c.Call)

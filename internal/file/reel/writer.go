@@ -14,6 +14,10 @@ const sealAfter = 500 * time.Millisecond
 // Writer is a sink that writes a whole trace as it comes.
 type Writer struct {
 	*recorder
+	// Heartbeat writes the watermark even while nothing happens. A reader that merges
+	// live recordings cannot go past the oldest of their watermarks.
+	Heartbeat bool
+
 	w      io.Writer
 	err    error
 	sealed time.Time
@@ -41,7 +45,9 @@ func (w *Writer) Begin(h *event.Header) {
 }
 
 func (w *Writer) Advance(now uint64) error {
-	if w.advance(now); time.Since(w.sealed) >= sealAfter {
+	due := time.Since(w.sealed) >= sealAfter
+	w.changed = w.changed || due && w.Heartbeat
+	if w.advance(now); due {
 		w.seal()
 	}
 	return w.err

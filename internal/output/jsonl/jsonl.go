@@ -101,7 +101,7 @@ func (s *sink) Loss(l *event.Loss) {
 	if l.Mappings {
 		b = append(b, `,"mappings":true`...)
 	}
-	s.end(s.appendTime(b, l.Time))
+	s.end(s.appendTime(appendUnlessEmpty(b, `,"host":`, l.Host), l.Time))
 }
 
 func (s *sink) Note(n *event.Note) {
