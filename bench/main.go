@@ -65,6 +65,7 @@ var figures = slices.Concat(headline, []*figure{
 	{"overhead", 3, (*bench).overheadFigure},
 	{"modes", pinnedRounds, (*bench).modesFigure},
 	{"redis", 5, (*bench).redisFigure},
+	{"diff", 5, (*bench).diffFigure},
 	{"decode", 5, (*bench).decodeFigure},
 	{"probes", 3, (*bench).probesFigure},
 	{"resolve", 3, (*bench).resolveFigure},

@@ -68,6 +68,12 @@ func TestDiffPutsTheCauseFirst(t *testing.T) {
 		s.cause(`cc1: openat \S+/b/config.h: succeeds in A, fails with ENOENT in B`)
 		s.parse(s.diff(1, "--format=json", "a.reel", "b.reel")).has(1, `type=difference kind=call program=cc1 a=succeeds uncertain=false`)
 	})
+	t.Run("reason", func(t *testing.T) {
+		s := begin(t, needHost)
+		s.twice("mkdir -p etc/app && touch etc/app/conf", "rm -r etc/app", "cat etc/app/conf", "--why")
+		s.cause(`fails with ENOENT in B\n +why: etc/app does not exist \(found afterwards\)\n`)
+		s.parse(s.diff(1, "--format=json", "a.reel", "b.reel")).has(1, `type=difference kind=call why="etc/app does not exist (found afterwards)"`)
+	})
 	t.Run("library", func(t *testing.T) {
 		s := begin(t, needHost)
 		s.twice("mkdir lib", "cp /usr/lib/*-linux-gnu/libz.so.1 lib && export LD_LIBRARY_PATH=$PWD/lib", "/usr/bin/python3 -B -c pass", "--env")

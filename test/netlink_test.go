@@ -2,16 +2,17 @@ package test
 
 import (
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 )
 
 func TestNetlinkRefusal(t *testing.T) {
 	const calls = "sendto,recvfrom,write,recvmsg"
-	s := begin(t)
-	s.verify("-Z", "-e", calls, "structs", "refused").has(1, "type=syscall")
-	s.verify("-e", calls, "structs", "refused").has(1, "recvfrom args.ubuf.cut=true args.netlink.0.attrs.IFLA_MTU=65536 !args.netlink.0.cut")
+	t.Run("selected", func(t *testing.T) { begin(t).verify("-Z", "-e", calls, "structs", "refused").has(1, "type=syscall") })
+	t.Run("whole", func(t *testing.T) {
+		begin(t, needAnyKernel).verify("-e", calls, "structs", "refused").
+			has(1, "recvfrom args.ubuf.cut=true args.netlink.0.attrs.IFLA_MTU=65536 !args.netlink.0.cut")
+	})
 }
 
 func TestNetlinkRefusalFromAReel(t *testing.T) {
@@ -26,23 +27,17 @@ func TestNetlinkRefusalFromAReel(t *testing.T) {
 
 func TestFailureShowsARefusedRoute(t *testing.T) {
 	s := begin(t, needHost)
-	out := s.text("--failure", "-e", "%network", "--", "/bin/ip", "route", "add", "10.9.0.0/16", "via", "10.1.1.1").
+	out := s.text("--failure", "--why", "-e", "%network", "--", "/bin/ip", "route", "add", "10.9.0.0/16", "via", "10.1.1.1").
 		under(`exec unshare -n "$@"`).exits(2).stderr()
-	s.matches(out, `recvmsg\(.*\.error: ENETUNREACH, .*\.RTA_GATEWAY: "?10\.1\.1\.1`)
+	s.matches(out, `recvmsg\(.*\.error: ENETUNREACH, .*\.RTA_GATEWAY: 10\.1\.1\.1.*\n    why: netlink: Nexthop has invalid gateway\n`)
 	if strings.Contains(out, "sendmsg(") {
 		t.Errorf("a call that did not fail is shown:\n%s", out)
 	}
 }
 
 func TestSignalMaskAndRegisters(t *testing.T) {
-	s := begin(t)
-	programs := []string{"structs"}
-	if runtime.GOARCH == "amd64" {
-		programs = append(programs, "structs-i386")
-	}
-	for _, program := range programs {
-		s.verify("-e", "rt_sigreturn", program, "mask")
-		s.verify("-e", "ptrace", program, "registers")
+	for program, needs := range map[string][]need{"structs": nil, "structs-i386": {needAMD64, needAnyKernel}} {
+		t.Run(program, func(t *testing.T) { begin(t, needs...).verify("-e", "rt_sigreturn,ptrace", program, "state") })
 	}
 }
 

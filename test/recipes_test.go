@@ -22,6 +22,12 @@ var recipes = []recipe{
 	{[]string{"sudo sysreel trace -p 1234"}, `read\(fd: 0<pipe:(?s:.*)"settings.conf"`},
 	{[]string{"sudo sysreel trace --digest=files -- make"}, `settings\.conf`},
 	{[]string{"sudo sysreel trace --errno ENOENT,EACCES -- make"}, `"settings.conf".* ENOENT`},
+	{[]string{"sudo sysreel trace --why -Z -- make"}, `"settings.conf".* ENOENT.*\n +why: settings.conf does not exist`},
+	{[]string{
+		"sudo sysreel trace record --why --env -o works.reel -- make",
+		"sudo sysreel trace record --why --env -o fails.reel -- make",
+		"sysreel diff works.reel fails.reel",
+	}, `^call +patient: open\w* \S*settings.conf: succeeds in A, fails with ENOENT in B\n +why: settings.conf does not exist`},
 	{[]string{"sudo sysreel trace -s --histogram -p 1234"}, `p99(?s:.*)nanosleep +1 `},
 	{[]string{"sudo sysreel trace --duration 10 -k -p 1234"}, `nanosleep\(.*\n.*/patient`},
 	{[]string{"sudo sysreel record -g -p 1234", "sysreel report"}, `\d%.* patient `},
@@ -59,7 +65,11 @@ func TestRecipes(t *testing.T) {
 			}
 			var last *process
 			for _, command := range r.commands {
-				last = s.cook(strings.Fields(strings.TrimPrefix(command, "sudo "))).exits(0)
+				status := 0
+				if strings.HasPrefix(command, "sysreel diff") {
+					status = 1 // The runs differ.
+				}
+				last = s.cook(strings.Fields(strings.TrimPrefix(command, "sudo "))).exits(status)
 			}
 			s.matches(last.stdout()+last.stderr()+read(s.path("incident.html")), r.answer)
 		})
@@ -69,6 +79,11 @@ func TestRecipes(t *testing.T) {
 // cook starts a command of a recipe, with the patient for the target that it names.
 func (s *scene) cook(argv []string) *process {
 	s.Helper()
+	if slices.Contains(argv, "fails.reel") {
+		s.must(os.RemoveAll(s.path("settings.conf")))
+	} else if slices.Contains(argv, "works.reel") {
+		s.must(os.WriteFile(s.path("settings.conf"), nil, 0o644))
+	}
 	switch at := slices.Index(argv, "1234"); {
 	case at >= 0:
 		patient := s.target("patient", "later")

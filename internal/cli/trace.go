@@ -27,7 +27,7 @@ type traceFlags struct {
 	inputs         []string
 	rings, backlog size
 	hooks          hooksFlag
-	strict         bool
+	strict, why    bool
 	quiet          int
 	// recording says that the command is trace record.
 	recording bool
@@ -87,6 +87,7 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	f.summary.register(fs)
 	f.stack.register(fs)
 	f.format.register(fs)
+	fs.BoolVar(&f.why, "why", false, "give the reason for each failure, where there is evidence of one")
 	f.flight.register(fs)
 
 	f.rings = size{bare: uint64(os.Getpagesize())}
@@ -109,6 +110,7 @@ func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
 	if f.quiet == 0 {
 		c.Note = say
 	}
+	c.Why = f.why
 	s := &c.Selection
 	s.NoExits = f.quiet > 1
 	for _, step := range []func() error{

@@ -22,7 +22,7 @@ const (
 
 	netlinkError, netlinkDone, firstProtocolType = 2, 3, 16
 
-	netlinkRequest, netlinkCapped = 0x1, 0x100
+	netlinkRequest, netlinkCapped, netlinkHasAttributes = 0x1, 0x100, 0x200
 )
 
 // netlinkState is what a Decoder knows while it shows netlink messages.
@@ -217,20 +217,26 @@ func (d *Decoder) showBytes(v datum) {
 	d.w.Binary(b, uint64(len(b)) < v.size)
 }
 
+// splitAcknowledgement returns the parts that follow the errno in the body of NLMSG_ERROR or NLMSG_DONE.
+func splitAcknowledgement(h netlinkHeader, v datum) (request, rest datum) {
+	rest = v.from(4)
+	if h.kind != netlinkError || len(rest.b) < netlinkHeaderSize {
+		return datum{}, rest
+	}
+	size := uint64(netlinkHeaderSize)
+	if h.flags&netlinkCapped == 0 {
+		size = min(max(size, uint64(le.Uint32(rest.b))), rest.size)
+	}
+	return rest.slice(0, size), rest.from(netlinkAligned(size))
+}
+
 // showAcknowledgement shows the body of NLMSG_ERROR or NLMSG_DONE: an errno, for the former the
 // request that it answers, and the attributes that explain it.
 func (d *Decoder) showAcknowledgement(h netlinkHeader, v datum) {
-	code, request, rest := int32(le.Uint32(v.b)), datum{}, v.from(4)
-	if h.kind == netlinkError && len(rest.b) >= netlinkHeaderSize {
-		size := uint64(netlinkHeaderSize)
-		if h.flags&netlinkCapped == 0 {
-			size = min(max(size, uint64(le.Uint32(rest.b))), rest.size)
-		}
-		request, rest = rest.slice(0, size), rest.from(netlinkAligned(size))
-	}
-	const hasAttributes = 0x200
+	code := int32(le.Uint32(v.b))
+	request, rest := splitAcknowledgement(h, v)
 	var attrs *attributes
-	if h.flags&hasAttributes != 0 && (h.kind == netlinkDone || request.size > 0) {
+	if h.flags&netlinkHasAttributes != 0 && (h.kind == netlinkDone || request.size > 0) {
 		attrs = netlinkKinds().errorAttributes
 	}
 

@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"bytes"
+
 	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
 )
@@ -59,14 +61,40 @@ func (d *Decoder) showPayload(v datum) {
 // Refusal returns the errno in the netlink message with which the data that c has received
 // starts, or 0. netlink_refusal does the same in the kernel.
 func (d *Decoder) Refusal(c *event.Call) int {
+	errno, _ := d.refusal(c)
+	return errno
+}
+
+// RefusalMessage returns the kernel's explanation of that refusal, or "" if it has none.
+func (d *Decoder) RefusalMessage(c *event.Call) string {
+	const messageAttribute = 1
+	errno, b := d.refusal(c)
+	if errno == 0 {
+		return ""
+	}
+	h := headerOf(b)
+	if h.flags&netlinkHasAttributes == 0 {
+		return ""
+	}
+	_, attrs := splitAcknowledgement(h, datum{b: b, size: uint64(len(b))}.slice(netlinkHeaderSize, uint64(h.size)))
+	for n, data, rest, ok := nextAttribute(attrs); ok; n, data, rest, ok = nextAttribute(rest) {
+		if n == messageAttribute && !data.cut() {
+			return string(bytes.TrimRight(data.b, "\x00"))
+		}
+	}
+	return ""
+}
+
+// refusal also returns the data, if the errno is not 0.
+func (d *Decoder) refusal(c *event.Call) (errno int, b []byte) {
 	if len(c.In.FDs) == 0 || !c.In.FDs[0].CarriesNetlink() || c.Uring || c.Outcome != event.Returned || c.Ret <= 0 {
-		return 0
+		return 0, nil
 	}
 	d.begin(nil, c, All)
 	size := d.abi.WordSize()
 	pointerAt := func(addr uint64, index int) uint64 {
-		b := bytesAt(&c.Out, addr, (index+1)*size)
-		return word(b[min(len(b), index*size):])
+		words := bytesAt(&c.Out, addr, (index+1)*size)
+		return word(words[min(len(words), index*size):])
 	}
 	const vectorInHeader = 2
 	addr := d.get("buf") | d.get("ubuf")
@@ -75,13 +103,13 @@ func (d *Decoder) Refusal(c *event.Call) int {
 	} else if vector := d.get("vec"); vector != 0 {
 		addr = pointerAt(vector, 0)
 	}
-	b := bytesAt(&c.Out, addr, netlinkErrorSize)
+	b = bytesAt(&c.Out, addr, plan.MaxNetlink)
 	if len(b) < netlinkErrorSize {
-		return 0
+		return 0, nil
 	}
-	errno := -int(int32(le.Uint32(b[netlinkHeaderSize:])))
+	errno = -int(int32(le.Uint32(b[netlinkHeaderSize:])))
 	if t := le.Uint16(b[4:]); t != netlinkError && t != netlinkDone || errno < 0 || errno > maxErrno {
-		return 0
+		return 0, nil
 	}
-	return errno
+	return errno, b
 }

@@ -35,6 +35,8 @@ type Config struct {
 	// of execve. If nil, they are as the format prefers, or as a file was recorded.
 	StringLimit *int
 	Env         *bool
+	// Why gives the reasons for failures. A replay shows those that its file has.
+	Why bool
 
 	// Summary and Digests take the place of the lines, unless Summary.Lines is set.
 	Summary *digest.Options

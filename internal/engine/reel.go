@@ -72,6 +72,7 @@ func (t *Trace) describe() reel.Info {
 		StringLimit: t.decode.StringLimit, Environment: t.decode.Env, Filtered: t.digests.Filtered,
 		Syscalls: t.selected.AnySyscalls, OneThread: t.oneThread, Stacks: t.maxFrames > 0, Workloads: t.workloads != nil,
 	}
+	info.Why = t.capture.Evidence
 	if names, allBut := t.selected.Syscalls.Listed(); allBut {
 		info.Except = names
 	} else {

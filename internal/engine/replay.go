@@ -108,6 +108,8 @@ func (r *Replay) fitReel(c *Config) (err error) {
 		return lacks(fmt.Sprintf("more than %d bytes of a buffer", has.StringLimit), "StringLimit")
 	case r.decode.Env && !has.Environment:
 		return lacks("environments", "Env")
+	case c.Why && !has.Why:
+		return lacks("reasons", "Why")
 	case c.Stacks.wanted() && !has.Stacks:
 		return lacks("stacks", "Stacks")
 	case r.summary != nil && r.summary.Runtimes && !has.Runtimes:
@@ -144,6 +146,8 @@ func (r *Replay) fitPerf(c *Config) error {
 	switch clock := r.output.Clock; {
 	case len(r.filters.Paths) > 0:
 		return lacks("Paths")
+	case c.Why:
+		return lacks("Why")
 	case r.digests.Kinds != 0:
 		return lacks("Digests")
 	case r.format.digests:

@@ -99,6 +99,9 @@ func NewTrace(c Config) (t *Trace, err error) {
 			Interval: t.interval,
 		}
 	}
+	if c.Why && t.showsLines() && t.selected.AnySyscalls {
+		t.capture.Evidence, t.decode.WorkingDirectory = true, true
+	}
 	if t.workloads, err = newWorkloads(&t.selected.LiveTargets); err != nil {
 		return nil, err
 	}
@@ -301,6 +304,7 @@ func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 			return t.session.TakeTallies(n, t.workloads.tallies(add))
 		}
 	}
+	from.explains = t.capture.Evidence
 	if t.byCgroup() {
 		from.cgroupPath = target.CgroupNamer()
 	}

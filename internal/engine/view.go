@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"sysreel/internal/analysis/digest"
+	"sysreel/internal/analysis/why"
 	"sysreel/internal/decode"
 	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
@@ -57,6 +58,8 @@ type feed struct {
 	tallies func(add func(*event.Tally)) error
 	// talliesBefore does that for the periods before the nth, while the trace runs.
 	talliesBefore func(n uint64, add func(*event.Tally)) error
+	// explains says that calls come with evidence, from which to draw their reasons.
+	explains bool
 	// startsLate says that the first events have been overwritten.
 	startsLate bool
 	// stop asks for the end of the trace, and does not wait for it.
@@ -138,6 +141,9 @@ func (v *view) sink(from *feed) event.Sink {
 	sink := digest.Fold(v.format.sink(v, from), from.decoder, digest.Tables{
 		Summary: v.summary, Digests: v.digests, Interval: v.interval, StartsLate: from.startsLate,
 	})
+	if from.explains {
+		sink = why.Explain(sink, from.decoder)
+	}
 	v.filters.Stop = from.stop
 	sink = selection.Choose(selection.New(sink, from.decoder, v.filters), v.choice)
 	if len(v.remarks) > 0 {

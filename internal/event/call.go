@@ -53,6 +53,11 @@ type Call struct {
 	// Stack is the thread's at the entry, if stacks were asked for.
 	Stack Stack
 
+	// Why has the reasons for a failure, if they were asked for. They are set before Finish.
+	Why []Reason
+	// Evidence is what those are drawn from, or nil. Only a live trace has any.
+	Evidence *Evidence
+
 	// Uring marks an io_uring operation, which is pending from its submission
 	// to its completion. A thread can have many of those at once.
 	Uring    bool

@@ -109,6 +109,7 @@ type Signal struct {
 	CPU    uint16
 	Number int32
 	Info   [SiginfoSize]byte // laid out for Header.ABI
+	Sender Sender
 }
 
 // Exit is the end of a thread.
@@ -118,6 +119,7 @@ type Exit struct {
 	CPU     uint16
 	Status  uint32 // as wait reports it; the process's if Process is set
 	Process bool   // it was the last thread of its process
+	Sender  Sender // of the signal that killed the process
 }
 
 // Loss counts what was dropped at one place in the trace.

@@ -38,7 +38,7 @@ type Fact struct {
 	Use   Use
 	// Target is the file that an open reached, past all links.
 	Target string
-	// Why is the reason for the first failure, if the trace has it.
+	// Why has the reasons of the first failure that has any.
 	Why string
 
 	Step uint64

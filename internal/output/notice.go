@@ -107,7 +107,10 @@ func (s Status) Code() uint64 { return uint64(s >> 8 & 0xff) }
 func (s Status) CoreDumped() bool { return s&0x80 != 0 }
 
 // AppendExit appends the remark for the end of a thread or process.
-func AppendExit(b []byte, s Status) []byte {
+func AppendExit(b []byte, s Status) []byte { return AppendExitBy(b, s, &event.Sender{}) }
+
+// AppendExitBy is AppendExit with the sender of the signal, if that is known.
+func AppendExitBy(b []byte, s Status, sender *event.Sender) []byte {
 	if s.Signal() == 0 {
 		b = AppendUint(append(b, "+++ exited with "...), s.Code())
 	} else {
@@ -116,7 +119,7 @@ func AppendExit(b []byte, s Status) []byte {
 			b = append(b, " (core dumped)"...)
 		}
 	}
-	return append(b, " +++"...)
+	return append(AppendSender(b, sender), " +++"...)
 }
 
 // AppendSignal appends a signal's name, or its number if it has none.

@@ -19,7 +19,7 @@ static void call_self(void)
 
 SCENARIO(now)
 {
-	CHECK(open("settings.conf", O_RDONLY) == -1);
+	(void)open("settings.conf", O_RDONLY);
 	OK(syscall(SYS_nanosleep, &(struct timespec){ 0, 20000000 }, NULL));
 	call_self();
 	for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)

@@ -48,7 +48,7 @@ static void ignore(int signal)
 	(void)signal;
 }
 
-SCENARIO(mask)
+static void restore_mask(void)
 {
 	sigset_t blocked;
 
@@ -60,7 +60,7 @@ SCENARIO(mask)
 	expect("rt_sigreturn args.frame.mask.0=SIGHUP !args.frame.mask.1");
 }
 
-SCENARIO(registers)
+static void read_registers(void)
 {
 	unsigned long words[128];
 	struct iovec vector = { words, sizeof(words) };
@@ -81,6 +81,12 @@ SCENARIO(registers)
 	expect("ptrace args.addr=1 args.addr_decoded=NT_PRSTATUS args.data.out.iov_len=%zu args.data_decoded.iov_base.%s=%lu", vector.iov_len, name, pc);
 	OK(ptrace(PTRACE_CONT, child, 0, 0));
 	reap(child);
+}
+
+SCENARIO(state)
+{
+	restore_mask();
+	read_registers();
 }
 
 /* This is for comparison with strace. */

@@ -133,6 +133,10 @@ func (s *RunSink) Finish(finished *event.Call) {
 			s.facts.grow(e, len(f.Target))
 		}
 	}
+	if len(c.Why) > 0 && f.Errno != 0 && f.Why == "" {
+		f.Why = event.JoinReasons(c.Why)
+		s.facts.grow(e, len(f.Why))
+	}
 }
 
 func (s *RunSink) fact(p *process, call string, object []byte, errno int, use event.Use) *entry[fact] {

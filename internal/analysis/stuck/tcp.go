@@ -2,13 +2,13 @@ package stuck
 
 import (
 	"bufio"
-	"encoding/hex"
 	"fmt"
 	"net/netip"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
+
+	"sysreel/internal/host/procfs"
 )
 
 // The states of /proc/net/tcp that matter here.
@@ -68,26 +68,10 @@ func parseTCP(line string) (s tcpSocket, ok bool) {
 	if len(w) < 10 {
 		return s, false
 	}
-	s = tcpSocket{local: parseEndpoint(w[1]), peer: parseEndpoint(w[2]), state: w[3]}
+	s = tcpSocket{local: procfs.ParseEndpoint(w[1]), peer: procfs.ParseEndpoint(w[2]), state: w[3]}
 	var err error
 	s.inode, err = strconv.ParseUint(w[9], 10, 64)
 	return s, err == nil && s.local.IsValid() && s.peer.IsValid()
-}
-
-// parseEndpoint reads a text such as "0100007F:0050". The address is in words of the
-// machine's byte order. IPv4 comes out the same from either kind of socket.
-func parseEndpoint(text string) netip.AddrPort {
-	address, port, _ := strings.Cut(text, ":")
-	raw, _ := hex.DecodeString(address)
-	for word := range slices.Chunk(raw, 4) {
-		slices.Reverse(word)
-	}
-	addr, ok := netip.AddrFromSlice(raw)
-	n, err := strconv.ParseUint(port, 16, 16)
-	if !ok || err != nil {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(addr.Unmap(), uint16(n))
 }
 
 func (q *inspector) tcp(w Wait, table tcpTable, s tcpSocket, dir direction) Wait {

@@ -27,6 +27,8 @@ type Info struct {
 	Runtimes    bool `json:"runtimes"`
 	// Workloads says that the tasks in containers have their names.
 	Workloads bool `json:"workloads,omitempty"`
+	// Why says that the reasons for failures were looked for.
+	Why bool `json:"why,omitempty"`
 	// Births says that the tasks have their births. Every recording made now does.
 	Births bool `json:"births"`
 	// Only, unless it is empty, names the syscalls that were selected, and Except

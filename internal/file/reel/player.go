@@ -43,6 +43,7 @@ type player struct {
 	sample event.Sample
 	// requests is the source of the requests.
 	requests event.Source
+	causes
 }
 
 type symbol struct {
@@ -117,6 +118,7 @@ func (p *player) leaveChunk() {
 	}
 	p.attached = p.attached[:0]
 	p.reset()
+	p.causes = causes{}
 	// Clearing a map takes as long as it once was large.
 	if len(p.symbols) > 0 {
 		p.symbols = map[uint64]symbol{}
@@ -205,15 +207,21 @@ func (p *player) other(k kind, time uint64, f *fields) {
 		p.request(time, f)
 	case kindUnparsed:
 		p.unparsed(f)
+	case kindReasons:
+		p.why = readReasons(f)
+	case kindSender:
+		p.sender = readSender(f)
 	case kindSignal:
 		s := event.Signal{Task: refer(f, p.threads).Task, Time: time, CPU: f.uint16(), Number: int32(f.int())}
 		if copy(s.Info[:], f.bytes()); !f.bad {
 			p.at.Notices++
+			s.Sender = p.takeSender()
 			p.sink.Signal(&s)
 		}
 	case kindExit:
 		if e := (event.Exit{Task: refer(f, p.threads).Task, Time: time, CPU: f.uint16(), Status: f.uint32(), Process: f.uint()&1 != 0}); !f.bad {
 			p.at.Notices++
+			e.Sender = p.takeSender()
 			p.sink.Exit(&e)
 		}
 	case kindLoss:
@@ -382,6 +390,8 @@ func (p *player) conclude(c *pending, outcome event.Outcome, time uint64) {
 	c.Outcome, c.Exit = outcome, time
 	p.at.Events++
 	p.totals.Events++
+	c.Why = p.why
 	p.sink.Finish(&c.Call)
+	c.Why, p.why = nil, nil
 	p.retire(c)
 }

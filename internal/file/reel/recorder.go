@@ -140,6 +140,9 @@ func (r *recorder) Blocked(c *event.Call) {
 
 func (r *recorder) Finish(c *event.Call) {
 	r.prepare()
+	if len(c.Why) > 0 {
+		r.reasons(c.Why)
+	}
 	if s := &r.slots[c.Mark]; s.number >= r.from.Calls && s.items == itemsOf(c) {
 		r.finish(c, r.age(s))
 	} else {
@@ -173,12 +176,14 @@ func (r *recorder) Sample(s *event.Sample) {
 
 func (r *recorder) Signal(s *event.Signal) {
 	r.prepare()
+	r.sender(&s.Sender)
 	r.signal(s)
 	r.at.Notices++
 }
 
 func (r *recorder) Exit(e *event.Exit) {
 	r.prepare()
+	r.sender(&e.Sender)
 	r.exit(e)
 	r.at.Notices++
 }

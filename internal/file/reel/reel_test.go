@@ -103,6 +103,9 @@ func (s *transcript) Finish(c *event.Call) {
 	if c.Child != 0 {
 		s.log("child %d", c.Child)
 	}
+	for _, r := range c.Why {
+		s.log("why %#v", r)
+	}
 }
 
 func (s *transcript) Discard(c *event.Call) {
@@ -119,10 +122,18 @@ func (s *transcript) Sample(e *event.Sample) {
 
 func (s *transcript) Signal(e *event.Signal) {
 	s.log("signal %d %s %d %x", e.Time, spellTask(&e.Task, e.CPU), e.Number, e.Info)
+	s.sender(e.Sender)
 }
 
 func (s *transcript) Exit(e *event.Exit) {
 	s.log("exit %d %s %#x %v", e.Time, spellTask(&e.Task, e.CPU), e.Status, e.Process)
+	s.sender(e.Sender)
+}
+
+func (s *transcript) sender(sender event.Sender) {
+	if sender != (event.Sender{}) {
+		s.log("sender %v", sender)
+	}
 }
 
 func (s *transcript) Loss(l *event.Loss) {
@@ -239,7 +250,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 // A field that is added to an event must be added to the format, or be left out knowingly.
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
-		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 18, &event.Sample{}: 10, &event.Signal{}: 5, &event.Exit{}: 5,
+		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 20, &event.Sample{}: 10, &event.Signal{}: 6, &event.Exit{}: 6,
 		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 12,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {

@@ -68,6 +68,9 @@ func (s *sink) Finish(c *event.Call) {
 		b = append(b, "null"...)
 	}
 	b = s.appendResult(s.appendCall(b, c, decode.All), c)
+	if len(c.Why) > 0 {
+		b = appendReasons(b, c.Why)
+	}
 	s.end(s.appendContext(b, c))
 }
 
@@ -77,7 +80,7 @@ func (s *sink) Signal(sig *event.Signal) {
 	s.values.fds.reset()
 	s.values.start(append(b, `,"info":`...))
 	s.decoder.Siginfo(&s.values, s.header.ABI, sig.Info[:])
-	s.end(s.values.b)
+	s.end(appendSender(s.values.b, &sig.Sender))
 }
 
 func (s *sink) Exit(e *event.Exit) {
@@ -88,6 +91,7 @@ func (s *sink) Exit(e *event.Exit) {
 	} else {
 		b = appendSignal(append(b, `,"signal":`...), status.Signal())
 		b = strconv.AppendBool(append(b, `,"core_dumped":`...), status.CoreDumped())
+		b = appendSender(b, &e.Sender)
 	}
 	s.end(b)
 }

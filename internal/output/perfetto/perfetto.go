@@ -122,6 +122,10 @@ func (s *sink) result(c *event.Call) {
 	default:
 		s.decoded("ret", func() { s.decoder.Result(&s.fields, c) })
 	}
+	if len(c.Why) > 0 {
+		s.scratch = output.Names.AppendString(s.scratch[:0], event.JoinReasons(c.Why))
+		s.text("why", s.scratch)
+	}
 }
 
 var origins = [...]string{event.Before: "before", event.Unseen: "unseen"}

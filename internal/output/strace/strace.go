@@ -65,6 +65,9 @@ func (l *layout) Begin(h *event.Header) {
 
 func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Stage) []byte {
 	b = l.appendLine(b, at, c, stage)
+	if len(c.Why) > 0 {
+		b = output.AppendReasons(b, c.Why)
+	}
 	if len(c.Stack.Frames) > 0 && stage != output.Continued {
 		b = appendStack(b, &c.Stack)
 	}

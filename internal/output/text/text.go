@@ -125,6 +125,9 @@ func (l *layout) Call(b []byte, at output.Place, c *event.Call, stage output.Sta
 		b = l.appendBody(b, c, stage)
 		cached.offer(c, b[start:])
 	}
+	if len(c.Why) > 0 {
+		b = output.AppendReasons(b, c.Why)
+	}
 	if len(c.Stack.Frames) > 0 && stage != output.Continued {
 		b = appendStack(b, &c.Stack)
 	}
@@ -147,14 +150,14 @@ func (l *layout) Signal(b []byte, at output.Place, s *event.Signal) []byte {
 	b = output.AppendSignal(append(l.beginNotice(b, at, &s.Task, s.CPU), "--- "...), s.Number)
 	l.values.start(append(b, ' '))
 	l.decoder.Siginfo(l.writer, l.native, s.Info[:])
-	return l.endNotice(append(l.values.B, " ---"...))
+	return l.endNotice(append(output.AppendSender(l.values.B, &s.Sender), " ---"...))
 }
 
 func (l *layout) Exit(b []byte, at output.Place, e *event.Exit) []byte {
 	if !e.Process {
 		return b
 	}
-	return l.endNotice(output.AppendExit(l.beginNotice(b, at, &e.Task, e.CPU), output.Status(e.Status)))
+	return l.endNotice(output.AppendExitBy(l.beginNotice(b, at, &e.Task, e.CPU), output.Status(e.Status), &e.Sender))
 }
 
 func (l *layout) Loss(b []byte, loss *event.Loss) []byte {

@@ -289,6 +289,7 @@ const (
 	bpfMapCgroups          = "cgroups"
 	bpfMapCpus             = "cpus"
 	bpfMapFilledRecords    = "filled_records"
+	bpfMapHearings         = "hearings"
 	bpfMapOperations       = "operations"
 	bpfMapPeriods          = "periods"
 	bpfMapReported         = "reported"
@@ -303,14 +304,17 @@ const (
 	bpfMapThreads          = "threads"
 	bpfProgAdopt           = "adopt"
 	bpfProgListPending     = "list_pending"
+	bpfProgOnCapable       = "on_capable"
 	bpfProgOnComplete      = "on_complete"
 	bpfProgOnEnter         = "on_enter"
 	bpfProgOnExec          = "on_exec"
 	bpfProgOnExit          = "on_exit"
+	bpfProgOnExtack        = "on_extack"
 	bpfProgOnFork          = "on_fork"
 	bpfProgOnGone          = "on_gone"
 	bpfProgOnKill          = "on_kill"
 	bpfProgOnOverflow      = "on_overflow"
+	bpfProgOnPrintk        = "on_printk"
 	bpfProgOnRefused       = "on_refused"
 	bpfProgOnRename        = "on_rename"
 	bpfProgOnRuntime       = "on_runtime"
@@ -328,6 +332,7 @@ const (
 	bpfVarCompleteHasCqe   = "complete_has_cqe"
 	bpfVarCountingChildren = "counting_children"
 	bpfVarCpuRingSize      = "cpu_ring_size"
+	bpfVarExplaining       = "explaining"
 	bpfVarGrouping         = "grouping"
 	bpfVarHasCast          = "has_cast"
 	bpfVarHolding          = "holding"
@@ -340,6 +345,7 @@ const (
 	bpfVarNameSteps        = "name_steps"
 	bpfVarNoticing         = "noticing"
 	bpfVarOps              = "ops"
+	bpfVarOwnMountNs       = "own_mount_ns"
 	bpfVarPidnsDev         = "pidns_dev"
 	bpfVarPidnsInode       = "pidns_inode"
 	bpfVarPlans            = "plans"
@@ -408,14 +414,17 @@ type bpfSpecs struct {
 type bpfProgramSpecs struct {
 	Adopt       *ebpf.ProgramSpec `ebpf:"adopt"`
 	ListPending *ebpf.ProgramSpec `ebpf:"list_pending"`
+	OnCapable   *ebpf.ProgramSpec `ebpf:"on_capable"`
 	OnComplete  *ebpf.ProgramSpec `ebpf:"on_complete"`
 	OnEnter     *ebpf.ProgramSpec `ebpf:"on_enter"`
 	OnExec      *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit      *ebpf.ProgramSpec `ebpf:"on_exit"`
+	OnExtack    *ebpf.ProgramSpec `ebpf:"on_extack"`
 	OnFork      *ebpf.ProgramSpec `ebpf:"on_fork"`
 	OnGone      *ebpf.ProgramSpec `ebpf:"on_gone"`
 	OnKill      *ebpf.ProgramSpec `ebpf:"on_kill"`
 	OnOverflow  *ebpf.ProgramSpec `ebpf:"on_overflow"`
+	OnPrintk    *ebpf.ProgramSpec `ebpf:"on_printk"`
 	OnRefused   *ebpf.ProgramSpec `ebpf:"on_refused"`
 	OnRename    *ebpf.ProgramSpec `ebpf:"on_rename"`
 	OnRuntime   *ebpf.ProgramSpec `ebpf:"on_runtime"`
@@ -431,6 +440,7 @@ type bpfMapSpecs struct {
 	Cgroups        *ebpf.MapSpec `ebpf:"cgroups"`
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	FilledRecords  *ebpf.MapSpec `ebpf:"filled_records"`
+	Hearings       *ebpf.MapSpec `ebpf:"hearings"`
 	Operations     *ebpf.MapSpec `ebpf:"operations"`
 	Periods        *ebpf.MapSpec `ebpf:"periods"`
 	Reported       *ebpf.MapSpec `ebpf:"reported"`
@@ -461,6 +471,7 @@ type bpfVariableSpecs struct {
 	CompleteHasCqe   *ebpf.VariableSpec `ebpf:"complete_has_cqe"`
 	CountingChildren *ebpf.VariableSpec `ebpf:"counting_children"`
 	CpuRingSize      *ebpf.VariableSpec `ebpf:"cpu_ring_size"`
+	Explaining       *ebpf.VariableSpec `ebpf:"explaining"`
 	Grouping         *ebpf.VariableSpec `ebpf:"grouping"`
 	HasCast          *ebpf.VariableSpec `ebpf:"has_cast"`
 	Holding          *ebpf.VariableSpec `ebpf:"holding"`
@@ -473,6 +484,7 @@ type bpfVariableSpecs struct {
 	NameSteps        *ebpf.VariableSpec `ebpf:"name_steps"`
 	Noticing         *ebpf.VariableSpec `ebpf:"noticing"`
 	Ops              *ebpf.VariableSpec `ebpf:"ops"`
+	OwnMountNs       *ebpf.VariableSpec `ebpf:"own_mount_ns"`
 	PidnsDev         *ebpf.VariableSpec `ebpf:"pidns_dev"`
 	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
 	Plans            *ebpf.VariableSpec `ebpf:"plans"`
@@ -521,6 +533,7 @@ type bpfMaps struct {
 	Cgroups        *ebpf.Map `ebpf:"cgroups"`
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	FilledRecords  *ebpf.Map `ebpf:"filled_records"`
+	Hearings       *ebpf.Map `ebpf:"hearings"`
 	Operations     *ebpf.Map `ebpf:"operations"`
 	Periods        *ebpf.Map `ebpf:"periods"`
 	Reported       *ebpf.Map `ebpf:"reported"`
@@ -541,6 +554,7 @@ func (m *bpfMaps) Close() error {
 		m.Cgroups,
 		m.Cpus,
 		m.FilledRecords,
+		m.Hearings,
 		m.Operations,
 		m.Periods,
 		m.Reported,
@@ -572,6 +586,7 @@ type bpfVariables struct {
 	CompleteHasCqe   *ebpf.Variable `ebpf:"complete_has_cqe"`
 	CountingChildren *ebpf.Variable `ebpf:"counting_children"`
 	CpuRingSize      *ebpf.Variable `ebpf:"cpu_ring_size"`
+	Explaining       *ebpf.Variable `ebpf:"explaining"`
 	Grouping         *ebpf.Variable `ebpf:"grouping"`
 	HasCast          *ebpf.Variable `ebpf:"has_cast"`
 	Holding          *ebpf.Variable `ebpf:"holding"`
@@ -584,6 +599,7 @@ type bpfVariables struct {
 	NameSteps        *ebpf.Variable `ebpf:"name_steps"`
 	Noticing         *ebpf.Variable `ebpf:"noticing"`
 	Ops              *ebpf.Variable `ebpf:"ops"`
+	OwnMountNs       *ebpf.Variable `ebpf:"own_mount_ns"`
 	PidnsDev         *ebpf.Variable `ebpf:"pidns_dev"`
 	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
 	Plans            *ebpf.Variable `ebpf:"plans"`
@@ -614,14 +630,17 @@ type bpfVariables struct {
 type bpfPrograms struct {
 	Adopt       *ebpf.Program `ebpf:"adopt"`
 	ListPending *ebpf.Program `ebpf:"list_pending"`
+	OnCapable   *ebpf.Program `ebpf:"on_capable"`
 	OnComplete  *ebpf.Program `ebpf:"on_complete"`
 	OnEnter     *ebpf.Program `ebpf:"on_enter"`
 	OnExec      *ebpf.Program `ebpf:"on_exec"`
 	OnExit      *ebpf.Program `ebpf:"on_exit"`
+	OnExtack    *ebpf.Program `ebpf:"on_extack"`
 	OnFork      *ebpf.Program `ebpf:"on_fork"`
 	OnGone      *ebpf.Program `ebpf:"on_gone"`
 	OnKill      *ebpf.Program `ebpf:"on_kill"`
 	OnOverflow  *ebpf.Program `ebpf:"on_overflow"`
+	OnPrintk    *ebpf.Program `ebpf:"on_printk"`
 	OnRefused   *ebpf.Program `ebpf:"on_refused"`
 	OnRename    *ebpf.Program `ebpf:"on_rename"`
 	OnRuntime   *ebpf.Program `ebpf:"on_runtime"`
@@ -633,14 +652,17 @@ func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.Adopt,
 		p.ListPending,
+		p.OnCapable,
 		p.OnComplete,
 		p.OnEnter,
 		p.OnExec,
 		p.OnExit,
+		p.OnExtack,
 		p.OnFork,
 		p.OnGone,
 		p.OnKill,
 		p.OnOverflow,
+		p.OnPrintk,
 		p.OnRefused,
 		p.OnRename,
 		p.OnRuntime,

@@ -84,6 +84,9 @@ func (s *Session) constants(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kerne
 		bpfVarTallyErrors:  summary.Errnos,
 		bpfVarTallyBuckets: summary.Buckets,
 
+		bpfVarExplaining: o.Evidence,
+		bpfVarOwnMountNs: o.ownMountNamespace(),
+
 		bpfVarKernelFrames: uint32(o.Stacks.KernelFrames),
 		bpfVarUserFrames:   uint32(o.Stacks.UserFrames),
 		bpfVarStackBytes:   uint32(o.Stacks.UserBytes),

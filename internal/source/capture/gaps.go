@@ -90,7 +90,7 @@ func (d *drainer) skipCause(program string) string {
 func (s *Session) countMisses() (map[string]uint64, error) {
 	misses := map[string]uint64{}
 	for name, program := range s.programs {
-		if name == bpfProgOnKill || name == bpfProgOnRuntime || name == bpfProgOnExec {
+		if name == bpfProgOnKill || name == bpfProgOnRuntime || name == bpfProgOnExec || gathersEvidence(name) {
 			continue
 		}
 		stats, err := program.Stats()

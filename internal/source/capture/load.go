@@ -163,7 +163,10 @@ func (s *Session) choosePrograms(spec *ebpf.CollectionSpec, plans *plan.Set, k *
 	uring := k.UringSubmit != "" && slices.ContainsFunc(plans.Uring[:], func(c plan.Call) bool { return c.Flags&plan.Selected != 0 })
 	spec.Programs[bpfProgOnSubmit].AttachTo = k.UringSubmit
 	for name, needed := range map[string]bool{
-		bpfProgOnKill:      o.Launches,
+		bpfProgOnKill:      o.Launches || o.Notices,
+		bpfProgOnCapable:   o.Evidence && k.namesCapabilities(),
+		bpfProgOnExtack:    o.Evidence && k.HasTracepoint("netlink_extack"),
+		bpfProgOnPrintk:    o.Evidence && k.HasTracepoint("console"),
 		bpfProgAdopt:       o.Attaches(),
 		bpfProgListPending: o.listsPending(),
 		bpfProgOnSignal:    o.Notices,
@@ -207,6 +210,9 @@ func (s *Session) sizeMaps(spec *ebpf.CollectionSpec, l layout) {
 	spec.Maps[bpfMapTallies].MaxEntries = 1
 	if s.opts.Summary != nil {
 		spec.Maps[bpfMapTallies].MaxEntries = maxTallies
+	}
+	if !s.opts.Evidence {
+		delete(spec.Maps, bpfMapHearings)
 	}
 	if !s.opts.holds() {
 		spec.Maps[bpfMapStashes].MaxEntries = 1

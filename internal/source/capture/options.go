@@ -30,6 +30,8 @@ type Options struct {
 	Summary *Summary
 	// Notices says that signals and exits are wanted.
 	Notices bool
+	// Evidence adds to a call what is known of why it failed.
+	Evidence bool
 	// Announce adds Task records, by which the timeline knows whose samples to keep.
 	Announce bool
 	// WithCgroup gives every event and tally its cgroup, as a summary by cgroup does.

@@ -87,6 +87,8 @@ type timeline struct {
 	tasks    map[uint32]taskState
 	departed []departure // oldest first
 
+	senders senders
+
 	samples *samples
 	probes  []event.Source // the last of the header's
 
@@ -163,10 +165,14 @@ func (t *timeline) record(r wire.Record) error {
 		t.noteTask(r)
 	case wire.Signal:
 		t.signal = event.Signal{Task: t.task(r, r.Cgroup()), Time: r.Time(), CPU: r.CPU(), Number: r.Number(), Info: r.Siginfo()}
+		t.senders.delivered(&t.signal)
 		t.sink.Signal(&t.signal)
+	case wire.Sent:
+		t.senders.sent(r.Sending())
 	case wire.Gone:
 		t.discard(t.threads[r.TID()])
 		t.exit = event.Exit{Task: t.task(r, r.Cgroup()), Time: r.Time(), CPU: r.CPU(), Status: uint32(r.Number()), Process: r.Has(wire.Process)}
+		t.senders.ended(&t.exit, r.Has(wire.OOMVictim))
 		t.sink.Exit(&t.exit)
 	}
 	return nil

@@ -64,6 +64,9 @@ func (s *Builder) Reset() {
 	if c.Stack.PC != 0 {
 		c.Stack = event.Stack{Kernel: c.Stack.Kernel[:0], User: c.Stack.User[:0], Frames: c.Stack.Frames[:0]}
 	}
+	if c.Evidence != nil {
+		c.Evidence = nil
+	}
 	c.Cgroup, c.Child, s.Held, s.names = 0, 0, false, s.names[:0]
 }
 
@@ -139,6 +142,8 @@ func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
 		s.Call.Cgroup = key
 	case itemChild:
 		s.Call.Child = uint32(key)
+	case itemFailure, itemSaid, itemVerifierLog:
+		return s.readEvidence(kind, key, data)
 	case itemKernelFrames:
 		stack.Kernel = appendWords(stack.Kernel[:0], data)
 	case itemUserFrames, itemUserStack:

@@ -74,8 +74,11 @@ const (
 	Replaced = 0x10
 )
 
-// Process is the flag of a Gone record for the last thread of its process.
-const Process = 0x01
+// Flags of a Gone record.
+const (
+	Process   = 0x01 // it is the last thread of its process
+	OOMVictim = 0x02 // the OOM killer has chosen that process
+)
 
 // Flags of a Task record.
 const (
@@ -127,6 +130,8 @@ func (r Record) Valid() bool {
 		return len(r) >= noticeSize
 	case Signal:
 		return len(r) >= noticeSize+siginfoBytes
+	case Sent:
+		return len(r) >= sentSize
 	case Hit:
 		return r.validHit()
 	case Watermark, Note, Wake:

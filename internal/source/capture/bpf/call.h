@@ -197,6 +197,8 @@ static __always_inline void close_call(struct writer_context *wc, struct task_st
 	r.s->netlink = t->netlink;
 	if (holding || t->retry || t->child)
 		add_late_items(t, r.index, ret);
+	if (explaining)
+		add_evidence(t, r.index, ret);
 	r.s->regs[REG_RET] = ret;
 	run_plan(&r, OWN_HOT, SENT, exit_plan(plan_of(t->call.abi, t->call.nr), ret), t->call.args, 0, NULL);
 	send_scratch(wc, r.s, CLOSING);

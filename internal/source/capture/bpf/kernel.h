@@ -109,6 +109,7 @@ struct signal_struct {
 	atomic_t live;
 	struct sigpending shared_pending;
 	int group_exit_code;
+	struct mm_struct *oom_mm;
 	unsigned int flags;
 };
 
@@ -269,6 +270,7 @@ struct task_struct {
 	struct uprobe_task *utask;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct thread_struct thread;
+	void *stack;
 };
 
 struct bpf_iter__task {

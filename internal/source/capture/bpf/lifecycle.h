@@ -189,7 +189,7 @@ int on_gone(u64 *ctx)
 	put_notice(&n, &wc, RECORD_GONE, 0, task, t,
 		   signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code : task->exit_code);
 	if (!signal->live.counter && first_to_report(task, NEWS_GONE))
-		n.h.flags = GONE_PROCESS;
+		n.h.flags = signal->oom_mm ? GONE_PROCESS | GONE_OOM_VICTIM : GONE_PROCESS;
 	shown = noticing && !t->launching && t->in_scope && cpu_selected(&wc) && !(task->flags & PF_KTHREAD) &&
 		(n.h.flags || !(task->flags & PF_IO_WORKER));
 	if (shown)
@@ -266,7 +266,7 @@ int on_signal(u64 *ctx)
 
 /*
  * The tracer passes its signals on to the command, unless they reached that
- * too, as Ctrl-C does. Only the kernel knows.
+ * too, as Ctrl-C does. Only the kernel knows that, and who sends a signal.
  */
 SEC("tp_btf/signal_generate")
 int on_kill(u64 *ctx)
@@ -275,6 +275,8 @@ int on_kill(u64 *ctx)
 	struct shared_state *c = shared_state();
 	u64 sig = ctx[0];
 
+	if (noticing)
+		report_sender(ctx);
 	if (!c || sig >= 16)
 		return PASS_ON;
 	if (to == c->tracer)

@@ -12,6 +12,7 @@ enum record_type {
 	RECORD_TASK,
 	RECORD_HIT,
 	RECORD_WAKE,
+	RECORD_SENT = 16,
 };
 
 /* In a ring, the length of each record stands in this many bytes before it. */
@@ -33,6 +34,7 @@ enum abi { ABI_AMD64, ABI_I386, ABI_ARM64, ABI_FOREIGN };
 #define EXIT_REPLACED 0x10 /* the first descriptor that the entry named is another file by now */
 
 #define GONE_PROCESS 0x01
+#define GONE_OOM_VICTIM 0x02
 
 #define TASK_TARGET 0x01
 #define TASK_GONE 0x02
@@ -122,6 +124,11 @@ enum item_kind {
 	ITEM_USER_FRAMES, /* a struct user_regs, then return addresses */
 	ITEM_USER_STACK,  /* a struct user_regs, then the stack */
 	ITEM_CHILD,	  /* the key is the id of the thread that a fork made */
+
+	/* The evidence of why.h. */
+	ITEM_FAILURE = 22, /* a struct failure */
+	ITEM_SAID,	   /* the lines of a struct heard */
+	ITEM_VERIFIER_LOG, /* its end; the key is its whole length */
 
 	/* Of a probe: the key itself, or the bytes at it. Recordings keep this number, and the first two. */
 	ITEM_VALUE = 32,

@@ -24,6 +24,8 @@ static __always_inline void enter(struct writer_context *wc, struct task_struct 
 		hold_call(wc, t, plan);
 	else if (own_run(&r, scratch_index(wc)))
 		open_call(&r, wc, OWN_HOT, t, flags, plan->entry, 0);
+	if (explaining)
+		note_old_log(t);
 }
 
 static __always_inline struct pt_regs *regs_of(u64 *ctx, struct task_struct *task)

@@ -13,6 +13,8 @@
 #include "scope.h"
 #include "filter.h"
 #include "tally.h"
+#include "sender.h"
+#include "why.h"
 #include "call.h"
 #include "syscall.h"
 #include "lifecycle.h"
