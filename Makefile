@@ -12,6 +12,7 @@ PROGRAM_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(AR
 unless_found = $(if $(shell command -v $1),,$2)
 TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace iproute2 git python3 curl \
 	gcc g++ make binutils dwz debuginfod libc6-dbg systemtap-sdt-dev chromium tmux mandoc bash-completion zsh fish \
+	nginx postgresql redis-server redis-tools dnsmasq-base bind9-dnsutils openssl \
 	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
@@ -46,7 +47,7 @@ check: lint
 # The results of the end-to-end tests depend on the kernel, so none is cached.
 test:
 	@scripts/need $(TEST_PACKAGES)
-	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that load traces into Perfetto cannot run; see docs/testing.md" >&2
+	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that need Perfetto or etcd cannot run; see docs/testing.md" >&2
 	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
 
 # make test-race [RUN=TestName]

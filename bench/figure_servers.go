@@ -156,7 +156,7 @@ func (b *bench) serve(s server, t *tool) (one sample, err error) {
 
 	pid, err := awaitPID(filepath.Join(dir, pidFile))
 	if err == nil {
-		one.rate, err = b.load(s, t, port)
+		one.rate, one.served, err = b.load(s, t, port)
 		err = errors.Join(err, unix.Kill(pid, unix.SIGTERM))
 	} else {
 		cancel()
@@ -166,18 +166,25 @@ func (b *bench) serve(s server, t *tool) (one sample, err error) {
 	if err := errors.Join(err, cpuErr, one.settle(t, out, cmd.Wait())); err != nil {
 		return one, fmt.Errorf("%s, traced by %s: %w\n%s", s.title, t, err, &said)
 	}
-	return one, nil
+	if t == requestDigest {
+		one.found, err = requestsIn(out)
+	}
+	return one, err
 }
 
-func (b *bench) load(s server, t *tool, port string) (float64, error) {
+func (b *bench) load(s server, t *tool, port string) (rate float64, served int, err error) {
 	client, cancel := b.command(s.client(b, t, port))
 	defer cancel()
 	said, err := client.CombinedOutput()
 	m := s.rate.FindSubmatch(said)
 	if err != nil || m == nil || bytes.Contains(said, []byte("Non-2xx")) {
-		return 0, errors.Join(err, fmt.Errorf("%s said: %s", client.Args[0], said))
+		return 0, 0, errors.Join(err, fmt.Errorf("%s said: %s", client.Args[0], said))
 	}
-	return strconv.ParseFloat(string(m[1]), 64)
+	if total := wrkTotal.FindSubmatch(said); total != nil {
+		served, _ = strconv.Atoi(string(total[1])) // digits
+	}
+	rate, err = strconv.ParseFloat(string(m[1]), 64)
+	return rate, served, err
 }
 
 func freePort() (string, error) {

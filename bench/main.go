@@ -64,6 +64,7 @@ var headline = []*figure{
 var figures = slices.Concat(headline, []*figure{
 	{"overhead", 3, (*bench).overheadFigure},
 	{"modes", pinnedRounds, (*bench).modesFigure},
+	{"requests", 7, (*bench).requestsFigure},
 	{"redis", 5, (*bench).redisFigure},
 	{"diff", 5, (*bench).diffFigure},
 	{"decode", 5, (*bench).decodeFigure},

@@ -22,6 +22,8 @@ type sample struct {
 	loop float64 // as the target timed it
 	cpu  float64 // of the tool's own threads
 	rate float64 // a server's requests a second
+	// served is how many requests the client counted, and found how many a digest has.
+	served, found int
 	tally
 	// void says that the run does not count, because sysreel or the floor lost events.
 	void bool

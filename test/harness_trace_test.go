@@ -227,6 +227,8 @@ func (t *trace) totals() object {
 		switch o.text("type") {
 		case "lost":
 			lost += o.number("count")
+		case "request":
+			events++
 		case "syscall", "io_uring", "event", "fault":
 			events++
 			if duration := o.number("duration_ns"); duration != 0 && o.text("type") != "event" {

@@ -32,6 +32,8 @@ var recipes = []recipe{
 	{[]string{"sudo sysreel trace --duration 10 -k -p 1234"}, `nanosleep\(.*\n.*/patient`},
 	{[]string{"sudo sysreel record -g -p 1234", "sysreel report"}, `\d%.* patient `},
 	{[]string{"sudo sysreel trace --digest=net -p 1234"}, `127\.0\.0\.1:\d+`},
+	{[]string{"sudo sysreel trace --requests --tls -p 1234"}, `http  → 127\.0\.0\.1:\d+ +GET /missing += 404`},
+	{[]string{"sudo sysreel trace --digest=requests --tls -p 1234"}, `^ +2 +0 .* GET /small$`},
 	{[]string{"sudo sysreel trace --container 3f9a --digest=exec,files,net"}, `patient now`},
 	{[]string{"sudo sysreel trace --container 3f9a -e execve,connect"}, `execve\(.*"patient", "now"(?s:.*)connect\(`},
 	{[]string{
@@ -85,6 +87,8 @@ func (s *scene) cook(argv []string) *process {
 		s.must(os.WriteFile(s.path("settings.conf"), nil, 0o644))
 	}
 	switch at := slices.Index(argv, "1234"); {
+	case slices.Contains(argv, "--tls"):
+		return s.cookUnderTLS(argv, at)
 	case at >= 0:
 		patient := s.target("patient", "later")
 		argv[at] = patient.id()

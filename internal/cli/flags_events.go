@@ -101,7 +101,7 @@ func (f *eventFlags) apply(c *engine.Config) error {
 	if f.flags.Changed("syscalls") {
 		s.Syscalls = &f.syscalls
 	}
-	err := f.hits.check()
+	err := f.hits.check(f.flags.Changed("tls"))
 	c.Probes = engine.Probes{Requests: f.hits.requests, Scope: f.hits.scope}
 	return err
 }

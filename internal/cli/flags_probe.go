@@ -53,7 +53,7 @@ func (f *hitFlags) setScope(scope string) error {
 }
 
 // check is called once all flags are parsed. A sole -x after all probes applies to them.
-func (f *hitFlags) check() error {
+func (f *hitFlags) check(tls bool) error {
 	if f.unused && len(f.requests) > 0 && !slices.ContainsFunc(f.requests, func(r engine.ProbeRequest) bool { return r.Binary != "" }) {
 		for i := range f.requests {
 			f.requests[i].Binary = f.binary
@@ -63,7 +63,7 @@ func (f *hitFlags) check() error {
 	switch {
 	case f.unused:
 		return fmt.Errorf("-x %s names the file of a --probe, and none follows it", f.binary)
-	case f.scope != "" && len(f.requests) == 0:
+	case f.scope != "" && len(f.requests) == 0 && !tls:
 		return errors.New("--probe-scope is for --probe, and there is none")
 	}
 	return nil

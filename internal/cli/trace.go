@@ -15,14 +15,15 @@ import (
 
 // traceFlags is the command line of trace, as typed.
 type traceFlags struct {
-	target  targetFlags
-	events  eventFlags
-	filter  filterFlags
-	summary summaryFlags
-	stack   stackFlags
-	format  formatFlags
-	flight  flightFlags
-	habits  habitFlags
+	target   targetFlags
+	events   eventFlags
+	requests requestFlags
+	filter   filterFlags
+	summary  summaryFlags
+	stack    stackFlags
+	format   formatFlags
+	flight   flightFlags
+	habits   habitFlags
 
 	inputs         []string
 	rings, backlog size
@@ -45,6 +46,7 @@ func traceCommand() *cobra.Command {
   sudo sysreel trace -e openat,read --format=json -o out.jsonl -- make
   sudo sysreel trace --name 'nginx*' --errno ENOENT,EACCES
   sudo sysreel trace --digest=files,exec,net -- make
+  sudo sysreel trace --requests --tls -p 1234
   sudo sysreel trace -a -s --summary-mode=process --timeout 10s
   sudo sysreel trace record -o build.reel -- make
   sysreel trace -i build.reel --failure`,
@@ -83,6 +85,7 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	fs.StringArrayVarP(&f.inputs, "input", "i", nil, "show the trace in `FILE`, or - for stdin, as trace record or perf trace record wrote it; merge several, or a directory's")
 	f.target.register(fs)
 	f.events.register(fs)
+	f.requests.register(fs)
 	f.filter.register(fs)
 	f.summary.register(fs)
 	f.stack.register(fs)
@@ -119,6 +122,7 @@ func (f *traceFlags) config(argv []string) (c engine.Config, err error) {
 		func() error { return f.filter.apply(s) },
 		func() (err error) { c.Stacks, err = f.stack.parse(); s.MinStack = f.stack.minStack; return err },
 		func() error { return f.summary.apply(&c) },
+		func() error { return f.requests.apply(&c) },
 		func() error { return f.format.apply(&c, &defaults) },
 		func() (err error) { c.RingBytes, err = ringBytes(&f.rings); return err },
 		func() (err error) { c.Hooks, err = f.hooks.parse(); return err },
@@ -149,7 +153,7 @@ func ringBytes(m *size) (uint64, error) {
 }
 
 // liveFlags are the flags that a replay refuses.
-var liveFlags = []string{"uid", "unit", "user", "setenv", "probe", "exec", "probe-scope", "mmap-pages", "backlog", "hooks"}
+var liveFlags = []string{"uid", "unit", "user", "setenv", "probe", "exec", "probe-scope", "tls", "request-details", "mmap-pages", "backlog", "hooks"}
 
 // replay runs trace -i.
 func (f *traceFlags) replay(argv []string) error {

@@ -23,6 +23,9 @@ type Options struct {
 	// WorkingDirectory captures the working directory for a relative path in a call
 	// without a dirfd, so that AppendPaths knows where that starts. It is never shown.
 	WorkingDirectory bool
+	// Payloads captures the calls that concern sockets, whether or not they are selected, with
+	// the bytes that they move.
+	Payloads bool
 	// Types describes the structs that have no decoder. It may be nil.
 	Types *btf.Spec
 	// Kernel is the traced kernel's own ABI, or nil if that is this machine's.

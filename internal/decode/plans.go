@@ -44,7 +44,7 @@ func (p *planner) table(calls *[plan.MaxCalls]plan.Call, id abi.ID, unknown plan
 		}
 		s := shapes[nr]
 		c := plan.Call{Flags: s.flags, Args: s.words(id)}
-		if p.sel.has(s.name) || slices.ContainsFunc(s.variants, func(v *shape) bool { return p.sel.has(v.name) }) {
+		if p.takes(s) || slices.ContainsFunc(s.variants, p.takes) {
 			p.flags = plan.Selected
 			c.Entry, c.Exit = p.phase(s, false), p.phase(s, true)
 			c.Flags |= p.flags
@@ -52,6 +52,8 @@ func (p *planner) table(calls *[plan.MaxCalls]plan.Call, id abi.ID, unknown plan
 		calls[nr] = c
 	}
 }
+
+func (p *planner) takes(s *shape) bool { return p.sel.has(s.name) || p.needs(s) }
 
 // words returns how many registers the call's arguments take.
 func (s *shape) words(id abi.ID) uint8 {
@@ -72,7 +74,11 @@ var argRegisters = [maxArgs]plan.Reg{0, 1, 2, 3, 4, 5}
 // phase compiles the entry or the exit plan of a call.
 func (p *planner) phase(s *shape, exit bool) uint16 {
 	p.exit, p.regs = exit, argRegisters
-	p.call(s, p.sel.has(s.name) || len(s.variants) == 0)
+	if p.needs(s) && !p.sel.has(s.name) {
+		p.socketsOnly(s)
+	} else {
+		p.call(s, p.sel.has(s.name) || len(s.variants) == 0)
+	}
 	return p.Finish()
 }
 
@@ -93,6 +99,7 @@ func (p *planner) call(s *shape, selected bool) {
 			p.visit(last.returned, place{reg: plan.Ret, size: p.abi.WordSize()})
 			p.live = false
 		}
+		p.transferred(s)
 	})
 	p.regs = outer
 }
@@ -100,7 +107,7 @@ func (p *planner) call(s *shape, selected bool) {
 // subcall plans a case of the multiplexer mux that stands for another call.
 func (p *planner) subcall(mux, s *shape) {
 	p.flags |= plan.Multiplexes
-	if !p.sel.hasWithin(mux.name, s.name) {
+	if !p.sel.hasWithin(mux.name, s.name) && !p.needs(s) {
 		if !p.exit {
 			p.Reject()
 		}

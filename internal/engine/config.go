@@ -51,8 +51,9 @@ type Config struct {
 	// The rest is for a live trace alone.
 	Command Command
 	// Host names this machine in recordings and exports. If it is "", its hostname does.
-	Host   string
-	Probes Probes
+	Host     string
+	Probes   Probes
+	Requests RequestOptions
 	// Reel, unless it is nil, records the trace to Output.Path and shows nothing.
 	Reel *Reel
 	// RingBytes is the size of all rings together; 0 is the default.

@@ -147,7 +147,7 @@ func (m *Merge) joinFeeds() {
 	for _, r := range m.inputs {
 		from.startsLate = from.startsLate || r.from.startsLate
 		from.noSyscalls = from.noSyscalls && r.from.noSyscalls
-		m.digests.Filtered = m.digests.Filtered || r.digests.Filtered || r.from.noSyscalls
+		m.digests.Filtered = m.digests.Filtered || r.digests.Filtered || r.from.noSyscalls && r.missesSyscalls()
 	}
 	m.oneThread, from.stop, from.cgroupPath = false, m.merger.Stop, nil
 	from.kernelSymbol = func(addr uint64) (string, uint64, bool) { return m.current().from.kernelSymbol(addr) }

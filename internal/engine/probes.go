@@ -62,6 +62,8 @@ type probeSet struct {
 	names   map[string]string // for each event, the definition that it came from
 	sources map[event.Source]int
 	said    map[string]bool
+	// limit is how many bytes of a buffer are taken. ownSources counts those that are not hooks of TLS.
+	limit, ownSources int
 }
 
 // resolveProbes needs the trace's targets and command.
@@ -69,7 +71,7 @@ func (t *Trace) resolveProbes(p *Probes) error {
 	for _, e := range t.selected.Events {
 		warnOfReturnProbe(&e.Spec, t.reporter)
 	}
-	if len(p.Requests) == 0 {
+	if len(p.Requests) == 0 && !t.tls {
 		return nil
 	}
 	if p.Scope == "process" && t.capture.Wide {
@@ -84,6 +86,7 @@ func (t *Trace) resolveProbes(p *Probes) error {
 			_ = b.Close()
 		}
 	}()
+	s.limit = t.decode.StringLimit
 	t.capture.Probes.Note, t.sources.hitFilters = s.note, map[int][]decode.Predicate{}
 	for i, r := range p.Requests {
 		if slices.ContainsFunc(p.Requests[:i], func(old ProbeRequest) bool { return old.key() == r.key() }) {
@@ -93,6 +96,11 @@ func (t *Trace) resolveProbes(p *Probes) error {
 			r.Binary = r.Point.Binary
 		}
 		if err := s.addWithin(&r); err != nil {
+			return err
+		}
+	}
+	if t.tls {
+		if err := s.addTLS(); err != nil {
 			return err
 		}
 	}
@@ -217,7 +225,7 @@ func (s *probeSet) addSites(b probe.Target, sites []probe.Site, r *ProbeRequest)
 	for i := range sites {
 		site := &sites[i]
 		s.rename(site, r.key())
-		plan, err := fetch.Compile(site, s.decode.StringLimit)
+		plan, err := fetch.Compile(site, s.limit)
 		if err != nil {
 			return fmt.Errorf("probe %s: %w", site.Point, err)
 		}

@@ -148,6 +148,8 @@ func (r *Replay) fitPerf(c *Config) error {
 		return lacks("Paths")
 	case c.Why:
 		return lacks("Why")
+	case r.requests:
+		return lacks("Requests")
 	case r.digests.Kinds != 0:
 		return lacks("Digests")
 	case r.format.digests:
@@ -176,6 +178,8 @@ func (r *Replay) compile(c *Config) error {
 	}
 	recording := selection.Recording{Sources: r.info.Header.Sources, CgroupPath: r.from.cgroupPath, Decoder: r.from.decoder, Descendants: r.descendants}
 	recording.Workloads = r.info.Workloads
+	recording.Requests = r.info.Header.Requests
+	r.keepSyscalls(&c.Selection)
 	if r.info.Syscalls {
 		recording.HasSyscall = r.info.HasSyscall
 	}
@@ -183,7 +187,10 @@ func (r *Replay) compile(c *Config) error {
 	if err != nil {
 		return err
 	}
-	r.choose(&c.Selection, selected.Choice, selected.AnySyscalls)
+	// The filters on results apply to the requests of a recording, whether or not those were asked for.
+	shown := c.Selection
+	shown.Requests = recording.Requests
+	r.choose(&shown, selected.Choice, selected.AnySyscalls)
 	r.choice.Stop, r.choice.MaxFrames, r.choice.NoStacks = r.from.stop, c.Stacks.Frames, c.Stacks.Hide
 	r.choice.NoNotices = r.showsLines() && !selected.Notices
 	r.from.noSyscalls = !selected.AnySyscalls
@@ -202,7 +209,7 @@ func (r *Replay) findDescendants(targets *selection.Targets) {
 		}
 	}
 	r.descendants = selection.NewDescendants(targets, &forks, r.info.Parents)
-	r.descendants.Partial = r.perf != nil || r.info.Filtered
+	r.descendants.Partial = r.perf != nil || r.info.Filtered || !r.info.Syscalls
 }
 
 // Run shows the trace to its end, or until ctx ends.

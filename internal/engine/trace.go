@@ -15,6 +15,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/analysis/digest"
+	"sysreel/internal/analysis/requests"
 	"sysreel/internal/decode"
 	"sysreel/internal/decode/plan"
 	"sysreel/internal/event"
@@ -50,6 +51,9 @@ type Trace struct {
 	workloads *workloads      // or nil
 	// parents has, for a reel, the parent of each target that ran before the trace.
 	parents map[uint32]uint32
+	// tracking is for the stage that finds requests, if those are selected.
+	tracking requests.Options
+	tls      bool
 	// snapshots says that no hook is attached, and that stacks are left for the sink to unwind.
 	snapshots bool
 
@@ -75,8 +79,9 @@ func NewTrace(c Config) (t *Trace, err error) {
 	if t.format.stacks && !c.Stacks.wanted() && !c.Stacks.Hide {
 		c.Stacks.Unwinding = perfevent.DWARF
 	}
-	stacks, probes := c.Stacks.ofSamples(defaultStackBytes), len(c.Probes.Requests) > 0
+	stacks, probes := c.Stacks.ofSamples(defaultStackBytes), len(c.Probes.Requests) > 0 || c.Requests.TLS
 	t.narrowToDigests(&c.Selection)
+	t.keepSyscalls(&c.Selection)
 	if t.selected, err = c.Selection.Live(selection.Setting{Command: len(c.Command.Argv) > 0, Probes: probes, Stacks: stacks}); err != nil {
 		return nil, err
 	}
@@ -90,7 +95,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 		LargeRecords: t.decode.Env || t.decode.StringLimit > pathMax,
 		Notices:      t.showsLines() && t.selected.Notices || t.format.digests || t.digests.Kinds&(digest.Exec|digest.Descriptors) != 0,
 	}
-	if t.selected.AnySyscalls || probes {
+	if t.selected.AnySyscalls || probes || t.requests {
 		t.capture.Stacks = c.Stacks.ofCalls()
 	}
 	if s := t.summary; s != nil {
@@ -115,6 +120,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 			return nil, err
 		}
 	}
+	t.captureRequests(c.Requests)
 	if t.command, err = c.Command.find(); err != nil {
 		return nil, err
 	}
@@ -130,7 +136,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 // narrowToDigests captures only the calls that the digests read, if nothing else
 // reads any.
 func (t *Trace) narrowToDigests(s *selection.Selection) {
-	if t.digests.Kinds == 0 || t.summary != nil || t.digests.Filtered || s.Syscalls != nil {
+	if t.digests.Kinds&^digest.Requests == 0 || t.summary != nil || t.digests.Filtered || s.Syscalls != nil {
 		return
 	}
 	s.Events = []selection.EventList{{Text: t.digests.Kinds.Syscalls()}}
@@ -322,7 +328,7 @@ func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 		resolver.Note = tell
 		resolver.UseDebuginfod(debuginfod.FromEnvironment(tell))
 	}
-	t.totals, err = timeline.Run(queue, &t.session.Header, t.workloads.filter(t.sources.limit(t.sink(from))), o)
+	t.totals, err = timeline.Run(queue, &t.session.Header, t.workloads.filter(t.track(t.sources.limit(t.sink(from)))), o)
 	queue.CloseRead()
 	err = cmp.Or(err, <-streamed, t.to.Close())
 	if spillErr := queue.Close(); spillErr != nil && t.totals.Lost > 0 {

@@ -39,8 +39,10 @@ type view struct {
 	output   Output
 	// oneThread says that no second thread can appear.
 	oneThread bool
-	reporter  Reporter
-	remarks   []string
+	// requests says that those are selected.
+	requests bool
+	reporter Reporter
+	remarks  []string
 
 	to outfile.File
 }
@@ -86,6 +88,7 @@ func newView(c *Config) (v view, err error) {
 		return v, err
 	}
 	v.digests.Filtered = c.Selection.Filtered()
+	v.selectRequests(c)
 	v.decode = decode.Options{
 		StringLimit:      *cmp.Or(c.StringLimit, new(cmp.Or(v.format.stringLimit, DefaultStringLimit))),
 		Env:              c.Env != nil && *c.Env,
@@ -106,7 +109,7 @@ func (v *view) showsLines() bool { return !v.folds() && (v.summary == nil || v.s
 
 // countsOnly reports whether counts of the calls are all that the view needs.
 func (v *view) countsOnly() bool {
-	return !v.showsLines() && !v.folds() && !v.filters.Active() && !v.choice.Active() && !v.summary.CallSites
+	return !v.showsLines() && !v.folds() && !v.requests && !v.filters.Active() && !v.choice.Active() && !v.summary.CallSites
 }
 
 // choose takes the compiled selection. Only lines lose signals and exits, because a
@@ -131,7 +134,7 @@ func (v *view) openOutput() (err error) {
 
 // sink returns the first stage. The output must be open.
 func (v *view) sink(from *feed) event.Sink {
-	v.digests.Filtered = v.digests.Filtered || from.noSyscalls
+	v.digests.Filtered = v.digests.Filtered || from.noSyscalls && v.missesSyscalls()
 	if v.summary != nil {
 		v.summary.Kernel, v.summary.KernelBefore, v.summary.CgroupPath = from.tallies, from.talliesBefore, from.mergedCgroupPath
 		if from.cgroupPath != nil {

@@ -52,6 +52,8 @@ type Call struct {
 	Child uint32
 	// Stack is the thread's at the entry, if stacks were asked for.
 	Stack Stack
+	// Payload is what it moved through a socket, if requests were asked for.
+	Payload Payload
 
 	// Why has the reasons for a failure, if they were asked for. They are set before Finish.
 	Why []Reason

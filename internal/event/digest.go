@@ -23,6 +23,7 @@ type Digest struct {
 	Processes   *Processes
 	Peers       *Peers
 	Descriptors *Descriptors
+	Requests    *RequestGroups
 	Overview    *Overview
 }
 

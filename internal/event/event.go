@@ -130,6 +130,8 @@ type Loss struct {
 	// MaybeMissed says that events may be missing here without a count, as when
 	// the kernel skips a program.
 	MaybeMissed bool
+	// CallsMissed says that syscalls may be among those. No recording keeps it.
+	CallsMissed bool
 	// Mappings says that changes to memory mappings were dropped. Addresses in
 	// user space have no names from here until the mappings have been read again.
 	Mappings bool

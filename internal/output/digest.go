@@ -28,6 +28,9 @@ func (l *Lines) Digest(d *event.Digest) {
 	if d.Descriptors != nil {
 		w.descriptors(d.Descriptors)
 	}
+	if d.Requests != nil {
+		w.requests(d.Requests)
+	}
 	if caveat := Caveat(d); caveat != "" {
 		w.line("\n%s%s", OwnPrefix, caveat)
 	}
@@ -35,7 +38,10 @@ func (l *Lines) Digest(d *event.Digest) {
 
 // Caveat says why the digests may be incomplete, or returns "".
 func Caveat(d *event.Digest) string {
-	const effect = ": counts may be too low, and a name that seems missing may have been found"
+	effect := ": counts may be too low"
+	if d.Requests == nil || d.Files != nil {
+		effect += ", and a name that seems missing may have been found"
+	}
 	var reasons []string
 	switch {
 	case d.Lossy:

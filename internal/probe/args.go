@@ -118,6 +118,9 @@ func (f *frame) args(d *Definition, o *Options) (args []Arg, err error) {
 type siteError struct{ error }
 
 func (f *frame) expand(spec ArgSpec, typed bool) (args []Arg, err error) {
+	if length, isBuffer := spec.bufferLength(); isBuffer {
+		return f.buffer(spec, length, typed)
+	}
 	// In a lasting event outside Go, $retval is left for the kernel to fetch.
 	if spec.Raw == "$retval" && f.isReturn && len(f.results) > 0 && (f.isGo || typed) {
 		spec.Variable, spec.Raw = spec.Raw, ""
@@ -168,8 +171,10 @@ func (f *frame) lookUp(spec *ArgSpec) ([]variable, error) {
 		return nil, siteError{errors.New("the function returns nothing")}
 	case found != nil || name == "$retval":
 		return found, nil
+	case f.entry != nil:
+		return f.lookUpAtEntry(spec)
 	case f.isReturn:
-		return nil, errors.New("variables are gone when a function returns; fetch it with a probe on the function's start")
+		return nil, errors.New("for the kernel's events, variables are gone when a function returns; sysreel trace --probe keeps the parameters")
 	case n > len(f.registers) && f.registers != nil:
 		return nil, fmt.Errorf("only %d arguments are passed in registers", len(f.registers))
 	case n > 0 && f.noRegisters != "":

@@ -75,6 +75,10 @@ func (f *frame) parseFetch(s string, depth int) (p Piece, text string, err error
 	case s[0] == '$' && argNumber(s[1:]) != 0:
 		if n := argNumber(s[1:]); n <= len(f.registers) && f.noRegisters == "" && !f.isReturn {
 			return a.in(f.registers[n-1], 8), "", nil
+		} else if n <= len(f.registers) && f.noRegisters == "" && f.entry != nil {
+			p = a.in(f.registers[n-1], 8)
+			p.AtEntry = true
+			return p, "", nil
 		}
 		return p, "", siteError{fmt.Errorf("%s is not in a register there", s)}
 	case s[0] == '%':
@@ -133,7 +137,7 @@ func (a *Arg) convert(v variable, spec *ArgSpec) (variable, error) {
 	t := parseType(name)
 	length, err := strconv.Atoi(strings.TrimSuffix(count, "]"))
 	if t == nil || isArray && (err != nil || length < 1 || length > maxLength || t.Bits != 0 || !strings.HasSuffix(count, "]")) {
-		return v, fmt.Errorf("%q is not a type; there are u8 to u64, s8 to s64, x8 to x64, char, string, symbol, bWIDTH@OFFSET/SIZE and TYPE[N]", spec.Type)
+		return v, fmt.Errorf("%q is not a type; there are u8 to u64, s8 to s64, x8 to x64, char, string, symbol, bWIDTH@OFFSET/SIZE, TYPE[N] and bytes[LENGTH]", spec.Type)
 	}
 	if a.Type, a.cast = t, name; isArray {
 		a.Type, a.cast = &Type{Kind: Array, Elem: t, Len: length, Size: length * t.Size}, fmt.Sprintf("%s[%d]", name, length)

@@ -26,6 +26,9 @@ type frame struct {
 	// symbol returns the address of a global variable.
 	symbol func(name string) (Piece, bool)
 
+	// entry describes the start of the function, for a return that can use what it was given. Else it is nil.
+	entry func() *frame
+
 	// offset is the site's offset into its file.
 	offset                   uint64
 	isReturn, isGo, isKernel bool

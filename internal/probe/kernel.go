@@ -118,7 +118,11 @@ func (k *Kernel) Resolve(d Definition, o Options) (sites []Site, err error) {
 			s.Symbol = f.Module + ":" + f.Name
 		}
 		if len(d.Args) > 0 || o.Typed {
-			s.Args, err = k.frame(f, &d.Point).args(&d, &o)
+			at := k.frame(f, &d.Point)
+			if d.Point.Return && o.Typed {
+				at.entry = func() *frame { return k.frame(f, &Point{}) }
+			}
+			s.Args, err = at.args(&d, &o)
 		}
 		sites = append(sites, s)
 	}

@@ -128,6 +128,10 @@ type Piece struct {
 	Loads    []int64
 	Offset   int64
 	Memory   bool
+	// AtEntry says that at a return, the Register is as it was at the function's entry.
+	AtEntry bool
+	// Count, unless it is nil, makes v an integer of that type before Offset is added, and 0 if that is negative.
+	Count *Type
 }
 
 // An Index is a register times a Scale, or nothing if that is 0.

@@ -167,9 +167,11 @@ func (b *Binary) sitesAt(at place, r *route, d *Definition, o *Options) (sites [
 	if s.Return {
 		s.Call = b.callOf(&at, r)
 	}
+	entry := b.entryOf(at, d, o)
 	for _, e := range r.exits {
 		at.addr, s.AtRET, s.TailCalls = e.addr, e.atRET, e.tailCalls
 		f := b.frameAt(&at, d, o)
+		f.entry = entry
 		if s.Args, err = f.args(d, o); err != nil {
 			return nil, err
 		}

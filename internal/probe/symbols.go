@@ -194,3 +194,12 @@ func (b *Binary) global(addr, pc uint64) Piece {
 	}
 	return p
 }
+
+// Defines reports whether the file has a function with exactly that name.
+func (b *Binary) Defines(function string) (found bool) {
+	_ = b.guarded(func() error { // A file that has changed has none.
+		found = slices.ContainsFunc(b.symbols(), func(s symbol) bool { return string(s.name) == function && s.isFunction() })
+		return nil
+	})
+	return found
+}

@@ -92,7 +92,7 @@ func (s *Selection) Live(in Setting) (l *Live, err error) {
 	if in.Probes {
 		without = []string{probeEntries}
 	}
-	others := len(l.Events) > 0 || in.Probes
+	others := len(l.Events) > 0 || in.Probes || s.Requests
 	if l.Syscalls, l.AnySyscalls, err = s.selectSyscalls(exprs, others, without...); err != nil {
 		return nil, catalog.improve(err)
 	}
@@ -100,6 +100,9 @@ func (s *Selection) Live(in Setting) (l *Live, err error) {
 		return nil, errors.New("nothing to trace: no syscalls, no events and no faults")
 	}
 	l.Result, l.Choice.Result = s.results()
+	if s.Requests {
+		l.forRequests(*s)
+	}
 	l.Notices = l.AnySyscalls && !s.hidesNotices()
 	return l, nil
 }

@@ -16,6 +16,8 @@ import (
 // Recording describes the file that a Selection is to pick from.
 type Recording struct {
 	Sources []event.Source
+	// Requests says that those were recorded.
+	Requests bool
 	// HasSyscall reports whether calls of that name were recorded. It is nil if none were.
 	HasSyscall func(name string) bool
 	// CgroupPath names the cgroup of an event.
@@ -66,10 +68,12 @@ func (s *Selection) Recorded(from Recording) (r *Recorded, err error) {
 	}) == nil {
 		return nil, &NotRecordedError{"such faults", "Faults"}
 	}
-	if all := len(exprs)+len(samples.chosen) == 0; !all || s.Result.MinDuration > 0 {
+	if s.Requests && !from.Requests {
+		return nil, &NotRecordedError{"requests", "Requests"}
+	}
+	if all := len(exprs)+len(samples.chosen) == 0 && !s.Requests; !all || s.Result.MinDuration > 0 || from.Requests && s.selectsResults() {
 		r.Sample = func(e *event.Sample) bool {
-			ns, _ := e.Duration()
-			return (e.Source.Kind != event.ProbeReturn || ns >= uint64(s.Result.MinDuration)) && (all || samples.passes(e))
+			return s.passesSample(e) && (all || s.Requests && e.Request != nil || samples.passes(e))
 		}
 	}
 
@@ -77,7 +81,7 @@ func (s *Selection) Recorded(from Recording) (r *Recorded, err error) {
 		return nil, err
 	}
 	var wanted bool
-	if r.Syscalls, wanted, err = s.selectSyscalls(exprs, len(samples.chosen) > 0); err != nil {
+	if r.Syscalls, wanted, err = s.selectSyscalls(exprs, len(samples.chosen) > 0 || s.Requests); err != nil {
 		return nil, err
 	}
 	if len(exprs) > 0 || s.NoIdle || !wanted {

@@ -21,6 +21,8 @@ type Selection struct {
 	// Events add up. With none, and no faults or probes, every syscall is selected.
 	Events                   []EventList
 	MajorFaults, MinorFaults bool
+	// Requests selects those of application protocols. Like events, they take the place of syscalls.
+	Requests bool
 	// Syscalls, unless it is nil, overrides whether any syscalls are selected.
 	Syscalls *bool
 	// NoIdle leaves out the syscalls that only wait.
@@ -116,7 +118,7 @@ func (s *Selection) Filtered() bool {
 // FiltersOnlySyscalls reports whether a filter is set that no other event is subject to.
 func (s *Selection) FiltersOnlySyscalls() bool {
 	r := &s.Result
-	return r.Failure || r.Success || len(r.Errnos) > 0 || s.Statuses != nil || len(s.Paths) > 0 || s.NoIdle
+	return !s.Requests && (r.Failure || r.Success || len(r.Errnos) > 0 || s.Statuses != nil) || len(s.Paths) > 0 || s.NoIdle
 }
 
 // hidesNotices reports whether signals and exits are left out of the lines. They

@@ -357,3 +357,26 @@ SCENARIO(allocate)
 {
 	USE(malloc(123457));
 }
+
+PROBED int fill(char *buffer, int room, size_t *filled)
+{
+	USE(buffer);
+	USE(filled);
+	if (room < 5)
+		return -1;
+	memcpy(buffer, "hello", 5);
+	*filled = 4;
+	USE(buffer);
+	return 5;
+}
+
+SCENARIO(fills)
+{
+	char buffer[] = "..........";
+	volatile int room = 2;
+	size_t filled = 0;
+
+	USE(fill(buffer, room, &filled));
+	room = 8;
+	USE(fill(buffer, room, &filled));
+}

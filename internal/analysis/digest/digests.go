@@ -25,6 +25,9 @@ const (
 	All = Files | Exec | Net | Descriptors
 	// WithStacks are those that show call sites.
 	WithStacks = Descriptors
+
+	// Requests is not among All, since it needs the bytes of sockets.
+	Requests Kinds = 1 << 7
 )
 
 // kinds has the word by which --digest names each digest, and the calls that it reads.
@@ -36,6 +39,7 @@ var kinds = []struct {
 	{Exec, "exec", "%process"},
 	{Net, "net", "%net,%desc"},
 	{Descriptors, "fds", decode.DescriptorCalls + ",connect"},
+	{Requests, "requests", ""},
 }
 
 // KindNames lists the words of --digest, as in "files, exec and net".
@@ -68,7 +72,7 @@ func ParseKinds(list string) (set Kinds, err error) {
 func (set Kinds) Syscalls() string {
 	var groups []string
 	for _, k := range kinds {
-		if set&k.kind != 0 {
+		if set&k.kind != 0 && k.calls != "" {
 			groups = append(groups, k.calls)
 		}
 	}
@@ -107,6 +111,7 @@ type Digests struct {
 	processes *processes
 	peers     *peers
 	open      *descriptors
+	requests  *requestGroups
 	overview  *overview
 }
 
@@ -124,6 +129,9 @@ func New(next event.DigestSink, d *decode.Decoder, r Request) *Digests {
 	}
 	if r.Kinds&Descriptors != 0 {
 		s.open = newDescriptors()
+	}
+	if r.Kinds&Requests != 0 {
+		s.requests = newRequestGroups()
 	}
 	if r.Spell != nil {
 		s.overview = newOverview(r.Spell)
@@ -191,6 +199,9 @@ func (s *Digests) Finish(finished *event.Call) {
 }
 
 func (s *Digests) Sample(sample *event.Sample) {
+	if s.requests != nil && sample.Request != nil {
+		s.requests.add(sample)
+	}
 	if at := s.since(sample.Time); s.overview != nil {
 		s.overview.slice(at).Events[event.AboutSamples]++
 	}
@@ -239,6 +250,9 @@ func (s *Digests) write(start, end uint64, lossy, last bool) {
 	}
 	if s.open != nil {
 		d.Descriptors = s.open.take(s.request.MaxRows, last)
+	}
+	if s.requests != nil {
+		d.Requests = s.requests.take(s.request.MaxRows)
 	}
 	if s.overview != nil {
 		d.Overview = s.overview.tables(end - start)

@@ -127,9 +127,9 @@ func (b *Builder) Scope(body func()) {
 }
 
 func (o Op) matters() bool {
-	return o.Code >= Copy && o.Code <= DirFD || o.Code == Reject || o.Code == Expect
+	return o.Code >= Copy && o.Code <= DirFD || o.Code == Reject || o.Code == Expect || o.Code >= JumpNoSocket && o.Code <= Envelope
 }
-func (o Op) jumps() bool { return o.Code >= JumpEq && o.Code <= JumpGe }
+func (o Op) jumps() bool { return o.Code >= JumpEq && o.Code <= JumpGe || o.Code == JumpNoSocket }
 
 // Unless runs body in a Scope, skipping its steps if a and x compare as the
 // jump code says.

@@ -250,8 +250,8 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 // A field that is added to an event must be added to the format, or be left out knowingly.
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
-		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 20, &event.Sample{}: 10, &event.Signal{}: 6, &event.Exit{}: 6,
-		&event.Loss{}: 5, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 12,
+		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 21, &event.Sample{}: 10, &event.Signal{}: 6, &event.Exit{}: 6,
+		&event.Loss{}: 7, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 12,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and the format was written for %d", v, got, fields)

@@ -95,6 +95,9 @@ func base(p *probe.Piece) []Step {
 	if p.Base == probe.FromRegister {
 		steps[0] = Step{Code: Add, From: uint16(p.Register.Offset/wordSize + 1)}
 	}
+	if p.AtEntry {
+		steps[0].From += firstKept
+	}
 	if p.InThread {
 		steps = append(steps, Step{Code: Thread})
 	}
@@ -110,6 +113,12 @@ func base(p *probe.Piece) []Step {
 	}
 	for _, offset := range p.Loads {
 		steps = append(steps, Step{Code: Load, Imm: uint64(offset)})
+	}
+	if t := p.Count; t != nil {
+		steps = append(steps, Step{Code: Count, Size: uint32(8 * (wordSize - t.Size))})
+		if t.Kind == probe.Signed {
+			steps[len(steps)-1].Imm = 1
+		}
 	}
 	return steps
 }

@@ -2,6 +2,8 @@
 // kernel side records their values, and to a layout, by which package hit reads them.
 package fetch
 
+import "slices"
+
 // Code is what a step does. The kernel side has a value, a length, and a flag
 // which says that the value is not to be had. A step that records clears the flag.
 type Code uint16
@@ -25,6 +27,8 @@ const (
 	Comm   // record the thread's name as the next piece
 	Bytes  // record the memory at value: Size bytes, or if that is 0 the length
 	String // record the text at value, at most Size bytes
+
+	Count // value loses its highest Size bits; if Imm is not 0 the rest has a sign, and is 0 if negative
 )
 
 // The bits of the Size of an Index step.
@@ -52,4 +56,12 @@ type Plan struct {
 	Size, Largest int
 	// Layout is for hit.ParseLayout.
 	Layout string
+}
+
+// firstKept is the word of pt_regs at which the kernel side puts, for a return, the registers of the entry.
+const firstKept = 40
+
+// UsesEntry reports whether the plan of a return needs the registers of the entry.
+func (p *Plan) UsesEntry() bool {
+	return slices.ContainsFunc(p.Steps, func(s Step) bool { return s.From > firstKept })
 }

@@ -177,6 +177,11 @@ type bpfSharedState struct {
 	Command          uint32
 	TracerSignalled  [16]uint64
 	CommandSignalled [16]uint64
+	Skips            [128]struct {
+		_     structs.HostLayout
+		Owner uint64
+		Range uint64
+	}
 }
 
 type bpfTag struct {
@@ -346,6 +351,7 @@ const (
 	bpfVarNoticing         = "noticing"
 	bpfVarOps              = "ops"
 	bpfVarOwnMountNs       = "own_mount_ns"
+	bpfVarPayloads         = "payloads"
 	bpfVarPidnsDev         = "pidns_dev"
 	bpfVarPidnsInode       = "pidns_inode"
 	bpfVarPlans            = "plans"
@@ -485,6 +491,7 @@ type bpfVariableSpecs struct {
 	Noticing         *ebpf.VariableSpec `ebpf:"noticing"`
 	Ops              *ebpf.VariableSpec `ebpf:"ops"`
 	OwnMountNs       *ebpf.VariableSpec `ebpf:"own_mount_ns"`
+	Payloads         *ebpf.VariableSpec `ebpf:"payloads"`
 	PidnsDev         *ebpf.VariableSpec `ebpf:"pidns_dev"`
 	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
 	Plans            *ebpf.VariableSpec `ebpf:"plans"`
@@ -600,6 +607,7 @@ type bpfVariables struct {
 	Noticing         *ebpf.Variable `ebpf:"noticing"`
 	Ops              *ebpf.Variable `ebpf:"ops"`
 	OwnMountNs       *ebpf.Variable `ebpf:"own_mount_ns"`
+	Payloads         *ebpf.Variable `ebpf:"payloads"`
 	PidnsDev         *ebpf.Variable `ebpf:"pidns_dev"`
 	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
 	Plans            *ebpf.Variable `ebpf:"plans"`

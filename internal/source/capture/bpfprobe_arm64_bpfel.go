@@ -37,6 +37,7 @@ const (
 	probeMapCgroups        = "cgroups"
 	probeMapCpus           = "cpus"
 	probeMapFetches        = "fetches"
+	probeMapKeptCalls      = "kept_calls"
 	probeMapOpenCalls      = "open_calls"
 	probeMapScratches      = "scratches"
 	probeMapShared         = "shared"
@@ -62,6 +63,7 @@ const (
 	probeVarHasCast        = "has_cast"
 	probeVarIdleIsTarget   = "idle_is_target"
 	probeVarInherit        = "inherit"
+	probeVarKeepsArguments = "keeps_arguments"
 	probeVarKernelFrames   = "kernel_frames"
 	probeVarMinDuration    = "min_duration"
 	probeVarNameAccept     = "name_accept"
@@ -136,6 +138,7 @@ type probeMapSpecs struct {
 	Cgroups        *ebpf.MapSpec `ebpf:"cgroups"`
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	Fetches        *ebpf.MapSpec `ebpf:"fetches"`
+	KeptCalls      *ebpf.MapSpec `ebpf:"kept_calls"`
 	OpenCalls      *ebpf.MapSpec `ebpf:"open_calls"`
 	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
 	Shared         *ebpf.MapSpec `ebpf:"shared"`
@@ -165,6 +168,7 @@ type probeVariableSpecs struct {
 	HasCast        *ebpf.VariableSpec `ebpf:"has_cast"`
 	IdleIsTarget   *ebpf.VariableSpec `ebpf:"idle_is_target"`
 	Inherit        *ebpf.VariableSpec `ebpf:"inherit"`
+	KeepsArguments *ebpf.VariableSpec `ebpf:"keeps_arguments"`
 	KernelFrames   *ebpf.VariableSpec `ebpf:"kernel_frames"`
 	MinDuration    *ebpf.VariableSpec `ebpf:"min_duration"`
 	NameAccept     *ebpf.VariableSpec `ebpf:"name_accept"`
@@ -209,6 +213,7 @@ type probeMaps struct {
 	Cgroups        *ebpf.Map `ebpf:"cgroups"`
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	Fetches        *ebpf.Map `ebpf:"fetches"`
+	KeptCalls      *ebpf.Map `ebpf:"kept_calls"`
 	OpenCalls      *ebpf.Map `ebpf:"open_calls"`
 	Scratches      *ebpf.Map `ebpf:"scratches"`
 	Shared         *ebpf.Map `ebpf:"shared"`
@@ -225,6 +230,7 @@ func (m *probeMaps) Close() error {
 		m.Cgroups,
 		m.Cpus,
 		m.Fetches,
+		m.KeptCalls,
 		m.OpenCalls,
 		m.Scratches,
 		m.Shared,
@@ -255,6 +261,7 @@ type probeVariables struct {
 	HasCast        *ebpf.Variable `ebpf:"has_cast"`
 	IdleIsTarget   *ebpf.Variable `ebpf:"idle_is_target"`
 	Inherit        *ebpf.Variable `ebpf:"inherit"`
+	KeepsArguments *ebpf.Variable `ebpf:"keeps_arguments"`
 	KernelFrames   *ebpf.Variable `ebpf:"kernel_frames"`
 	MinDuration    *ebpf.Variable `ebpf:"min_duration"`
 	NameAccept     *ebpf.Variable `ebpf:"name_accept"`

@@ -37,6 +37,7 @@ func (s *Session) constants(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kerne
 	return map[string]any{
 		bpfVarOps:            bytesOf(ops),
 		bpfVarPlans:          bytesOf(calls),
+		bpfVarPayloads:       o.Payloads,
 		bpfVarSharedRingSize: l.sharedRing,
 		bpfVarCpuRingSize:    uint32(l.cpuRing),
 		bpfVarArenaLimit:     l.arenaLimit(),

@@ -9,6 +9,7 @@ import (
 
 	"sysreel/internal/decode/plan"
 	"sysreel/internal/host/target"
+	"sysreel/internal/source/wire"
 )
 
 const (
@@ -79,6 +80,9 @@ func newLayout(o *Options, cpus int, online []int, threads int) (layout, error) 
 	}
 	if o.LargeRecords {
 		l.recordLimit += plan.MaxCopy
+	}
+	if o.Payloads {
+		l.recordLimit = max(l.recordLimit, wire.MaxSize-2*overrun)
 	}
 	// Those that complete io_uring operations do so only to send a held submission.
 	if o.holds() {

@@ -22,6 +22,8 @@ type Options struct {
 	Hooks HookChoice
 	// LargeRecords gives a record room for two copies of the greatest size, not one.
 	LargeRecords bool
+	// Payloads says that the plans copy what calls move through sockets. Records get all the room that they can have.
+	Payloads bool
 
 	Targets
 	Filter Filter

@@ -42,6 +42,7 @@ const (
 	siteHijacks
 	siteReturned
 	siteFrameless
+	siteKeeps
 )
 
 // trap is a probe as the kernel sets it: a Site, or a place that pairs one with its entry.
@@ -138,9 +139,13 @@ func pair(function uint32, entry *trap, exits []*trap) (added []*trap) {
 	if entry != nil {
 		byOffset[c.Entry] = entry
 	}
-	give(at(c.Entry), siteOpens)
+	var keeps uint16
+	if slices.ContainsFunc(exits, func(t *trap) bool { return t.Plan.UsesEntry() }) {
+		keeps = siteKeeps
+	}
+	give(at(c.Entry), siteOpens|keeps)
 	for _, t := range exits {
-		if give(t, siteCloses); t.TailCalls == 0 {
+		if give(t, siteCloses|keeps); t.TailCalls == 0 {
 			give(t, uint16(probe.OwnCode))
 		}
 		if t.returns {

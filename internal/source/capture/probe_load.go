@@ -51,7 +51,9 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 	scratchSize := buffer + int(spec.Maps[probeMapScratches].ValueSize)
 	slots := l.cpus + min(max(spareSlotBytes/scratchSize, minSpare), maxSpare)
 
+	keeps := slices.ContainsFunc(traps, func(t *trap) bool { return t.row.Flags&siteKeeps != 0 })
 	values = maps.Clone(values)
+	values[probeVarKeepsArguments] = keeps
 	maps.Copy(values, map[string]any{
 		probeVarRecordLimit:  uint32(recordLimit),
 		probeVarBufferSize:   uint32(buffer),
@@ -67,13 +69,16 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 	}
 
 	sizeArena(spec.Maps[arenaMap], uint32(slots*buffer), uint32(copyLimit), uint32(buffer))
-	calls := 1
+	calls, kept := 1, 1
+	if keeps {
+		kept = maxCalls
+	}
 	if slices.ContainsFunc(traps, func(t *trap) bool { return t.Return }) {
 		calls = maxCalls
 	}
 	for name, entries := range map[string]int{
 		arenaMap: 1, probeMapScratches: slots, probeMapSlots: slots, probeMapOpenCalls: calls,
-		probeMapSites: len(traps), probeMapFetches: len(steps) + 1,
+		probeMapSites: len(traps), probeMapFetches: len(steps) + 1, probeMapKeptCalls: kept,
 	} {
 		m := spec.Maps[name]
 		m.Key, m.Value, m.MaxEntries = nil, nil, uint32(entries)

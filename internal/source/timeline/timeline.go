@@ -219,6 +219,7 @@ func (t *timeline) missed(r wire.Record) {
 		t.exitsMissed = r.Until()
 	}
 	t.loss.MaybeMissed = true
+	t.loss.CallsMissed = t.loss.CallsMissed || r.Has(wire.MissedEntries|wire.MissedExits)
 	t.loss.Time = max(r.Time(), t.now)
 }
 

@@ -26,6 +26,13 @@ const (
 	itemChild
 )
 
+// Kinds of item that make up a payload.
+const (
+	itemPosition = iota + 25
+	itemPayload
+	itemMessage
+)
+
 // Flags of an item.
 const (
 	itemCut       = 0x01
@@ -61,6 +68,7 @@ func (s *Builder) Reset() {
 	c := &s.Call
 	c.In.Regions, c.In.FDs = c.In.Regions[:0], c.In.FDs[:0]
 	c.Out.Regions, c.Out.FDs = c.Out.Regions[:0], c.Out.FDs[:0]
+	c.Payload.Pieces, c.Payload.Positioned = c.Payload.Pieces[:0], false
 	if c.Stack.PC != 0 {
 		c.Stack = event.Stack{Kernel: c.Stack.Kernel[:0], User: c.Stack.User[:0], Frames: c.Stack.Frames[:0]}
 	}
@@ -144,6 +152,12 @@ func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
 		s.Call.Child = uint32(key)
 	case itemFailure, itemSaid, itemVerifierLog:
 		return s.readEvidence(kind, key, data)
+	case itemPosition:
+		s.Call.Payload.Position, s.Call.Payload.Positioned = uint32(key), true
+	case itemPayload, itemMessage:
+		piece := grow(&s.Call.Payload.Pieces)
+		piece.Data, piece.Len, piece.Message = data, key, kind == itemMessage
+		return piece.Message || uint64(len(data)) <= key
 	case itemKernelFrames:
 		stack.Kernel = appendWords(stack.Kernel[:0], data)
 	case itemUserFrames, itemUserStack:

@@ -18,6 +18,7 @@ enum fetch_code {
 	FETCH_COMM,
 	FETCH_BYTES,
 	FETCH_STRING,
+	FETCH_COUNT,
 };
 
 /* The bits of the size of a FETCH_INDEX, above the number of its register. */
@@ -45,6 +46,28 @@ enum { THE_VALUE, THE_LENGTH };
 #else
 #define REGISTERS 33
 #endif
+
+const volatile bool keeps_arguments;
+
+/*
+ * Past those, the scratch's pt_regs has at a return the first registers of the entry, which
+ * include all that pass arguments. For Go it has the bounds of the stack then and now.
+ */
+#define KEPT_REGISTERS 16
+enum { KEPT = 40, KEPT_STACK_LOW = KEPT + KEPT_REGISTERS, KEPT_STACK_HIGH, STACK_LOW, STACK_HIGH, KEPT_FOUND };
+
+/* adjust_kept makes a register of the entry good for the return. Go may have moved the stack that it points into. */
+static __always_inline void adjust_kept(struct scratch *s, u64 *v)
+{
+	u64 *r = s->pt_regs;
+
+	if (!r[KEPT_FOUND]) {
+		*v = 0;
+		s->faulted = true;
+	} else if (*v - r[KEPT_STACK_LOW] < r[KEPT_STACK_HIGH] - r[KEPT_STACK_LOW]) {
+		*v += r[STACK_HIGH] - r[KEPT_STACK_HIGH];
+	}
+}
 
 /* The verifier lets a program read its context only at constant offsets. */
 static __always_inline void copy_registers(struct scratch *s, const struct pt_regs *ctx)
@@ -154,7 +177,13 @@ static __always_inline long fetch_step(struct run *r, bool kernel)
 		return 1;
 	if (f->from)
 		*v = s->pt_regs[(f->from - 1) & 63];
+	if (keeps_arguments && f->from > KEPT)
+		adjust_kept(s, v);
 	switch (f->code) {
+	case FETCH_COUNT:
+		word = *v << (f->size & 63);
+		*v = f->imm && (s64)word < 0 ? 0 : word >> (f->size & 63);
+		return 0;
 	case FETCH_CONSTANT:
 		*v = f->imm;
 		return 0;

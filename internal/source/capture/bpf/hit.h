@@ -95,14 +95,17 @@ static long send_outer_return(u32 i, struct outer_returns *o)
 	return 0;
 }
 
-static __always_inline void send_outer_returns(struct writer_context *wc, struct scratch *s, struct pairing *pairing)
+static __always_inline void send_outer_returns(struct writer_context *wc, struct scratch *s, struct pairing *pairing,
+					       u32 flags)
 {
 	struct outer_returns o = { pairing, wc, s };
+	/* The record has the arguments of the innermost call, which are not theirs. */
+	u32 most = keeps_arguments && flags & SITE_KEEPS ? 0 : MAX_OUTER;
 
-	if (pairing->call.outer > MAX_OUTER) {
+	if (pairing->call.outer > most) {
 		WRITE_ONCE(wc->state->lost_at, wc->time);
-		__sync_fetch_and_add(&wc->state->lost, pairing->call.outer - MAX_OUTER);
-		pairing->call.outer = MAX_OUTER;
+		__sync_fetch_and_add(&wc->state->lost, pairing->call.outer - most);
+		pairing->call.outer = most;
 	}
 	bpf_loop(pairing->call.outer, send_outer_return, &o, 0);
 }
@@ -149,7 +152,13 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	/* Calls are followed out of scope too, or a later return would find the start of an earlier call. */
 	if (flags & SITE_PAIRS) {
 		identify_call(&pairing, site, ctx, pid, kernel);
-		shown &= follow_call(&pairing, flags, wc.time);
+		if (!follow_call(&pairing, flags, wc.time)) {
+			shown = false;
+		} else if (keeps_arguments && flags & SITE_KEEPS) {
+			if (own_run(&r, index))
+				copy_registers(r.s, ctx);
+			carry_arguments(&pairing, index, flags, site->goroutine);
+		}
 	}
 	if (!kernel && target && flags & SITE_HIJACKS)
 		count_omitted_return(&wc, (struct task_struct *)bpf_get_current_task());
@@ -177,7 +186,7 @@ static __always_inline int on_probe(struct pt_regs *ctx, bool kernel)
 	if (!(flags & SITE_CLOSES) || h->duration >= min_duration)
 		send_scratch(&wc, r.s, OPENING);
 	if (!kernel && flags & SITE_CLOSES && pairing.call.outer)
-		send_outer_returns(&wc, r.s, &pairing);
+		send_outer_returns(&wc, r.s, &pairing, flags);
 out:
 	release_slot(slot);
 	return 0;

@@ -20,6 +20,7 @@
 #define SITE_HIJACKS 0x200   /* a uretprobe replaces the return address here */
 #define SITE_RETURNED 0x400  /* this is that uretprobe, or a kretprobe */
 #define SITE_FRAMELESS 0x800 /* the frame pointer is still, or again, the caller's */
+#define SITE_KEEPS 0x1000    /* the return uses the registers of the entry */
 
 struct site {
 	u32 source;

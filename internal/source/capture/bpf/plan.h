@@ -23,6 +23,10 @@ enum code {
 	OP_JUMP_GE,
 	OP_REJECT,
 	OP_EXPECT,
+
+	OP_JUMP_NO_SOCKET = 32,
+	OP_PAYLOAD,
+	OP_ENVELOPE,
 };
 
 #define REG_RET 6
@@ -92,6 +96,27 @@ static __always_inline void copy_op(struct scratch *s, struct task_struct *remot
 			s->first_message = want < NETLINK_ERROR_SIZE ? NO_MESSAGE : addr;
 	}
 	copy_bytes(s, remote, addr, want, limit);
+}
+
+#include "payload.h"
+
+/* payload_step runs an op that only the plans of payloads have, and reports whether it was one. */
+static __always_inline bool payload_step(struct run *r, const volatile struct op *op, u8 code, u64 a, u64 operand)
+{
+	struct scratch *s = r->s;
+
+	if (code == OP_JUMP_NO_SOCKET) {
+		if (!open_socket(r->index, file_at(s, r->task, a), op->imm))
+			s->pc = op->limit;
+	} else if (code == OP_PAYLOAD) {
+		copy_payload(r->index, op->a, op->b);
+		/* It runs again for the next piece. */
+		if (s->regs[op->b & 15])
+			s->pc--;
+	} else if (code == OP_ENVELOPE) {
+		begin_message(r->index, a, operand);
+	}
+	return code >= OP_JUMP_NO_SOCKET;
 }
 
 /* step runs one op and returns 1 if it was the last. */
@@ -167,7 +192,8 @@ static __always_inline long step(struct run *r, struct task_struct *remote)
 		s->rejected = true;
 		return 1;
 	default:
-		return 1;
+		if (!payloads || !payload_step(r, op, code, *a, operand))
+			return 1;
 	}
 	/* Looking ahead saves a call. */
 	return op_at(s->pc)->code == OP_END;

@@ -20,6 +20,7 @@ const volatile u32 copy_limit;
 #include "slot.h"
 #include "fetch.h"
 #include "pairing.h"
+#include "arguments.h"
 #include "hit.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

@@ -130,6 +130,11 @@ enum item_kind {
 	ITEM_SAID,	   /* the lines of a struct heard */
 	ITEM_VERIFIER_LOG, /* its end; the key is its whole length */
 
+	/* What a call has moved through a socket. */
+	ITEM_POSITION = 25, /* the key is that of the next byte in a TCP stream */
+	ITEM_PAYLOAD,	    /* the key counts the bytes, of which the data is the start */
+	ITEM_MESSAGE,	    /* one begins; the data is its peer's address */
+
 	/* Of a probe: the key itself, or the bytes at it. Recordings keep this number, and the first two. */
 	ITEM_VALUE = 32,
 };

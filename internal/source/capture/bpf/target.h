@@ -4,6 +4,14 @@
 
 #include "thread.h"
 
+#define SKIPS 128
+
+/* A range of a TCP stream that need not be copied. */
+struct skip {
+	u64 owner; /* twice the socket's inode, plus one for what it sends */
+	u64 range; /* the first position, and in the high half the end */
+};
+
 /* The reader maps this. */
 struct shared_state {
 	s64 live;      /* threads traced */
@@ -22,6 +30,8 @@ struct shared_state {
 	/* Process ids in the kernel's own namespace, and when each was last sent a signal. */
 	u32 tracer, command;
 	u64 tracer_signalled[16], command_signalled[16];
+
+	struct skip skips[SKIPS];
 };
 
 struct {
