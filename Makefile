@@ -14,7 +14,7 @@ TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace iprout
 	gcc g++ make binutils dwz debuginfod libc6-dbg systemtap-sdt-dev chromium tmux mandoc bash-completion zsh fish \
 	nginx postgresql redis-server redis-tools dnsmasq-base bind9-dnsutils openssl \
 	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
-VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf
+VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf gcc-12
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
 BENCH_PACKAGES := clang-19 git linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
 

@@ -247,7 +247,7 @@ func TestRecordRefuses(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.must(os.WriteFile(s.path("perf.data"), []byte("old"), 0o600))
 	for args, want := range map[string]string{
-		"-e intel_pt//u":                     "intel_pt writes to an AUX area",
+		"-e cs_etm//u":                       "cs_etm writes to an AUX area",
 		"-e faults --filter pid==1,,":        `column 8: want a term.*\n    pid==1,,\n {11}\^$`,
 		"--filter pid==1 -e faults":          "belongs after the -e",
 		"-e faults --filter cgroup==/absent": "column 9: ",
@@ -255,12 +255,22 @@ func TestRecordRefuses(t *testing.T) {
 		"-e cpu-clok":                        `did you mean "cpu-clock"`,
 		"-e absent/event=1/":                 `has no PMU "absent"`,
 		"-e openat":                          "names syscalls",
-		"-e {cs,faults}":                     "groups of events",
+		"-e {cs,faults":                      "want a group",
+		"-e {cs,faults}:S --filter pid==1":   "none can be filtered out",
+		"-e cs -Se":                          "-S: there is no hardware trace",
+		"-e cs -m ,8":                        "-m: there is no hardware trace",
+		"-e cs -b":                           "branch records take a hardware event",
+		"-j any,some":                        "want any, any_call",
+		"-k sundial":                         "want monotonic",
+		"-z23":                               "want 1 to 22",
+		"--switch-output=5":                  "want signal",
+		"--overwrite --switch-output=1G":     "no size can end it",
+		"--kcore":                            "an option of perf record that sysreel lacks",
 		"-F 10 -c 10":                        "give one",
 		"-F 0":                               "want max",
-		"--call-graph lbr":                   "not supported",
+		"-e cs --call-graph lbr":             "branch records take",
 		"--synth=some":                       "want no, all",
-		"-o -":                               "needs a regular file",
+		"-o - --switch-output":               "only a regular file",
 		"-p 4194304":                         "no process",
 	} {
 		s.record(append(strings.Fields(args), "touch", "ran")...).exits(125).logs(want)

@@ -30,6 +30,8 @@ func perfOptionsOf(command string) []perfOption {
 		return perfListOptions
 	case "probe":
 		return perfProbeOptions
+	case "record":
+		return perfRecordOptions
 	case "report":
 		return perfReportOptions()
 	case "script":

@@ -28,6 +28,7 @@ type recordFlags struct {
 	output, synth    string
 	rings            size
 	delay, timeout   span
+	recordDetails
 
 	excludeSelf, noBuildIDs, noNames, quiet, strict bool
 }
@@ -89,7 +90,7 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 	fs.VarP(&f.frequency, "freq", "F", "take `N` samples a second, or max (default 4000 for clocks and hardware)")
 	fs.VarP(&f.count, "count", "c", "take a sample every `N` events (default 1 for all others)")
 	fs.BoolVarP(&f.stacks, "stacks", "g", false, "the same as --call-graph=fp")
-	fs.Var(&f.callGraph, "call-graph", "sample stacks by `METHOD`: fp[,FRAMES] for frame pointers, or dwarf[,BYTES] for any binary")
+	fs.Var(&f.callGraph, "call-graph", "sample stacks by `METHOD`: fp[,FRAMES] for frame pointers, dwarf[,BYTES] for any binary, or lbr")
 	f.fields = make([]bool, len(sampleFields))
 	for i, field := range sampleFields {
 		fs.BoolVarP(&f.fields[i], field.name, field.short, false, field.usage)
@@ -98,12 +99,16 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 	f.rings, f.delay = size{bare: uint64(os.Getpagesize())}, span{bare: time.Millisecond}
 	fs.VarP(&f.delay, "delay", "D", "start after this time, in milliseconds or with a unit")
 	fs.Var(&f.timeout, "timeout", "stop after this time, such as 10s")
-	fs.StringVarP(&f.output, "output", "o", "perf.data", "write to `FILE`; an old one becomes FILE.old")
-	fs.VarP(&f.rings, "mmap-pages", "m", "size of all rings together, in pages or with B, K, M or G (default 16M; 64M for dwarf)")
+	fs.StringVarP(&f.output, "output", "o", "perf.data", "write to `FILE`, or - for a pipe; an old one becomes FILE.old")
+	fs.VarP(ringSizes{&f.rings, &f.details.AUX.Bytes}, "mmap-pages", "m",
+		"size of all rings together, in pages or with B, K, M or G (default 16M; 64M for dwarf); after a comma, of each AUX area (default 4M)")
 	fs.StringVar(&f.synth, "synth", "all", "what to describe of all that is there already, a `LIST` of task, mmap and cgroup, or all or no")
 	fs.BoolVarP(&f.noBuildIDs, "no-buildid", "B", false, "write no build ids and no names")
 	fs.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless samples are missing")
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if samples were lost or may be missing")
+	f.recordDetails.register(fs)
+	fs.BoolVarP(&f.target.noInherit, "i", "i", false, "")
+	fs.Lookup("i").Hidden = true
 
 	fs.BoolP("timestamp", "T", false, "sample the time, as is always done")
 	fs.BoolVarP(&f.noNames, "no-buildid-cache", "N", false, "keep no names in the file, so that reading it takes the programs")
@@ -144,7 +149,8 @@ func (f *recordFlags) config(argv []string) (c engine.SamplerConfig, err error) 
 		}
 	}
 	stacks := stackFlags{callGraph: f.callGraph}
-	if f.stacks && !f.callGraph.set {
+	lbr := f.callGraph.text == "lbr"
+	if f.stacks && !f.callGraph.set || lbr {
 		stacks.callGraph = optional{"fp", true}
 	}
 	for _, step := range []func() error{
@@ -153,6 +159,7 @@ func (f *recordFlags) config(argv []string) (c engine.SamplerConfig, err error) 
 		func() (err error) { c.Synthesis, err = parseSynthesis(f.synth); return err },
 		func() (err error) { c.RingBytes, err = ringBytes(&f.rings); return err },
 		func() error { return f.parseRate(&c) },
+		func() error { return f.apply(&c, lbr) },
 	} {
 		if err := step(); err != nil {
 			return c, err
@@ -179,9 +186,21 @@ func (f *recordFlags) run(argv []string) error {
 			say(fmt.Sprintf("attached to %s; Ctrl-C ends the recording", whom))
 		}
 	}
+	if !f.quiet {
+		c.Files.Switched = saySwitched
+	}
+	if c.Path == "-" || c.Path == "/dev/stdout" {
+		if c.Files.Stdout, err = takeStdout(); err != nil {
+			return err
+		}
+		c.Path = "-"
+	}
 	sampler, err := engine.NewSampler(c)
-	if err != nil {
+	if err != nil || f.dryRun {
 		return err
+	}
+	if c.Files.OnTrigger || c.Details.AUX.Snapshots {
+		s.trigger = sampler.Trigger
 	}
 	s.run, s.finish = sampler, func() bool { return f.conclude(sampler.Result(), sampler.Err()) }
 	return s.supervise()
@@ -190,7 +209,8 @@ func (f *recordFlags) run(argv []string) error {
 // conclude says what the file holds, and reports whether the recording has failed.
 func (f *recordFlags) conclude(r engine.Sampled, err error) (failure bool) {
 	text := fmt.Sprintf("%s kept, %d filtered, %d lost; wrote %.3f MB to %s", countOf(r.Kept, "sample"), r.Filtered, r.Lost, float64(r.Bytes)/1e6, r.Path)
-	if r.Lost > 0 && err == nil && r.Crowded {
+	details, traceLost := f.describeDetails(r)
+	if text += details; r.Lost > 0 && err == nil && r.Crowded {
 		text += "; the rings were full: give a greater -m or sample less often"
 	}
 	if r.Gaps {
@@ -199,7 +219,7 @@ func (f *recordFlags) conclude(r engine.Sampled, err error) (failure bool) {
 	if r.LostMappings {
 		text += "; changes to threads and memory mappings were lost, so some samples have no names"
 	}
-	incomplete := r.Lost > 0 || r.Gaps || r.LostMappings
+	incomplete := r.Lost > 0 || r.Gaps || r.LostMappings || traceLost
 	if r.Path != "" && (incomplete || !f.quiet) {
 		say(text)
 	}

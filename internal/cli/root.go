@@ -101,6 +101,8 @@ func Main(args []string) int {
 		adoptPerfOptions(command.Flags(), perfOptionsOf(args[at]))
 		if args[at] == "report" {
 			args = completeCallGraph(args)
+		} else if args[at] == "record" {
+			args = slices.Concat(args[:at+1], attachOptionalValues(command.Flags(), args[at+1:]))
 		}
 	case insteadOf(perfCommands, args[at]) != "":
 		sayError(lacks(args[at], "a command", "", insteadOf(perfCommands, args[at])))

@@ -60,6 +60,8 @@ type supervisor struct {
 	dump            func()
 	outlivesRun     string
 	outlivedCommand func()
+	// trigger is called for SIGUSR2, which the command then does not get.
+	trigger func()
 
 	signals chan os.Signal
 	stop    context.CancelFunc
@@ -153,6 +155,9 @@ func (s *supervisor) catchIgnored() {
 	if s.dump != nil {
 		signal.Notify(s.signals, unix.SIGUSR1)
 	}
+	if s.trigger != nil {
+		signal.Notify(s.signals, unix.SIGUSR2)
+	}
 }
 
 // watch returns when the output is written and the command has ended or been let go.
@@ -196,6 +201,8 @@ func (s *supervisor) handle(sig syscall.Signal) {
 	switch {
 	case sig == unix.SIGUSR1 && s.dump != nil:
 		s.dump()
+	case sig == unix.SIGUSR2 && s.trigger != nil:
+		s.trigger()
 	case s.exited != nil && (sig != unix.SIGINT || !s.interruptDetaches()):
 		if !s.reached(sig) {
 			s.passing[sig] = true

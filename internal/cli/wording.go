@@ -24,6 +24,8 @@ var flagOf = map[string]string{
 	"Stacks": "-k or --call-graph", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
 	"StringLimit": "--string-limit", "Env": "--env", "Why": "--why", "Digests": "--digest", "Runtimes": "--sched", "Interval": "--interval",
 	"Path": "-o", "Append": "-A", "Format": "--format", "WeighByTime": "--weight", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
+
+	"Compression": "-z", "Series": "--switch-output", "KeptFiles": "--switch-max-files", "PerThread": "--per-thread", "Snapshots": "-S", "SampleClock": "-k",
 }
 
 // cures end the messages of the errors that they belong to.
@@ -48,6 +50,7 @@ var cures = []struct {
 	{engine.ErrNoPerfStacks, ": perf needs -g for that"},
 	{engine.ErrNoPerfClock, ": perf keeps that only under -k CLOCK_MONOTONIC"},
 	{engine.ErrSampledNames, `; use -p "$(pgrep -d, NAME)"`},
+	{engine.ErrBTSOfThread, ": add --per-thread"},
 	{engine.ErrTaskAndCgroup, ": with -p or -t, use --filter 'cgroup == PATH'"},
 }
 

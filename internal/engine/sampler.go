@@ -3,9 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cilium/ebpf"
@@ -44,6 +45,10 @@ type SamplerConfig struct {
 	ExcludeSelf    bool
 	Delay, Timeout time.Duration
 	RingBytes      uint64
+	Details        perfevent.Details
+	// Switches records each switch of tasks. SnapshotAtEnd takes a last snapshot of a hardware trace.
+	Switches, SnapshotAtEnd bool
+	Files                   SampleFiles
 
 	// Path is the file to write. The rest says what it holds beside the samples.
 	Path      string
@@ -74,6 +79,9 @@ type Sampler struct {
 	keeper   *symbol.Keeper // or nil
 	cancel   context.CancelFunc
 	result   Sampled
+
+	files     sampleFiles
+	triggered atomic.Bool
 }
 
 // Sampled is the outcome of a recording.
@@ -88,6 +96,11 @@ type Sampled struct {
 	// Path is the file that was written, or "" if it could not be completed.
 	Path  string
 	Bytes int64
+	// Files is how many there were. The counts are of them all, and Path is the last.
+	Files int
+	// Overwritten counts the samples that newer ones have replaced.
+	Overwritten uint64
+	AUX         *perfevent.AUXTally // or nil
 }
 
 // These errors are for targets that perf events cannot watch.
@@ -100,10 +113,7 @@ var (
 func NewSampler(c SamplerConfig) (s *Sampler, err error) {
 	c.Reporter = c.orSilent()
 	s = &Sampler{config: c, about: perfdata.About{Command: c.CommandLine, BuildIDs: c.BuildIDs}}
-	if outfile.IsStream(c.Path) && c.Path != os.DevNull {
-		return nil, invalid("Path", fmt.Sprintf("%q", c.Path), "perf.data needs a regular file; its variant for pipes is not written")
-	}
-	if err := errors.Join(checkRings(c.RingBytes), c.Stacks.check(0), s.findTargets()); err != nil {
+	if err := errors.Join(c.checkFiles(), checkRings(c.RingBytes), c.Stacks.check(0), s.findTargets()); err != nil {
 		return nil, err
 	}
 	s.options = perfevent.RecorderOptions{
@@ -163,8 +173,13 @@ func (s *Sampler) Load() (err error) {
 	}
 	s.recorder, err = perfevent.NewRecorder(s.options)
 	if errors.Is(err, perfevent.ErrNoCounter) && s.fallback != nil {
+		if s.options.Branches != 0 {
+			return perfevent.ErrNoBranches
+		}
 		s.config.Note("this machine cannot sample cycles: sampling " + fallbackEvent)
 		s.options.Events[0].Spec, s.options.Events[0].Name = *s.fallback, fallbackEvent
+		// A hybrid machine has cycles once for each kind of core.
+		s.options.Events = slices.DeleteFunc(s.options.Events, func(e perfevent.Filtered) bool { return e.Optional })
 		s.recorder, err = perfevent.NewRecorder(s.options)
 	}
 	return err
@@ -184,6 +199,8 @@ func (s *Sampler) Start(ctx context.Context) error {
 func (s *Sampler) follow() (err error) {
 	var running []int
 	switch t := &s.targets; {
+	case !t.Attaches() && s.recorder.FollowsNoForks():
+		return s.followHeldCommand()
 	case !t.Attaches():
 		return s.recorder.FollowCommand(func() error {
 			if err := s.createFile(nil); err != nil {
@@ -212,22 +229,6 @@ func (s *Sampler) follow() (err error) {
 		return nil
 	}
 	return s.command.Start()
-}
-
-func (s *Sampler) createFile(running []int) (err error) {
-	if s.to, err = outfile.Open(s.config.Path); err != nil {
-		return err
-	}
-	if s.config.Names && s.config.BuildIDs && s.config.Path != os.DevNull {
-		s.keeper = symbol.NewKeeper()
-		s.about.OnMapping = s.keeper.Note
-	}
-	if s.file, err = perfdata.NewWriter(s.to, s.sources(), &s.about); err != nil {
-		return err
-	}
-	s.recorder.Describe(s.file, running, s.config.Synthesis)
-	s.file.EndRound()
-	return s.file.Err()
 }
 
 func (s *Sampler) sources() (sources []perfdata.Source) {
@@ -273,33 +274,11 @@ func (s *Sampler) sample(ctx context.Context) error {
 		if s.targets.Named() && s.recorder.Ended() {
 			return nil
 		}
-		s.recorder.Drain()
+		if more, err := s.drain(); !more {
+			return err
+		}
 	}
 	return nil
-}
-
-// finish completes the file.
-func (s *Sampler) finish() error {
-	s.recorder.Stop()
-	s.recorder.Drain()
-	dropped, gaps, err := s.recorder.Dropped()
-	if err != nil {
-		return err
-	}
-	counts := make([]perfdata.Tally, len(dropped))
-	for i, d := range dropped {
-		counts[i] = perfdata.Tally{Filtered: d.Filtered, Lost: d.Lost}
-	}
-	if err = s.file.Finish(s.sources(), counts); err == nil {
-		s.keepNames()
-	}
-	err = errors.Join(err, s.to.Close())
-	r := Sampled{Gaps: gaps, LostMappings: s.recorder.LostMappings(), Crowded: s.recorder.Crowded(), Path: s.to.Name, Bytes: int64(s.file.Size())}
-	for _, c := range counts {
-		r.Kept, r.Filtered, r.Lost = r.Kept+c.Kept, r.Filtered+c.Filtered, r.Lost+c.Lost
-	}
-	s.result = r
-	return err
 }
 
 // Result returns what the file holds, once Done is closed.

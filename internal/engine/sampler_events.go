@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/cilium/ebpf/btf"
@@ -40,8 +40,8 @@ func (s *Sampler) chooseEvents() error {
 			fallback, _ := perfevent.Parse(fallbackEvent, stacks) // the name is known
 			list.Text, s.fallback = "cycles", &fallback
 		}
-		for _, text := range list.Items() {
-			events, err := sampledEvents(&catalog, strings.TrimSpace(text), stacks)
+		for _, text := range sampledItems(list.Text) {
+			events, err := sampledGroup(&catalog, text, stacks)
 			if err != nil {
 				return err
 			}
@@ -54,6 +54,9 @@ func (s *Sampler) chooseEvents() error {
 			}
 		}
 	}
+	if err := s.completeOptions(scope); err != nil {
+		return err
+	}
 	return readTracingHeaders(&catalog, &s.about)
 }
 
@@ -61,8 +64,6 @@ func (s *Sampler) chooseEvents() error {
 func sampledEvents(catalog *selection.Catalog, text string, stacks perfevent.Stacks) ([]perfevent.Filtered, error) {
 	spec, err := perfevent.Parse(text, stacks)
 	switch {
-	case strings.HasPrefix(text, "{"):
-		return nil, errors.New("groups of events in {braces} are not supported: list the events without them")
 	case err != nil:
 		return nil, err
 	case text == "":
@@ -79,6 +80,9 @@ func sampledEvents(catalog *selection.Catalog, text string, stacks perfevent.Sta
 	for i, spec := range specs {
 		if events[i] = (perfevent.Filtered{Spec: spec, Name: text}); spec.Tracepoint() {
 			events[i].Name = spec.Event
+		} else if len(specs) > 1 {
+			// It is one kind of core's, and its name takes the modifiers.
+			events[i].Name = spec.Event + strings.ReplaceAll(text[max(strings.LastIndexByte(text, '/')+1, strings.IndexAny(text+":", ":/")):], ":", "")
 		}
 	}
 	return events, err
@@ -100,6 +104,9 @@ func addFilters(e *perfevent.Filtered, filters []string) (err error) {
 	}
 	var all, own *filter.Expr
 	for _, text := range filters {
+		if first, _, _ := strings.Cut(strings.TrimSpace(text), " "); e.AUX() && slices.Contains([]string{"filter", "start", "stop", "tracestop"}, first) {
+			return fmt.Errorf("filter for %s: use perf record for address filters", e.Name)
+		}
 		expr, err := filter.Parse(text, names)
 		if err != nil {
 			return fmt.Errorf("filter for %s: %w", e.Name, err)

@@ -46,8 +46,10 @@ func (c *Catalog) Close() {
 // Expand returns the events that one item of a list stands for.
 func (c *Catalog) Expand(text string, stacks perfevent.Stacks) ([]perfevent.Spec, error) {
 	spec, err := perfevent.Parse(text, stacks)
-	if err != nil || !spec.Tracepoint() {
-		return []perfevent.Spec{spec}, err
+	if err != nil {
+		return nil, err
+	} else if !spec.Tracepoint() {
+		return spec.OnEachCore(), nil
 	}
 	if _, err := decode.Select([]string{spec.Event}); err == nil {
 		return nil, fmt.Errorf("event %q: syscalls take no terms; syscalls:sys_enter_%s does", text, spec.Event)

@@ -26,6 +26,8 @@ type guest struct {
 	// newest says that the guest runs the stress cases, and has perf if the
 	// host's can run in it.
 	newest bool
+	// pmu says that the guest gets the module that stands in for Intel PT.
+	pmu bool
 }
 
 // The CPU models leave out what is slow to emulate: five-level paging, vector
@@ -44,7 +46,8 @@ var guests = []guest{
 		name: "newest-amd64", arch: "amd64", kernel: deb{"linux-image-cloud-amd64", "trixie-backports"},
 		cpu: amd64CPU, boot: amd64Boot, newest: true,
 	},
-	{name: "6.1-amd64", arch: "amd64", kernel: deb{name: "linux-image-cloud-amd64"}, cpu: amd64CPU, boot: amd64Boot},
+	// perf records Intel PT only on a CPU of that vendor.
+	{name: "6.1-amd64", arch: "amd64", kernel: deb{name: "linux-image-cloud-amd64"}, cpu: amd64CPU + ",vendor=GenuineIntel", boot: amd64Boot, pmu: true},
 	{
 		name: "16k-arm64", arch: "arm64", kernel: deb{"linux-image-arm64-16k", "trixie"}, cpu: "cortex-a76", boot: arm64Boot,
 		// These map rings, or read memory up to the end of a page.

@@ -60,6 +60,11 @@ func (g guest) ownFiles(root string, j *job) error {
 			programs = append(programs, perf)
 		}
 	}
+	if g.wantsPMU(j) {
+		if err := g.installPMU(root); err != nil {
+			return err
+		}
+	}
 	for _, program := range programs {
 		if err := installProgram(root, program); err != nil {
 			return err

@@ -140,7 +140,10 @@ func (f *File) Warnings() (warnings []string) {
 		add("%d records were out of order, so some samples may be named wrongly", t.Unordered)
 	}
 	if t.Records[perfdata.RecordAuxtrace] > 0 {
-		add("the hardware trace (AUX data) in %s is not decoded", f.Name)
+		add("the hardware trace (AUX data) in %s is not decoded: that is perf's job, so use perf report or perf script", f.Name)
+	}
+	if t.AUXGaps > 0 {
+		add("gaps in the hardware trace: %d", t.AUXGaps)
 	}
 	problems := f.Symbols.Problems()
 	for _, p := range problems[:min(len(problems), mostFiles)] {

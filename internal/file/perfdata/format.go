@@ -64,14 +64,24 @@ const (
 	FeatureVersion   Feature = 5  // a string
 	FeatureArch      Feature = 6  // a string, as uname -m prints it
 	FeatureNrCPUs    Feature = 7  // u32 available, u32 online
+	FeatureCPUID     Feature = 9  // a string
 	FeatureCmdline   Feature = 11 // a u32 count of strings
 	// FeatureEventDesc is a u32 count of events and the u32 size of an
 	// attribute; then, for each, its attribute, a u32 count of ids, its name
 	// as a string, and the u64 ids.
-	FeatureEventDesc  Feature = 12
+	FeatureEventDesc   Feature = 12
+	FeatureBranchStack Feature = 15 // empty; perf report then shows branches
+	// FeatureGroupDesc is a u32 count of groups, each with its name as a string, and
+	// the u32 index of its leader and number of its events.
+	FeatureGroupDesc Feature = 17
+	// FeatureAuxtrace is a u64 count of Sections, one for each RecordAuxtrace without its data.
+	FeatureAuxtrace   Feature = 18
 	FeatureSampleTime Feature = 21 // u64 times of the first and the last sample
 	FeatureClockID    Feature = 23 // u64 resolution in nanoseconds
 	FeatureDirFormat  Feature = 24 // the records are in other files of a directory
+	// FeatureCompressed has five u32: a version (0), the method (1 for zstd), its level, the
+	// ratio, and the most that one RecordCompressed holds.
+	FeatureCompressed Feature = 27
 	// FeatureClockData is a u32 version (1), a u32 clock id, and one moment in
 	// u64 nanoseconds: by the wall clock, then by the clock of the samples.
 	FeatureClockData Feature = 29
@@ -94,8 +104,10 @@ const (
 	// RecordFinishedRound ends a pass over all rings. No record after it is
 	// older than the newest one before the previous RecordFinishedRound.
 	RecordFinishedRound = 68
+	RecordAuxtraceInfo  = 70
 	RecordAuxtrace      = 71
 	RecordEventUpdate   = 78
+	RecordTimeConv      = 79
 	RecordFeature       = 80
 	RecordCompressed    = 81
 	RecordCompressed2   = 83

@@ -43,6 +43,9 @@ type Reader struct {
 
 	handler Handler
 	sample  Sample
+	// counts has the last value of each counter that samples read, and chain is room for one that is made from branches.
+	counts map[counterID]uint64
+	chain  []byte
 }
 
 // Totals describes the records that have been read.
@@ -53,6 +56,8 @@ type Totals struct {
 	Lost, Filtered uint64
 	// Unordered counts records that came too late to be sorted into their place.
 	Unordered uint64
+	// AUXGaps counts the places at which a hardware trace is incomplete.
+	AUXGaps uint64
 	// Cut says that the file ends before its writer meant it to.
 	Cut bool
 	// SeparateMappings says that the writer had separate rings for changes to threads and

@@ -30,6 +30,7 @@ type Event struct {
 	readFormat    uint64
 	branchType    uint64
 	intrRegisters uint64
+	inherited     bool
 	layout        layout
 	// These are as in the attribute, where rate is the period or the frequency.
 	flags, rate uint64
@@ -61,6 +62,7 @@ func parseAttr(attr []byte) *Event {
 	if flags&unix.PerfBitFreq != 0 || e.period == 0 {
 		e.period = 1
 	}
+	e.inherited = flags&unix.PerfBitInherit != 0
 	e.layout = layoutOf(e.SampleType, flags&unix.PerfBitSampleIDAll != 0)
 	return e
 }

@@ -180,6 +180,9 @@ func (r *Reader) handle(rec []byte, time uint64) error {
 	if !r.sample.parse(e, rec) {
 		return malformed("a sample of %s is too short for its fields", e.Name)
 	}
+	if e.Has(unix.PERF_SAMPLE_READ | unix.PERF_SAMPLE_BRANCH_STACK) {
+		return r.handleRich(e)
+	}
 	e.Samples++
 	return r.handler.Sample(&r.sample)
 }
@@ -223,6 +226,10 @@ func (r *Reader) sideband(rec []byte, e *Event, time uint64) error {
 		default:
 			r.Totals.lostRecords += n
 			deliver = func() error { return r.handler.Lost(time, n) }
+		}
+	case unix.PERF_RECORD_AUX:
+		if c.Bytes(16); c.Uint(8)&(unix.PERF_AUX_FLAG_TRUNCATED|unix.PERF_AUX_FLAG_PARTIAL) != 0 {
+			r.Totals.AUXGaps++
 		}
 	case unix.PERF_RECORD_LOST_SAMPLES:
 		r.countDropped(e, c.Uint(8), misc&MiscLostSamplesBPF != 0)

@@ -26,6 +26,9 @@ type Sample struct {
 	Compat    bool // they are those of 32-bit code
 	// Stack is the top of the user stack.
 	Stack []byte
+
+	// counts has the entries of PERF_SAMPLE_READ, and branches those of PERF_SAMPLE_BRANCH_STACK.
+	counts, branches []byte
 }
 
 // Nobody is the id of a thread that is not known, or that has been reaped.
@@ -97,23 +100,14 @@ func (s *Sample) parse(e *Event, rec []byte) bool {
 		s.Period = f.word()
 	}
 	if e.Has(unix.PERF_SAMPLE_READ) {
-		f.skipCounts(e.readFormat)
+		s.counts = f.counts(e.readFormat)
 	}
 	s.Chain = f.array(f.optional(unix.PERF_SAMPLE_CALLCHAIN), 8)
 	s.Raw, s.Registers, s.Stack, s.Compat, s.Cgroup = nil, nil, nil, false, 0
-	if e.Has(unix.PERF_SAMPLE_RAW | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER | unix.PERF_SAMPLE_CGROUP) {
+	if e.Has(unix.PERF_SAMPLE_BRANCH_STACK | unix.PERF_SAMPLE_RAW | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER | unix.PERF_SAMPLE_CGROUP) {
 		s.parseTail(e, &f)
 	}
 	return !f.short
-}
-
-func (f *fields) skipCounts(format uint64) {
-	n := uint64(1)
-	if format&unix.PERF_FORMAT_GROUP != 0 {
-		n = f.word()
-	}
-	f.array(ones(format&(unix.PERF_FORMAT_TOTAL_TIME_ENABLED|unix.PERF_FORMAT_TOTAL_TIME_RUNNING)), 8)
-	f.array(n, 8+8*ones(format&(unix.PERF_FORMAT_ID|unix.PERF_FORMAT_LOST)))
 }
 
 func (s *Sample) parseTail(e *Event, f *fields) {
@@ -125,7 +119,8 @@ func (s *Sample) parseTail(e *Event, f *fields) {
 	if e.Has(unix.PERF_SAMPLE_BRANCH_STACK) {
 		n := f.word()
 		f.array(ones(e.branchType&unix.PERF_SAMPLE_BRANCH_HW_INDEX), 8)
-		f.array(n, 24+8*ones(e.branchType&unix.PERF_SAMPLE_BRANCH_COUNTERS))
+		s.branches = f.array(n, branchSize)
+		f.array(n*ones(e.branchType&unix.PERF_SAMPLE_BRANCH_COUNTERS), 8)
 	}
 	if abi := f.optional(unix.PERF_SAMPLE_REGS_USER); abi != unix.PERF_SAMPLE_REGS_ABI_NONE {
 		s.Registers, s.Compat = f.array(ones(e.Registers), 8), abi == unix.PERF_SAMPLE_REGS_ABI_32

@@ -18,6 +18,8 @@ type Source struct {
 	IDs  []uint64
 	// A tracepoint has its "system:name", and its format file.
 	Tracepoint, Format string
+	// Members is the size of the group that it leads, or 0.
+	Members int
 }
 
 // Tally says what became of the samples of one event.
@@ -55,6 +57,10 @@ type Writer struct {
 	ids              int          // how many the file lists
 	size             uint64
 	err              error
+
+	pipe     io.Writer   // in the place of out, or nil
+	packer   *compressor // or nil
+	auxIndex []Section
 }
 
 const (
@@ -71,6 +77,9 @@ func NewWriter(out Output, sources []Source, about *About) (*Writer, error) {
 		out: out, header: Header{Magic: Magic, Size: HeaderSize, AttrSize: attrSize + SectionSize},
 		features: map[Feature]Section{}, written: map[uint64]uint64{}, dropped: map[uint64]uint64{},
 		trailer: sources[0].Attr.Sample_type, reserve: 1024 + len(sources)*(lostRecordSize+tallySize),
+	}
+	if w.packer, w.err = newCompressor(about.Compression); w.err != nil {
+		return nil, w.err
 	}
 	if about.BuildIDs {
 		w.files = newMappedFiles()
@@ -186,6 +195,10 @@ func (w *Writer) writeHeader() error {
 }
 
 func (w *Writer) flush() {
+	if w.pipe != nil || w.packer != nil {
+		w.flushWhole()
+		return
+	}
 	records, room := w.pending, 0
 	if w.err == nil {
 		w.pending = w.table(w.pending)
@@ -195,22 +208,29 @@ func (w *Writer) flush() {
 	}
 	for len(records) > 0 {
 		size := int(order.Uint16(records[6:]))
-		counts := w.dropped
 		if room -= size; room >= 0 {
-			counts = w.written
 			w.header.Data.Size += uint64(size)
 		}
-		if order.Uint32(records) == unix.PERF_RECORD_SAMPLE {
-			counts[order.Uint64(records[sampleIDAt:])]++
-			if time := order.Uint64(records[sampleTimeAt:]); room >= 0 {
-				w.first, w.last = min(w.first-1, time-1)+1, max(w.last, time) // 0 is for none
-			}
-		}
+		w.count(records, room >= 0)
 		records = records[size:]
 	}
 	if w.pending = w.pending[:0]; w.err == nil {
 		w.err = w.writeHeader()
 	}
+}
+
+// count counts a record if it is a sample.
+func (w *Writer) count(record []byte, written bool) {
+	if order.Uint32(record) != unix.PERF_RECORD_SAMPLE {
+		return
+	}
+	id, time := order.Uint64(record[sampleIDAt:]), order.Uint64(record[sampleTimeAt:])
+	if !written {
+		w.dropped[id]++
+		return
+	}
+	w.written[id]++
+	w.first, w.last = min(w.first-1, time-1)+1, max(w.last, time) // 0 is for none
 }
 
 // Finish completes the file and returns the first error. For each source, counts
@@ -226,6 +246,11 @@ func (w *Writer) Finish(sources []Source, counts []Tally) error {
 		if counts[i].Lost > 0 {
 			losses = packLost(losses, &sources[i], counts[i].Lost)
 		}
+	}
+	if w.pipe != nil {
+		w.writeWhole(losses)
+		w.size = w.end()
+		return w.err
 	}
 	// The first ending fits into the reserve.
 	for _, full := range []bool{false, true} {
@@ -250,6 +275,12 @@ func (w *Writer) writeEnding(records []byte, sources []Source, counts []Tally, f
 	w.features[FeatureSampleTime] = tail.add(pack(nil, w.first, w.last, []byte(countsMagic), uint32(len(counts)), uint32(tallySize), counts))
 	if full && countIDs(sources) != w.ids {
 		w.addSources(tail, sources)
+	}
+	if full && len(w.auxIndex) > 0 {
+		w.features[FeatureAuxtrace] = tail.add(pack(nil, uint64(len(w.auxIndex)), w.auxIndex))
+	}
+	if full && w.packer != nil {
+		w.features[FeatureCompressed] = tail.add(compressedFeature(w.packer.level, w.packer.ratio()))
 	}
 	if full && w.files != nil {
 		w.features[FeatureBuildID] = tail.add(w.files.buildIDs())

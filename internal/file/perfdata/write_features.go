@@ -21,6 +21,10 @@ type About struct {
 	BuildIDs bool
 	// OnMapping, unless it is nil, is told of each mapping of code, if BuildIDs is set.
 	OnMapping func(*event.Mapping)
+	// Compression is a level of zstd, from 1 to MaxCompression, or 0 for none.
+	Compression int
+	// AUX says that there is a hardware trace.
+	AUX bool
 	// PossibleCPUs is one more than the highest number that a CPU can have.
 	PossibleCPUs int
 	// These files of tracefs are needed if there is a tracepoint.
@@ -61,11 +65,7 @@ func eventDesc(sources []Source) []byte {
 // features returns the features that are known from the start.
 func (a *About) features(sources []Source) map[Feature][]byte {
 	var u unix.Utsname
-	var resolution unix.Timespec
-	// These fail only for a bad pointer or clock.
-	_ = unix.Uname(&u)
-	_ = unix.ClockGetres(unix.CLOCK_MONOTONIC, &resolution)
-	now, wall := monotonic.Now(), time.Now()
+	_ = unix.Uname(&u) // It fails only for a bad pointer.
 
 	command := pack(nil, uint32(len(a.Command)))
 	for _, arg := range a.Command {
@@ -78,8 +78,24 @@ func (a *About) features(sources []Source) map[Feature][]byte {
 		FeatureVersion:   packString(nil, "sysreel"),
 		FeatureNrCPUs:    pack(nil, uint32(a.PossibleCPUs), uint32(runtime.NumCPU())),
 		FeatureCmdline:   command,
-		FeatureClockID:   pack(nil, resolution.Nano()),
-		FeatureClockData: pack(nil, uint32(1), uint32(unix.CLOCK_MONOTONIC), wall.UnixNano(), now),
+	}
+	if attr := &sources[0].Attr; attr.Bits&unix.PerfBitUseClockID != 0 {
+		all[FeatureClockID], all[FeatureClockData] = clockFeatures(attr.Clockid)
+	}
+	if groups := groupDesc(sources); groups != nil {
+		all[FeatureGroupDesc] = groups
+	}
+	if slices.ContainsFunc(sources, func(s Source) bool {
+		return s.Attr.Branch_sample_type != 0 && s.Attr.Branch_sample_type&unix.PERF_SAMPLE_BRANCH_CALL_STACK == 0
+	}) {
+		all[FeatureBranchStack] = nil
+	}
+	if a.Compression > 0 {
+		all[FeatureCompressed] = compressedFeature(a.Compression, 0)
+	}
+	if a.AUX {
+		// With an empty index, which a killed writer leaves, perf looks through the records.
+		all[FeatureAuxtrace], all[FeatureCPUID] = pack(nil, uint64(0)), packString(nil, cpuID())
 	}
 	if slices.ContainsFunc(sources, func(s Source) bool { return s.Tracepoint != "" }) {
 		all[FeatureTracingData] = a.tracingData(sources)
@@ -88,6 +104,33 @@ func (a *About) features(sources []Source) map[Feature][]byte {
 		all[FeatureBuildID] = newMappedFiles().buildIDs()
 	}
 	return all
+}
+
+func clockFeatures(clock int32) (id, data []byte) {
+	// These fail only for a bad clock, which the kernel has refused by now.
+	var resolution, own unix.Timespec
+	_ = unix.ClockGetres(clock, &resolution)
+	_ = unix.ClockGettime(clock, &own)
+	now := uint64(own.Nano())
+	if clock == unix.CLOCK_MONOTONIC {
+		now = monotonic.Now()
+	}
+	return pack(nil, resolution.Nano()), pack(nil, uint32(1), clock, time.Now().UnixNano(), now)
+}
+
+// groupDesc returns nil if there is no group.
+func groupDesc(sources []Source) []byte {
+	var groups []byte
+	var count uint32
+	for i, s := range sources {
+		if s.Members > 1 {
+			groups, count = pack(packString(groups, "{anon_group}"), uint32(i), uint32(s.Members)), count+1
+		}
+	}
+	if count == 0 {
+		return nil
+	}
+	return pack(nil, count, groups)
 }
 
 func (a *About) tracingData(sources []Source) []byte {

@@ -8,6 +8,7 @@ package perfevent
 import (
 	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,9 @@ type Where struct {
 	Task   int
 	CPU    int // or AnyCPU
 	Cgroup bool
+	Clock  Clock
+	// Leader is the first event of the group that this one joins, or nil.
+	Leader *Event
 }
 
 // Special values of Where.
@@ -38,24 +42,32 @@ const (
 )
 
 // Event is an open perf event. No child process gets its descriptor.
-type Event struct{ fd int }
+type Event struct {
+	fd     int // -1 once it is closed
+	format uint64
+}
 
-// OpenEvent opens an event, disabled, that stamps its records with the clock
-// which BPF programs read.
+// readFormat is what Counts needs of every event.
+const readFormat = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_LOST
+
+// OpenEvent opens an event, disabled.
 func OpenEvent(attr unix.PerfEventAttr, w Where) (*Event, error) {
 	attr.Size = uint32(unsafe.Sizeof(attr))
-	attr.Bits |= unix.PerfBitDisabled | unix.PerfBitUseClockID
-	attr.Clockid = unix.CLOCK_MONOTONIC
-	attr.Read_format = unix.PERF_FORMAT_TOTAL_TIME_ENABLED | unix.PERF_FORMAT_LOST
-	flags := unix.PERF_FLAG_FD_CLOEXEC
+	attr.Bits |= unix.PerfBitDisabled
+	w.Clock.apply(&attr)
+	attr.Read_format |= readFormat
+	flags, leader := unix.PERF_FLAG_FD_CLOEXEC, -1
+	if w.Leader != nil {
+		leader = w.Leader.fd
+	}
 	if w.Cgroup {
 		flags |= unix.PERF_FLAG_PID_CGROUP
 	}
-	fd, err := unix.PerfEventOpen(&attr, w.Task, w.CPU, -1, flags)
+	fd, err := unix.PerfEventOpen(&attr, w.Task, w.CPU, leader, flags)
 	if err != nil {
 		return nil, err
 	}
-	return &Event{fd}, nil
+	return &Event{fd, attr.Read_format}, nil
 }
 
 func (e *Event) ioctl(request uintptr, arg unsafe.Pointer) error {
@@ -105,16 +117,28 @@ type Counts struct {
 
 // Counts reads them. It interrupts the CPUs on which the event is active.
 func (e *Event) Counts() (Counts, error) {
-	var b [24]byte
-	if _, err := unix.Read(e.fd, b[:]); err != nil {
+	var room [5 * 8]byte
+	b, lostAt := room[:], 8*(2+bits.OnesCount64(e.format&(unix.PERF_FORMAT_TOTAL_TIME_RUNNING|unix.PERF_FORMAT_ID)))
+	if e.format&unix.PERF_FORMAT_GROUP != 0 {
+		// The size of the group comes first, and the leader's value after the times. The kernel bounds the whole.
+		b, lostAt = make([]byte, 16<<10), lostAt+8
+	}
+	if _, err := unix.Read(e.fd, b); err != nil {
 		return Counts{}, fmt.Errorf("read perf event: %w", err)
 	}
-	return Counts{Enabled: le.Uint64(b[8:]), Lost: le.Uint64(b[16:])}, nil
+	return Counts{Enabled: le.Uint64(b[8:]), Lost: le.Uint64(b[lostAt:])}, nil
 }
 
 // Close ends the event. For the last one of a tracepoint the kernel first waits
 // out a grace period.
-func (e *Event) Close() { _ = unix.Close(e.fd) }
+func (e *Event) Close() {
+	if e.open() {
+		_ = unix.Close(e.fd)
+		e.fd = -1
+	}
+}
+
+func (e *Event) open() bool { return e.fd >= 0 }
 
 // dummy is an event that counts nothing.
 func dummy() unix.PerfEventAttr {

@@ -52,6 +52,8 @@ func explain(err error, attr *unix.PerfEventAttr) error {
 	case errno == unix.EINTR && attr.Type == unix.PERF_TYPE_TRACEPOINT:
 		return errors.New("ftrace has this uprobe enabled, and the kernel lets only one of ftrace and perf events use it at a time: " +
 			"disable it there, or trace the same place with --probe")
+	case errno == unix.EBUSY:
+		why = "this PMU serves one event at a time, and another tracer or another of the targets has it"
 	case errno == unix.ENOSYS:
 		why = "the kernel was built without CONFIG_PERF_EVENTS, or a seccomp filter hides it"
 	case errno == unix.EMFILE:

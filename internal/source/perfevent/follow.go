@@ -28,7 +28,7 @@ const (
 // add opens an event of s that writes to ch, with bits added to its attribute. It
 // enables the event, unless the source is held or the bits enable it at an exec.
 func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
-	if ch.ring == nil || s.silenced {
+	if ch.ring == nil || s.silenced || !r.place(s, &w) {
 		return nil
 	}
 	attr := s.attr
@@ -37,14 +37,19 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	if bits == unix.PerfBitInherit && (!r.opts.Inherit || s.noInherit) {
 		attr.Bits |= bitInheritThread
 	}
+	if s.alone {
+		attr.Bits &^= unix.PerfBitInherit | bitInheritThread
+	}
 	if s.held {
 		attr.Bits &^= unix.PerfBitEnableOnExec
 	}
 	e, err := OpenEvent(attr, w)
-	if err != nil {
+	if errors.Is(err, unix.EINVAL) && w.Leader != nil {
+		return fmt.Errorf("open %s: %w: its group needs more counters than the PMU has, or joins events of different PMUs", s.Event, err)
+	} else if err != nil {
 		return fmt.Errorf("open %s on CPU %d: %w", s.Event, w.CPU, explain(err, &attr))
 	}
-	ch.events = append(ch.events, writer{e, s})
+	ch.events, s.opened = append(ch.events, writer{e, s}), e
 
 	id, err := e.ID()
 	r.byID[id], s.ids = s, append(s.ids, id)
@@ -54,7 +59,9 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	if err == nil && s.program != nil {
 		err = e.SetProgram(s.program.FD())
 	}
-	if err == nil {
+	if err == nil && s.aux != nil {
+		err = s.aux.attach(e, w)
+	} else if err == nil {
 		err = e.WriteTo(ch.ring)
 	}
 	if err == nil && !s.held && bits&unix.PerfBitEnableOnExec == 0 {

@@ -8,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/host/monotonic"
 	"sysreel/internal/host/procfs"
 )
 
@@ -109,10 +108,10 @@ func (ch *channel) newLoss() bool {
 // the time that it is given. Changes made while it reads have later times, and so win.
 func (r *Reader) rescan(w gapWriter, describe func(pids []int, time uint64)) {
 	const minPause, pauseFactor = 100 * time.Millisecond, 5
-	start := monotonic.Now()
+	start := r.clock.now()
 	w.MappingsLost(start) // What came during the gap may be outdated by now.
 	describe(r.survivors(), start)
-	end := monotonic.Now()
+	end := r.clock.now()
 	w.MappingsRestored(end)
 	r.gap.open, r.gap.intact = false, end
 	r.gap.rescanAt = time.Now().Add(max(minPause, pauseFactor*time.Duration(end-start)))
@@ -125,7 +124,7 @@ func (r *Reader) survivors() (pids []int) {
 	}
 	var uptime unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) // It fails only for a bad clock.
-	suspended := uptime.Nano() - int64(monotonic.Now())
+	suspended := uptime.Nano() - int64(r.clock.now())
 	// A process that started after the record has only taken over the pid.
 	maps.DeleteFunc(r.gap.processes, func(pid uint32, seen uint64) bool {
 		p, running := procfs.Describe(int(pid))

@@ -15,8 +15,8 @@ import (
 // pmuRoot has a directory for each of the kernel's sources of events.
 var pmuRoot = "/sys/bus/event_source/devices"
 
-// auxPMUs are the name prefixes of PMUs that write a stream to an AUX area instead of samples.
-var auxPMUs = []string{"intel_pt", "intel_bts", "cs_etm", "arm_spe", "hisi_ptt"}
+// otherAUXPMUs are the name prefixes of PMUs that write to an AUX area, and that are not recorded.
+var otherAUXPMUs = []string{"cs_etm", "hisi_ptt"}
 
 // A pmu is the sysfs directory of a PMU.
 type pmu string
@@ -24,9 +24,15 @@ type pmu string
 // pmuNamed returns "" if there is none, and an error for one that cannot be sampled.
 func pmuNamed(name string) (pmu, error) {
 	p := pmu(filepath.Join(pmuRoot, name))
+	if name == "arm_spe" && p.read("type") == "" {
+		p += "_0"
+	}
 	switch {
-	case slices.ContainsFunc(auxPMUs, func(prefix string) bool { return strings.HasPrefix(name, prefix) }), p.read("nr_addr_filters") != "":
-		return "", fmt.Errorf("%s writes to an AUX area, which sysreel does not capture; use perf record", name)
+	case auxKindOf(name) != 0 && p.read("type") == "":
+		return "", fmt.Errorf("this machine has no %s: the CPU lacks it, a hypervisor hides it, or its driver is not loaded", name)
+	case auxKindOf(name) != 0:
+	case slices.ContainsFunc(otherAUXPMUs, func(prefix string) bool { return strings.HasPrefix(name, prefix) }), p.read("nr_addr_filters") != "":
+		return "", fmt.Errorf("%s writes to an AUX area, which sysreel captures only for intel_pt, intel_bts and arm_spe; use perf record", name)
 	case p.read("type") == "":
 		return "", nil
 	case name == "tracepoint" || name == "kprobe" || name == "uprobe" || name == "breakpoint":
@@ -63,6 +69,9 @@ func (p pmu) configure(s *Spec, terms []string) (others []string, err error) {
 		parts := []string{term}
 		if slices.Contains(p.list("events"), term) {
 			parts = strings.Split(p.read("events", term), ",")
+		} else if c, ok := counterNamed(term); ok && c.hardware() && (p.name() == "cpu" || p.read("cpus") != "") {
+			p.setCounter(s, c)
+			continue
 		}
 		for _, part := range parts {
 			known, err := p.setTerm(s, part)

@@ -37,8 +37,8 @@ func TestPMUTerms(t *testing.T) {
 		"cpu/event=x/":      "want a number",
 		"cpu/wide=1/":       "config3",
 		"cpu/evnt=1/":       "mem-loads, event, inv",
-		"intel_pt//u":       "AUX",
-		"arm_spe_0/ts=1/":   "AUX",
+		"intel_pt//u":       "has no intel_pt",
+		"arm_spe_0/ts=1/":   "has no arm_spe_0",
 		"cs_etm":            "AUX",
 		"tracer//":          "AUX",
 	} {

@@ -59,6 +59,7 @@ type Reader struct {
 	side     *source
 	mappings bool
 	data     bool // mappings that are not executable too
+	clock    Clock
 	// beforeRewatch, if not nil, is called when a CPU has come online and has no events yet.
 	beforeRewatch func()
 
@@ -94,6 +95,11 @@ type source struct {
 	held    bool            // its events are not enabled as they are opened
 	ids     []uint64
 	lost    uint64 // as counted by its events that are closed
+
+	alone  bool      // its events are not inherited
+	leader *source   // of its group, or nil
+	opened *Event    // at the last place, for the members of its group; or nil
+	aux    *auxTrace // or nil
 }
 
 type cpu struct {
@@ -172,6 +178,9 @@ func (r *Reader) trySpecs() error {
 	var refused []error
 	cgroups := r.opts.Cgroups && knowsCgroups()
 	for _, spec := range r.opts.Specs {
+		if spec.AUX() {
+			return fmt.Errorf("%s writes a trace to an AUX area, which only sysreel record captures", spec.Event)
+		}
 		s := &source{Spec: spec, index: uint32(len(r.sources)), attr: spec.attr(), echoes: echoes(spec.Event)}
 		if cgroups {
 			s.attr.Sample_type |= unix.PERF_SAMPLE_CGROUP
@@ -266,8 +275,8 @@ func (r *Reader) addCPU(id int, online bool) (err error) {
 	if !online || r.opts.RingBytes == 0 && size < smallRing {
 		sideSize /= 8
 	}
-	if c.side.ring, err = NewRing(id, sideSize); err == nil && r.samplesOn(id) {
-		c.samples.ring, err = NewRing(id, size)
+	if c.side.ring, err = newRing(id, sideSize, r.clock); err == nil && r.samplesOn(id) {
+		c.samples.ring, err = newRing(id, size, r.clock)
 	}
 	return err
 }

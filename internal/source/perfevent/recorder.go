@@ -25,6 +25,7 @@ type Filtered struct {
 // RecorderOptions say what a Recorder records.
 type RecorderOptions struct {
 	Events []Filtered
+	Details
 	// Period or Frequency, if not 0, applies to the events that do not set their own.
 	Period, Frequency uint64
 	// Fields are PERF_SAMPLE_* bits that every sample has besides the usual.
@@ -81,6 +82,11 @@ type Recorder struct {
 	// gaps says that samples are missing, without a count.
 	gaps    bool
 	crowded bool
+
+	aux        *auxTrace // or nil
+	interrupts *Event    // an eventfd, or nil
+	// drained is a time before which all records have been written.
+	drained uint64
 }
 
 type recorded struct {
@@ -99,12 +105,18 @@ func NewRecorder(o RecorderOptions) (*Recorder, error) {
 	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{}), cgroupPaths: map[uint64]string{}}
 	rec.reader = newReader(Options{Mappings: true, CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note})
 	rec.reader.beforeRewatch = rec.coverOwners
-	err := rec.addEvents()
+	err := rec.prepare()
+	if err == nil {
+		err = rec.addEvents()
+	}
 	if err == nil {
 		err = rec.reader.makeRings()
 	}
 	if err == nil && slices.ContainsFunc(rec.events, (*recorded).needsOwners) {
 		rec.owners, err = watchOwners(o.Compiler(), rec.reader)
+	}
+	if err == nil && rec.aux != nil && rec.aux.confined != nil {
+		err = rec.aux.confined.watchOwners()
 	}
 	if err != nil {
 		rec.Close()
@@ -145,15 +157,15 @@ func (rec *Recorder) addEvents() error {
 // try opens the trial event. Without permission to sample the kernel, it samples user space only.
 func (rec *Recorder) try(e *recorded) (err error) {
 	const notUser = unix.PerfBitExcludeKernel | unix.PerfBitExcludeHv
-	e.trial, err = OpenEvent(e.attr, e.trialPlace())
+	e.trial, err = rec.openTrial(e)
 	if errors.Is(err, unix.EACCES) && !e.Tracepoint() && e.bits&(notUser|unix.PerfBitExcludeUser) == 0 {
 		e.attr.Bits |= notUser
-		if e.trial, err = OpenEvent(e.attr, e.trialPlace()); err == nil {
+		if e.trial, err = rec.openTrial(e); err == nil {
 			rec.reader.noteOnce("sampling user space only: the kernel needs root or CAP_PERFMON")
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("open %s: %w", e.Event, explain(err, &e.attr))
+		return fmt.Errorf("open %s: %w", e.Event, rec.explainTrial(e, err))
 	}
 	if err = e.tryFilter(); err != nil {
 		e.trial.Close()
@@ -163,9 +175,12 @@ func (rec *Recorder) try(e *recorded) (err error) {
 
 // placeFilter gives the kernel as much of a filter as it can apply.
 func (rec *Recorder) placeFilter(e *recorded, keep *filter.Expr) error {
+	if e.AUX() {
+		return nil // See confinement.
+	}
 	e.inReader = keep
 	// A program on a tracepoint's event would decide for every user of the tracepoint.
-	if keep != nil && !e.Tracepoint() {
+	if keep != nil && !e.Tracepoint() && !e.switches() {
 		kernel := rec.opts.Compiler()
 		if inKernel, rest := keep.Split(kernel.Visible); inKernel != nil {
 			var err error
@@ -262,14 +277,17 @@ func (rec *Recorder) FollowCPUs(cgroups []string) (pids []int, err error) {
 	if len(cgroups) == 0 {
 		where = []Where{{Task: AllTasks}}
 	}
-	err = r.followCPUs(where...)
+	if err = r.followCPUs(where...); err == nil {
+		err = rec.followOwners()
+	}
 	return procfs.Processes(), err
 }
 
 // Start enables the events, each of which has its filter and its ring by now.
 func (rec *Recorder) Start() error {
 	for _, c := range rec.reader.cpus {
-		for _, w := range c.samples.events {
+		// The members of a group come before its leader.
+		for _, w := range slices.Backward(c.samples.events) {
 			if !w.source.held {
 				continue
 			}
@@ -293,6 +311,10 @@ func (rec *Recorder) Close() {
 		rec.owners.close()
 	}
 	rec.reader.Close()
+	rec.aux.close()
+	if rec.interrupts != nil {
+		rec.interrupts.Close()
+	}
 	for _, e := range rec.events {
 		if e.program != nil {
 			e.program.Close()

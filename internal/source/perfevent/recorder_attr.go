@@ -57,6 +57,7 @@ func (rec *Recorder) newEvent(f Filtered) *recorded {
 	if needed&filter.WeightParts != 0 {
 		a.Sample_type = a.Sample_type&^unix.PERF_SAMPLE_WEIGHT | unix.PERF_SAMPLE_WEIGHT_STRUCT
 	}
+	rec.applyDetails(s)
 	return &recorded{source: s, name: cmp.Or(f.label, f.Name), layout: layoutOf(a.Sample_type)}
 }
 
@@ -75,15 +76,22 @@ type Description struct {
 	IDs  []uint64
 	// A tracepoint has its "system:name", and its format file.
 	Tracepoint, Format string
+	// Members is the size of the group that it leads, or 0.
+	Members int
 }
 
 // Descriptions returns one for each event. Their ids grow when a CPU comes online.
 func (rec *Recorder) Descriptions() []Description {
 	sources := make([]Description, len(rec.events))
 	for i, e := range rec.events {
-		sources[i] = Description{Name: e.name, Attr: e.attr, IDs: slices.Clone(e.ids)}
-		sources[i].Attr.Bits |= unix.PerfBitDisabled | unix.PerfBitUseClockID
-		sources[i].Attr.Clockid = unix.CLOCK_MONOTONIC
+		sources[i] = Description{Name: e.name, Attr: e.attr, IDs: slices.Clone(e.ids), Members: e.members}
+		a := &sources[i].Attr
+		a.Bits, a.Read_format = a.Bits|unix.PerfBitDisabled, a.Read_format|readFormat
+		rec.opts.Clock.apply(a)
+		if e.read && e.member {
+			leader := &e.leader.attr
+			a.Sample_type, a.Sample_regs_user, a.Branch_sample_type = leader.Sample_type, leader.Sample_regs_user, leader.Branch_sample_type
+		}
 		if e.Tracepoint() {
 			sources[i].Tracepoint, sources[i].Format = e.Event, e.Format
 		}
@@ -152,6 +160,7 @@ func (e *recorded) fieldsOf(sample Record) (s filter.Sample) {
 // rawOf returns the record of a tracepoint.
 func (e *recorded) rawOf(sample Record) []byte {
 	c := cursor{b: sample[e.layout.tail:]}
+	e.skipCounts(&c)
 	if e.attr.Sample_type&unix.PERF_SAMPLE_CALLCHAIN != 0 {
 		c.bytes(8 * c.word())
 	}

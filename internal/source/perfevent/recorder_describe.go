@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/host/kallsyms"
-	"sysreel/internal/host/monotonic"
 	"sysreel/internal/host/procfs"
 	"sysreel/internal/host/target"
 	"sysreel/internal/selection/filter"
@@ -31,7 +30,7 @@ type describer struct {
 // Describe writes what was there before the events were opened: the kernel, and the
 // processes of those threads. Every later record goes to w too.
 func (rec *Recorder) Describe(w Writer, threads []int, what Synthesis) {
-	rec.describer, rec.synthesis = describer{w, rec.reader.trailerSize()}, what
+	rec.describer, rec.synthesis = describer{rec.withFixedIDs(w), rec.reader.trailerSize()}, what
 	if rec.scoped() {
 		rec.scope = &scope{describer: rec.describer, processes: map[uint32]*heldProcess{}}
 	}
@@ -83,7 +82,7 @@ func (rec *Recorder) describeProcesses(threads []int, time uint64) {
 			continue
 		}
 		pid := target.ProcessOf(id)
-		rec.reader.gap.processes[uint32(pid)] = monotonic.Now()
+		rec.reader.gap.processes[uint32(pid)] = rec.reader.clock.now()
 		for _, tid := range procfs.Threads(pid) {
 			seen[tid] = true
 			if comm := procFile("%d/task/%d/comm", pid, tid); comm != "" {

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sysreel/internal/host/monotonic"
 	"sysreel/internal/selection/filter"
 )
 
@@ -25,7 +24,7 @@ func (rec *Recorder) Wait(wake int, most time.Duration) {
 		}
 	}
 	timeout := unix.NsecToTimespec(max(most, 0).Nanoseconds())
-	_, _ = unix.Ppoll(rec.polls, &timeout, nil) // to return early does no harm
+	rec.poll(&timeout)
 }
 
 // Ended reports whether the tasks that FollowTasks found, and those that they
@@ -49,7 +48,7 @@ func (rec *Recorder) Drain() {
 	// checkCPUs writes there if a CPU has come online and missed samples.
 	rec.gaps, r.out = rec.gaps || len(r.out) > 0, nil
 
-	now := monotonic.Now()
+	now := r.clock.now()
 	for ch := range r.channels {
 		ch.ring.Begin()
 	}
@@ -59,6 +58,8 @@ func (rec *Recorder) Drain() {
 			if r.observe(&c.side, record); record.Type() == unix.PERF_RECORD_LOST {
 				return
 			}
+			rec.noteFork(record)
+			rec.aux.noteExec(record)
 			if rec.addSide(record); r.wide == nil {
 				rec.setID.note(record, r.timeOf(record))
 			}
@@ -69,6 +70,7 @@ func (rec *Recorder) Drain() {
 		c.samples.each(func(record Record) { rec.take(c, log, record) })
 		log.end(now - uint64(sampleLag))
 	}
+	rec.aux.drain(now)
 	if r.checkGap(rec.w, now) {
 		r.rescan(rec.w, func(pids []int, time uint64) {
 			if rec.scope != nil {
@@ -84,11 +86,11 @@ func (rec *Recorder) Drain() {
 			rec.gaps = true
 		}
 	}
+	if rec.drained = now; r.stopped {
+		rec.drained = math.MaxUint64
+	}
 	if rec.scope != nil {
-		if r.stopped {
-			now = math.MaxUint64
-		}
-		rec.scope.flush(now)
+		rec.scope.flush(rec.drained)
 	}
 	rec.w.EndRound()
 }
@@ -138,6 +140,9 @@ func (rec *Recorder) take(c *cpu, log *ownerLog, record Record) {
 			rec.events[s.index].missed += le.Uint64(record[headerSize:])
 			return
 		}
+	case unix.PERF_RECORD_SWITCH, unix.PERF_RECORD_SWITCH_CPU_WIDE, unix.PERF_RECORD_READ:
+		rec.takeTaskRecord(log, record)
+		return
 	case unix.PERF_RECORD_LOST:
 		rec.crowded = true
 	case unix.PERF_RECORD_THROTTLE:
@@ -187,7 +192,7 @@ func (rec *Recorder) Crowded() bool { return rec.crowded }
 // Dropped counts the samples of an event that Drain has not written.
 type Dropped struct{ Filtered, Lost uint64 }
 
-// Dropped returns the counts of each event. gaps says that more samples are
+// Dropped returns the counts of each event so far. gaps says that more samples are
 // missing, of which there is no count.
 func (rec *Recorder) Dropped() (counts []Dropped, gaps bool, err error) {
 	for _, e := range rec.events {
@@ -200,6 +205,12 @@ func (rec *Recorder) Dropped() (counts []Dropped, gaps bool, err error) {
 			t.Filtered += dropped
 		}
 		counts = append(counts, t)
+	}
+	for _, c := range rec.reader.cpus {
+		for _, w := range c.samples.events {
+			open, _ := w.Counts() // It fails only for a bad descriptor.
+			counts[w.source.index].Lost += open.Lost
+		}
 	}
 	return counts, rec.gaps, nil
 }

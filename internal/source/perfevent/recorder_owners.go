@@ -25,6 +25,8 @@ type ownerLog struct {
 	// lost is how many notices the kernel had dropped at begin. reported is how many
 	// of those its PERF_RECORD_LOST records have accounted for.
 	lost, reported uint64
+	// onChange, unless it is nil, is told of each thread whose ids change while it runs.
+	onChange func(tid uint32, from, to uint64)
 }
 
 type notice struct {
@@ -32,6 +34,16 @@ type notice struct {
 	tid        uint32
 	time       uint64
 	own, other uint64
+}
+
+func (n *notice) ownerOf(tid uint32) uint64 {
+	switch {
+	case !n.valid:
+		return unknownOwner
+	case tid == n.tid:
+		return n.own
+	}
+	return n.other
 }
 
 func watchOwners(kernel *filter.Kernel, r *Reader) (*owners, error) {
@@ -65,22 +77,22 @@ func (o *owners) cover(r *Reader) error {
 			delete(o.logs, id)
 		}
 		if o.logs[id] == nil && r.samplesOn(id) {
-			err = errors.Join(err, o.add(id))
+			err = errors.Join(err, o.add(id, r.clock))
 		}
 	}
 	return err
 }
 
-func (o *owners) add(cpu int) error {
+func (o *owners) add(cpu int, clock Clock) error {
 	attr := unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_BPF_OUTPUT, Sample: 1,
 		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_RAW,
 	}
-	event, err := OpenEvent(attr, Where{Task: AllTasks, CPU: cpu})
+	event, err := OpenEvent(attr, Where{Task: AllTasks, CPU: cpu, Clock: clock})
 	if err != nil {
 		return fmt.Errorf("watch the users of CPU %d: %w", cpu, explain(err, &attr))
 	}
-	ring, err := NewRing(cpu, 2*sideRing)
+	ring, err := newRing(cpu, 2*sideRing, clock)
 	if err != nil {
 		event.Close()
 		return err
@@ -131,6 +143,11 @@ func (l *ownerLog) peek() bool {
 
 func (l *ownerLog) advance(time uint64) {
 	for l.peek() && l.next.time <= time {
+		if l.onChange != nil && l.now.time != 0 {
+			if before := l.now.ownerOf(l.next.tid); before != l.next.own {
+				l.onChange(l.next.tid, before, l.next.own)
+			}
+		}
 		l.now, l.next = l.next, notice{}
 	}
 }
@@ -142,10 +159,7 @@ func (l *ownerLog) ownerOf(tid uint32, time uint64) (owner uint64, known bool) {
 		return 0, false
 	}
 	l.advance(time)
-	if owner = l.now.other; tid == l.now.tid {
-		owner = l.now.own
-	}
-	return owner, l.now.valid && l.now.time <= time
+	return l.now.ownerOf(tid), l.now.valid && l.now.time <= time
 }
 
 // end skips the notices up to a watermark, before which all samples have been read.

@@ -40,11 +40,14 @@ var errLocked = errors.New("over the limit of locked memory: give a smaller -m, 
 
 // NewRing makes a ring of that many bytes, a power of two and at least a page.
 // Its descriptor becomes readable each time that another quarter is filled.
-func NewRing(cpu, size int) (*Ring, error) {
+func NewRing(cpu, size int) (*Ring, error) { return newRing(cpu, size, Clock{}) }
+
+// newRing makes a ring for the events that have that clock.
+func newRing(cpu, size int, clock Clock) (*Ring, error) {
 	attr := dummy()
 	attr.Bits |= unix.PerfBitWatermark
 	attr.Wakeup = uint32(size / 4)
-	owner, err := OpenEvent(attr, Where{Task: os.Getpid(), CPU: cpu})
+	owner, err := OpenEvent(attr, Where{Task: os.Getpid(), CPU: cpu, Clock: clock})
 	if err != nil {
 		return nil, fmt.Errorf("open perf ring: %w", explain(err, &attr))
 	}

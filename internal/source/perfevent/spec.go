@@ -55,6 +55,13 @@ type Spec struct {
 	period, frequency uint64
 	bits              uint64 // of the modifiers
 	noInherit         bool
+
+	read, mostPrecise bool   // the modifiers S and P
+	cpus              string // the list of those that have its PMU, or "" for all
+	auxPMU            pmu    // or "" if it has samples
+	// members is the size of the group that it leads. member says that it is in one that it does not lead.
+	members int
+	member  bool
 }
 
 // Faults describes the major or the minor page faults.
@@ -107,8 +114,11 @@ func (s *Spec) setTerms(text string, given bool) (err error) {
 			return err
 		}
 	}
+	if p != "" && auxKindOf(p.name()) != 0 {
+		s.auxPMU, terms, given = p, append(p.auxDefaults(), terms...), true
+	}
 	if p != "" && given {
-		s.Event, s.kind = s.Event+"/"+text+"/", event.Counter
+		s.Event, s.kind, s.cpus = s.Event+"/"+text+"/", event.Counter, p.cpus()
 		if terms, err = p.configure(s, terms); err != nil {
 			return err
 		}
@@ -121,6 +131,9 @@ func (s *Spec) setTerms(text string, given bool) (err error) {
 		} else if err != nil {
 			return err
 		}
+	}
+	if s.auxKind() == intelPT {
+		return p.checkSettings(s.Config)
 	}
 	return nil
 }
@@ -139,12 +152,27 @@ func (s *Spec) modify(modifiers string) error {
 		case 'h':
 			wanted |= unix.PerfBitExcludeHv
 		case 'p':
+		case 'P':
+			s.mostPrecise = true
+		case 'S':
+			s.read = true
+		case 'D':
+			s.bits |= unix.PerfBitPinned
+		case 'I':
+			s.bits |= unix.PerfBitExcludeIdle
+		case 'G':
+			s.bits |= unix.PerfBitExcludeHost
+		case 'H':
+			s.bits |= unix.PerfBitExcludeGuest
 		default:
-			return fmt.Errorf("unknown modifier %q: want u, k, h or p", m)
+			return fmt.Errorf("unknown modifier %q: want u, k, h, p, P, S, D, I, G or H", m)
 		}
 	}
 	if wanted != 0 {
-		s.bits = all &^ wanted
+		s.bits |= all &^ wanted
+	}
+	if both := uint64(unix.PerfBitExcludeHost | unix.PerfBitExcludeGuest); s.bits&both == both {
+		s.bits &^= both
 	}
 	s.bits |= uint64(min(strings.Count(modifiers, "p"), 3)) * unix.PerfBitPreciseIPBit1
 	return nil
@@ -187,7 +215,7 @@ func (s *Spec) setTerm(term string) (err error) {
 		s.noInherit = (key == "no-inherit") != (text == "0")
 	case "time", "no-overwrite": // so it always is
 	case "overwrite":
-		return errors.New("overwrite would drop samples without counting them")
+		return errors.New("overwrite would drop samples without counting them; record --overwrite counts them, and holds for all events")
 	default:
 		return fmt.Errorf("%w %q: want nr, max-stack, call-graph, stack-size, name, period, freq, time, inherit or no-inherit", errUnknownTerm, key)
 	}

@@ -20,6 +20,9 @@ const (
 	BinVar    = "SYSREEL_TEST_BIN"    // the directory that Binaries filled
 )
 
+// PMUDir is where one guest has the test PMU's module, and perf.
+const PMUDir = "/opt/pmu"
+
 // raceVar, if set, has sysreel built with the race detector.
 const raceVar = "SYSREEL_TEST_RACE"
 
