@@ -99,6 +99,8 @@ func (f *reportFlags) run() error {
 	if f.format == "text" && !f.table.Callers && !f.table.Children {
 		maxFrames = 1
 	}
+	// A function that holds inlined code is charged for it, so there is no need to read debug information.
+	f.sources.NoInlines = f.sources.NoInlines || maxFrames == 1 && format.Granularity == profile.Functions
 	f.sources.Lines = format.Granularity == profile.Addresses
 	return f.read(func(file *samples.File) error {
 		if f.headerOnly {

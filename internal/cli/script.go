@@ -83,6 +83,7 @@ func (f *scriptFlags) run(set *pflag.FlagSet) error {
 		return err
 	}
 	f.sources.Lines = o.Fields.NeedLines()
+	f.sources.NoInlines = f.sources.NoInlines || f.hideStacks && !f.sources.Lines
 	return f.read(func(file *samples.File) error {
 		if o.Selection, o.MaxFrames, o.FullPaths = f.selection, f.maxStack, f.fullPaths; f.hideStacks {
 			o.MaxFrames = 0
