@@ -182,6 +182,15 @@ func TestPageHasTheDigests(t *testing.T) {
 	s.matches(data, `"name":"nowhere"`, `2 connected, 1 ECONNREFUSED`, `"text":"sendfile\(`)
 }
 
+func TestPageHasTheLastWordsOfAFailure(t *testing.T) {
+	s := begin(t, needHost)
+	s.must(os.WriteFile(s.path("a.c"), []byte("#include \"absent.h\"\n"), 0o600))
+	const script = `gcc -c a.c; python3 -c 'import os; os.writev(2, [b"two ", b"pieces"]); exit(3)'; ./a.c; echo the end >&2; exit 1`
+	s.text("--why", "--format=html", "-o", "page.html", "sh", "-c", script).exits(1)
+	s.matches(read(s.path("page.html")), `"name":"absent.h","path":"/usr/include/absent.h"`, `"stderr":"a.c:1:10: fatal error: absent.h`,
+		`"stderr":"[^"]*two pieces"`, `"stderr":"[^"]*the end\\n"`, `"why":"execve: [^"]*a.c`)
+}
+
 func TestDigestRefusals(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	for flags, want := range map[string]string{

@@ -104,7 +104,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 			Interval: t.interval,
 		}
 	}
-	if c.Why && t.showsLines() && t.selected.AnySyscalls {
+	if c.Why && (t.showsLines() || t.format.digests) && t.selected.AnySyscalls {
 		t.capture.Evidence, t.decode.WorkingDirectory = true, true
 	}
 	if t.workloads, err = newWorkloads(&t.selected.LiveTargets); err != nil {

@@ -58,6 +58,8 @@ type UsedFile struct {
 	Cut      bool // Path is only the end
 	Opens    uint64
 	Usage
+	// ID, here and in other rows, serves only the making of a Breakdown.
+	ID uint32
 }
 
 // SoughtName is a file name that was looked up in vain, with the paths that were tried.
@@ -72,6 +74,7 @@ type SoughtName struct {
 	// Partial says that the table may have dropped an earlier row for this name, with
 	// its misses and any path that was found.
 	Partial bool
+	ID      uint32
 }
 
 // Processes is the process tree.
@@ -100,6 +103,8 @@ type Process struct {
 	Commands []Command
 	// OtherCommands counts those that were left out after the first.
 	OtherCommands uint64
+	// Last is set for a process that has failed, beside a Breakdown.
+	Last *LastWords
 }
 
 // Failed reports whether it is known to have ended with a status other than 0.
@@ -145,6 +150,7 @@ type Peer struct {
 	// Unmeasured counts the messages of long batches whose bytes In and Out lack.
 	Unmeasured uint64
 	Usage
+	ID uint32
 }
 
 // Used reports whether anything was counted. In a period, a connection may be
@@ -177,6 +183,11 @@ type Overview struct {
 	Failures []Failure // the most frequent first
 	// OtherFailures counts the failed calls that have no row.
 	OtherFailures uint64
+	// Reasons and OtherReasons count again the failures that have any, by those.
+	Reasons      []Failure
+	OtherReasons uint64
+
+	Breakdown *Breakdown // or nil
 }
 
 // Topic is what a call was about.
@@ -213,7 +224,9 @@ type Example struct {
 type Failure struct {
 	Name     string
 	Errno    int
+	Why      string // only among Overview.Reasons
 	Count    uint64
 	Examples []Example // the first few
 	Partial  bool      // earlier failures may be among Overview.OtherFailures
+	ID       uint32
 }

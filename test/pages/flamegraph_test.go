@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-	"github.com/chromedp/chromedp/kb"
 	"github.com/google/go-cmp/cmp"
 
 	"sysreel/internal/analysis/profile"
@@ -59,8 +57,7 @@ func writeFlameGraph(t *testing.T) string {
 	return path
 }
 
-func TestFlameGraph(t *testing.T) {
-	p := browser.Open(t, writeFlameGraph(t))
+func checkFlameGraph(t *testing.T, p *browser.Page) {
 	type box struct {
 		Name             string
 		X, Y, Left, Size float64 // its middle in pixels; its start and width in percent
@@ -97,22 +94,23 @@ func TestFlameGraph(t *testing.T) {
 		t.Error("a name was taken for HTML")
 	}
 
-	parse := boxes()[4]
-	p.Do(chromedp.MouseClickXY(parse.X, parse.Y))
+	parse := browser.Point{X: boxes()[4].X, Y: boxes()[4].Y}
+	p.Drag(parse, parse)
 	shows("zoomed", "[parse] 0+100", "[walk] 0+60", "[walk] 0+60")
 	says("details", "[parse] (parse): 50.00%, 20.00% in itself; 2 samples, 50 ms")
 
 	// Unlike a keyboard, chromedp types the slash although the page has taken the key.
-	p.Do(chromedp.KeyEvent("/" + kb.Backspace + "WA.k"))
+	p.Type("/" + browser.Backspace + "WA.k")
 	shows("searched", "[parse] 0+100", "[walk] 0+60 match", "[walk] 0+60 match")
 	says("matched", "60.00% of this zoom, 40.00% of all") // recursion counts once
 	p.Screenshot("flamegraph")
-	p.Do(chromedp.KeyEvent("("))
+	p.Type("(")
 	says("matched", "No match")
 
-	p.Do(chromedp.Click(chromedp.CSS("#reset")))
+	p.Click("#reset")
 	shows("reset", whole...)
-	p.Do(chromedp.MouseClickXY(parse.X, parse.Y), chromedp.KeyEvent(kb.Escape))
+	p.Drag(parse, parse)
+	p.Type(browser.Escape)
 	shows("after Esc", whole...)
 	if text := browser.Eval[string](p, `document.getElementById("search").value`); text != "" {
 		t.Errorf("Esc left %q", text)
@@ -123,20 +121,21 @@ func TestFlameGraph(t *testing.T) {
 	p.Travel(1)
 	shows("after Forward", whole...)
 
-	p.Do(chromedp.Focus(chromedp.CSS(".frame")), chromedp.KeyEvent(strings.Repeat(kb.ArrowDown, 3)+kb.ArrowRight))
+	p.Focus(".frame")
+	p.Type(strings.Repeat(browser.Down, 3) + browser.Right)
 	says("details", "[walk] (walk): 10.00%, 10.00% in itself; 1 sample, 10 ms. In all its places: 40.00%, 40.00% in itself")
 
-	p.Do(chromedp.Click(chromedp.CSS("#inverted")))
+	p.Click("#inverted")
 	if first := boxes()[1]; first.Name != "[walk]" || math.Round(first.Size) != 40 {
 		t.Errorf("the inverted graph starts with %+v", first)
 	}
 	p.Screenshot("inverted")
-	p.Do(chromedp.Click(chromedp.CSS("#functions")))
+	p.Click("#functions")
 	pageShows(t, p, "tbody tr", "40.00%\t40 ms\t40.00%\t40 ms", "[walk]")
-	p.Do(chromedp.Click(chromedp.CSS("th:nth-child(3) button")))
+	p.Click("th:nth-child(3) button")
 	pageShows(t, p, "tbody tr", "100.00%", "[main]")
 	pageHas(t, p, "th[aria-sort] button:focus", 1)
 	p.Screenshot("functions")
-	p.Do(chromedp.Click(chromedp.CSS("tbody tr:nth-child(2) button")))
+	p.Click("tbody tr:nth-child(2) button")
 	says("matched", "50.00% of all")
 }

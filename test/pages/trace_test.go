@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/decode"
@@ -22,6 +21,7 @@ type madeUpTrace struct {
 	event.Sink
 	task   event.Task
 	us     uint64
+	why    []event.Reason // of the next call
 	totals event.Totals
 }
 
@@ -29,7 +29,7 @@ func (m *madeUpTrace) call(name string, ret int64, in, out event.Snapshot, args 
 	m.us += 10
 	m.totals.Events++
 	c := outputtest.Call(m.task, m.us, name, args...)
-	c.In, c.Out = in, out
+	c.In, c.Out, c.Why, m.why = in, out, m.why, nil
 	m.Enter(c)
 	outputtest.Finish(m, c, 1+m.us%70/10, ret)
 }
@@ -53,8 +53,26 @@ func (m *madeUpTrace) exit(code uint32) {
 	m.Exit(&event.Exit{Task: m.task, Time: outputtest.Start + m.us*1e3, Status: code << 8, Process: true})
 }
 
+func (m *madeUpTrace) complain(text string) {
+	m.call("write", int64(len(text)), event.Snapshot{
+		FDs: []event.FD{{Number: 2, Kind: event.Pipe}}, Regions: []event.Region{{Addr: pathAt, Data: []byte(text)}},
+	}, event.Snapshot{}, 2, pathAt, uint64(len(text)))
+}
+
+func (m *madeUpTrace) wait(name string, us uint64) {
+	c := outputtest.Call(m.task, m.us+10, name)
+	m.us, m.totals.Events = m.us+10+us, m.totals.Events+1
+	m.Enter(c)
+	outputtest.Finish(m, c, us, 0)
+}
+
 // tracePage opens the page of a trace, and returns its size too.
 func tracePage(t *testing.T, play func(*madeUpTrace)) (*browser.Page, int) {
+	path, size := writeTracePage(t, play)
+	return browser.Open(t, path), size
+}
+
+func writeTracePage(t *testing.T, play func(*madeUpTrace)) (path string, size int) {
 	var text strings.Builder
 	m := &madeUpTrace{Sink: html.New(&text, decode.New(decode.Options{StringLimit: 128}), html.Options{MaxRows: html.DefaultRows})}
 	m.Begin(&outputtest.Header)
@@ -66,7 +84,7 @@ func tracePage(t *testing.T, play func(*madeUpTrace)) (*browser.Page, int) {
 	if err := os.WriteFile(file, []byte(text.String()), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return browser.Open(t, file), text.Len()
+	return file, text.Len()
 }
 
 // pageShows checks the visible text of an element.
@@ -76,6 +94,16 @@ func pageShows(t *testing.T, p *browser.Page, selector string, wants ...string) 
 	for _, want := range wants {
 		if !strings.Contains(text, want) {
 			t.Errorf("%s lacks %q:\n%.2000s", selector, want, text)
+		}
+	}
+}
+
+func pageLacks(t *testing.T, p *browser.Page, selector string, texts ...string) {
+	t.Helper()
+	text := browser.Eval[string](p, fmt.Sprintf("document.querySelector(%q).innerText", selector))
+	for _, unwanted := range append(texts, "NaN", "undefined") {
+		if at := strings.Index(text, unwanted); at >= 0 {
+			t.Errorf("%s has %q: %.300s", selector, unwanted, text[max(at-100, 0):])
 		}
 	}
 }
@@ -130,20 +158,28 @@ func TestPageOfAMillionCalls(t *testing.T) {
 	pageShows(t, p, "#failures", "5,000", "ENOENT")
 	pageShows(t, p, "#latency", "980,000")
 
-	p.Do(chromedp.Click(chromedp.CSS("#processes .more")))
-	pageHas(t, p, "#processes tbody tr", 240)
-	p.Do(chromedp.Click(chromedp.CSS("#processes .twig button")))
-	pageHas(t, p, "#processes tbody tr", 1)
-	p.Do(chromedp.Click(chromedp.CSS("#latency th:nth-child(2) button")))
+	p.Click("#processes .more")
+	pageHas(t, p, "#processes tr[tabindex]", 240)
+	p.Click("#processes .twig button")
+	pageHas(t, p, "#processes tr[tabindex]", 1)
+	p.Click("#latency th:nth-child(2) button")
 	pageShows(t, p, "#latency tbody tr", "execve")
 
-	p.Do(chromedp.SendKeys(chromedp.CSS("#search"), "UNIT4321.c"))
-	p.Screenshot("search")
-	pageHas(t, p, "#processes tbody tr", 2)
+	p.Focus("#search")
+	p.Type("UNIT4321.c")
+	p.Screenshot("million-search")
+	pageHas(t, p, "#processes tr[tabindex]", 2)
+	pageShows(t, p, "#files", "may be folded")
 	pageShows(t, p, "#processes mark", "unit4321.c")
 	pageHas(t, p, "#latency[hidden]", 1)
-	p.Do(chromedp.SendKeys(chromedp.CSS("#search"), "?"))
+	p.Type("?")
 	pageHas(t, p, "#nothing:not([hidden])", 1)
+
+	p.Type(browser.Escape)
+	p.Click("#findings button")
+	pageShows(t, p, "#tiles", "199\ncalls")
+	pageShows(t, p, "#latency", "read\t196\t")
+	pageLacks(t, p, "#sections", "lower bounds")
 }
 
 func TestPageKeepsTextAsText(t *testing.T) {
@@ -160,14 +196,19 @@ func TestPageKeepsTextAsText(t *testing.T) {
 			Regions: []event.Region{{Addr: pathAt, Data: []byte("\x01\x00" + hostile)}},
 		}, event.Snapshot{}, 3, pathAt, uint64(2+len(hostile)))
 		m.Note(&event.Note{Text: hostile})
+		m.complain(hostile)
+		m.why = []event.Reason{{Text: hostile}}
+		m.open("/denied", -int64(unix.EACCES))
 		m.exit(1)
 	})
 	p.Screenshot("hostile")
-	for _, part := range []string{"h1", "#findings", "#processes", "#slowest", "#files", "#peers"} {
+	for _, part := range []string{"h1", "#findings", "#processes", "#slowest", "#files", "#peers", "#reasons"} {
 		pageShows(t, p, part, markup, `\x1b[2J\n\xff\xe2\x80\xae`)
 	}
 	pageShows(t, p, "#missing", markup, "<img src=y>")
-	p.Do(chromedp.SendKeys(chromedp.CSS("#search"), "<img src"), chromedp.Click(chromedp.CSS("#failures tbody tr")))
+	p.Focus("#search")
+	p.Type("<img src")
+	p.Click("#failures tbody tr")
 	pageShows(t, p, "#failures", markup)
 	pageHas(t, p, "img", 0)
 	pageHas(t, p, "script", 2)

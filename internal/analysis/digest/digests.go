@@ -91,6 +91,8 @@ type Request struct {
 	Filtered bool
 	// Spell, if not nil, asks for an overview too, and spells its calls.
 	Spell Speller
+	// Breakdown adds one to the overview. It needs Spell and All, and a trace without periods.
+	Breakdown bool
 }
 
 // Digests is a sink that folds a trace for the format behind it. Of the events,
@@ -113,6 +115,7 @@ type Digests struct {
 	open      *descriptors
 	requests  *requestGroups
 	overview  *overview
+	breakdown *breakdown
 }
 
 // New returns a sink in front of next.
@@ -136,12 +139,17 @@ func New(next event.DigestSink, d *decode.Decoder, r Request) *Digests {
 	if r.Spell != nil {
 		s.overview = newOverview(r.Spell)
 	}
+	if r.Breakdown {
+		s.breakdown = newBreakdown(s)
+	}
 	return s
 }
 
 // Begin leaves the start to the first event: a flight recorder's is long after its header's.
 func (s *Digests) Begin(h *event.Header) {
-	s.start, s.end = h.Start, h.Start
+	if s.start, s.end = h.Start, h.Start; s.breakdown != nil {
+		s.breakdown.native = h.ABI
+	}
 	s.DigestSink.Begin(h)
 }
 
@@ -196,6 +204,9 @@ func (s *Digests) Finish(finished *event.Call) {
 	if s.overview != nil {
 		s.overview.add(c, at)
 	}
+	if s.breakdown != nil {
+		s.breakdown.call(c, at)
+	}
 }
 
 func (s *Digests) Sample(sample *event.Sample) {
@@ -204,6 +215,9 @@ func (s *Digests) Sample(sample *event.Sample) {
 	}
 	if at := s.since(sample.Time); s.overview != nil {
 		s.overview.slice(at).Events[event.AboutSamples]++
+		if s.breakdown != nil {
+			s.breakdown.sample(sample, at)
+		}
 	}
 }
 
@@ -256,6 +270,9 @@ func (s *Digests) write(start, end uint64, lossy, last bool) {
 	}
 	if s.overview != nil {
 		d.Overview = s.overview.tables(end - start)
+	}
+	if s.breakdown != nil {
+		s.breakdown.finish(d)
 	}
 	s.Digest(d)
 }

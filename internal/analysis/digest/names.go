@@ -77,10 +77,9 @@ func (n *names) miss(path []byte, c *call) {
 	// go there again. That is part of the same search, and not a name of its own.
 	last, ok := n.last.take(c.Thread())
 	if ok && c.action == looksUp && last.directory == maphash.Bytes(directorySeed, path) {
-		if last.entry.removed {
+		n.rows.touch(last.entry)
+		if last.entry.row.Misses++; last.entry.removed {
 			n.otherMisses++
-		} else {
-			last.entry.row.Misses++
 		}
 		return
 	}

@@ -26,17 +26,37 @@ type overview struct {
 	slices [maxSlices]event.Slice
 	width  uint64
 
-	slowest       *table[[]event.Example] // by syscall; the longest call first
-	failures      *table[event.Failure]
-	key           []byte
-	otherFailures uint64
+	slowest           *table[[]event.Example] // by syscall; the longest call first
+	failures, reasons *failures
+	key               []byte
 }
 
 func newOverview(spell Speller) *overview {
-	o := &overview{spell: spell, width: firstWidth}
+	o := &overview{spell: spell, width: firstWidth, failures: newFailures(), reasons: newFailures()}
 	o.slowest = newTable(limits{maxSyscalls, maxText}, func(*[]event.Example) {}, func(calls *[]event.Example) uint64 { return (*calls)[0].Duration })
-	o.failures = newTable(limits{maxFailures, maxText}, func(f *event.Failure) { o.otherFailures += f.Count }, func(f *event.Failure) uint64 { return f.Count })
 	return o
+}
+
+// failures counts failed calls by syscall, error and perhaps reason.
+type failures struct {
+	*table[event.Failure]
+	other uint64
+}
+
+func newFailures() *failures {
+	t := &failures{}
+	t.table = newTable(limits{maxFailures, maxText}, func(f *event.Failure) { t.other += f.Count }, func(f *event.Failure) uint64 { return f.Count })
+	return t
+}
+
+func (t *failures) sorted() (rows []event.Failure) {
+	for _, e := range t.entries {
+		rows = append(rows, e.row)
+	}
+	slices.SortFunc(rows, func(a, b event.Failure) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Errno, b.Errno), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Why, b.Why))
+	})
+	return rows
 }
 
 // slice returns the slice that holds a time, which is counted from the start.
@@ -60,9 +80,12 @@ func (o *overview) add(c *call, at uint64) {
 	slice.Events[c.topic()]++
 	if c.errno != 0 {
 		slice.Failed++
-		o.fail(c)
+		o.fail(o.failures, c, "")
 	}
-	if c.Origin != event.Unseen && c.name != "exit" && c.name != "exit_group" {
+	if len(c.Why) > 0 {
+		o.fail(o.reasons, c, event.JoinReasons(c.Why))
+	}
+	if c.hasLength() {
 		o.time(c)
 	}
 }
@@ -77,6 +100,11 @@ func (c *call) topic() event.Topic {
 		return event.AboutFiles
 	}
 	return event.AboutOther
+}
+
+// hasLength reports whether elapsed means anything.
+func (c *call) hasLength() bool {
+	return c.Origin != event.Unseen && c.name != "exit" && c.name != "exit_group"
 }
 
 // elapsed is the duration, or as much of it as the trace saw.
@@ -103,12 +131,12 @@ func (o *overview) time(c *call) {
 	e.row = slices.Insert(calls, i, o.example(c))
 }
 
-func (o *overview) fail(c *call) {
+func (o *overview) fail(t *failures, c *call, why string) {
 	o.key = binary.AppendUvarint(appendText(o.key[:0], c.name), uint64(c.errno))
-	e, isNew := o.failures.get(o.key)
+	e, isNew := t.get(append(o.key, why...))
 	f := &e.row
 	if isNew {
-		*f = event.Failure{Name: c.name, Errno: c.errno, Partial: e.partial}
+		*f = event.Failure{Name: c.name, Errno: c.errno, Why: why, Partial: e.partial}
 	}
 	if f.Count++; len(f.Examples) < examplesEach {
 		f.Examples = append(f.Examples, o.example(c))
@@ -117,18 +145,13 @@ func (o *overview) fail(c *call) {
 
 func (o *overview) tables(length uint64) *event.Overview {
 	o.slice(length)
-	t := &event.Overview{Slices: o.slices[:length/o.width+1], Width: o.width, SlowestEach: slowestEach, OtherFailures: o.otherFailures}
+	t := &event.Overview{Slices: o.slices[:length/o.width+1], Width: o.width, SlowestEach: slowestEach}
+	t.Failures, t.OtherFailures, t.Reasons, t.OtherReasons = o.failures.sorted(), o.failures.other, o.reasons.sorted(), o.reasons.other
 	for _, e := range o.slowest.entries {
 		t.Slowest = append(t.Slowest, e.row...)
 	}
 	slices.SortFunc(t.Slowest, func(a, b event.Example) int {
 		return cmp.Or(cmp.Compare(b.Duration, a.Duration), cmp.Compare(a.Time, b.Time), cmp.Compare(a.TID, b.TID))
-	})
-	for _, e := range o.failures.entries {
-		t.Failures = append(t.Failures, e.row)
-	}
-	slices.SortFunc(t.Failures, func(a, b event.Failure) int {
-		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Errno, b.Errno), cmp.Compare(a.Name, b.Name))
 	})
 	return t
 }

@@ -48,14 +48,43 @@ func (ps *processes) evict(now uint64) {
 	ps.keep(quarter, func(a, b *process) int { return cmp.Or(failedFirst(a, b), newestFirst(a, b)) })
 	ps.keep(quarter, longestFirst)
 	ps.keep(quarter, newestFirst)
+	ps.foldOthers()
+}
+
+// trim folds the processes that can no longer be among the most that are shown.
+func (ps *processes) trim(now uint64, most int) {
+	if most == 0 || len(ps.rows) <= most {
+		return
+	}
+	ps.prepare(now)
+	ps.keep(budget{most, ps.text}, worthShowing)
+	for _, p := range ps.rows {
+		// The fork of a process can return after its exit.
+		if !p.Ended || p.Parent == 0 {
+			for ; p != nil && !p.kept; p = p.parent {
+				p.kept = true
+			}
+		}
+	}
+	ps.foldOthers()
+}
+
+func worthShowing(a, b *process) int { return cmp.Or(failedFirst(a, b), longestFirst(a, b)) }
+
+// foldOthers takes away the rows that are not kept.
+func (ps *processes) foldOthers() {
 	ps.remove(func(p *process) bool {
 		if !p.kept {
 			if ps.other++; p.Failed() {
 				ps.otherFailed++
 			}
+			p.trail = trail{}
 		}
 		return !p.kept
 	})
+	for _, p := range ps.rows {
+		p.forker = p.forker.heir()
+	}
 }
 
 // prepare readies the rows for keep. A running process has lasted until now.
@@ -95,7 +124,7 @@ func (ps *processes) take(now uint64, most int) *event.Processes {
 	t := &event.Processes{Other: ps.other, OtherFailed: ps.otherFailed}
 	ps.other, ps.otherFailed = 0, 0
 	ps.prepare(now)
-	ps.keep(budget{cmp.Or(most, len(ps.rows)), ps.text}, func(a, b *process) int { return cmp.Or(failedFirst(a, b), longestFirst(a, b)) })
+	ps.keep(budget{cmp.Or(most, len(ps.rows)), ps.text}, worthShowing)
 
 	// The latest comes first, so that the stack below gives the earliest back first.
 	slices.SortStableFunc(ps.rows, func(a, b *process) int {
@@ -122,7 +151,9 @@ func (ps *processes) take(now uint64, most int) *event.Processes {
 		}
 		row, task := p.Process, event.Task{Comm: p.comm}
 		row.Comm, row.Commands = string(task.Name()), slices.Clone(p.Commands)
-		t.Tree = append(t.Tree, row)
+		if t.Tree = append(t.Tree, row); ps.lineage {
+			p.row, ps.shown = len(t.Tree), append(ps.shown, p)
+		}
 	}
 	ps.remove(func(p *process) bool { return p.Ended })
 	return t

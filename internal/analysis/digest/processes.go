@@ -27,7 +27,13 @@ type process struct {
 	listed bool
 	// first is when it was first seen, and number is how many were seen before it.
 	first, number uint64
-	size          int // of its commands
+	size          int // of its commands and its trail
+
+	// These are for a breakdown. Unlike parent, forker may have lost its row, or be an
+	// earlier ancestor. row is one more than its index in the tree, once that is made.
+	forker *process
+	row    int
+	trail  trail
 
 	// These are for choosing rows and making the tree.
 	kept     bool
@@ -53,6 +59,9 @@ type processes struct {
 	// forks makes no rows, since a child may not be traced.
 	forks              cache[uint32, fork]
 	other, otherFailed uint64
+	// lineage says that a breakdown needs each process's forker, and shown, which are those in the tree.
+	lineage bool
+	shown   []*process
 }
 
 func newProcesses() *processes { return &processes{byPID: map[uint32]*process{}} }
@@ -83,6 +92,29 @@ func (ps *processes) see(t *event.Task, now uint64) *process {
 	return p
 }
 
+// find returns the process of a thread, even if that has ended, or nil if it was never seen.
+func (ps *processes) find(t *event.Task) *process {
+	p, id := ps.last, t.Process()
+	if p == nil || p.id != id {
+		p = ps.byPID[id.Key()]
+	}
+	if p == nil || p.id != id {
+		p, _ = ps.folded.get(id.Key())
+	}
+	if p == nil || p.id != id {
+		return nil
+	}
+	return p
+}
+
+// heir returns p if it has a row, and else its nearest ancestor that has one, or nil.
+func (p *process) heir() *process {
+	for p != nil && !p.listed {
+		p = p.forker
+	}
+	return p
+}
+
 func (ps *processes) add(t *event.Task, now uint64) *process {
 	if len(ps.rows) >= maxRows {
 		ps.evict(now)
@@ -92,22 +124,30 @@ func (ps *processes) add(t *event.Task, now uint64) *process {
 	// The child of that fork may never have been traced, and have left its id to this
 	// process. In a damaged file, time can also run backwards.
 	if f, ok := ps.forks.take(t.Key(t.PID)); ok && t.Process().MayBeBornIn(f.entry, f.exit) && now >= f.parent.first {
-		p.descend(f)
+		ps.descend(p, f)
 	}
 	ps.rows, ps.byPID[t.Key(t.PID)] = append(ps.rows, p), p
 	return p
 }
 
-func (p *process) descend(f fork) {
+func (ps *processes) descend(p *process, f fork) {
 	p.Parent, p.Start, p.Started = f.parent.PID, f.entry, true
 	if f.parent.listed {
 		p.parent = f.parent
+	}
+	if ps.lineage {
+		p.forker = f.parent.heir()
 	}
 }
 
 func (ps *processes) exit(e *event.Exit) {
 	p := ps.see(&e.Task, e.Time)
 	p.End, p.Ended, p.Status = e.Time, true, e.Status
+	p.trail.sender = e.Sender
+	if before := p.trail.size(); p.listed && !p.Failed() {
+		p.trail.forgetWords()
+		ps.grow(p, p.trail.size()-before)
+	}
 	if !p.listed {
 		ps.folded.drop(p.id.Key())
 		if p.Failed() {
@@ -132,7 +172,7 @@ func (ps *processes) finish(c *call) {
 func (ps *processes) fork(pid uint32, f fork) {
 	child := ps.byPID[pid]
 	if child != nil && child.first > f.entry && child.first > f.parent.first && child.Parent == 0 {
-		child.descend(f)
+		ps.descend(child, f)
 	} else {
 		ps.forks.put(pid, f)
 	}

@@ -28,6 +28,8 @@ type table[R any] struct {
 	weights []func(*R) uint64
 	// fold receives each row that is evicted.
 	fold func(*R)
+	// touched, unless it is nil, is given each row before that may be changed.
+	touched func(*R)
 
 	entries map[string]*entry[R]
 	text    int
@@ -70,7 +72,9 @@ func (t *table[R]) get(key []byte) (e *entry[R], isNew bool) {
 
 func (t *table[R]) touch(e *entry[R]) {
 	t.clock++
-	e.used = t.clock
+	if e.used = t.clock; t.touched != nil {
+		t.touched(&e.row)
+	}
 }
 
 // grow counts more bytes of text for a row, or fewer if n is negative.

@@ -1,15 +1,9 @@
-// Package html writes a trace's digests as one self-contained page.
-//
-// The page holds its data as JSON, which its script turns into text nodes and never into
-// markup. Its content security policy forbids other scripts and all loads.
+// Package html writes a trace's digests as one self-contained page, which its reader can
+// narrow to a process, a container or a span of time.
 package html
 
 import (
-	"crypto/sha256"
-	_ "embed"
-	"encoding/base64"
-	"encoding/json"
-	"fmt"
+	"embed"
 	"io"
 	"strings"
 
@@ -18,17 +12,14 @@ import (
 	"sysreel/internal/decode"
 	"sysreel/internal/event"
 	"sysreel/internal/output"
+	"sysreel/internal/output/page"
 	"sysreel/internal/output/text"
 )
 
-var (
-	//go:embed page.html
-	frame string
-	//go:embed page.css
-	style string
-	//go:embed page.js
-	script string
-)
+//go:embed trace
+var files embed.FS
+
+const scripts = "dom.js words.js view.js selection.js table.js activity.js processes.js calls.js failures.js files.js header.js main.js"
 
 // DefaultRows is how many rows each table of a page has at most, unless Options says otherwise.
 const DefaultRows = 1000
@@ -44,17 +35,17 @@ type Options struct {
 
 // New returns a sink that writes the page to w at the end of the trace.
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
-	p := &page{w: w}
+	p := &tracePage{w: w}
 	digests := digest.New(p, d, digest.Request{
-		Kinds: digest.All, MaxRows: o.MaxRows, Filtered: o.Filtered,
+		Kinds: digest.All, MaxRows: o.MaxRows, Filtered: o.Filtered, Breakdown: true,
 		Spell: text.CallFormatter(d, func() abi.ID { return p.header.ABI }),
 	})
 	return digest.NewSummary(digests, d, digest.Options{Lines: true, Grouping: event.InTotal, Histograms: true, MaxRows: o.MaxRows})
 }
 
-// page is the sink at the end of the pipeline. It receives only the summary and the
+// tracePage is the sink at the end of the pipeline. It receives only the summary and the
 // digests.
-type page struct {
+type tracePage struct {
 	event.Ignore
 	w          io.Writer
 	header     event.Header
@@ -62,12 +53,14 @@ type page struct {
 	digest     *event.Digest
 	notes      []string
 	otherNotes int
+	// workloads has the index of each label in the breakdown.
+	workloads map[string]int
 }
 
-func (p *page) Begin(h *event.Header)  { p.header = *h }
-func (p *page) Digest(d *event.Digest) { p.digest = d }
+func (p *tracePage) Begin(h *event.Header)  { p.header = *h }
+func (p *tracePage) Digest(d *event.Digest) { p.digest = d }
 
-func (p *page) Note(n *event.Note) {
+func (p *tracePage) Note(n *event.Note) {
 	if len(p.notes) < maxNotes {
 		p.notes = append(p.notes, output.Visible(n.Text))
 	} else {
@@ -75,25 +68,12 @@ func (p *page) Note(n *event.Note) {
 	}
 }
 
-func (p *page) Summary(s *event.Summary) {
+func (p *tracePage) Summary(s *event.Summary) {
 	if len(s.Groups) > 0 {
 		p.summary = s.Groups[0]
 	}
 }
 
-func (p *page) End(t *event.Totals) error {
-	// Marshal escapes <, > and &, so nothing in the data can end its element.
-	data, err := json.Marshal(p.report(t))
-	if err != nil {
-		return fmt.Errorf("encode the page: %w", err)
-	}
-	policy := fmt.Sprintf("default-src 'none'; img-src data:; style-src '%s'; script-src '%s'", hash(style), hash(script))
-	filled := strings.NewReplacer("{{policy}}", policy, "{{style}}", style, "{{script}}", script, "{{data}}", string(data)).Replace(frame)
-	_, err = io.WriteString(p.w, filled)
-	return err
-}
-
-func hash(source string) string {
-	sum := sha256.Sum256([]byte(source))
-	return "sha256-" + base64.StdEncoding.EncodeToString(sum[:])
+func (p *tracePage) End(t *event.Totals) error {
+	return page.Source{Files: files, Folder: "trace", Scripts: strings.Fields(scripts)}.Write(p.w, p.report(t))
 }
