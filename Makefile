@@ -16,7 +16,7 @@ TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace iprout
 	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf gcc-12
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev
-BENCH_PACKAGES := clang-19 git linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
+BENCH_PACKAGES := clang-19 git python3 linux-perf strace bpftrace gcc nginx wrk redis-server redis-tools
 
 # Built into the cache, which keeps their dependencies out of go.mod.
 LINT_VERSION := v2.15.0

@@ -71,6 +71,7 @@ var figures = slices.Concat(headline, []*figure{
 	{"probes", 3, (*bench).probesFigure},
 	{"resolve", 3, (*bench).resolveFigure},
 	{"sampling", 3, (*bench).samplingFigure},
+	{"python", 9, (*bench).pythonFigure},
 	{"goroutines", 5, (*bench).goroutinesFigure},
 	{"merge", 3, (*bench).mergeFigure},
 	{"report", 1, (*bench).reportFigure},

@@ -24,6 +24,7 @@ type recordFlags struct {
 	frequency, count optional
 	stacks           bool
 	callGraph        optional
+	view             frameView
 	fields           []bool // for each of sampleFields
 	output, synth    string
 	rings            size
@@ -91,6 +92,7 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 	fs.VarP(&f.count, "count", "c", "take a sample every `N` events (default 1 for all others)")
 	fs.BoolVarP(&f.stacks, "stacks", "g", false, "the same as --call-graph=fp")
 	fs.Var(&f.callGraph, "call-graph", "sample stacks by `METHOD`: fp[,FRAMES] for frame pointers, dwarf[,BYTES] for any binary, or lbr")
+	f.view.register(fs)
 	f.fields = make([]bool, len(sampleFields))
 	for i, field := range sampleFields {
 		fs.BoolVarP(&f.fields[i], field.name, field.short, false, field.usage)
@@ -148,7 +150,7 @@ func (f *recordFlags) config(argv []string) (c engine.SamplerConfig, err error) 
 			c.Fields |= field.bits
 		}
 	}
-	stacks := stackFlags{callGraph: f.callGraph}
+	stacks := stackFlags{callGraph: f.callGraph, view: f.view}
 	lbr := f.callGraph.text == "lbr"
 	if f.stacks && !f.callGraph.set || lbr {
 		stacks.callGraph = optional{"fp", true}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/analysis/samples"
+	"sysreel/internal/event"
 	"sysreel/internal/file/outfile"
 	"sysreel/internal/host/debuginfod"
 	"sysreel/internal/host/target"
@@ -30,6 +31,7 @@ type recordingFlags struct {
 	cpus      string
 
 	header, headerOnly, fullPaths, quiet bool
+	view                                 frameView
 }
 
 const dsosUsage = "only the samples in the programs and libraries with these `NAMES`"
@@ -51,6 +53,7 @@ func (f *recordingFlags) define(set *pflag.FlagSet) {
 	set.BoolVar(&f.headerOnly, "header-only", false, "describe those, and stop")
 	set.BoolVar(&f.fullPaths, "full-source-path", false, "show source files with their directories")
 	set.IntVar(&f.maxStack, "max-stack", samples.MaxFrames, "keep the innermost `N` frames of a stack")
+	f.view.register(set)
 	set.StringVar(&f.sources.Root, "symfs", "", "look for programs and libraries under this `DIRECTORY`")
 	set.StringVar(&f.sources.Kallsyms, "kallsyms", "", "name kernel addresses from this `COPY` of /proc/kallsyms")
 	set.BoolVar(&f.sources.NoInlines, "no-inline", false, "give inlined functions no frames")
@@ -104,6 +107,7 @@ func (f *recordingFlags) read(use func(*samples.File) error) error {
 		return escaped(err)
 	}
 	defer file.Close()
+	file.Symbols.View = event.FrameView(f.view)
 	// A reader that has seen enough, such as head, is no error.
 	if err = use(file); errors.Is(err, unix.EPIPE) {
 		return nil

@@ -36,6 +36,7 @@ func (f *traceFlags) remarks(c *engine.Config) (notes []string) {
 	unused(c.Stacks.Unwinding == perfevent.NoStacks, "beside --call-graph=none", "stack-trace", "max-stack", "kernel-syscall-graph")
 	unused(c.Summary == nil && c.Digests.Kinds != 0 && c.Digests.Kinds&digest.WithStacks == 0 && s.MinStack == 0, "on a digest", "stack-trace", "call-graph", "max-stack", "kernel-syscall-graph")
 	unused(f.set.Changed("input"), "on a replay, which shows the frames that were recorded", "kernel-syscall-graph")
+	unused(!f.set.Changed("input") && c.Stacks.Unwinding == perfevent.NoStacks && hasText, "without stacks: add -k", "frames")
 	unused(s.Named(), "beside -p or -t", "all-cpus")
 	unused((s.Attaches() || f.set.Changed("input")) && !s.Named(), "where targets are picked among all processes; use -p or -t", "no-inherit")
 	unused(c.Output.Path == "" || c.Output.Path == "-", "without -o FILE", "output-append-mode")

@@ -21,7 +21,7 @@ var flagOf = map[string]string{
 	"Processes": "-p", "Threads": "-t", "Excluded": "--filter-pids", "CPUs": "-C", "UID": "--uid", "Names": "--name",
 	"Cgroups": "-G", "Containers": "--container", "Pods": "--pod", "Namespaces": "--namespace", "Units": "--unit", "User": "--user",
 	"Events": "-e", "Filters": "--filter", "Faults": "-F", "Requests": "--requests", "Paths": "--path", "Scope": "--probe-scope",
-	"Stacks": "-k or --call-graph", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
+	"Stacks": "-k or --call-graph", "View": "--frames", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
 	"StringLimit": "--string-limit", "Env": "--env", "Why": "--why", "Digests": "--digest", "Runtimes": "--sched", "Interval": "--interval",
 	"Path": "-o", "Append": "-A", "Format": "--format", "WeighByTime": "--weight", "Clock": "--clock", "RingBytes": "-m", "Keep": "--keep", "Triggers": "--trigger",
 

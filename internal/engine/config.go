@@ -19,6 +19,7 @@ import (
 
 	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode/plan"
+	"sysreel/internal/event"
 	"sysreel/internal/host/target"
 	"sysreel/internal/output"
 	"sysreel/internal/output/text"
@@ -170,6 +171,8 @@ type Stacks struct {
 	Kernel bool
 	// Hide leaves out the stacks of a file.
 	Hide bool
+	// View says what the stacks show of programs in other languages.
+	View event.FrameView
 }
 
 func (s *Stacks) wanted() bool { return s.Unwinding != perfevent.NoStacks }
@@ -203,6 +206,9 @@ func (s *Stacks) ofCalls() capture.Stacks {
 	c := capture.Stacks{UserBytes: p.Bytes}
 	if s.Unwinding == perfevent.FramePointers {
 		c.UserFrames = p.Frames
+	}
+	if s.wanted() {
+		c.RuntimeFrames = s.runtimeFrames()
 	}
 	if s.wanted() && s.Kernel {
 		c.KernelFrames = DefaultFrames

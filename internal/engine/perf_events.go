@@ -25,6 +25,10 @@ type eventSources struct {
 	// hitFilters has the tests of each probe that has any, by its index in probes.
 	hitFilters map[int][]decode.Predicate
 
+	// runtimeFrames is how many frames of a language runtime a sample's stack may have.
+	runtimeFrames int
+	runtimes      *capture.SampledFrames // or nil
+
 	reader  *perfevent.Reader // or nil
 	targets *capture.Targets
 	session *capture.Session
@@ -53,6 +57,9 @@ func (s *eventSources) open(session *capture.Session, targets *capture.Targets, 
 		o.Specs = append(o.Specs, e.Spec)
 	}
 	o.CPUs, o.Inherit = targets.CPUs, targets.Inherit
+	if err := s.openRuntimes(&o); err != nil {
+		return err
+	}
 	if s.reader, err = perfevent.Open(o); err != nil {
 		return err
 	}
@@ -132,5 +139,8 @@ func (l *limiter) Sample(sample *event.Sample) {
 func (s *eventSources) close() {
 	if s.reader != nil {
 		s.reader.Close()
+	}
+	if s.runtimes != nil {
+		s.runtimes.Close()
 	}
 }

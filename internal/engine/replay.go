@@ -112,6 +112,8 @@ func (r *Replay) fitReel(c *Config) (err error) {
 		return lacks("reasons", "Why")
 	case c.Stacks.wanted() && !has.Stacks:
 		return lacks("stacks", "Stacks")
+	case c.Stacks.View != event.LanguageFrames:
+		return invalid("View", nil, "a reel has only the frames that were recorded")
 	case r.summary != nil && r.summary.Runtimes && !has.Runtimes:
 		return lacks("CPU times", "Runtimes")
 	case r.summary != nil && r.summary.Runtimes && r.interval != 0:
@@ -166,6 +168,7 @@ func (r *Replay) fitPerf(c *Config) error {
 		return &FieldError{Field: "Clock", Err: ErrNoPerfClock}
 	}
 	r.decode.NoMemory = true
+	r.perf.SetView(c.Stacks.View)
 	return nil
 }
 

@@ -17,6 +17,7 @@ import (
 	"sysreel/internal/host/target"
 	"sysreel/internal/selection"
 	"sysreel/internal/selection/filter"
+	"sysreel/internal/source/capture"
 	"sysreel/internal/source/perfevent"
 	"sysreel/internal/symbol"
 )
@@ -74,6 +75,7 @@ type Sampler struct {
 
 	recorder *perfevent.Recorder
 	cgroups  changingCgroups
+	runtimes *capture.SampledFrames // or nil
 	to       outfile.File
 	file     *perfdata.Writer
 	keeper   *symbol.Keeper // or nil
@@ -171,6 +173,7 @@ func (s *Sampler) Load() (err error) {
 	if s.about.PossibleCPUs, err = ebpf.PossibleCPU(); err != nil {
 		return err
 	}
+	s.openRuntimes()
 	s.recorder, err = perfevent.NewRecorder(s.options)
 	if errors.Is(err, perfevent.ErrNoCounter) && s.fallback != nil {
 		if s.options.Branches != 0 {
@@ -306,6 +309,9 @@ func (s *Sampler) Close() error {
 	}
 	if s.keeper != nil {
 		s.keeper.Close()
+	}
+	if s.runtimes != nil {
+		s.runtimes.Close()
 	}
 	return s.err
 }

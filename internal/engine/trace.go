@@ -28,6 +28,7 @@ import (
 	"sysreel/internal/source/perfevent"
 	"sysreel/internal/source/timeline"
 	"sysreel/internal/symbol"
+	"sysreel/internal/symbol/python"
 )
 
 // pathMax is the longest buffer that an ordinary record has room for.
@@ -44,6 +45,7 @@ type Trace struct {
 	capture   capture.Options
 	sources   *eventSources
 	maxFrames int
+	frameView event.FrameView
 	timeout   time.Duration
 	backlog   int64
 	host      string
@@ -86,6 +88,7 @@ func NewTrace(c Config) (t *Trace, err error) {
 		return nil, err
 	}
 	t.sources, t.maxFrames = &eventSources{events: t.selected.Events, syscalls: t.selected.AnySyscalls}, stacks.Frames
+	t.sources.runtimeFrames, t.frameView = c.Stacks.runtimeFrames(), c.Stacks.View
 	t.choose(&c.Selection, t.selected.Choice, t.selected.AnySyscalls)
 
 	t.capture = capture.Options{
@@ -300,6 +303,8 @@ func explainNotFound(err error) error {
 // write returns at the end of the trace.
 func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 	resolver := symbol.NewLive(t.files)
+	resolver.View = t.frameView
+	resolver.AddRuntime(python.New(t.Tell))
 	from := &feed{
 		decoder: t.decoder, kernelSymbol: resolver.KernelSymbol,
 		tallies: func(add func(*event.Tally)) error { return t.session.Tallies(t.workloads.tallies(add)) },

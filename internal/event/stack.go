@@ -14,11 +14,26 @@ type Stack struct {
 	Compat bool
 	// MaxFrames bounds Frames.
 	MaxFrames int
+	// Runtime has the frames of a language runtime as they were copied at the event, or is
+	// empty. Its first byte is their Language, and only that runtime knows the rest.
+	Runtime []byte
+	// View is set by the Resolver, for the runtimes.
+	View FrameView
 
 	Frames []Frame
 	// Cut says that the stack goes on, or may, past Frames.
 	Cut bool
 }
+
+// FrameView says what a stack shows of a program in another language.
+type FrameView uint8
+
+// The views.
+const (
+	LanguageFrames FrameView = iota // its frames, without the native ones that only run them
+	AllFrames
+	NativeFrames
+)
 
 // FrameKind says where the code of a frame comes from.
 type FrameKind uint8
@@ -71,6 +86,9 @@ type Frame struct {
 	BuildID string
 	File    string
 	Line    int
+	// SP is the stack pointer in a native frame, or 0. It is set only for the runtime that
+	// has frames in Stack.Runtime, which finds their places by it and then clears it.
+	SP uint64
 }
 
 // InKernel reports whether the address is the kernel's.

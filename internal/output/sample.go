@@ -117,8 +117,9 @@ func AppendStack(b []byte, s *event.Stack, indent, before string, format func([]
 	for i := range s.Frames {
 		f := &s.Frames[i]
 		if b = format(append(b, indent...), f); f.File != "" {
-			b = Names.AppendString(append(b, before...), f.File)
-			b = AppendInt(append(b, ':'), int64(f.Line))
+			if b = Names.AppendString(append(b, before...), f.File); f.Line != 0 || f.Language == 0 {
+				b = AppendInt(append(b, ':'), int64(f.Line))
+			}
 		}
 		b = append(b, '\n')
 	}

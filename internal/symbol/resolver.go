@@ -19,6 +19,8 @@ import (
 type Resolver struct {
 	// Note, unless it is nil, is given what the user should know.
 	Note func(text string)
+	// View says what stacks show of the runtimes.
+	View event.FrameView
 
 	finder  finder
 	spaces  spaces

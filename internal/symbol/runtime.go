@@ -16,10 +16,16 @@ type Runtime interface {
 // AddRuntime makes the stacks that are resolved from now on show the frames of a language.
 func (r *Resolver) AddRuntime(rt Runtime) { r.runtimes = append(r.runtimes, rt) }
 
+// foldedFrames is how many more native frames are found for a stack with those of a runtime,
+// since the runtime may remove most of them.
+const foldedFrames = 1024
+
 // rewrite lets the runtimes add their frames, and bounds the result.
 func (r *Resolver) rewrite(pid uint32, s *event.Stack) {
-	for _, rt := range r.runtimes {
-		rt.Rewrite(pid, s)
+	if s.View = r.View; r.View != event.NativeFrames {
+		for _, rt := range r.runtimes {
+			rt.Rewrite(pid, s)
+		}
 	}
 	if len(s.Frames) > s.MaxFrames {
 		s.Frames, s.Cut = s.Frames[:s.MaxFrames], true

@@ -24,6 +24,12 @@ func (r *Resolver) ResolveSample(pid uint32, s *event.Stack, regs *Registers) {
 // resolve leaves out the first skip frames of the kernel.
 func (r *Resolver) resolve(pid uint32, s *event.Stack, regs *Registers, skip int) {
 	s.Frames, s.Cut = s.Frames[:0], false
+	limit := s.MaxFrames
+	if r.View == event.NativeFrames {
+		s.Runtime = nil
+	} else if len(s.Runtime) > 0 {
+		s.MaxFrames = limit + foldedFrames
+	}
 	for i := skip; i < len(s.Kernel) && fits(s); i++ {
 		role := object.Return
 		if i == 0 {
@@ -41,6 +47,7 @@ func (r *Resolver) resolve(pid uint32, s *event.Stack, regs *Registers, skip int
 	case s.PC != 0 || len(regs.Values) > 0:
 		w.unwind(regs)
 	}
+	s.MaxFrames = limit
 	r.rewrite(pid, s)
 }
 
@@ -77,6 +84,17 @@ func (w *walk) add(addr uint64) bool {
 	}
 	w.site, w.role, s.Cut = e.site, object.Return, e.site == nil
 	return !s.Cut
+}
+
+// addUnwound is add for the frame that the unwinder is in.
+func (w *walk) addUnwound() bool {
+	s := w.stack
+	first := len(s.Frames)
+	added := w.add(w.state.PC())
+	for i := first; len(s.Runtime) > 0 && i < len(s.Frames); i++ {
+		s.Frames[i].SP = w.state.SP()
+	}
+	return added
 }
 
 // follow names the addresses that frame pointers gave.
@@ -119,7 +137,7 @@ func (w *walk) unwind(regs *Registers) {
 		return
 	}
 	entered := w.role == object.Innermost
-	if !w.add(w.state.PC()) {
+	if !w.addUnwound() {
 		return
 	}
 	if name := s.Frames[len(s.Frames)-1].Object; entered && arch == unwind.I386 && w.site.arch == nil && (name == vdsoName || name == vdso32Name) {
@@ -135,7 +153,7 @@ func (w *walk) unwind(regs *Registers) {
 			w.role = object.Exact
 		}
 		known := len(s.Frames)
-		if !w.add(w.state.PC()) {
+		if !w.addUnwound() {
 			return
 		}
 		if callee.Tentative && !w.site.Called {

@@ -59,6 +59,11 @@ func newPathCache(p *profile.Profile, maxFrames int) *pathCache {
 
 // of returns the path of a sample, valid until the next call.
 func (c *pathCache) of(s *Resolved) profile.Path {
+	// The innermost frame too may be a runtime's.
+	if len(s.Runtime) > 0 {
+		c.path = c.profile.AppendFrames(c.path[:0], s.Frames(c.maxFrames)...)
+		return c.path
+	}
 	now := context{s.player.Symbols.Epoch(), s.PID, s.Mode}
 	leaf := &c.leaves[(s.IP^uint64(s.PID)<<24)*0x9e3779b97f4a7c15>>(64-leafBits)]
 	if leaf.addr != s.IP || leaf.context != now {

@@ -56,6 +56,7 @@ func (s *Resolved) appendCode(to []event.Frame) []event.Frame {
 func (s *Resolved) Frames(limit int) []event.Frame {
 	stack := &s.player.stack
 	stack.MaxFrames, stack.Compat, stack.Memory = min(limit, MaxFrames), s.Compat, s.Stack
+	stack.Runtime = s.Runtime
 	s.splitChain(stack)
 	regs := symbol.Registers{InKernel: s.Mode == unix.PERF_RECORD_MISC_KERNEL}
 	if s.Event.Has(unix.PERF_SAMPLE_STACK_USER) {

@@ -16,6 +16,7 @@ import (
 	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
 	"sysreel/internal/symbol"
+	"sysreel/internal/symbol/python"
 )
 
 // File is an open recording.
@@ -90,6 +91,7 @@ func New(source io.Reader, name string, sources symbol.Sources) (*File, error) {
 			f.Symbols.Note(fmt.Sprintf("%s: %v", name, err))
 		}
 	}
+	f.Symbols.AddRuntime(python.New(f.Symbols.Note))
 	return f, nil
 }
 

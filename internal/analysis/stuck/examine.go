@@ -118,7 +118,7 @@ func Examine(o Options, open func(threads, stackBytes int) (CallReader, error)) 
 
 	// A thread that has not run since before its call was read was in that call,
 	// and held what it holds, at every moment of the search.
-	inParallel(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && statusOf(t.PID, t.TID) != t.status })
+	inParallel(q.Threads, func(t *Thread) { t.Woke = t.status.asleep() && !t.steady && statusOf(t.PID, t.TID) != t.status })
 	q.Deadlocks = findDeadlocks(q.Threads)
 	q.narrow(related)
 	if late := stacks.stacksLeft; late > 0 {

@@ -59,6 +59,7 @@ type Thread struct {
 	name    string // of the call
 	status  status
 	samples []perfevent.BurstSample
+	steady  bool // See runtimeWait.
 }
 
 // Kind says what is waited for.
@@ -81,14 +82,15 @@ const (
 	Signal     Kind = "signal"
 	Unknown    Kind = "unknown"
 
-	// Only goroutines wait for these.
+	// Only the threads and goroutines of language runtimes wait for these.
+	GIL       Kind = "gil"
 	GoChannel Kind = "channel"
 	RWMutex   Kind = "rwmutex"
 	WaitGroup Kind = "waitgroup"
 	Semaphore Kind = "semaphore"
 )
 
-func (k Kind) isLock() bool { return k == Flock || k == PosixLock || k == Mutex }
+func (k Kind) isLock() bool { return k == Flock || k == PosixLock || k == Mutex || k == GIL }
 
 // Wait is something that a thread waits for.
 type Wait struct {

@@ -11,7 +11,7 @@ import (
 // after its native stacks have been unwound, and returns nil if the process does not use
 // its runtime. They run in the unwinder's goroutine, which is abandoned at the deadline,
 // so they must change nothing of the report themselves.
-var runtimes = []func(*subject) *findings{readGo}
+var runtimes = []func(*subject) *findings{readGo, readPython}
 
 // A subject is a process as the reader of a runtime sees it.
 type subject struct {
@@ -58,6 +58,9 @@ type findings struct {
 type runtimeWait struct {
 	Wait
 	timed bool
+	// steady says that the runtime has shown the wait to last, even if the thread wakes now and
+	// then to check on it. Such a thread can be in a deadlock although it has run.
+	steady bool
 }
 
 // A section is a part of the report that belongs to one runtime in one process.
@@ -77,6 +80,7 @@ func (q *inspector) apply(pid int, f *findings) {
 		}
 		if w, ok := f.waits[t.TID]; ok && t.Call != nil {
 			t.Waits, t.Timed, t.Watching, t.Unlisted = []Wait{w.Wait}, w.timed, false, 0
+			t.steady = w.steady
 		}
 		if remark := f.remarks[t.TID]; remark != "" {
 			t.Remarks = append(t.Remarks, remark)

@@ -101,6 +101,9 @@ func (s *State) Load(a *Arch, mask uint64, values, memory []byte) (ok bool) {
 // PC returns the frame's address, with any pointer authentication code.
 func (s *State) PC() uint64 { return s.regs[s.arch.pc] }
 
+// SP returns the stack pointer.
+func (s *State) SP() uint64 { return s.regs[s.arch.sp] }
+
 func (s *State) set(reg uint8, v uint64) {
 	s.regs[reg] = v
 	s.known |= 1 << reg

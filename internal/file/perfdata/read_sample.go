@@ -26,6 +26,8 @@ type Sample struct {
 	Compat    bool // they are those of 32-bit code
 	// Stack is the top of the user stack.
 	Stack []byte
+	// Runtime has the frames of a language runtime, which only sysreel records.
+	Runtime []byte
 
 	// counts has the entries of PERF_SAMPLE_READ, and branches those of PERF_SAMPLE_BRANCH_STACK.
 	counts, branches []byte
@@ -107,6 +109,7 @@ func (s *Sample) parse(e *Event, rec []byte) bool {
 	if e.Has(unix.PERF_SAMPLE_BRANCH_STACK | unix.PERF_SAMPLE_RAW | unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER | unix.PERF_SAMPLE_CGROUP) {
 		s.parseTail(e, &f)
 	}
+	s.Runtime = runtimeIn(f.rest)
 	return !f.short
 }
 

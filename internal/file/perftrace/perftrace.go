@@ -51,6 +51,9 @@ func Open(path string) (*Trace, error) {
 	return t, err
 }
 
+// SetView says what stacks show of programs in other languages.
+func (t *Trace) SetView(v event.FrameView) { t.file.Symbols.View = v }
+
 // New makes a trace of a recording that has not been read yet.
 func New(f *samples.File) (*Trace, error) {
 	t := &Trace{Header: event.Header{UnixZero: f.UnixZero}, WallClock: f.WallClock, MaxFrames: samples.MaxFrames, file: f}

@@ -251,7 +251,7 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
 		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 21, &event.Sample{}: 10, &event.Signal{}: 6, &event.Exit{}: 6,
-		&event.Loss{}: 7, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 12,
+		&event.Loss{}: 7, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 13,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and the format was written for %d", v, got, fields)

@@ -15,11 +15,16 @@ const license = "Dual MIT/GPL"
 type Program struct {
 	program *ebpf.Program
 	dropped *ebpf.Map
+	next    *ebpf.Map // or nil
 }
 
 // Load compiles a filter that reads only Visible fields. The event must sample
 // each of those that a sample can hold.
-func (k *Kernel) Load(e *Expr) (*Program, error) {
+func (k *Kernel) Load(e *Expr) (*Program, error) { return k.LoadBefore(e, -1) }
+
+// LoadBefore is Load for a program that hands the samples which it keeps to another, unless
+// the descriptor of that is -1. An event can have only one program.
+func (k *Kernel) LoadBefore(e *Expr, next int) (*Program, error) {
 	dropped, err := ebpf.NewMap(&ebpf.MapSpec{Name: "sysreel_dropped", Type: ebpf.PerCPUArray, KeySize: 4, ValueSize: 8, MaxEntries: 1})
 	if err != nil {
 		return nil, fmt.Errorf("load filter: %w", err)
@@ -32,8 +37,20 @@ func (k *Kernel) Load(e *Expr) (*Program, error) {
 		}
 	}
 	a.branch(e, "keep", "drop")
+	a.emit(asm.Mov.Reg(asm.R1, asm.R6).WithSymbol("keep"))
+	p := &Program{dropped: dropped}
+	if next >= 0 {
+		if p.next, err = ebpf.NewMap(&ebpf.MapSpec{
+			Name: "sysreel_next", Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 1,
+			Contents: []ebpf.MapKV{{Key: uint32(0), Value: uint32(next)}},
+		}); err != nil {
+			p.Close()
+			return nil, fmt.Errorf("load filter: %w", err)
+		}
+		a.emit(asm.LoadMapPtr(asm.R2, p.next.FD()), asm.Mov.Imm(asm.R3, 0), asm.FnTailCall.Call())
+	}
 	a.emit(
-		asm.Mov.Imm(asm.R0, 1).WithSymbol("keep"), asm.Return(),
+		asm.Mov.Imm(asm.R0, 1), asm.Return(),
 
 		asm.StoreImm(asm.RFP, scratch, 0, asm.Word).WithSymbol("drop"),
 		asm.LoadMapPtr(asm.R1, dropped.FD()),
@@ -44,12 +61,12 @@ func (k *Kernel) Load(e *Expr) (*Program, error) {
 		asm.LoadMem(asm.R1, asm.R0, 0, asm.DWord), asm.Add.Imm(asm.R1, 1), asm.StoreMem(asm.R0, 0, asm.R1, asm.DWord),
 		asm.Mov.Imm(asm.R0, 0).WithSymbol("done"), asm.Return(),
 	)
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Name: "sysreel_filter", Type: ebpf.PerfEvent, Instructions: a.code, License: license})
+	p.program, err = ebpf.NewProgram(&ebpf.ProgramSpec{Name: "sysreel_filter", Type: ebpf.PerfEvent, Instructions: a.code, License: license})
 	if err != nil {
-		_ = dropped.Close()
+		p.Close()
 		return nil, fmt.Errorf("load filter: %w", err)
 	}
-	return &Program{program, dropped}, nil
+	return p, nil
 }
 
 // fetch fills a field's slot. R6 has the context.
@@ -95,5 +112,6 @@ func (p *Program) Dropped() (sum uint64, err error) {
 // Close unloads the program once no event has it.
 func (p *Program) Close() {
 	_ = p.program.Close()
+	_ = p.next.Close()
 	_ = p.dropped.Close()
 }

@@ -103,6 +103,30 @@ type bpfPlan struct {
 	Flags     uint8
 }
 
+type bpfPythonLayout struct {
+	_              structs.HostLayout
+	Minor          uint8
+	ThreadId       uint8
+	Top            uint8
+	CurrentFrame   uint8
+	OuterCall      uint8
+	Previous       uint8
+	Code           uint8
+	Instruction    uint8
+	IsEntry        uint8
+	Owner          uint8
+	Name           uint8
+	File           uint8
+	LineTable      uint8
+	FirstLine      uint8
+	FirstTraceable uint8
+	Bytecode       uint8
+	AsciiSize      uint8
+	CompactSize    uint8
+	BasicSize      uint16
+	Unused         uint32
+}
+
 type bpfRequestKind uint32
 
 const (
@@ -156,6 +180,56 @@ type bpfScratch struct {
 	ExpectedLen  uint32
 	_            [4]byte
 	PtRegs       [64]uint64
+	Python       struct {
+		_      structs.HostLayout
+		Layout struct {
+			_              structs.HostLayout
+			Minor          uint8
+			ThreadId       uint8
+			Top            uint8
+			CurrentFrame   uint8
+			OuterCall      uint8
+			Previous       uint8
+			Code           uint8
+			Instruction    uint8
+			IsEntry        uint8
+			Owner          uint8
+			Name           uint8
+			File           uint8
+			LineTable      uint8
+			FirstLine      uint8
+			FirstTraceable uint8
+			Bytecode       uint8
+			AsciiSize      uint8
+			CompactSize    uint8
+			BasicSize      uint16
+			Unused         uint32
+		}
+		Key         uint32
+		Attempt     uint32
+		Likely      uint32
+		Start       uint32
+		Pthread     uint64
+		Frame       uint64
+		Call        uint64
+		CodeType    uint64
+		StringType  uint64
+		File        uint64
+		Previous    uint64
+		Instruction uint64
+		Owner       uint64
+		Table       uint64
+		TableLeft   uint64
+		TableStart  uint64
+		Word        uint64
+		Text        [5]uint64
+		Object      [33]uint64
+		Keys        [32]struct {
+			_        structs.HostLayout
+			Sequence uint64
+			Value    uint64
+		}
+	}
 }
 
 type bpfSharedState struct {
@@ -356,7 +430,9 @@ const (
 	bpfVarPidnsInode       = "pidns_inode"
 	bpfVarPlans            = "plans"
 	bpfVarProvisional      = "provisional"
+	bpfVarPythonLayouts    = "python_layouts"
 	bpfVarRecordLimit      = "record_limit"
+	bpfVarRuntimeFrames    = "runtime_frames"
 	bpfVarScopeUid         = "scope_uid"
 	bpfVarScoped           = "scoped"
 	bpfVarScratchWriters   = "scratch_writers"
@@ -496,7 +572,9 @@ type bpfVariableSpecs struct {
 	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
 	Plans            *ebpf.VariableSpec `ebpf:"plans"`
 	Provisional      *ebpf.VariableSpec `ebpf:"provisional"`
+	PythonLayouts    *ebpf.VariableSpec `ebpf:"python_layouts"`
 	RecordLimit      *ebpf.VariableSpec `ebpf:"record_limit"`
+	RuntimeFrames    *ebpf.VariableSpec `ebpf:"runtime_frames"`
 	ScopeUid         *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped           *ebpf.VariableSpec `ebpf:"scoped"`
 	ScratchWriters   *ebpf.VariableSpec `ebpf:"scratch_writers"`
@@ -612,7 +690,9 @@ type bpfVariables struct {
 	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
 	Plans            *ebpf.Variable `ebpf:"plans"`
 	Provisional      *ebpf.Variable `ebpf:"provisional"`
+	PythonLayouts    *ebpf.Variable `ebpf:"python_layouts"`
 	RecordLimit      *ebpf.Variable `ebpf:"record_limit"`
+	RuntimeFrames    *ebpf.Variable `ebpf:"runtime_frames"`
 	ScopeUid         *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped           *ebpf.Variable `ebpf:"scoped"`
 	ScratchWriters   *ebpf.Variable `ebpf:"scratch_writers"`

@@ -71,7 +71,9 @@ const (
 	probeVarNameStart      = "name_start"
 	probeVarNameSteps      = "name_steps"
 	probeVarProvisional    = "provisional"
+	probeVarPythonLayouts  = "python_layouts"
 	probeVarRecordLimit    = "record_limit"
+	probeVarRuntimeFrames  = "runtime_frames"
 	probeVarScopeUid       = "scope_uid"
 	probeVarScoped         = "scoped"
 	probeVarScratchWriters = "scratch_writers"
@@ -176,7 +178,9 @@ type probeVariableSpecs struct {
 	NameStart      *ebpf.VariableSpec `ebpf:"name_start"`
 	NameSteps      *ebpf.VariableSpec `ebpf:"name_steps"`
 	Provisional    *ebpf.VariableSpec `ebpf:"provisional"`
+	PythonLayouts  *ebpf.VariableSpec `ebpf:"python_layouts"`
 	RecordLimit    *ebpf.VariableSpec `ebpf:"record_limit"`
+	RuntimeFrames  *ebpf.VariableSpec `ebpf:"runtime_frames"`
 	ScopeUid       *ebpf.VariableSpec `ebpf:"scope_uid"`
 	Scoped         *ebpf.VariableSpec `ebpf:"scoped"`
 	ScratchWriters *ebpf.VariableSpec `ebpf:"scratch_writers"`
@@ -269,7 +273,9 @@ type probeVariables struct {
 	NameStart      *ebpf.Variable `ebpf:"name_start"`
 	NameSteps      *ebpf.Variable `ebpf:"name_steps"`
 	Provisional    *ebpf.Variable `ebpf:"provisional"`
+	PythonLayouts  *ebpf.Variable `ebpf:"python_layouts"`
 	RecordLimit    *ebpf.Variable `ebpf:"record_limit"`
+	RuntimeFrames  *ebpf.Variable `ebpf:"runtime_frames"`
 	ScopeUid       *ebpf.Variable `ebpf:"scope_uid"`
 	Scoped         *ebpf.Variable `ebpf:"scoped"`
 	ScratchWriters *ebpf.Variable `ebpf:"scratch_writers"`

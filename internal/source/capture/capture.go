@@ -4,6 +4,7 @@ package capture
 
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpf -type phase -type thread -type request_kind bpf bpf/trace.c -- -mcpu=v3 -Wall -Werror
 //go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpfprobe -no-global-types -type site -type slot probe bpf/probe.c -- -mcpu=v3 -Wall -Werror
+//go:generate go tool bpf2go -cc clang-19 -strip llvm-strip-19 -target amd64,arm64 -output-stem bpfsample -no-global-types sample bpf/sample.c -- -mcpu=v3 -Wall -Werror
 
 import (
 	"fmt"

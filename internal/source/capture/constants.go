@@ -9,6 +9,7 @@ import (
 	"github.com/cilium/ebpf"
 
 	"sysreel/internal/decode/plan"
+	"sysreel/internal/symbol/python"
 )
 
 const constantsMap = ".rodata"
@@ -91,6 +92,9 @@ func (s *Session) constants(spec *ebpf.CollectionSpec, plans *plan.Set, k *Kerne
 		bpfVarKernelFrames: uint32(o.Stacks.KernelFrames),
 		bpfVarUserFrames:   uint32(o.Stacks.UserFrames),
 		bpfVarStackBytes:   uint32(o.Stacks.UserBytes),
+
+		bpfVarRuntimeFrames: uint32(o.Stacks.RuntimeFrames),
+		bpfVarPythonLayouts: bytesOf(python.Layouts[:]),
 	}, nil
 }
 

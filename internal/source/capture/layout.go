@@ -74,7 +74,7 @@ func newLayout(o *Options, cpus int, online []int, threads int) (layout, error) 
 	stacks := o.Stacks.UserBytes + 8*(o.Stacks.UserFrames+o.Stacks.KernelFrames)
 	l := layout{
 		cpus: cpus, online: online,
-		recordLimit:    plan.MaxCopy + recordSlack + uint32(stacks),
+		recordLimit:    plan.MaxCopy + recordSlack + uint32(stacks+o.Stacks.runtimeRoom()),
 		scratchWriters: writersOfEntries,
 		threads:        uint32(ceilPowerOfTwo(uint64(max(minThreads, 2*threads)))),
 	}

@@ -109,6 +109,19 @@ type Stacks struct {
 	// UserFrames are found by frame pointers. UserBytes, at most plan.MaxCopy,
 	// is how much of the stack is copied instead.
 	UserFrames, UserBytes int
+	// RuntimeFrames is how many frames of a language runtime are taken besides.
+	RuntimeFrames int
+}
+
+// runtimeBytes is RUNTIME_BYTES.
+const runtimeBytes = 32 << 10
+
+// runtimeRoom returns what a record needs for the frames of a runtime.
+func (s *Stacks) runtimeRoom() int {
+	if s.RuntimeFrames == 0 {
+		return 0
+	}
+	return runtimeBytes + itemSlack
 }
 
 // Summary says what the kernel does towards one.

@@ -45,7 +45,7 @@ func (s *Session) addProbePrograms(to *ebpf.CollectionSpec, values map[string]an
 		plan := &o.Probes.Sites[i].Plan
 		valueBytes, copyLimit = max(valueBytes, plan.Size), max(copyLimit, plan.Largest)
 	}
-	stacks := o.Stacks.UserBytes + 8*(o.Stacks.UserFrames+o.Stacks.KernelFrames) + 2*itemSlack
+	stacks := o.Stacks.UserBytes + 8*(o.Stacks.UserFrames+o.Stacks.KernelFrames) + 2*itemSlack + o.Stacks.runtimeRoom()
 	recordLimit := wire.HitSize + min(valueBytes, maxHitValues) + stacks
 	buffer := int(bufferSize(uint32(recordLimit)))
 	scratchSize := buffer + int(spec.Maps[probeMapScratches].ValueSize)

@@ -44,6 +44,7 @@ func (r *Reader) nextPiece(first bool, began uint64) (piece []byte, more bool) {
 		for ch := range r.channels {
 			ch.ring.Begin()
 		}
+		r.collectRuntimes()
 	}
 	for _, c := range r.cpus {
 		more = r.take(c, &c.side) || more
@@ -108,6 +109,7 @@ func (r *Reader) addSample(c *cpu, rec Record) {
 		return
 	}
 	if !unwanted {
+		sample.Runtime = r.runtimeFrames(s, c.id, h.TID, h.Time)
 		r.out = wire.AppendSample(r.out, h, &sample)
 	}
 }

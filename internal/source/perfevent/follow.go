@@ -58,6 +58,8 @@ func (r *Reader) add(ch *channel, s *source, w Where, bits uint64) error {
 	}
 	if err == nil && s.program != nil {
 		err = e.SetProgram(s.program.FD())
+	} else if err == nil && s.runtimes && !s.Tracepoint() {
+		err = e.SetProgram(r.opts.Runtimes.CounterProgram())
 	}
 	if err == nil && s.aux != nil {
 		err = s.aux.attach(e, w)

@@ -25,6 +25,8 @@ type Options struct {
 	// OnMapping, if not nil, is called for each new mapping as soon as it is read,
 	// while its file may still be there. It is not called concurrently.
 	OnMapping func(*event.Mapping)
+	// Runtimes, if not nil, adds the frames of language runtimes to stacks.
+	Runtimes Runtimes
 	// Note is given remarks for the user. It must not call the Reader.
 	Note func(string)
 
@@ -89,6 +91,7 @@ type source struct {
 	trial    *Event
 	silenced bool
 	echoes   bool // see echo
+	runtimes bool // its samples get the frames of Options.Runtimes
 
 	// Only a Recorder uses the rest.
 	program *filter.Program // or nil
@@ -198,6 +201,7 @@ func (r *Reader) trySpecs() error {
 		if err := s.tryFilter(); err != nil {
 			return err
 		}
+		r.readRuntimes(s)
 		r.mappings, r.data = r.mappings || s.Addresses(), r.data || s.fault()
 	}
 	if len(r.sources) == 0 && len(refused) > 0 {
@@ -297,6 +301,9 @@ func (r *Reader) FDs() (fds []int) {
 	defer r.mu.Unlock()
 	for ch := range r.channels {
 		fds = append(fds, ch.ring.FD())
+	}
+	if r.opts.Runtimes != nil {
+		fds = append(fds, r.opts.Runtimes.FD())
 	}
 	return fds
 }

@@ -34,12 +34,15 @@ type RecorderOptions struct {
 	Compiler func() *filter.Kernel
 	// Held keeps a command's events from starting at its exec.
 	Held bool
+	// Extend returns a sample with the frames that Runtimes has found for it.
+	Extend func(sample, frames []byte) []byte
 
 	// These are as in Options.
 	CPUs      []int
 	Inherit   bool
 	RingBytes uint64
 	Note      func(string)
+	Runtimes  Runtimes
 }
 
 // Writer takes the records of a Recorder, as a perfdata.Writer does.
@@ -103,7 +106,7 @@ type recorded struct {
 // makes the rings.
 func NewRecorder(o RecorderOptions) (*Recorder, error) {
 	rec := &Recorder{opts: o, setID: setIDWatch{}, self: uint32(os.Getpid()), closed: make(chan struct{}), cgroupPaths: map[uint64]string{}}
-	rec.reader = newReader(Options{Mappings: true, CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note})
+	rec.reader = newReader(Options{Mappings: true, CPUs: o.CPUs, Inherit: o.Inherit, RingBytes: o.RingBytes, Note: o.Note, Runtimes: o.Runtimes})
 	rec.reader.beforeRewatch = rec.coverOwners
 	err := rec.prepare()
 	if err == nil {
@@ -137,6 +140,7 @@ func (rec *Recorder) addEvents() error {
 			continue
 		}
 		r.sources, rec.events = append(r.sources, e.source), append(rec.events, e)
+		r.readRuntimes(e.source)
 		if err := rec.placeFilter(e, f.Keep); err != nil {
 			return fmt.Errorf("filter %s: %w", e.name, err)
 		}
@@ -184,7 +188,7 @@ func (rec *Recorder) placeFilter(e *recorded, keep *filter.Expr) error {
 		kernel := rec.opts.Compiler()
 		if inKernel, rest := keep.Split(kernel.Visible); inKernel != nil {
 			var err error
-			if e.program, err = kernel.Load(inKernel); err == nil {
+			if e.program, err = kernel.LoadBefore(inKernel, rec.afterFilter(e)); err == nil {
 				e.inReader = rest
 			} else if e.needsOwners() {
 				return explainBPF(err)

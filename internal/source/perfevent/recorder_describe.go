@@ -124,8 +124,8 @@ func (rec *Recorder) addSide(record Record) {
 	}
 }
 
-// addSample writes a sample, and what its reader needs to know of its cgroup and its process.
-func (rec *Recorder) addSample(e *recorded, sample Record) {
+// addSample writes a sample in its extended form, and what its reader needs to know of its cgroup and its process.
+func (rec *Recorder) addSample(e *recorded, sample, extended Record) {
 	if at := e.layout.fields[filter.Cgroup]; at != 0 {
 		id := le.Uint64(sample[len(sample)+at:])
 		if path, unwritten := rec.cgroupPaths[id]; unwritten {
@@ -133,7 +133,7 @@ func (rec *Recorder) addSample(e *recorded, sample Record) {
 			delete(rec.cgroupPaths, id)
 		}
 	}
-	if rec.w.Add(sample); rec.scope != nil {
+	if rec.w.Add(extended); rec.scope != nil {
 		rec.scope.sampled(le.Uint32(sample[sampleTask:]), le.Uint64(sample[sampleTime:]))
 	}
 }

@@ -23,6 +23,9 @@ func (rec *Recorder) Wait(wake int, most time.Duration) {
 			add(log.ring)
 		}
 	}
+	if rt := rec.opts.Runtimes; rt != nil {
+		rec.polls = append(rec.polls, unix.PollFd{Fd: int32(rt.FD()), Events: unix.POLLIN})
+	}
 	timeout := unix.NsecToTimespec(max(most, 0).Nanoseconds())
 	rec.poll(&timeout)
 }
@@ -52,6 +55,7 @@ func (rec *Recorder) Drain() {
 	for ch := range r.channels {
 		ch.ring.Begin()
 	}
+	r.collectRuntimes()
 	rec.crowded = rec.crowded || r.samplesCrowded()
 	for _, c := range r.cpus {
 		c.side.each(func(record Record) {
@@ -132,7 +136,7 @@ func (rec *Recorder) take(c *cpu, log *ownerLog, record Record) {
 		if e := rec.events[s.index]; stray {
 			e.missed++
 		} else if rec.ofTarget(c, e, record) && e.passes(log, record) {
-			rec.addSample(e, record)
+			rec.addSample(e, record, rec.withRuntimeFrames(e, c.id, record))
 		}
 		return
 	case unix.PERF_RECORD_LOST_SAMPLES: // by the hardware

@@ -26,6 +26,8 @@ const (
 	itemChild
 )
 
+const itemRuntime = 16
+
 // Kinds of item that make up a payload.
 const (
 	itemPosition = iota + 25
@@ -158,6 +160,8 @@ func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
 		piece := grow(&s.Call.Payload.Pieces)
 		piece.Data, piece.Len, piece.Message = data, key, kind == itemMessage
 		return piece.Message || uint64(len(data)) <= key
+	case itemRuntime:
+		stack.Runtime = data
 	case itemKernelFrames:
 		stack.Kernel = appendWords(stack.Kernel[:0], data)
 	case itemUserFrames, itemUserStack:
@@ -175,6 +179,14 @@ func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
 		return false
 	}
 	return true
+}
+
+// ItemData returns the data of the item that the kernel has put in b, or nil if b is empty.
+func ItemData(b []byte) []byte {
+	if len(b) == 0 {
+		return nil
+	}
+	return b[itemHeader:][:le.Uint32(b[8:])]
 }
 
 func appendWords(words []uint64, b []byte) []uint64 {

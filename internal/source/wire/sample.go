@@ -58,6 +58,7 @@ type SampleBody struct {
 	PC, SP, FP, LR uint64
 	Kernel, User   []byte
 	Raw, Memory    []byte
+	Runtime        []byte
 }
 
 func pair(low, high uint32) uint64 { return uint64(low) | uint64(high)<<32 }
@@ -69,6 +70,7 @@ func AppendSample(b []byte, h Header, s *SampleBody) []byte {
 	lengths := uint64(len(s.Kernel)) | uint64(len(s.User))<<16 | uint64(len(s.Raw))<<32 | uint64(len(s.Memory))<<48
 	b = Append(b, h, nil, pair(s.PID, s.Source), s.Code, s.Data, s.Cgroup, lengths, s.PC, s.SP, s.FP, s.LR)
 	b = append(append(append(append(b, s.Kernel...), s.User...), s.Raw...), s.Memory...)
+	b = append(b, s.Runtime...)
 	n := len(b) - start - FrameHeader
 	le.PutUint32(b[start:], uint32(n))
 	return append(b, make([]byte, -n&7)...)
@@ -101,7 +103,7 @@ func (r Record) validSample() bool {
 		for lengths := r.word(sampleLengths); lengths != 0; lengths >>= 16 {
 			body -= int(uint16(lengths))
 		}
-		return body == 0
+		return body >= 0 // The rest is Runtime.
 	case Mapped:
 		return body >= 8*mappedWords
 	case SamplesLost, Forked, Execed, Left, MappingsLost, MappingsRestored:
@@ -121,13 +123,14 @@ func (r Record) Sample(s *SampleBody) {
 		n := uint16(lengths)
 		*part, rest, lengths = rest[:n:n], rest[n:], lengths>>16
 	}
+	s.Runtime = rest
 }
 
 // Stack gives to the stack that was captured with s, keeping its memory.
 func (s *SampleBody) Stack(to *event.Stack) {
 	*to = event.Stack{
 		Kernel: appendWords(to.Kernel[:0], s.Kernel), User: appendWords(to.User[:0], s.User),
-		PC: s.PC, SP: s.SP, FP: s.FP, LR: s.LR, Frames: to.Frames[:0],
+		PC: s.PC, SP: s.SP, FP: s.FP, LR: s.LR, Runtime: s.Runtime, Frames: to.Frames[:0],
 	}
 	if len(s.Memory) > 0 {
 		to.Memory = s.Memory

@@ -125,6 +125,8 @@ enum item_kind {
 	ITEM_USER_STACK,  /* a struct user_regs, then the stack */
 	ITEM_CHILD,	  /* the key is the id of the thread that a fork made */
 
+	ITEM_RUNTIME = 16, /* the frames of a language runtime; see runtime.h */
+
 	/* The evidence of why.h. */
 	ITEM_FAILURE = 22, /* a struct failure */
 	ITEM_SAID,	   /* the lines of a struct heard */

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "python_state.h"
+
 #ifndef MAX_COPY
 #define MAX_COPY 65536
 #endif
@@ -56,6 +58,8 @@ struct scratch {
 	u32 expected_len;
 
 	u64 pt_regs[64]; /* at a probe */
+
+	struct python_walk python;
 };
 
 struct {

@@ -2,6 +2,8 @@
 /* Capturing a thread's stacks. */
 #pragma once
 
+#include "runtime.h"
+
 const volatile u32 kernel_frames; /* how many to take, as of the next two; 0 for none */
 const volatile u32 user_frames;
 const volatile u32 stack_bytes;
@@ -100,6 +102,7 @@ static __always_inline void copy_user_stack(struct run *r, bool remote, u64 call
 		loop(user_frames - !!first, next_frame, r, remote);
 	}
 	item_close(s, it);
+	copy_runtime_frames(r, remote);
 }
 
 static __always_inline void copy_stacks(struct run *r, bool remote)

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"sysreel/internal/event"
+	"sysreel/internal/file/perfdata"
+	"sysreel/internal/source/capture"
+	"sysreel/internal/source/perfevent"
+	"sysreel/internal/symbol/python"
+)
+
+// runtimeFrames returns how many frames of a language runtime the kernel is to read for each stack.
+func (s *Stacks) runtimeFrames() int {
+	if s.View == event.NativeFrames {
+		return 0
+	}
+	return cmp.Or(s.Frames, DefaultFrames)
+}
+
+// openRuntimes loads what the trace's perf events need for the frames of runtimes, if anything.
+func (s *eventSources) openRuntimes(o *perfevent.Options) (err error) {
+	var counters bool
+	var tracepoints *capture.Session
+	for _, spec := range o.Specs {
+		if spec.HasStacks() && spec.Tracepoint() {
+			tracepoints = s.session
+		} else if spec.HasStacks() {
+			counters = true
+		}
+	}
+	if s.runtimeFrames == 0 || !counters && tracepoints == nil {
+		return nil
+	}
+	if s.runtimes, err = capture.OpenSampledFrames(s.runtimeFrames, counters, tracepoints); err == nil {
+		o.Runtimes = s.runtimes
+	}
+	return err
+}
+
+// openRuntimes is that of a recording, which needs no BPF and so goes on without it.
+func (s *Sampler) openRuntimes() {
+	frames, counters := s.config.Stacks.runtimeFrames(), false
+	for _, e := range s.options.Events {
+		counters = counters || e.HasStacks() && !e.Tracepoint()
+	}
+	if frames == 0 || !counters {
+		return
+	}
+	var err error
+	if s.runtimes, err = capture.OpenSampledFrames(frames, true, nil); err != nil {
+		if !errors.Is(err, capture.ErrPrivilege) {
+			s.config.Note(fmt.Sprintf("Python will have only native frames: %v", err))
+		}
+		return
+	}
+	var compactor python.Compactor
+	var compact, record []byte
+	s.options.Runtimes = s.runtimes
+	s.options.Extend = func(sample, frames []byte) []byte {
+		compact = compactor.Append(compact[:0], frames)
+		record = perfdata.AppendWithRuntime(record[:0], sample, compact)
+		return record
+	}
+}
