@@ -9,6 +9,8 @@ import (
 const (
 	diffCalls   = 1e6
 	diffSeconds = 2
+	// startUpCalls is more than find makes before it begins to walk.
+	startUpCalls = 300
 )
 
 // diffFigure measures the comparison of two recordings of the same command. One pair has
@@ -31,9 +33,13 @@ func (b *bench) diffFigure() error {
 	if err != nil {
 		return err
 	}
-	// find makes more than one call for each file, and takes the tree as often as it is named.
+	// find takes the tree as often as it is named.
+	once := &reelRuns{argv: recordCommand(b.sysreel, filepath.Join(b.dir, "once.reel"), walk)}
+	if err := once.run(b); err != nil {
+		return err
+	}
 	walks := []string{walk[0]}
-	for range diffCalls / find.n {
+	for range calls/max(once.events-startUpCalls, 1) + 1 {
 		walks = append(walks, walk[1])
 	}
 	walks = append(walks, walk[2:]...)

@@ -74,6 +74,18 @@ func TestDiffPutsTheCauseFirst(t *testing.T) {
 		s.cause(`fails with ENOENT in B\n +why: etc/app does not exist \(found afterwards\)\n`)
 		s.parse(s.diff(1, "--format=json", "a.reel", "b.reel")).has(1, `type=difference kind=call why="etc/app does not exist (found afterwards)"`)
 	})
+	t.Run("before an exec", func(t *testing.T) {
+		s := begin(t, needHost)
+		s.twice("mkdir inner", "rmdir inner", "cd inner && exec true")
+		s.cause(`^call +sh: chdir \S+/inner: succeeds in A, fails with ENOENT in B\ncommand `)
+	})
+	t.Run("route", func(t *testing.T) {
+		s := begin(t, needHost)
+		s.twice("echo 10.1.1.2/24 > net", "echo 10.2.1.2/24 > net",
+			`unshare -n sh -c 'ip link set lo up; echo addr add $(cat net) dev lo | ip -batch -; ip route add 10.9.0.0/16 via 10.1.1.1'`, "--why")
+		// ip link also tries the kernel out with a request that is refused in both runs.
+		s.cause(`^call +ip: recvmsg NETLINK socket: at times fails with ENODEV in A, at times fails with ENODEV or ENETUNREACH in B\n +why: netlink: Nexthop has invalid gateway\n`)
+	})
 	t.Run("library", func(t *testing.T) {
 		s := begin(t, needHost)
 		s.twice("mkdir lib", "cp /usr/lib/*-linux-gnu/libz.so.1 lib && export LD_LIBRARY_PATH=$PWD/lib", "/usr/bin/python3 -B -c pass", "--env")

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
@@ -137,14 +138,20 @@ func Compare(a, b Input) *Result {
 		c.Temporary += names.temporary
 	}
 	c.compareProcesses(c.sides[0].roots, c.sides[1].roots, nil)
-	for _, s := range c.sides {
-		s.indexFacts()
-	}
+	forBoth(func(i int) { c.sides[i].indexFacts() })
 	c.compareFacts()
 	c.comparePeers()
 	c.compareTimes()
 	slices.SortStableFunc(c.Differences, func(a, b Difference) int { return cmp.Compare(a.step, b.step) })
 	return &c.Result
+}
+
+// forBoth does a job for each run at once.
+func forBoth(job func(i int)) {
+	var second sync.WaitGroup
+	second.Go(func() { job(1) })
+	job(0)
+	second.Wait()
 }
 
 func (c *comparison) report(d Difference) { c.Differences = append(c.Differences, d) }

@@ -39,18 +39,21 @@ var numberedPath = sync.OnceValue(func() *regexp.Regexp {
 var scratchPath = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)(te?mp[^/]*|/(te?mp|shm)/[^/]*)$`) })
 
 func newNormalizers(a, b *event.Run) (pair Pair[*normalizer]) {
-	vocabularies := Pair[map[string]bool]{vocabulary(a), vocabulary(b)}
+	runs := Pair[*event.Run]{a, b}
+	var vocabularies Pair[map[string]bool]
+	forBoth(func(i int) { vocabularies[i] = vocabulary(runs[i]) })
 	var directories []string
 	if a.Directory != b.Directory && len(a.Directory) > 1 && len(b.Directory) > 1 {
 		directories = []string{a.Directory, b.Directory}
 		slices.SortFunc(directories, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	}
-	for i, run := range []*event.Run{a, b} {
+	for i, run := range runs {
 		n, invented := &normalizer{standIns: map[string]string{}, directories: directories}, inventedWords(run)
 		for word := range vocabularies[i] {
-			number, err := strconv.ParseUint(word, 10, 32)
-			switch {
-			case vocabularies[1-i][word]:
+			if vocabularies[1-i][word] {
+				continue
+			}
+			switch number, err := strconv.ParseUint(word, 10, 32); {
 			case err == nil && (run.IDs[uint32(number)] || run.Ports[uint32(number)]), isAddress(word):
 				n.standIns[word] = anyNumber
 			case invented[word]:
@@ -154,6 +157,9 @@ func (n *normalizer) normalize(text string) string {
 	}
 	if strings.Contains(text, "/proc/") || strings.Contains(text, "/dev/") {
 		text = numberedPath().ReplaceAllString(text, "$1/"+anyNumber)
+	}
+	if len(n.standIns) == 0 {
+		return text
 	}
 	var b []byte
 	done := 0

@@ -65,11 +65,14 @@ func (s *side) plant() {
 	}
 }
 
+// then stands between the commands of one process.
+const then = "(then)"
+
 // commandWords returns the arguments of all that a process ran.
 func commandWords(p *event.Process) (words []string) {
 	for i, c := range p.Commands {
 		if i > 0 {
-			words = append(words, "(then)")
+			words = append(words, then)
 		}
 		if words = append(words, c.Argv...); c.Cut && len(c.Argv) > 0 {
 			words[len(words)-1] = "..." // Where it is cut depends on the lengths of all before it.
@@ -134,7 +137,13 @@ func (c *comparison) compareProcess(a, b *node) {
 	}
 	if step := min(a.FirstStep, b.FirstStep); c.bothHave("execve") {
 		if !slices.Equal(a.normal, b.normal) {
-			c.report(Difference{Kind: Command, Program: b.Comm, In: differingWords(a, b), Uncertain: partial && len(a.Commands) != len(b.Commands), step: step})
+			d := Difference{Kind: Command, Program: b.Comm, In: differingWords(a, b), Uncertain: partial && len(a.Commands) != len(b.Commands), step: step}
+			if a.stopsShortOf(b) {
+				d.step = a.LastStep
+			} else if b.stopsShortOf(a) {
+				d.step = b.LastStep
+			}
+			c.report(d)
 		}
 		c.compareEnvironments(a, b, step)
 	}
@@ -148,6 +157,13 @@ func (c *comparison) compareProcess(a, b *node) {
 	} else if a.Ended != b.Ended {
 		c.report(Difference{Kind: Exit, Subject: strings.Join(b.words, " "), In: Pair[string]{ending(a), ending(b)}, Uncertain: partial, step: ^uint64(0)})
 	}
+}
+
+// stopsShortOf reports whether n ran the same commands as other, and ended before the rest of them.
+// The reason for that lies in its own calls.
+func (n *node) stopsShortOf(other *node) bool {
+	shared := len(n.normal)
+	return shared < len(other.normal) && other.words[shared] == then && slices.Equal(n.normal, other.normal[:shared])
 }
 
 func ending(n *node) string {

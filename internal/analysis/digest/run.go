@@ -220,11 +220,11 @@ func useOf(c *call) (use event.Use) {
 }
 
 // lastingError returns the error of a call, unless it depends on who was first or is
-// counted with a peer.
+// counted with a peer. A refusal that a netlink socket has received is an error too.
 func lastingError(c *call) int {
 	switch errno := unix.Errno(c.errno); {
 	case errno == 0:
-		return 0
+		return c.decoder.Refusal(c.Call)
 	case c.action == forks && errno == unix.EAGAIN:
 		return c.errno
 	case errno == unix.ECHILD, errno == unix.ESRCH, errno == unix.ETIMEDOUT, errno == unix.ETIME, errno == unix.ENOTCONN,
