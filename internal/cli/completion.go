@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/abi"
+	"sysreel/internal/analysis/digest"
 	"sysreel/internal/decode"
 	"sysreel/internal/output"
 	"sysreel/internal/selection"
@@ -45,7 +46,7 @@ func offerCompletions(c *cobra.Command) {
 	events := completeList(func() []string { return slices.Concat(syscallNames(), eventNames()) })
 	byFlag := map[string]cobra.CompletionFunc{
 		"event": events, "expr": events, "switch-on": events, "switch-off": events,
-		"errno": completeList(errnoNames), "pid": completeList(processNames),
+		"errno": completeList(errnoNames), "pid": completeList(processNames), "digest": completeList(digestNames),
 	}
 	switch c.CommandPath() {
 	case "sysreel list":
@@ -110,6 +111,10 @@ func eventNames() []string {
 	_ = catalog.Open() // Without tracefs, the counters are still offered.
 	software, hardware := perfevent.Counters()
 	return slices.Concat(software, hardware, catalog.Tracepoints)
+}
+
+func digestNames() []string {
+	return strings.Split("all, "+strings.Replace(digest.KindNames(), " and ", ", ", 1), ", ")
 }
 
 func errnoNames() (names []string) {
