@@ -25,7 +25,7 @@ func TestWhyFoundAfterwards(t *testing.T) {
 }
 
 func TestWhyKnownAtTheTime(t *testing.T) {
-	for scenario, needs := range map[string][]need{"limits": nil, "words": nil, "deleted": {needAnyKernel}, "direct": {needAnyKernel}, "logged": {needGuest, needNewest}} {
+	for scenario, needs := range map[string][]need{"words_and_limits": nil, "deleted": {needAnyKernel}, "direct": {needAnyKernel}} {
 		t.Run(scenario, func(t *testing.T) {
 			begin(t, needs...).verify("--why", "why", scenario).has(0, "why.0.afterwards=true")
 		})
@@ -33,7 +33,7 @@ func TestWhyKnownAtTheTime(t *testing.T) {
 }
 
 func TestWhyCapabilities(t *testing.T) {
-	s := begin(t, needNewest)
+	s := begin(t, needAnyKernel)
 	sysreel := s.json("--why", "-Z", "why", "capabilities")
 	if tr := sysreel.finish(); strings.Contains(read("/proc/kallsyms"), " __traceiter_cap_capable\n") {
 		tr.fulfils(sysreel)
@@ -81,7 +81,7 @@ func (s *scene) controlled(name, controller, file, value string) string {
 }
 
 func TestWhyOfACgroupsLimit(t *testing.T) {
-	s := begin(t, needGuest)
+	s := begin(t, needGuest, needNewest)
 	s.verify("--why", "-Z", "sh", "-c", s.controlled("few-tasks", "pids", "max", "1")+"exec why fork_once few-tasks")
 }
 

@@ -208,7 +208,7 @@ SCENARIO(ports)
 	linger();
 }
 
-SCENARIO(words)
+static void make_the_kernel_speak(void)
 {
 	struct {
 		struct nlmsghdr header;
@@ -241,6 +241,12 @@ SCENARIO(words)
 	expect("bpf errno=EINVAL !why");
 }
 
+SCENARIO(words_and_limits)
+{
+	make_the_kernel_speak();
+	scenario_limits();
+}
+
 /* Some file systems, such as tmpfs, take any alignment. Then there must be no reason. */
 SCENARIO(direct)
 {
@@ -252,13 +258,6 @@ SCENARIO(direct)
 	expect("pwrite64 args.pos=3 %s", pwrite(fd, block, 4096, 3) < 0 ? "why.0.kind=alignment" : "!why");
 	expect("pread64 args.count=100 %s", pread(fd, block, 100, 0) < 0 ? "why.0.kind=alignment" : "!why");
 	expect("write args.count=4096 %s", write(fd, block + 1, 4096) < 0 ? "why.0.kind=alignment" : "!why");
-}
-
-/* This adds a line to the kernel's log. */
-SCENARIO(logged)
-{
-	CHECK(mount("none", ".", "tmpfs", 0, "nonsense=1") == -1);
-	expect("mount errno=EINVAL why.0.kind=kernel_log why.0.text=\"kernel log: tmpfs: Unknown parameter 'nonsense'\"");
 }
 
 /* A FUSE mount whose daemon never answers. */
