@@ -2,12 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 
 	"sysreel/internal/cli/perfconfig"
 	"sysreel/internal/engine"
 	"sysreel/internal/output"
+	"sysreel/internal/output/otlp"
 	"sysreel/internal/output/text"
 )
 
@@ -15,7 +17,7 @@ import (
 type formatFlags struct {
 	output, format, weight     string
 	color                      colorFlag
-	clock                      optional
+	clock, otlp                optional
 	stringLimit                int
 	env, comm                  bool
 	absolute, showCPU, appends bool
@@ -29,6 +31,8 @@ func (f *formatFlags) register(fs *pflag.FlagSet) {
 	fs.StringVarP(&f.output, "output", "o", "", "write to `FILE`, or - for stdout, instead of stderr")
 	fs.BoolVarP(&f.appends, "output-append-mode", "A", false, "add to the file of -o, which otherwise becomes FILE.old")
 	fs.StringVar(&f.format, "format", "text", "the `FORMAT`: "+engine.Formats())
+	fs.Var(&f.otlp, "otlp", "send events, summaries and requests to the OpenTelemetry receiver at `URL`, such as http://localhost:4318")
+	once(fs, "otlp")
 	fs.StringVar(&f.weight, "weight", "count", "what a flame graph or another profile adds up, its `WEIGHT`: count or time")
 	f.color.register(fs)
 	fs.Var(&f.clock, "clock", "the `CLOCK` of each line: relative (default), wall, unix or delta")
@@ -65,6 +69,12 @@ func (f *formatFlags) apply(c *engine.Config, defaults *perfconfig.Config) (err 
 			HideTime: !defaults.ShowTimestamp, HideDuration: !defaults.ShowDuration,
 			HideNames: !defaults.ShowArgNames, HideZeros: !defaults.ShowZeros,
 		},
+	}
+	if f.otlp.set {
+		c.Output.Details = c.Requests.Details
+		if c.Output.OTLP, err = otlp.ParseSettings(f.otlp.text, os.Getenv); err != nil {
+			return fmt.Errorf("--otlp: %w", err)
+		}
 	}
 	if c.Output.Clock, err = f.parseClock(); err != nil {
 		return err

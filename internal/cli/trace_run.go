@@ -56,7 +56,7 @@ func conclude(c *engine.Config, strict bool, totals event.Totals, err error) (fa
 	}
 	// On stderr, the trace's own last line says this.
 	losses := output.LossSummary(&totals)
-	if losses != "" && c.Output.Path != "" {
+	if losses != "" && (c.Output.Path != "" || c.Output.OTLP != nil) {
 		say(losses)
 	}
 	return losses != "" && strict

@@ -30,6 +30,7 @@ func (f *traceFlags) remarks(c *engine.Config) (notes []string) {
 	unused(s.SwitchOn == "" && s.SwitchOff == "", "without --switch-on or --switch-off", "show-on-off-events")
 	unused(!hasLines, "without the lines; -S shows them before the summary", "clock", "time", "show-cpu", "env", "signal", "why")
 	unused(hasLines && !hasText, "on --format="+format, "clock", "time", "libtraceevent_print")
+	unused(hasLines && c.Output.OTLP != nil, "on --otlp", "clock", "time", "libtraceevent_print")
 	unused(hasLines && format == "text" && f.format.clock.set, "beside --clock", "time")
 	unused(format != "text" && f.format.color.when == "always", "on --format="+format, "color")
 	unused(format != "text" && !f.format.comm, "on --format="+format, "comm")

@@ -18,7 +18,7 @@ import (
 
 // flagOf has the flag for each field that an error can name.
 var flagOf = map[string]string{
-	"Processes": "-p", "Threads": "-t", "Excluded": "--filter-pids", "CPUs": "-C", "UID": "--uid", "Names": "--name",
+	"Processes": "-p", "Threads": "-t", "Excluded": "--filter-pids", "OTLP": "--otlp", "CPUs": "-C", "UID": "--uid", "Names": "--name",
 	"Cgroups": "-G", "Containers": "--container", "Pods": "--pod", "Namespaces": "--namespace", "Units": "--unit", "User": "--user",
 	"Events": "-e", "Filters": "--filter", "Faults": "-F", "Requests": "--requests", "Paths": "--path", "Scope": "--probe-scope",
 	"Stacks": "-k or --call-graph", "View": "--frames", "Frames": "--max-stack", "MinStack": "--min-stack", "Bytes": "--call-graph",
@@ -41,6 +41,7 @@ var cures = []struct {
 	{engine.ErrStderr, ": give -o FILE, or -o - for a pipe"},
 	{engine.ErrTerminal, ": give -o FILE, or a pipe"},
 	{engine.ErrMixedOutput, "; give -o FILE"},
+	{engine.ErrExportIsTheOutput, ": leave out -o and --format"},
 	{engine.ErrNoTables, ": add -s or --digest"},
 	{engine.ErrNoKeep, ": --trigger needs --keep, such as --keep 64M, to say how much of the past to hold"},
 	{engine.ErrNoSyscalls, ": add them to -e"},

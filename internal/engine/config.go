@@ -22,6 +22,7 @@ import (
 	"sysreel/internal/event"
 	"sysreel/internal/host/target"
 	"sysreel/internal/output"
+	"sysreel/internal/output/otlp"
 	"sysreel/internal/output/text"
 	"sysreel/internal/selection"
 	"sysreel/internal/source/capture"
@@ -74,6 +75,10 @@ type Output struct {
 	// Format is one of Formats; "" is the first.
 	Format string
 	Color  Color
+	// OTLP, unless it is nil, sends the trace to a receiver, and nothing is written.
+	// Details lets it send the headers, parameters and literals of requests.
+	OTLP    *otlp.Settings
+	Details bool
 	// Clock is the time that each line shows. Timestamps asks for one in a format
 	// that has none by default.
 	Clock      output.Clock

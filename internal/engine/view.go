@@ -84,7 +84,10 @@ func newView(c *Config) (v view, err error) {
 	case v.summary == nil && v.digests.Kinds == 0:
 		return v, &FieldError{Field: "Interval", Err: ErrNoTables}
 	}
-	if v.format, err = chooseFormat(&c.Output, v.summary != nil || v.digests.Kinds != 0); err != nil {
+	if v.format, err = chooseFormat(&c.Output, v.summary != nil || v.digests.Kinds != 0); c.Output.OTLP != nil {
+		v.format, err = chooseExport(c)
+	}
+	if err != nil {
 		return v, err
 	}
 	v.digests.Filtered = c.Selection.Filtered()

@@ -152,6 +152,8 @@ type Totals struct {
 	Lost        uint64
 	LostNotices uint64
 	MaybeMissed bool
+	// LostPoints counts the points of metrics that an export could not deliver.
+	LostPoints uint64
 	// Causes are those of the losses, as far as they are known.
 	Causes LossCauses
 	// LostMappings says that some Loss had Mappings set.

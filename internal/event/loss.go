@@ -9,4 +9,5 @@ const (
 	SlowOutput                         // the backlog was full too
 	Starved                            // the tracer was stopped, or waited for a CPU or the disk
 	KernelLimit                        // a table in the kernel was full, or an event could not be told from another
+	Undelivered                        // the receiver of an export did not acknowledge them
 )

@@ -32,6 +32,9 @@ func LossSummary(t *event.Totals) string {
 		}
 		parts = append(parts, lost)
 	}
+	if t.LostPoints > 0 {
+		parts = append(parts, fmt.Sprintf("%d points of metrics could not be delivered", t.LostPoints))
+	}
 	if t.LostMappings {
 		parts = append(parts, "changes to memory mappings were lost, so some addresses have no name")
 	}
@@ -61,6 +64,7 @@ func explainLoss(causes event.LossCauses) string {
 		{event.Starved, "sysreel was kept from running, by a stop or by busy CPUs or disks (raise -m, and let it have CAP_SYS_NICE)"},
 		{event.Burst, "they came faster than the rings could be emptied (select less, or raise -m)"},
 		{event.KernelLimit, "the kernel side could not keep track of them (too many under way at once, or alike)"},
+		{event.Undelivered, "the OTLP receiver did not take them"},
 	} {
 		if causes&c.cause != 0 {
 			texts = append(texts, c.text)
