@@ -1,6 +1,9 @@
 package event
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // Workload says where a task runs. It never changes once events refer to it. A task that
 // is in no container, in a trace of one machine, has none.
@@ -12,6 +15,7 @@ type Workload struct {
 	Machine uint32
 
 	label string
+	plain bool
 }
 
 // shortID is how much of a container's id the runtimes print.
@@ -27,6 +31,7 @@ func NewWorkload(w Workload) *Workload {
 		w.label = ":" + w.label
 	}
 	w.label = w.Host + w.label
+	w.plain = !strings.ContainsFunc(w.label, func(r rune) bool { return r < ' ' || r > '~' || r == '\\' })
 	return &w
 }
 
@@ -38,6 +43,9 @@ func (w *Workload) Label() string {
 	}
 	return w.label
 }
+
+// Plain reports whether the label is printable ASCII without a backslash, and so needs no escapes.
+func (w *Workload) Plain() bool { return w.plain }
 
 // MaxMachines is how many recordings can be merged.
 const MaxMachines = 500

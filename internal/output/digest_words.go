@@ -24,6 +24,8 @@ func Visible(text string) string { return string(visible().AppendString(nil, tex
 func AppendWorkload(b []byte, w *event.Workload) []byte {
 	if w.Label() == "" {
 		return b
+	} else if w.Plain() {
+		return append(append(append(b, '['), w.Label()...), "] "...)
 	}
 	return append(visible().AppendString(append(b, '['), w.Label()), "] "...)
 }

@@ -7,10 +7,12 @@
 package merge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
 	"math"
+	"math/bits"
 	"slices"
 
 	"sysreel/internal/event"
@@ -44,14 +46,18 @@ type Merger struct {
 	totals event.Totals
 }
 
-// turn is a lane with the time of its next event, which is here so that comparing is cheap.
+// turn is a lane with the time of its next event. It has all that comparing needs, since the
+// lanes themselves do not fit in the CPU's cache.
 type turn struct {
-	time uint64
-	lane *lane
+	time    uint64
+	machine uint32
 }
 
-func (t turn) before(other turn) bool {
-	return t.time < other.time || t.time == other.time && t.lane.own.Machine < other.lane.own.Machine
+// before returns 1 if t comes first, and else 0. It has no branch, which could not be predicted.
+func (t turn) before(other turn) uint64 {
+	_, borrow := bits.Sub64(uint64(t.machine), uint64(other.machine), 0)
+	_, borrow = bits.Sub64(t.time, other.time, borrow)
+	return borrow
 }
 
 // New takes from 1 to event.MaxMachines inputs. Each host in missing makes the trace incomplete.
@@ -64,10 +70,10 @@ func New(inputs []Input, missing []string) *Merger {
 }
 
 // Current returns the index of the input whose event is being played.
-func (m *Merger) Current() int { return int(m.waiting[0].lane.own.Machine) }
+func (m *Merger) Current() int { return int(m.waiting[0].machine) }
 
 // RecordedSample returns the sample that is being played as its input has it, with that input's source.
-func (m *Merger) RecordedSample() *event.Sample { return m.waiting[0].lane.recorded }
+func (m *Merger) RecordedSample() *event.Sample { return m.lanes[m.Current()].recorded }
 
 // Adopt changes a tally of an input as that input's events were changed.
 func (m *Merger) Adopt(input int, t *event.Tally) {
@@ -101,7 +107,7 @@ func (m *Merger) Play(sink event.Sink) (event.Totals, error) {
 		for _, other := range m.waiting[1:min(3, len(m.waiting))] {
 			m.limit = min(m.limit, other.time)
 		}
-		l := m.waiting[0].lane
+		l := m.lanes[m.Current()]
 		if _, more := l.resume(); more {
 			m.waiting[0].time = l.now
 		} else if err := l.failure(nil); err != nil {
@@ -151,14 +157,9 @@ func (m *Merger) begin(sink event.Sink) {
 		if l.input.Wrap != nil {
 			l.Sink = l.input.Wrap(sink, l.shift)
 		}
-		at, _ := slices.BinarySearchFunc(m.waiting, turn{l.now, l}, func(a, b turn) int {
-			if a.before(b) {
-				return -1
-			}
-			return 1
-		})
-		m.waiting = slices.Insert(m.waiting, at, turn{l.now, l})
+		m.waiting = append(m.waiting, turn{l.now, l.own.Machine})
 	}
+	slices.SortStableFunc(m.waiting, func(a, b turn) int { return cmp.Compare(a.time, b.time) })
 	sink.Begin(&m.header)
 	for _, host := range m.missing {
 		sink.Note(&event.Note{Time: m.header.Start, Text: fmt.Sprintf("%s: all events of this machine are missing", host)})
@@ -169,17 +170,21 @@ func (m *Merger) begin(sink event.Sink) {
 
 // siftDown moves the first lane of the heap down to its place.
 func (m *Merger) siftDown() {
-	heap := m.waiting
-	for at := 0; ; {
-		child := 2*at + 1
-		if child+1 < len(heap) && heap[child+1].before(heap[child]) {
-			child++
-		}
-		if child >= len(heap) || !heap[child].before(heap[at]) {
-			return
-		}
-		heap[at], heap[child], at = heap[child], heap[at], child
+	heap, at := m.waiting, 0
+	if len(heap) == 0 {
+		return
 	}
+	moved := heap[0]
+	for child := 1; child < len(heap); child = 2*at + 1 {
+		if child+1 < len(heap) {
+			child += int(heap[child+1].before(heap[child]))
+		}
+		if heap[child].before(moved) == 0 {
+			break
+		}
+		heap[at], at = heap[child], child
+	}
+	heap[at] = moved
 }
 
 func (m *Merger) count(t *event.Totals) {
