@@ -23,6 +23,12 @@ LINT_VERSION := v2.15.0
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
 NFPM_VERSION := v2.48.0
 NFPM := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
+# Kubernetes's own programs, from conda-forge. Debian has no API server.
+KUBERNETES_VERSION := 1.34.3
+KUBERNETES := $(CACHE)/kubernetes-$(KUBERNETES_VERSION)/bin
+
+# The plugin is a module of its own, which keeps client-go out of go.mod.
+PLUGIN := cmd/kubectl-sysreel
 
 VM = go run ./test/vm $(if $(GUEST),-guest '$(GUEST)') $(if $(APPEND),-append '$(APPEND)')
 RUN_FLAGS = $(if $(RUN),-v -run '$(value RUN)')
@@ -34,10 +40,17 @@ RACE_TESTS := Attach|Backlog|ClosedPipe|SecondCtrlCDetaches|SuspendedTracerCount
 RACE_TESTS := $(RACE_TESTS)|TracepointsAmongSyscalls|StacksOfThreadsAndChildren|HitsShowValuesAmongSyscalls|RecordOfACommand
 RACE_TESTS := $(RACE_TESTS)|AFlightRecorderDumpsOnSIGUSR1AndAtTheEnd|ReportUnwindsOurRecordings|StuckText|TopFollowsAProcess
 
-.PHONY: build check test test-race test-vm vm-sh linter lint vet generate check-generated pgo bench stress dist
+.PHONY: build kubectl-sysreel image check test test-kubectl test-cluster test-race test-vm vm-sh linter lint vet generate check-generated pgo bench stress dist
 
 build:
 	go build ./cmd/sysreel
+
+kubectl-sysreel:
+	go build -C $(PLUGIN) -o ../../build/
+
+# make image [IMAGE=registry.example.com/sysreel:1] [ARCHES=amd64]
+image:
+	IMAGE='$(or $(IMAGE),localhost/sysreel:latest)' ARCHES='$(or $(ARCHES),amd64 arm64)' packaging/image/build
 
 # Installs nothing and needs no root.
 check: lint
@@ -49,6 +62,20 @@ test:
 	@scripts/need $(TEST_PACKAGES)
 	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that need Perfetto or etcd cannot run; see docs/testing.md" >&2
 	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
+
+# make test-kubectl [RUN=TestName]
+test-kubectl: $(KUBERNETES)/kubectl
+	SYSREEL_TEST_KUBERNETES=$(KUBERNETES) go test -C $(PLUGIN) -count=1 -vet=off -parallel 8 $(RUN_FLAGS)
+
+# make test-cluster [GUEST=newest-amd64]
+test-cluster: $(KUBERNETES)/kubectl kubectl-sysreel
+	@scripts/need $(VM_PACKAGES) libseccomp2
+	$(MAKE) --no-print-directory image IMAGE=localhost/sysreel:test ARCHES=amd64
+	KUBERNETES=$(KUBERNETES) CACHE=$(CACHE) GUEST=$(GUEST) test/cluster/run
+
+$(KUBERNETES)/kubectl:
+	micromamba create --yes --quiet --no-deps --override-channels --channel conda-forge --prefix $(dir $(KUBERNETES)) \
+		$(foreach part,server node client,kubernetes-$(part)=$(KUBERNETES_VERSION)) etcd=3.4.16
 
 # make test-race [RUN=TestName]
 test-race:
@@ -71,6 +98,7 @@ linter: $(LINT)
 
 lint: $(LINT)
 	$(LINT) run --allow-parallel-runners
+	cd $(PLUGIN) && $(LINT) run --allow-parallel-runners
 
 $(LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
@@ -78,6 +106,7 @@ $(LINT):
 vet:
 	GOARCH=amd64 go vet -pgo=off ./...
 	GOARCH=arm64 go vet -pgo=off ./...
+	go vet -C $(PLUGIN)
 
 generate:
 	@scripts/need --lists $(GENERATE_PACKAGES)

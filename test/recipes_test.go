@@ -36,6 +36,7 @@ var recipes = []recipe{
 	{[]string{"sudo sysreel trace --digest=requests --tls -p 1234"}, `^ +2 +0 .* GET /small$`},
 	{[]string{"sudo sysreel trace --container 3f9a --digest=exec,files,net"}, `patient now`},
 	{[]string{"sudo sysreel trace --container 3f9a -e execve,connect"}, `execve\(.*"patient", "now"(?s:.*)connect\(`},
+	{[]string{"sudo sysreel trace --pod shop/web-7d9 --failure"}, `(?s:\[shop/web-7d9/app\] patient/[^\n]*"settings.conf".*){2}`},
 	{[]string{
 		"sudo sysreel trace record --keep 64M --trigger ENOENT -o incident.reel -p 1234",
 		"sysreel trace -i incident.reel --format=html -o incident.html",
@@ -60,7 +61,7 @@ func TestRecipes(t *testing.T) {
 	for _, r := range recipes {
 		t.Run(strings.TrimPrefix(r.commands[0], "sudo sysreel "), func(t *testing.T) {
 			var s *scene
-			if strings.Contains(r.commands[0], "--container") {
+			if strings.Contains(r.commands[0], "--container") || strings.Contains(r.commands[0], "--pod") {
 				s = beginWide(t)
 			} else {
 				s = begin(t, needHost)
@@ -102,6 +103,13 @@ func (s *scene) cook(argv []string) *process {
 		enter := s.cgroup("docker/3f9a" + strings.Repeat("0", 60))
 		sysreel := s.command(argv...).attached()
 		s.command("sh", "-ec", enter+"exec patient now").exits(0)
+		return sysreel.signal(syscall.SIGINT)
+	case slices.Contains(argv, "--pod"):
+		starts := []string{s.startsContainer("shop/web-7d9/app", 0), s.startsContainer("shop/web-7d9/app", 1)}
+		sysreel := s.command(argv...).attached()
+		for _, start := range starts {
+			s.command("sh", "-ec", start+"exec patient now").exits(0)
+		}
 		return sysreel.signal(syscall.SIGINT)
 	case slices.Contains(argv, "make"):
 		s.must(os.WriteFile(s.path("Makefile"), []byte("all:\n\t@patient now\n"), 0o644))

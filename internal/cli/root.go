@@ -77,6 +77,9 @@ func Synopsis(c *cobra.Command) string {
 
 // Main runs a command line and returns its exit status.
 func Main(args []string) int {
+	if len(args) > 0 && args[0] == tetherCommand {
+		return tether(args[1:])
+	}
 	root := Root()
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		if explained := explainPerfOption(c.Name(), c.Flags(), err); explained != nil {
@@ -113,14 +116,19 @@ func Main(args []string) int {
 	root.SetArgs(args)
 
 	err := root.Execute()
+	if refused, ok := errors.AsType[*capture.RefusedError](err); ok && root.PersistentFlags().Changed("verbose") {
+		fmt.Fprintln(os.Stderr, strings.Join(refused.Log, "\n"))
+	}
+	return Status(err)
+}
+
+// Status returns the exit status for the outcome of a command, and says what has gone wrong.
+func Status(err error) int {
 	if err == nil {
 		return 0
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
-	}
-	if refused, ok := errors.AsType[*capture.RefusedError](err); ok && root.PersistentFlags().Changed("verbose") {
-		fmt.Fprintln(os.Stderr, strings.Join(refused.Log, "\n"))
 	}
 	sayError(err)
 	if exec, ok := errors.AsType[*target.ExecError](err); ok {

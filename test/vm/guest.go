@@ -104,7 +104,10 @@ func (g guest) do(ctx context.Context, j *job, show func(line string)) (int, err
 
 	ctx, cancel := context.WithTimeoutCause(ctx, j.timeout, fmt.Errorf("no result within %v; see -timeout", j.timeout))
 	defer cancel()
-	emulator := emulators[g.arch]
+	emulator, memory := emulators[g.arch], "2G"
+	if j.containers {
+		memory = "5G"
+	}
 	cmd := exec.CommandContext(ctx, emulator[0], emulator[1:]...)
 	cmd.Args = append(cmd.Args,
 		// With a thread for each CPU, QEMU 7.2 can keep a stale translation of code
@@ -112,7 +115,7 @@ func (g guest) do(ctx context.Context, j *job, show func(line string)) (int, err
 		// spins on a breakpoint that is no longer in its memory.
 		"-accel", "tcg,thread=single",
 		"-nodefaults", "-no-user-config", "-nic", "none", "-display", "none", "-no-reboot",
-		"-cpu", g.cpu, "-serial", "stdio", "-m", "2G", "-kernel", kernel, "-initrd", initramfs,
+		"-cpu", g.cpu, "-serial", "stdio", "-m", memory, "-kernel", kernel, "-initrd", initramfs,
 		// The third CPU stays offline, for a test to bring up.
 		"-smp", "3", "-append", "maxcpus=2 "+commonBoot+" "+g.boot+" "+j.boot)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

@@ -6,6 +6,14 @@ set -ea
 set +a
 
 /bin/busybox --install -s /bin
+# pivot_root refuses the initramfs itself, and takes a mount of it.
+if [ -n "$SYSREEL_TEST_PIVOT" ] && [ ! -d /pivot ]; then
+	mkdir /pivot
+	mount --bind / /pivot
+	cd /pivot
+	mount --move . /
+	exec chroot . /init
+fi
 mkdir -p /proc /sys /dev /tmp /root
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys

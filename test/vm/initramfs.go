@@ -50,6 +50,9 @@ func (j *job) commonFiles(arch string) (string, error) {
 func (g guest) ownFiles(root string, j *job) error {
 	programs := slices.Clone(j.files)
 	environment := []string{"PATH=" + binDir + ":/bin", "HOME=/root", "CI=true", build.BinVar + "=" + binDir, build.GuestVar + "=" + g.name}
+	if j.containers {
+		environment = append(environment, "SYSREEL_TEST_PIVOT=true")
+	}
 	if g.newest {
 		environment = append(environment, build.NewestVar+"=true")
 		if g.arch == runtime.GOARCH {

@@ -24,16 +24,17 @@ const (
 
 // A job is what to do in each guest.
 type job struct {
-	shell    string // a command; if empty, the tests of pkg run
-	pkg      string
-	run      string
-	count    int
-	verbose  bool
-	files    []string
-	timeout  time.Duration
-	full     bool   // ignore each guest's focus
-	boot     string // further kernel parameters
-	parallel int
+	shell      string // a command; if empty, the tests of pkg run
+	pkg        string
+	run        string
+	count      int
+	verbose    bool
+	files      []string
+	timeout    time.Duration
+	full       bool   // ignore each guest's focus
+	containers bool   // make the guest fit for a container runtime
+	boot       string // further kernel parameters
+	parallel   int
 
 	scratch string   // a directory that is removed at the end
 	fills   sync.Map // by architecture; see commonFiles
@@ -47,6 +48,7 @@ func main() {
 	flag.StringVar(&j.run, "run", "", "run only the tests that match this `pattern`")
 	flag.BoolVar(&j.full, "full", false, "run all tests also in the guests that by default run only those that bear on them")
 	flag.StringVar(&j.boot, "append", "", "boot with these further kernel `parameters`, such as preempt=full")
+	flag.BoolVar(&j.containers, "containers", false, "give the guest 5 GiB of memory, and a root from which runc can pivot")
 	flag.IntVar(&j.parallel, "parallel", runtime.NumCPU(), "run up to `n` guests at once")
 	flag.IntVar(&j.count, "count", 1, "run each test `n` times")
 	flag.BoolVar(&j.verbose, "v", false, "name each test as it runs")
