@@ -31,7 +31,7 @@ type SampleFiles struct {
 	Keep int
 	// Stamp adds the time of its end to the name of a file, as is always done in a series.
 	Stamp bool
-	// Switched, unless it is nil, is told of each file of a series but the last.
+	// Switched, unless it is nil, is told of each file of a series but the last, on another goroutine.
 	Switched func(path string, counts perfdata.Tally)
 }
 
@@ -45,6 +45,9 @@ type sampleFiles struct {
 	dropped []perfevent.Dropped
 	stamp   time.Time
 	paths   []string
+	// completing waits for the file that is being completed, and returns its size. It may be nil.
+	completing func() (uint64, error)
+	unfinished uint64 // the size of that file's records
 }
 
 // piped reports whether the output cannot seek.
@@ -93,9 +96,6 @@ func (s *Sampler) openFile() (err error) {
 		}
 	}
 	if s.config.Names && s.config.BuildIDs && !outfile.IsStream(s.config.Path) {
-		if s.keeper != nil {
-			s.keeper.Close()
-		}
 		s.keeper = symbol.NewKeeper()
 		s.about.OnMapping = s.keeper.Note
 	}
@@ -114,8 +114,9 @@ func (s *Sampler) openFile() (err error) {
 	return nil
 }
 
-// closeFile completes the file, which may be one of a series, and adds it to the result.
-func (s *Sampler) closeFile() (total perfdata.Tally, err error) {
+// closeFile ends the file, which may be one of a series, and adds it to the result. Naming its
+// samples can take seconds, so that goes on beside the recording until awaitFile.
+func (s *Sampler) closeFile(last bool) error {
 	r, files := &s.result, &s.files
 	if files.relay != nil {
 		files.relay.Dump()
@@ -123,7 +124,7 @@ func (s *Sampler) closeFile() (total perfdata.Tally, err error) {
 	}
 	dropped, gaps, err := s.recorder.Dropped()
 	if err != nil {
-		return total, err
+		return err
 	}
 	counts := make([]perfdata.Tally, len(dropped))
 	for i, d := range dropped {
@@ -133,20 +134,49 @@ func (s *Sampler) closeFile() (total perfdata.Tally, err error) {
 		counts[i] = perfdata.Tally{Filtered: d.Filtered, Lost: d.Lost}
 	}
 	files.dropped = dropped
-	if err = s.file.Finish(s.sources(), counts); err == nil {
-		s.keepNames()
-	}
-	err = errors.Join(err, s.to.Close())
+	err = s.file.Finish(s.sources(), counts)
+	ended, whole := endedFile{s.to, s.file, s.keeper, s.config.Warn}, err == nil
+	err = errors.Join(err, s.awaitFile())
+	var total perfdata.Tally
 	for _, c := range counts {
 		total.Kept, total.Filtered, total.Lost = total.Kept+c.Kept, total.Filtered+c.Filtered, total.Lost+c.Lost
 	}
 	r.Kept, r.Filtered, r.Lost = r.Kept+total.Kept, r.Filtered+total.Filtered, r.Lost+total.Lost
 	r.Gaps, r.LostMappings, r.Crowded, r.AUX = gaps, s.recorder.LostMappings(), s.recorder.Crowded(), s.recorder.AUXTally()
-	r.Path, r.Bytes, r.Files = s.to.Name, r.Bytes+int64(s.file.Size()), r.Files+1
-	if s.file = nil; s.config.Files.series() || s.config.Files.Stamp {
+	r.Path, r.Files = s.to.Name, r.Files+1
+	if s.file, s.keeper = nil, nil; s.config.Files.series() || s.config.Files.Stamp {
 		err = errors.Join(err, s.stampFile())
 	}
-	return total, err
+	path, switched, closed := r.Path, s.config.Files.Switched, make(chan error, 1)
+	go func() {
+		if whole {
+			ended.keepNames()
+		}
+		if ended.keeper != nil {
+			ended.keeper.Close()
+		}
+		err := ended.to.Close()
+		if whole && err == nil && !last && switched != nil {
+			switched(path, total)
+		}
+		closed <- err
+	}()
+	files.unfinished = ended.file.Written()
+	files.completing = func() (uint64, error) {
+		err := <-closed
+		return ended.file.Size(), err
+	}
+	return err
+}
+
+// awaitFile returns when the last file that has ended is complete.
+func (s *Sampler) awaitFile() error {
+	if s.files.completing == nil {
+		return nil
+	}
+	size, err := s.files.completing()
+	s.result.Bytes, s.files.completing, s.files.unfinished = s.result.Bytes+int64(size), nil, 0
+	return err
 }
 
 // stampFile gives the file that has ended perf's name for it, and removes the oldest if there are too many.
@@ -189,7 +219,7 @@ func (s *Sampler) drain() (more bool, err error) {
 	}
 	s.recorder.Drain()
 	f, size := &s.config.Files, s.file.Written()
-	if f.MaxBytes > 0 && uint64(s.result.Bytes)+size >= f.MaxBytes {
+	if f.MaxBytes > 0 && uint64(s.result.Bytes)+s.files.unfinished+size >= f.MaxBytes {
 		s.config.Note("the recording has reached its greatest size")
 		return false, nil
 	}
@@ -197,12 +227,8 @@ func (s *Sampler) drain() (more bool, err error) {
 	if !due || s.file.Err() != nil {
 		return true, nil
 	}
-	counts, err := s.closeFile()
-	if err == nil {
+	if err = s.closeFile(false); err == nil {
 		err = s.openFile()
-	}
-	if err == nil && f.Switched != nil {
-		f.Switched(s.result.Path, counts)
 	}
 	return err == nil, err
 }
@@ -210,13 +236,12 @@ func (s *Sampler) drain() (more bool, err error) {
 // finish completes the last file.
 func (s *Sampler) finish() error {
 	if s.file == nil {
-		return nil // The next file of a series could not be opened.
+		return s.awaitFile() // The next file of a series could not be opened.
 	}
 	s.recorder.Stop()
 	if s.triggered.Load() || s.config.SnapshotAtEnd {
 		s.recorder.Snapshot()
 	}
 	s.recorder.Drain()
-	_, err := s.closeFile()
-	return err
+	return errors.Join(s.closeFile(true), s.awaitFile())
 }

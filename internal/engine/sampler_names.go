@@ -5,31 +5,41 @@ import (
 	"os"
 
 	"sysreel/internal/analysis/samples"
+	"sysreel/internal/file/outfile"
+	"sysreel/internal/file/perfdata"
 	"sysreel/internal/symbol"
 )
 
+// endedFile is a file that has all its records.
+type endedFile struct {
+	to     outfile.File
+	file   *perfdata.Writer
+	keeper *symbol.Keeper // or nil
+	warn   func(string)
+}
+
 // keepNames names the samples of the finished file, and appends those names to it, so that
 // it can be read when the programs are gone. The recording is whole without them.
-func (s *Sampler) keepNames() {
-	if s.keeper == nil {
+func (e *endedFile) keepNames() {
+	if e.keeper == nil {
 		return
 	}
-	names, err := s.nameSamples()
+	names, err := e.nameSamples()
 	if err == nil {
-		err = s.file.AddNames(names)
+		err = e.file.AddNames(names)
 	}
 	if err != nil {
-		s.config.Warn(fmt.Sprintf("%s keeps no names, so reading it takes the programs that were sampled: %v", s.to.Name, err))
+		e.warn(fmt.Sprintf("%s keeps no names, so reading it takes the programs that were sampled: %v", e.to.Name, err))
 	}
 }
 
-func (s *Sampler) nameSamples() ([]byte, error) {
-	source, err := os.Open(fmt.Sprint("/proc/self/fd/", s.to.FD))
+func (e *endedFile) nameSamples() ([]byte, error) {
+	source, err := os.Open(fmt.Sprint("/proc/self/fd/", e.to.FD))
 	if err != nil {
 		return nil, err
 	}
 	defer source.Close()
-	file, err := samples.New(source, s.to.Name, symbol.Sources{Keeper: s.keeper, Lines: true})
+	file, err := samples.New(source, e.to.Name, symbol.Sources{Keeper: e.keeper, Lines: true})
 	if err != nil {
 		return nil, err
 	}
