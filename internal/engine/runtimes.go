@@ -49,6 +49,11 @@ func (s *Sampler) openRuntimes() {
 	if frames == 0 || !counters {
 		return
 	}
+	// Those frames are joined to their samples by the time that BPF programs read.
+	if s.about.AUX || !s.options.Clock.Monotonic() {
+		s.config.Note("Python will have only native frames, since the recording's clock is not the monotonic one")
+		return
+	}
 	var err error
 	if s.runtimes, err = capture.OpenSampledFrames(frames, true, nil); err != nil {
 		if !errors.Is(err, capture.ErrPrivilege) {
