@@ -3,10 +3,8 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -42,37 +40,6 @@ func Root() *cobra.Command {
 	root.AddCommand(traceCommand(), stuckCommand(), topCommand(), probeCommand(), recordCommand(), reportCommand(), scriptCommand(),
 		diffCommand(), listCommand(), doctorCommand(), completionCommand(), versionCommand())
 	return root
-}
-
-// help prints a command's help, with the examples first.
-func help(c *cobra.Command, _ []string) {
-	var b strings.Builder
-	section := func(title, text string) {
-		if text != "" {
-			fmt.Fprintf(&b, "\n%s%s\n", title, strings.TrimRight(text, "\n"))
-		}
-	}
-	section("Examples:\n", c.Example)
-	section("Usage:\n  ", Synopsis(c))
-	section("", cmp.Or(c.Long, c.Short+"."))
-	var commands strings.Builder
-	for _, sub := range c.Commands() {
-		if sub.IsAvailableCommand() {
-			fmt.Fprintf(&commands, "  %-11s %s\n", sub.Name(), sub.Short)
-		}
-	}
-	section("Commands:\n", commands.String())
-	section("Flags:\n", c.LocalFlags().FlagUsages())
-	section("Global flags:\n", c.InheritedFlags().FlagUsages())
-	_, _ = io.WriteString(c.OutOrStdout(), b.String()[1:]) // The reader may be head, and have left.
-}
-
-// Synopsis returns the form of a command's line.
-func Synopsis(c *cobra.Command) string {
-	if !c.Runnable() {
-		return c.CommandPath() + " COMMAND [argument...]"
-	}
-	return c.UseLine()
 }
 
 // Main runs a command line and returns its exit status.

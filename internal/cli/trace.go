@@ -84,14 +84,21 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 
 	fs.StringArrayVarP(&f.inputs, "input", "i", nil, "show the trace in `FILE`, or - for stdin, as trace record or perf trace record wrote it; merge several, or a directory's")
 	f.target.register(fs)
+	topic(fs, "What to trace")
 	f.events.register(fs)
 	f.requests.register(fs)
+	topic(fs, "Which events")
 	f.filter.register(fs)
+	topic(fs, "Filters, start and end")
 	f.summary.register(fs)
+	topic(fs, "Summaries and digests")
 	f.stack.register(fs)
+	topic(fs, "Stacks")
 	f.format.register(fs)
 	fs.BoolVar(&f.why, "why", false, "give the reason for each failure, where there is evidence of one")
+	topic(fs, "Output")
 	f.flight.register(fs)
+	topic(fs, "The flight recorder")
 
 	f.rings = size{bare: uint64(os.Getpagesize())}
 	f.backlog = size{bare: 1, bytes: 1 << 30, text: "1G"}
@@ -101,6 +108,7 @@ func (f *traceFlags) register(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if events were lost or may be missing")
 	fs.CountVarP(&f.quiet, "quiet", "q", "do not say when tracing attaches and detaches; -qq also hides exits")
 	f.habits.register(fs)
+	topic(fs, "Capture and loss")
 }
 
 // config turns the flags into the engine's terms.

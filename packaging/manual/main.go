@@ -64,7 +64,12 @@ func (m manual) page(c *cobra.Command) string {
 		}
 	}
 	p.line(".SH OPTIONS")
-	c.LocalFlags().VisitAll(p.flag)
+	for _, topic := range cli.Topics(c) {
+		if topic.Title != "" {
+			p.line(".SS %s", escape(topic.Title))
+		}
+		topic.Flags.VisitAll(p.flag)
+	}
 	c.InheritedFlags().VisitAll(p.flag)
 	p.line(".SH SEE ALSO")
 	if c.HasParent() {
