@@ -62,6 +62,7 @@ const (
 	needPerf                  // it runs perf, which a guest has only if it is the newest and of the host's architecture
 	needFastHooks             // its tracer cannot have the safe hooks, so the newest kernel may skip its events
 	needAMD64
+	needARM64
 	needSolitude // no other test may run beside it
 )
 
@@ -92,9 +93,14 @@ func begin(t *testing.T, needs ...need) *scene {
 			t.Skip("cannot use the safe hooks, without which this kernel may skip events")
 		case n == needAMD64 && runtime.GOARCH != "amd64":
 			t.Skip("concerns amd64 alone")
+		case n == needARM64 && runtime.GOARCH != "arm64":
+			t.Skip("concerns arm64 alone")
 		case n == needSolitude:
 			parallel = false
 		}
+	}
+	if !inShare(t.Name(), needs) {
+		t.Skip("falls to another guest; `make test-vm FULL=1` runs it in each")
 	}
 	t.Cleanup(func() {
 		if t.Skipped() && inCI {

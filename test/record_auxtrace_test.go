@@ -85,9 +85,11 @@ func TestHardwareTrace(t *testing.T) {
 		t.Skip("needs the test PMU, which only the guest 6.1-amd64 has; runs under `make test-vm`")
 	}
 	if read("/sys/module/testpmu/initstate") == "" {
-		beginWide(t).command("insmod", filepath.Join(build.PMUDir, "testpmu.ko")).exits(0)
+		begin(t, needGuest, needSolitude, needAMD64).command("insmod", filepath.Join(build.PMUDir, "testpmu.ko")).exits(0)
 	}
-	run := func(name string, test func(*scene)) { t.Run(name, func(t *testing.T) { test(beginWide(t)) }) }
+	run := func(name string, test func(*scene)) {
+		t.Run(name, func(t *testing.T) { test(begin(t, needGuest, needSolitude, needAMD64)) })
+	}
 	run("order", func(s *scene) {
 		typ := strings.TrimSpace(read("/sys/bus/event_source/devices/intel_pt/type"))
 		s.matches(s.command("traced", "orders", typ).exits(0).stdout(), "^enabled first: 0$", "^mapped first: 400$")

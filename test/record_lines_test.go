@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -201,10 +200,7 @@ func TestRecordOnTheCPUsOfAPMU(t *testing.T) {
 }
 
 func TestRecordCycles(t *testing.T) {
-	if !inGuest || runtime.GOARCH != "arm64" {
-		t.Skip("needs the counter that QEMU emulates for arm64; runs under `make test-vm`")
-	}
-	s := begin(t)
+	s := begin(t, needGuest, needARM64) // QEMU emulates a cycle counter only there.
 	sysreel := s.record("-F", "100", "sampled", "spin", "300").exits(0)
 	if cycles := sysreel.recorded().Events[0]; cycles.Name != "cycles" || cycles.Type != unix.PERF_TYPE_HARDWARE || cycles.Samples == 0 {
 		t.Errorf("got %+v", cycles)

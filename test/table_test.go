@@ -65,8 +65,8 @@ var unused = map[string]string{
 }
 
 // added has the arguments that later kernels gave a call. sysreel shows those only
-// under the flag that announces them, which the test sets.
-var added = map[string]string{"bpf": "uattr_common size_common"}
+// under the flag that announces them, which the test sets. It also has what rt_sigreturn reads from the stack.
+var added = map[string]string{"bpf": "uattr_common size_common", "rt_sigreturn": "frame"}
 
 func TestEverySyscallOfTheKernelIsKnown(t *testing.T) {
 	s := begin(t)

@@ -21,8 +21,9 @@ type guest struct {
 	cpu    string // QEMU's model
 	boot   string // kernel parameters
 	// focus matches the tests that bear on what this guest adds to the others.
-	// It is empty for a guest that runs them all.
 	focus string
+	// share is given to the tests of a guest that has no focus, which then choose among themselves.
+	share string
 	// newest says that the guest runs the stress cases, and has perf if the
 	// host's can run in it.
 	newest bool
@@ -41,13 +42,13 @@ const (
 
 // The guests start in this order, so the slowest come first.
 var guests = []guest{
-	{name: "6.1-arm64", arch: "arm64", kernel: deb{name: "linux-image-cloud-arm64"}, cpu: "cortex-a72", boot: arm64Boot},
+	{name: "6.1-arm64", arch: "arm64", kernel: deb{name: "linux-image-cloud-arm64"}, cpu: "cortex-a72", boot: arm64Boot, share: "0"},
 	{
 		name: "newest-amd64", arch: "amd64", kernel: deb{"linux-image-cloud-amd64", "trixie-backports"},
-		cpu: amd64CPU, boot: amd64Boot, newest: true,
+		cpu: amd64CPU, boot: amd64Boot, newest: true, share: "newest",
 	},
 	// perf records Intel PT only on a CPU of that vendor.
-	{name: "6.1-amd64", arch: "amd64", kernel: deb{name: "linux-image-cloud-amd64"}, cpu: amd64CPU + ",vendor=GenuineIntel", boot: amd64Boot, pmu: true},
+	{name: "6.1-amd64", arch: "amd64", kernel: deb{name: "linux-image-cloud-amd64"}, cpu: amd64CPU + ",vendor=GenuineIntel", boot: amd64Boot, pmu: true, share: "1"},
 	{
 		name: "16k-arm64", arch: "arm64", kernel: deb{"linux-image-arm64-16k", "trixie"}, cpu: "cortex-a76", boot: arm64Boot,
 		// These map rings, or read memory up to the end of a page.

@@ -53,6 +53,9 @@ func (g guest) ownFiles(root string, j *job) error {
 	if j.containers {
 		environment = append(environment, "SYSREEL_TEST_PIVOT=true")
 	}
+	if j.run == "" && !j.full {
+		environment = append(environment, build.ShareVar+"="+g.share)
+	}
 	if g.newest {
 		environment = append(environment, build.NewestVar+"=true")
 		if g.arch == runtime.GOARCH {

@@ -17,6 +17,7 @@ import (
 const (
 	GuestVar  = "SYSREEL_TEST_GUEST"  // the guest's name
 	NewestVar = "SYSREEL_TEST_NEWEST" // set in the guest with the newest kernel
+	ShareVar  = "SYSREEL_TEST_SHARE"  // the share of the tests that it runs, or "" for all
 	BinVar    = "SYSREEL_TEST_BIN"    // the directory that Binaries filled
 )
 
