@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
@@ -64,7 +65,15 @@ func (s *Sampler) openRuntimes() {
 	var compactor python.Compactor
 	var compact, record []byte
 	s.options.Runtimes = s.runtimes
+	// On amd64 the kernel's walk of frame pointers passes from Go's system stack to the goroutine's by itself.
+	needsGoroutines := runtime.GOARCH != "amd64"
+	for _, e := range s.options.Events {
+		needsGoroutines = needsGoroutines || e.Stacks.Unwinding == perfevent.DWARF
+	}
 	s.options.Extend = func(sample, frames []byte) []byte {
+		if !needsGoroutines && len(frames) > 0 && frames[0] == byte(event.Go) {
+			return sample
+		}
 		compact = compactor.Append(compact[:0], frames)
 		record = perfdata.AppendWithRuntime(record[:0], sample, compact)
 		return record

@@ -196,6 +196,9 @@ func (r *Resolver) appendFrames(to []event.Frame, e *cacheEntry) []event.Frame {
 	return append(to, e.frame)
 }
 
+// Hurry spares the files that have not been read yet the reading of their inlined functions.
+func (r *Resolver) Hurry() { r.modules.noInlines = true }
+
 // UseDebuginfod has the debug files that this machine lacks fetched by c, unless that is nil.
 func (r *Resolver) UseDebuginfod(c *debuginfod.Client) { r.modules.remote = c }
 

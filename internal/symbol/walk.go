@@ -47,6 +47,7 @@ func (r *Resolver) resolve(pid uint32, s *event.Stack, regs *Registers, skip int
 	case s.PC != 0 || len(regs.Values) > 0:
 		w.unwind(regs)
 	}
+	w.enterGoroutine()
 	s.MaxFrames = limit
 	r.rewrite(pid, s)
 }
@@ -143,6 +144,12 @@ func (w *walk) unwind(regs *Registers) {
 	if name := s.Frames[len(s.Frames)-1].Object; entered && arch == unwind.I386 && w.site.arch == nil && (name == vdsoName || name == vdso32Name) {
 		w.site = vsyscallSite
 	}
+	w.climb(arch)
+}
+
+// climb adds the callers of the last frame, which the unwinder is in.
+func (w *walk) climb(arch *unwind.Arch) {
+	s := w.stack
 	// The rules of one instruction set mean nothing for the registers of another.
 	for callee := w.site; callee.arch == arch; callee = w.site {
 		if outcome := w.state.Step(callee.Rule); outcome != unwind.Stepped {

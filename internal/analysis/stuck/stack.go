@@ -27,6 +27,9 @@ type unwinder struct {
 	abandoned                bool
 }
 
+// inlinesNeed is the time that must be left for the inlined functions of another file to be read.
+const inlinesNeed = 400 * time.Millisecond
+
 type processFindings struct {
 	pid int
 	*findings
@@ -85,6 +88,9 @@ func (u *unwinder) unwindThreads(s *subject) bool {
 	for _, t := range s.threads {
 		if !u.wantsStack(t) {
 			continue
+		}
+		if time.Until(u.deadline) < inlinesNeed {
+			s.resolver.Hurry()
 		}
 		if spots := s.spots(t); spots != nil {
 			s.stacks[t.TID] = spots[0].Stack

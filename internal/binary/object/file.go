@@ -1,9 +1,12 @@
 package object
 
 import (
+	"bufio"
 	"debug/elf"
 	"errors"
 	"io"
+
+	"github.com/klauspost/compress/zlib"
 
 	"sysreel/internal/binary/cursor"
 	"sysreel/internal/binary/pclntab"
@@ -19,6 +22,7 @@ const (
 // afresh each time.
 type File struct {
 	*elf.File
+	raw       io.ReaderAt
 	allowance uint64
 }
 
@@ -31,7 +35,7 @@ func OpenFile(r io.ReaderAt) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{File: f, allowance: maxImage}, nil
+	return &File{File: f, raw: r, allowance: maxImage}, nil
 }
 
 // checkHeaders refuses what would have debug/elf allocate without bound: it
@@ -92,8 +96,23 @@ func (m *File) contents(s *elf.Section) []byte {
 	if s == nil || s.Type == elf.SHT_NOBITS {
 		return nil
 	}
-	r := s.Open() // which sets the size of a .zdebug section
+	r := m.open(s) // which sets the size of a .zdebug section
 	return m.read(r, s.Size)
+}
+
+// open is s.Open with a faster inflater, since inflating is most of the time that a first stack takes.
+func (m *File) open(s *elf.Section) io.Reader {
+	if s.Flags&elf.SHF_COMPRESSED == 0 {
+		return s.Open()
+	}
+	r := bufio.NewReaderSize(io.NewSectionReader(m.raw, int64(s.Offset), int64(s.FileSize)), 64<<10)
+	header := cursor.Cursor{Data: make([]byte, 3*wordSize(m.Class))}
+	if _, err := io.ReadFull(r, header.Data); err == nil && elf.CompressionType(header.Uint(4)) == elf.COMPRESS_ZLIB {
+		if inflater, err := zlib.NewReader(r); err == nil {
+			return inflater
+		}
+	}
+	return s.Open()
 }
 
 // debugSection returns the bytes of a section such as ".debug_line" for "line".

@@ -60,6 +60,9 @@ func (o *Object) Site(addr uint64, role Role) Site {
 	if s.Rule == nil && role == Return && isFramedBuiltin(a, s.Symbol) {
 		s.Rule = a.FrameRecord()
 	}
+	if s.Rule == nil && role == Return {
+		s.Rule = o.switchRule(at)
+	}
 	switch a {
 	case unwind.I386:
 		const callKernel = "\x65\xff\x15\x10\x00\x00\x00" // call *%gs:0x10
@@ -73,6 +76,19 @@ func (o *Object) Site(addr uint64, role Role) Site {
 		}
 	}
 	return s
+}
+
+// switchRule returns the rule at a call from a function of Go's that sets the stack pointer, or nil.
+func (o *Object) switchRule(addr uint64) *unwind.Rule {
+	switch f, _ := o.golang.Lookup(addr); {
+	case f.Depth <= 0:
+	case f.Name == "runtime.cgocallback": // It has made its frame look like a call from the goroutine's last.
+		return o.Arch.GoFrame(f.Depth)
+	case o.Arch == unwind.AMD64 && (f.Name == "runtime.asmcgocall" || strings.HasPrefix(f.Name, "runtime.callCgo")):
+		// C keeps the frame pointer. If that leads to another stack, it is not in the copy.
+		return o.Arch.FrameRecord()
+	}
+	return nil
 }
 
 // isFramedBuiltin reports whether a function is one of V8's builtins, which have no unwind tables

@@ -104,6 +104,9 @@ func (s *State) PC() uint64 { return s.regs[s.arch.pc] }
 // SP returns the stack pointer.
 func (s *State) SP() uint64 { return s.regs[s.arch.sp] }
 
+// Peek reads a word from the copy of the stack.
+func (s *State) Peek(addr uint64) (uint64, bool) { return s.load(addr, s.arch.Word) }
+
 func (s *State) set(reg uint8, v uint64) {
 	s.regs[reg] = v
 	s.known |= 1 << reg

@@ -230,6 +230,20 @@ type bpfScratch struct {
 			Value    uint64
 		}
 	}
+	Go struct {
+		_           structs.HostLayout
+		Sp          uint64
+		SignalStack uint64
+		Tls         uint64
+		G           uint64
+		M           uint64
+		Shift       uint64
+		Tried       uint64
+		Word        uint64
+		Low         uint64
+		Next        uint64
+		End         uint64
+	}
 }
 
 type bpfSharedState struct {

@@ -19,6 +19,13 @@ struct place {
 	u64 dentry, mount, root;
 };
 
+/* The state of goroutine.h. */
+struct go_search {
+	u64 sp, signal_stack, tls; /* of the thread */
+	u64 g, m, shift, tried, word;
+	u64 low, next, end; /* of the goroutine's stack */
+};
+
 struct scratch {
 	u64 regs[16];
 	u32 pc;
@@ -60,6 +67,7 @@ struct scratch {
 	u64 pt_regs[64]; /* at a probe */
 
 	struct python_walk python;
+	struct go_search go;
 };
 
 struct {
