@@ -69,8 +69,9 @@ type Tracker struct {
 	// shown and hidden count the events that this stage has added and taken away.
 	shown, hidden uint64
 	unparsed      event.Unparsed
-	saidRing      bool
-	sample        event.Sample
+	// said has the notes that were given.
+	said   struct{ ring, tls, http2 bool }
+	sample event.Sample
 }
 
 // New returns a sink in front of next. The calls must have been captured with
@@ -132,8 +133,8 @@ func (t *Tracker) Finish(c *event.Call) {
 		t.accept(c)
 	case use.Action == decode.Closes:
 		t.close(c, use.Socket)
-	case use.Action == decode.EntersRing && !t.saidRing:
-		t.saidRing = true
+	case use.Action == decode.EntersRing && !t.said.ring:
+		t.said.ring = true
 		t.Note(&event.Note{Time: t.now, Text: "a target uses io_uring: any requests that it sends or receives through that are not seen"})
 	}
 }

@@ -2,6 +2,7 @@ package requests
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -67,7 +68,9 @@ type stream struct {
 	protocol *protocol.Protocol
 	// requests is the direction in which they go.
 	requests direction
-	open     list[*pending]
+	// settled says that a request has been shown, so that the direction holds after a loss too.
+	settled bool
+	open    list[*pending]
 	// at is the origin of the bytes that are being fed, and heard the time of the last ones.
 	at    *origin
 	heard uint64
@@ -165,7 +168,7 @@ func (s *stream) detect(d direction, in *protocol.Input, at *origin, turn bool) 
 		s.refuse(d^1, protocol.Input{}, true)
 	}
 	first := s.head == nil
-	if s.opaque || first && !turn && !s.fresh || len(in.Data) == 0 {
+	if s.opaque || !s.fresh && (first && !turn || s.settled && d != s.requests) || len(in.Data) == 0 {
 		s.refuse(d, *in, false)
 		return false
 	}
@@ -175,7 +178,9 @@ func (s *stream) detect(d direction, in *protocol.Input, at *origin, turn bool) 
 	}
 	best := tlsRecord(head)
 	if best == protocol.Yes {
-		s.encrypted, s.opaque = true, s.fresh
+		if s.encrypted, s.opaque = true, s.fresh; len(s.tracker.hooks) == 0 {
+			s.explain(&s.tracker.said.tls, "is under TLS, which --tls reads for OpenSSL and Go")
+		}
 		s.refuse(d, *in, false)
 		return false
 	}
@@ -190,10 +195,25 @@ func (s *stream) detect(d direction, in *protocol.Input, at *origin, turn bool) 
 		if s.head = slices.Clone(head); first {
 			s.headAt = new(at.kept())
 		}
-	} else {
-		s.refuse(d, *in, true)
+		return false
 	}
+	if first && !s.fresh && http2.Joined(in.Data) {
+		s.explain(&s.tracker.said.http2, "has HTTP/2, which can be followed only from its start")
+	}
+	s.refuse(d, *in, true)
 	return false
+}
+
+// explain says why a connection shows no requests, if it is the first for that reason.
+func (s *stream) explain(said *bool, reason string) {
+	if *said {
+		return
+	}
+	r := event.Request{Peer: "a peer"}
+	if *said = true; s.socket != nil {
+		s.socket.describe(&r)
+	}
+	s.tracker.Note(&event.Note{Time: s.tracker.now, Text: fmt.Sprintf("the connection with %q %s: it and others like it are only counted", r.Peer, reason)})
 }
 
 // tlsRecord says whether head is the start of a record of TLS.
@@ -289,7 +309,7 @@ func (s *stream) show(p *pending) {
 	if s.socket != nil {
 		s.socket.describe(&p.Request)
 	}
-	if s.tally.known = true; s.peer != "" {
+	if s.tally.known, s.settled = true, true; s.peer != "" {
 		p.Peer = s.peer
 	}
 	t.show(p)

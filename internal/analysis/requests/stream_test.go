@@ -18,6 +18,8 @@ func (c *collector) Sample(s *event.Sample) {
 	c.lines = append(c.lines, s.Request.Role()+" "+s.Request.Operation+" = "+s.Request.Result())
 }
 
+func (c *collector) Note(*event.Note) { c.lines = append(c.lines, "note") }
+
 // converse plays turns that start with > for bytes sent, < for bytes received, ? for bytes that were
 // sent and not captured, and ! for a loss. It returns the requests, and how many bytes were not parsed.
 func converse(t *testing.T, fresh bool, turns ...string) (lines []string, unparsed uint64) {
@@ -61,7 +63,9 @@ var joins = []struct {
 	{"joined with a response due", false, []string{">" + getB, "<" + ok + gone}, nil, len(getB + ok + gone)},
 	{"a loss", true, []string{">" + getA, "!", ">" + getB, "<" + ok, ">" + getB, "<" + gone},
 		[]string{"client GET /a = unknown", "client GET /b = 410"}, len(getB + ok)},
-	{"TLS", true, []string{">\x16\x03\x01", "<" + getA, ">" + ok}, nil, 3 + len(getA+ok)},
+	{"a decoy in a response after a loss", true, []string{">" + getA, "<" + ok, "!", "<" + getB}, []string{"client GET /a = 204"}, len(getB)},
+	{"HTTP/2 in mid-stream", false, []string{">\x00\x00\x01\x01\x05\x00\x00\x00\x07\x82"}, []string{"note"}, 10},
+	{"TLS", true, []string{">\x16\x03\x01", "<" + getA, ">" + ok}, []string{"note"}, 3 + len(getA+ok)},
 	{"another protocol", true, []string{"<220 ready\r\n", ">helo\r\n"}, nil, len("220 ready\r\nhelo\r\n")},
 }
 

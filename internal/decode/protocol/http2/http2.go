@@ -21,6 +21,18 @@ const preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 func detect(head []byte, _ bool) protocol.Verdict { return protocol.Prefix(head, preface) }
 
+// Joined reports whether bytes from the middle of a connection are whole frames, with headers among them.
+func Joined(data []byte) (found bool) {
+	for len(data) >= headerSize {
+		length, kind, _, stream := readHeader(data)
+		if kind > frameContinuation || length > uint64(len(data)-headerSize) {
+			return false
+		}
+		found, data = found || kind == frameHeaders && stream%2 == 1, data[headerSize+length:]
+	}
+	return found && len(data) == 0
+}
+
 // Types of frame.
 const (
 	frameData         = 0
