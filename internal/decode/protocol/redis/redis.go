@@ -115,7 +115,7 @@ func (p *parser) Feed(from protocol.Side, in *protocol.Input) (err error) {
 			}
 			continue
 		}
-		if from == protocol.Client && p.open.x == nil && len(in.Data) > 0 && in.Data[0] > ' ' {
+		if from == protocol.Client && p.open.x == nil && !v.lines.Begun() && len(in.Data) > 0 && in.Data[0] > ' ' {
 			p.open.x = p.log.Begin()
 		}
 		var line protocol.Line
