@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestRequestsThroughEveryCall(t *testing.T) {
 			s := begin(t, needs...)
 			s.verify("--requests", program, "calls").allParsed().has(8, "type=request").has(0, "type=syscall").has(0, "type=exit")
 			// A call that is shown has a plan of another kind.
-			s.verify("--requests", "-e", "sendmmsg,recvfrom,socketcall", program, "datagrams").allParsed().has(4, "type=request").has(0, "close")
+			s.verify("--requests", "-e", "chdir,sendmmsg,recvfrom,socketcall", program, "datagrams").allParsed().has(4, "type=request").has(0, "close")
 		})
 	}
 }
@@ -86,6 +87,17 @@ func TestRequestsAreFilteredAndReplayed(t *testing.T) {
 	text := s.text("-i", "r.reel", "--call-graph=none").exits(0).stderr()
 	s.matches(text, `^ +\d+\.\d+ \( *\d+\.\d+ ms\): talks/\d+ http  → 127\.0\.0\.1:\d+ +GET /users/18 += 500$`, `http  ← .* GET /\\x1b\[2J += no answer`)
 	s.matches(s.text("-i", "r.reel", "--digest=requests").exits(0).stderr(), `^Requests: 6$`, `^ +2 +1 .* http  → 127\.0\.0\.1:\d+ +GET /users/\?$`)
+}
+
+func TestRequestsInPerfetto(t *testing.T) {
+	s := begin(t, needHost)
+	s.text("--requests", "--format=perfetto", "-o", "out", "talks", "slow").exits(0)
+	got := s.perfettoQueries(s.path("out"),
+		`select extract_arg(arg_set_id, 'debug.role') || ' ' || extract_arg(arg_set_id, 'debug.status')
+			from slice where category = 'request' and name = 'GET /users/18' and dur >= 300e6 order by ts`)
+	if want := []string{"client 500", "server 500"}; !slices.Equal(got[0], want) {
+		t.Errorf("slices %q, want %q", got[0], want)
+	}
 }
 
 func TestRequestDetailsAreKeptOnlyIfAskedFor(t *testing.T) {

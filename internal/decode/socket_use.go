@@ -98,12 +98,14 @@ func (p *planner) socketsOnly(s *shape) {
 	case p.exit:
 		p.transferred(s)
 	default:
-		places, done := []int{1}, p.Label()
-		if c.action == Moves && c.form == inKernel {
+		places, transfer, done := []int{1}, plan.NoTransfer, p.Label()
+		if c.action == Closes {
+			transfer = plan.Closing
+		} else if c.form == inKernel {
 			places = []int{c.sends, c.receives}
 		}
 		for _, place := range places {
-			p.IfSocket(p.regs[place-1], plan.NoTransfer, func() {
+			p.IfSocket(p.regs[place-1], transfer, func() {
 				p.Name(plan.FD, p.regs[place-1])
 				p.Jump(done)
 			})
@@ -113,9 +115,12 @@ func (p *planner) socketsOnly(s *shape) {
 	}
 }
 
-// transferred ends the exit plan of a call. It overwrites the registers of the arguments.
+// transferred ends a plan of a call. At the exit it overwrites the registers of the arguments.
 func (p *planner) transferred(s *shape) {
 	c := socketCallOf(s.name)
+	if p.opts.Payloads && !p.exit && c.action == Closes {
+		p.IfSocket(p.regs[0], plan.Closing, func() {})
+	}
 	if !p.opts.Payloads || !p.exit || c.action != Moves {
 		return
 	}

@@ -8,6 +8,8 @@ type Payload struct {
 	// Position is that of the next byte in a TCP stream, if Positioned is set.
 	Position   uint32
 	Positioned bool
+	// Last says that the call closes the only descriptor of a socket, in any process.
+	Last bool
 }
 
 // Piece is a run of bytes, or the start of a message.

@@ -119,9 +119,12 @@ SCENARIO(datagrams)
 	OK(sendto(server, buffer, in[0].msg_len, 0, (void *)&from[0], sizeof(address)));
 	OK(recvfrom(client, buffer, 512, 0, (void *)&from[1], &(socklen_t){ sizeof(address) }));
 	expect_both("A host.test", "NXDOMAIN", 27, 27);
+	close(OK(dup(client)));
+	expect_mark("shared");
 	close(client);
 	expect("type=request role=client protocol=dns peer=\"127.0.0.1:%d\" operation=\"AAAA host.test\" status=null outcome=unanswered failed=true",
 	       ntohs(address.sin_port));
+	expect_mark("closed");
 }
 
 /* The trace is to begin in a body that looks like a request. */

@@ -133,12 +133,20 @@ func (t *Tracker) accept(c *event.Call) {
 	}
 }
 
-// close ends a socket only if it is closed by the descriptor that last used it.
+// close ends a socket at once if nothing else refers to it. Otherwise it takes only a close of the
+// descriptor that last used the socket for its end.
 func (t *Tracker) close(c *event.Call, fd *event.FD) {
 	if fd == nil || fd.Kind != event.Socket {
 		return
 	}
-	if s := t.sockets[fd.Inode]; s != nil && s.user != nil && s.user == t.processes[c.Process()] && s.number == fd.Number {
+	switch s := t.sockets[fd.Inode]; {
+	case s == nil:
+	case c.Payload.Last && s.session == nil:
+		s.closed = c.Entry
+		s.end(event.Unanswered)
+	case c.Payload.Last: // The library may have yet to decrypt what was read.
+		s.close(c.Entry)
+	case s.user != nil && s.user == t.processes[c.Process()] && s.number == fd.Number:
 		s.close(c.Entry)
 	}
 }

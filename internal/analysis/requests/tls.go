@@ -100,7 +100,9 @@ func (t *Tracker) hit(hook Hook, hit *event.Sample) {
 			s.end(event.Unanswered, hit.Time)
 		}
 		t.session(p, address).fresh = true
-	case hook.action == ends && s != nil:
+	case hook.action == ends && (s != nil || hook.golang):
+		// A session of Go's that had only a handshake is first seen here. Its bytes are no unread traffic.
+		s = t.session(p, address)
 		if k := t.carrier(hook, hit, p, s, false); s.socket == nil && k != nil {
 			s.tie(k, hook)
 		}

@@ -15,11 +15,12 @@ const (
 // Transfer says which way the bytes of a call went, if its result counts them.
 type Transfer uint64
 
-// The transfers. For those but the first, a TCP socket's position is recorded.
+// The transfers. For Received and Sent, a TCP socket's position is recorded.
 const (
 	NoTransfer Transfer = iota
 	Received
 	Sent
+	Closing // It is recorded whether nothing else refers to the socket.
 )
 
 // IfSocket runs body in a Scope, if the descriptor in fd is a socket that can carry requests.

@@ -33,6 +33,7 @@ const (
 	itemPosition = iota + 25
 	itemPayload
 	itemMessage
+	itemLastClose
 )
 
 // Flags of an item.
@@ -70,7 +71,7 @@ func (s *Builder) Reset() {
 	c := &s.Call
 	c.In.Regions, c.In.FDs = c.In.Regions[:0], c.In.FDs[:0]
 	c.Out.Regions, c.Out.FDs = c.Out.Regions[:0], c.Out.FDs[:0]
-	c.Payload.Pieces, c.Payload.Positioned = c.Payload.Pieces[:0], false
+	c.Payload.Pieces, c.Payload.Positioned, c.Payload.Last = c.Payload.Pieces[:0], false, false
 	if c.Stack.PC != 0 {
 		c.Stack = event.Stack{Kernel: c.Stack.Kernel[:0], User: c.Stack.User[:0], Frames: c.Stack.Frames[:0]}
 	}
@@ -156,6 +157,8 @@ func (s *Builder) readFact(kind, flags uint8, key uint64, data []byte) bool {
 		return s.readEvidence(kind, key, data)
 	case itemPosition:
 		s.Call.Payload.Position, s.Call.Payload.Positioned = uint32(key), true
+	case itemLastClose:
+		s.Call.Payload.Last = true
 	case itemPayload, itemMessage:
 		piece := grow(&s.Call.Payload.Pieces)
 		piece.Data, piece.Len, piece.Message = data, key, kind == itemMessage

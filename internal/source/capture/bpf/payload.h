@@ -13,11 +13,31 @@ const volatile bool payloads;
 #define MAX_ADDRESS 28	  /* a struct sockaddr_in6 */
 
 /* The constant of an OP_JUMP_NO_SOCKET. */
-enum transfer { TRANSFER_NONE, TRANSFER_RECEIVED, TRANSFER_SENT };
+enum transfer { TRANSFER_NONE, TRANSFER_RECEIVED, TRANSFER_SENT, TRANSFER_CLOSING };
 
 struct tcp_sock {
 	u32 copied_seq, write_seq;
 } __attribute__((preserve_access_index));
+
+/* Linux 6.13 replaced the count of a file's references with one that starts from 0. */
+struct references {
+	long counter;
+};
+struct file___counted {
+	struct references f_count;
+} __attribute__((preserve_access_index));
+struct file___biased {
+	struct references f_ref;
+} __attribute__((preserve_access_index));
+
+static __always_inline bool has_one_reference(struct scratch *s, u64 file)
+{
+	if (bpf_core_field_exists(struct file___biased, f_ref))
+		return !bpf_probe_read_kernel(&s->array, sizeof(u64), (void *)field_at(file___biased, file, f_ref)) && !s->array;
+	if (bpf_core_field_exists(struct file___counted, f_count))
+		return !bpf_probe_read_kernel(&s->array, sizeof(u64), (void *)field_at(file___counted, file, f_count)) && s->array == 1;
+	return false;
+}
 
 /* socket_of returns the struct sock of a file, or 0 if that is no socket. */
 static __always_inline u64 socket_of(struct scratch *s, u64 file)
@@ -64,13 +84,15 @@ __noinline int open_socket(u32 index, u64 file, u32 transfer)
 	family = kread(sock, sk, __sk_common.skc_family);
 	type = kread(sock, sk, sk_type);
 	protocol = kread(sock, sk, sk_protocol);
+	if (transfer == TRANSFER_CLOSING && has_one_reference(s, file))
+		add_fact(s, ITEM_LAST_CLOSE, 0);
 	s->budget = 0;
 	s->count = type == SOCK_STREAM ? ~0ULL : MAX_DATAGRAM;
 	if (family != AF_INET && family != AF_INET6)
 		return family == AF_UNIX && type == SOCK_STREAM;
 	if (type != SOCK_STREAM)
 		return type == SOCK_DGRAM && protocol == IPPROTO_UDP;
-	if (protocol != IPPROTO_TCP || transfer == TRANSFER_NONE)
+	if (protocol != IPPROTO_TCP || transfer == TRANSFER_NONE || transfer == TRANSFER_CLOSING)
 		return true;
 
 	position = transfer == TRANSFER_SENT ? kread(tcp_sock, sk, write_seq) : kread(tcp_sock, sk, copied_seq);

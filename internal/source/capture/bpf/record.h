@@ -136,6 +136,7 @@ enum item_kind {
 	ITEM_POSITION = 25, /* the key is that of the next byte in a TCP stream */
 	ITEM_PAYLOAD,	    /* the key counts the bytes, of which the data is the start */
 	ITEM_MESSAGE,	    /* one begins; the data is its peer's address */
+	ITEM_LAST_CLOSE,    /* nothing else refers to the socket that is being closed */
 
 	/* Of a probe: the key itself, or the bytes at it. Recordings keep this number, and the first two. */
 	ITEM_VALUE = 32,
