@@ -34,7 +34,10 @@ var OpenSSL = []Hook{
 	{Definition: "SSL_write%return arg1 arg2:bytes[$retval:s32]", action: writes},
 	{Definition: "SSL_read_ex%return arg1 arg2:bytes[+0($arg4)] $retval:s32", action: reads, checked: true},
 	{Definition: "SSL_write_ex%return arg1 arg2:bytes[+0($arg4)] $retval:s32", action: writes, checked: true},
-	{Definition: "SSL_new%return $retval:x64", action: begins},
+	// The return of SSL_new would take a probe that replaces the return address, in some versions.
+	{Definition: "SSL_set_fd arg1", action: begins},
+	{Definition: "SSL_set_bio arg1", action: begins},
+	{Definition: "SSL_set0_rbio arg1", action: begins},
 	{Definition: "SSL_free arg1", action: ends},
 }
 
@@ -96,7 +99,7 @@ func (t *Tracker) hit(hook Hook, hit *event.Sample) {
 	case v.Pieces[0].Fault:
 		p.blind++
 	case hook.action == begins:
-		if s != nil {
+		if s != nil && s.used {
 			s.end(event.Unanswered, hit.Time)
 		}
 		t.session(p, address).fresh = true
