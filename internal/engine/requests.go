@@ -45,7 +45,6 @@ func (t *Trace) captureRequests(o RequestOptions) {
 	t.tracking = requests.Options{Details: o.Details, MaxFrames: t.maxFrames, HideCalls: !t.selected.AnySyscalls, HideNotices: !t.capture.Notices}
 	t.tls = o.TLS
 	t.decode.Payloads, t.capture.Payloads, t.capture.Notices = true, true, true
-	t.capture.CopyBytes = max(t.capture.CopyBytes, pathMax)
 }
 
 // track puts the stage that finds requests in front of a sink, if they are selected.

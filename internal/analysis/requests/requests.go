@@ -64,7 +64,9 @@ type Tracker struct {
 	losses uint64
 	// open counts the requests that are open or held.
 	open int
-	tls  tlsState
+	// spare has requests that were shown, for use again.
+	spare []*pending
+	tls   tlsState
 
 	// shown and hidden count the events that this stage has added and taken away.
 	shown, hidden uint64
@@ -205,6 +207,22 @@ func (t *Tracker) show(p *pending) {
 		Task: p.task, Time: max(t.now, p.End), CPU: p.cpu, Cgroup: p.cgroup, Source: &t.source, Stack: p.stack, Request: &p.Request,
 	}
 	t.Sink.Sample(&t.sample)
+}
+
+func (t *Tracker) newPending() *pending {
+	if len(t.spare) == 0 {
+		return &pending{}
+	}
+	p := t.spare[len(t.spare)-1]
+	t.spare, *p = t.spare[:len(t.spare)-1], pending{}
+	return p
+}
+
+func (t *Tracker) retire(p *pending) {
+	const maxSpare = 256
+	if len(t.spare) < maxSpare {
+		t.spare = append(t.spare, p)
+	}
 }
 
 // tally counts the bytes of one connection in which no requests were found.

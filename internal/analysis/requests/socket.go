@@ -49,6 +49,7 @@ type socket struct {
 
 // process has what a process's exit ends.
 type process struct {
+	id       event.Identity
 	sockets  map[int32]*socket
 	sessions map[uint64]*session
 	// blind counts its reads from TLS sessions that could not be told, as they began before the trace.
@@ -58,7 +59,7 @@ type process struct {
 func (t *Tracker) process(id event.Identity) *process {
 	p := t.processes[id]
 	if p == nil {
-		p = &process{sockets: map[int32]*socket{}}
+		p = &process{id: id, sockets: map[int32]*socket{}}
 		t.processes[id] = p
 	}
 	return p
@@ -68,6 +69,10 @@ func (t *Tracker) process(id event.Identity) *process {
 func (t *Tracker) socket(fd *event.FD) *socket {
 	if fd == nil || fd.Kind != event.Socket {
 		return nil
+	}
+	// Most calls are on the socket of the one before.
+	if last := t.recent.last; last != nil && last.owner.inode == fd.Inode {
+		return last.owner
 	}
 	if s := t.sockets[fd.Inode]; s != nil {
 		t.recent.touch(&s.link)
@@ -97,8 +102,12 @@ func (s *socket) use(c *event.Call, fd *event.FD) {
 	if s.closed = 0; s.info != fd.Socket && (fd.Socket.PeerPort != 0 || s.info.PeerPort == 0) {
 		s.info, s.peer, s.local = fd.Socket, "", ""
 	}
-	if p := s.tracker.process(c.Process()); p != s.user || fd.Number != s.number || p.sockets[fd.Number] != s {
+	if s.user == nil || s.user.id != c.Process() || fd.Number != s.number {
+		p := s.tracker.process(c.Process())
 		s.leave()
+		if other := p.sockets[fd.Number]; other != nil {
+			other.leave()
+		}
 		s.user, s.number, p.sockets[fd.Number] = p, fd.Number, s
 	}
 }

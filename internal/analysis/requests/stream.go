@@ -276,7 +276,8 @@ func (s *stream) start(p *protocol.Protocol, d direction, in *protocol.Input, at
 // Begin implements protocol.Log.
 func (s *stream) Begin() *protocol.Exchange {
 	t := s.tracker
-	p := &pending{origin: s.at.kept(), losses: t.losses}
+	p := t.newPending()
+	p.origin, p.losses = s.at.kept(), t.losses
 	p.Owner, p.Detailed, p.Protocol, p.Start, p.MidStream = p, t.options.Details, s.protocol.Name, s.at.first, s.trial.running
 	s.open.push(&p.link, p)
 	t.open++
@@ -297,6 +298,7 @@ func (s *stream) Finish(x *protocol.Exchange) {
 
 func (s *stream) show(p *pending) {
 	t := s.tracker
+	defer t.retire(p)
 	if t.open--; p.Operation == "" {
 		return
 	}

@@ -78,7 +78,7 @@ type Log interface {
 	// Begin opens a request whose first byte is being fed.
 	Begin() *Exchange
 	// Finish ends a request with the byte that is being fed. It is answered unless the parser
-	// has set its Outcome. One without an Operation is not shown.
+	// has set its Outcome. One without an Operation is not shown. x is not to be used again.
 	Finish(x *Exchange)
 }
 

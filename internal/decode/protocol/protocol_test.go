@@ -27,7 +27,7 @@ type journal struct {
 }
 
 func (j *journal) Begin() *protocol.Exchange {
-	x := &protocol.Exchange{Detailed: true}
+	x := &protocol.Exchange{Detailed: len(j.open)%2 == 1}
 	j.open[x] = true
 	return x
 }

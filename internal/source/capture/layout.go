@@ -96,6 +96,10 @@ func newLayout(o *Options, cpus int, online []int, threads int) (layout, error) 
 		scale := min(ceilPowerOfTwo(1+uint64(stacks+o.CopyBytes)/weightStep), maxScale)
 		l.sharedRing = scale * defaultSharedRing
 		l.cpuRing = scale * min(max(defaultCPURings/n, minDefaultCPURing), defaultCPURing)
+		// Only the ring that takes the bursts grows for payloads, so that the others stay in the caches.
+		if o.Payloads {
+			l.sharedRing = maxScale * defaultSharedRing
+		}
 		total = 2 * l.sharedRing
 	}
 	buffer := uint64(l.bufferSize())

@@ -103,12 +103,31 @@ func (p *parser) Feed(from protocol.Side, in *protocol.Input) (err error) {
 		if from == protocol.Client && m.stage == startLine && m.x == nil && len(in.Data) > 0 && in.Data[0] > ' ' {
 			m.x = p.log.Begin()
 		}
+		if m.stage == headers && m.x != nil && !m.x.Detailed && !m.lines.Begun() {
+			_, n := in.Skip(idleHeaders(in.Data))
+			m.x.Bytes[from] += n
+		}
 		var line protocol.Line
 		if line, err = m.lines.Next(in, maxLine); line.Size > 0 {
 			err = p.line(from, line)
 		}
 	}
 	return err
+}
+
+// idleHeaders returns the size of the whole header lines at the start of data that cannot
+// affect the framing, as the length of their names shows.
+func idleHeaders(data []byte) (size uint64) {
+	for {
+		end := bytes.IndexByte(data, '\n')
+		if end < 0 || end > maxLine {
+			return size
+		}
+		if name := bytes.IndexByte(data[:end], ':'); name < 0 || name == len("content-length") || name == len("transfer-encoding") {
+			return size
+		}
+		data, size = data[end+1:], size+uint64(end)+1
+	}
 }
 
 func (p *parser) skip(from protocol.Side, in *protocol.Input) {
