@@ -85,6 +85,8 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 	})
 	fs.Lookup("name").Hidden = true
 	fs.BoolVar(&f.excludeSelf, "exclude-perf", false, "leave out the samples of sysreel itself")
+	fs.BoolVar(&f.details.PerThread, "per-thread", false, "sample only the threads that are there at the start")
+	topic(fs, "What to sample")
 
 	fs.VarP(action(f.addEvents), "event", "e", "sample a `LIST` of counters, tracepoints, probes and pmu/terms/ (default cycles, or else cpu-clock)")
 	fs.Var(action(f.addFilter), "filter", "keep those samples of the -e before it for which `EXPR` holds")
@@ -93,27 +95,35 @@ func (f *recordFlags) register(fs *pflag.FlagSet) {
 	fs.BoolVarP(&f.stacks, "stacks", "g", false, "the same as --call-graph=fp")
 	fs.Var(&f.callGraph, "call-graph", "sample stacks by `METHOD`: fp[,FRAMES] for frame pointers, dwarf[,BYTES] for any binary, or lbr")
 	f.view.register(fs)
+	topic(fs, "Events and stacks")
+
 	f.fields = make([]bool, len(sampleFields))
 	for i, field := range sampleFields {
 		fs.BoolVarP(&f.fields[i], field.name, field.short, false, field.usage)
 	}
+	fs.BoolP("timestamp", "T", false, "sample the time, as is always done")
+	f.registerSamples(fs)
+	topic(fs, "What samples hold")
 
 	f.rings, f.delay = size{bare: uint64(os.Getpagesize())}, span{bare: time.Millisecond}
 	fs.VarP(&f.delay, "delay", "D", "start after this time, in milliseconds or with a unit")
 	fs.Var(&f.timeout, "timeout", "stop after this time, such as 10s")
-	fs.StringVarP(&f.output, "output", "o", "perf.data", "write to `FILE`, or - for a pipe; an old one becomes FILE.old")
 	fs.VarP(ringSizes{&f.rings, &f.details.AUX.Bytes}, "mmap-pages", "m",
 		"size of all rings together, in pages or with B, K, M or G (default 16M; 64M for dwarf); after a comma, of each AUX area (default 4M)")
-	fs.StringVar(&f.synth, "synth", "all", "what to describe of all that is there already, a `LIST` of task, mmap and cgroup, or all or no")
-	fs.BoolVarP(&f.noBuildIDs, "no-buildid", "B", false, "write no build ids and no names")
 	fs.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing unless samples are missing")
 	fs.BoolVar(&f.strict, "strict", false, "exit with 125 if samples were lost or may be missing")
-	f.recordDetails.register(fs)
+	fs.BoolVar(&f.dryRun, "dry-run", false, "check the command line, and record nothing")
+	topic(fs, "Start, end and loss")
+
+	fs.StringVarP(&f.output, "output", "o", "perf.data", "write to `FILE`, or - for a pipe; an old one becomes FILE.old")
+	fs.StringVar(&f.synth, "synth", "all", "what to describe of all that is there already, a `LIST` of task, mmap and cgroup, or all or no")
+	fs.BoolVarP(&f.noBuildIDs, "no-buildid", "B", false, "write no build ids and no names")
+	fs.BoolVarP(&f.noNames, "no-buildid-cache", "N", false, "keep no names in the file, so that reading it takes the programs")
+	f.registerFiles(fs)
+	topic(fs, "The file")
+
 	fs.BoolVarP(&f.target.noInherit, "i", "i", false, "")
 	fs.Lookup("i").Hidden = true
-
-	fs.BoolP("timestamp", "T", false, "sample the time, as is always done")
-	fs.BoolVarP(&f.noNames, "no-buildid-cache", "N", false, "keep no names in the file, so that reading it takes the programs")
 	fs.Bool("sample-identifier", false, "")
 	fs.Lookup("sample-identifier").Hidden = true
 }

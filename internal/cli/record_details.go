@@ -33,8 +33,7 @@ type recordDetails struct {
 // wholeArea is the value of a bare -S.
 const wholeArea = "0"
 
-func (f *recordDetails) register(fs *pflag.FlagSet) {
-	fs.BoolVar(&f.details.PerThread, "per-thread", false, "sample only the threads that are there at the start")
+func (f *recordDetails) registerSamples(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.allUser, "all-user", false, "sample only user space, as the modifier u does")
 	fs.BoolVar(&f.allKernel, "all-kernel", false, "sample only the kernel, as the modifier k does")
 	fs.BoolVar(&f.userChains, "user-callchains", false, "leave the kernel's frames out of stacks")
@@ -44,9 +43,9 @@ func (f *recordDetails) register(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.switches, "switch-events", false, "record each time that a thread gets or leaves a CPU")
 	fs.BoolVarP(&f.details.ThreadCounts, "stat", "s", false, "record the counts of each thread at its exit, for perf report -T")
 	fs.VarP(&f.clock, "clockid", "k", "take times from `CLOCK`: monotonic (the default), monotonic_raw, realtime, boottime or tai")
-	fs.VarP(&f.snapshot, "snapshot", "S", "write a hardware trace only at each SIGUSR2: its last `BYTES`, and with e before those at the end too")
-	fs.Lookup("snapshot").NoOptDefVal = wholeArea
+}
 
+func (f *recordDetails) registerFiles(fs *pflag.FlagSet) {
 	fs.IntVarP(&f.files.Compression, "compression-level", "z", 0, "compress with zstd, at a `LEVEL` from 1 to 22")
 	fs.Lookup("compression-level").NoOptDefVal = "1"
 	fs.BoolVar(&f.files.Overwrite, "overwrite", false, "hold only the newest samples, as many as -m says, and write them when the file ends")
@@ -56,7 +55,8 @@ func (f *recordDetails) register(fs *pflag.FlagSet) {
 	fs.BoolVar(&f.files.Stamp, "timestamp-filename", false, "add the time of its end to the name of the file")
 	f.maxSize = size{bare: 1}
 	fs.Var(&f.maxSize, "max-size", "stop once this much has been written")
-	fs.BoolVar(&f.dryRun, "dry-run", false, "check the command line, and record nothing")
+	fs.VarP(&f.snapshot, "snapshot", "S", "write a hardware trace only at each SIGUSR2: its last `BYTES`, and with e before those at the end too")
+	fs.Lookup("snapshot").NoOptDefVal = wholeArea
 }
 
 // apply completes a configuration. lbr says that stacks are to come from branch records.
