@@ -20,6 +20,7 @@ type recipe struct {
 var recipes = []recipe{
 	{[]string{"sudo sysreel stuck 1234"}, `read\(fd: 0<pipe:`},
 	{[]string{"sudo sysreel trace -p 1234"}, `read\(fd: 0<pipe:(?s:.*)"settings.conf"`},
+	{[]string{deadlockRecipe}, `read\(fd: 0<pipe:`},
 	{[]string{"sudo sysreel trace --digest=files -- make"}, `settings\.conf`},
 	{[]string{"sudo sysreel trace --errno ENOENT,EACCES -- make"}, `"settings.conf".* ENOENT`},
 	{[]string{"sudo sysreel trace --why -Z -- make"}, `"settings.conf".* ENOENT.*\n +why: settings.conf does not exist`},

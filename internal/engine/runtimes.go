@@ -43,28 +43,20 @@ func (s *eventSources) openRuntimes(o *perfevent.Options) (err error) {
 
 // openRuntimes is that of a recording, which needs no BPF and so goes on without it.
 func (s *Sampler) openRuntimes() {
-	frames, counters := s.config.Stacks.runtimeFrames(), false
+	frames, stacks, counters := s.config.Stacks.runtimeFrames(), false, false
 	for _, e := range s.options.Events {
-		counters = counters || e.HasStacks() && !e.Tracepoint()
+		stacks, counters = stacks || e.HasStacks(), counters || e.HasStacks() && !e.Tracepoint()
 	}
-	if frames == 0 || !counters {
+	if frames == 0 || !stacks {
 		return
 	}
-	// Those frames are joined to their samples by the time that BPF programs read.
+	// The frames are matched to their samples by times of that clock.
 	if s.about.AUX || !s.options.Clock.Monotonic() {
-		s.config.Note("Python will have only native frames, since the recording's clock is not the monotonic one")
-		return
-	}
-	var err error
-	if s.runtimes, err = capture.OpenSampledFrames(frames, true, nil); err != nil {
-		if !errors.Is(err, capture.ErrPrivilege) {
-			s.config.Note(fmt.Sprintf("Python will have only native frames: %v", err))
-		}
+		s.config.Note("Python and Java will have only native frames, since the recording's clock is not the monotonic one")
 		return
 	}
 	var compactor python.Compactor
 	var compact, record []byte
-	s.options.Runtimes = s.runtimes
 	// On amd64 the kernel's walk of frame pointers passes from Go's system stack to the goroutine's by itself.
 	needsGoroutines := runtime.GOARCH != "amd64"
 	for _, e := range s.options.Events {
@@ -77,5 +69,24 @@ func (s *Sampler) openRuntimes() {
 		compact = compactor.Append(compact[:0], frames)
 		record = perfdata.AppendWithRuntime(record[:0], sample, compact)
 		return record
+	}
+	s.java = &javaObserver{note: s.config.Note, maxFrames: frames}
+	if s.options.Observer = s.java; !counters {
+		return
+	}
+	var err error
+	if s.runtimes, err = capture.OpenSampledFrames(frames, true, nil); err == nil {
+		s.options.Runtimes = s.runtimes
+	} else if !errors.Is(err, capture.ErrPrivilege) {
+		s.config.Note(fmt.Sprintf("Python will have only native frames: %v", err))
+	}
+}
+
+func (s *Sampler) closeRuntimes() {
+	if s.runtimes != nil {
+		s.runtimes.Close()
+	}
+	if s.java != nil {
+		s.java.close()
 	}
 }

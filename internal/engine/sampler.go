@@ -76,6 +76,7 @@ type Sampler struct {
 	recorder *perfevent.Recorder
 	cgroups  changingCgroups
 	runtimes *capture.SampledFrames // or nil
+	java     *javaObserver          // or nil
 	to       outfile.File
 	file     *perfdata.Writer
 	keeper   *symbol.Keeper // or nil
@@ -310,8 +311,6 @@ func (s *Sampler) Close() error {
 	if s.keeper != nil {
 		s.keeper.Close()
 	}
-	if s.runtimes != nil {
-		s.runtimes.Close()
-	}
+	s.closeRuntimes()
 	return s.err
 }

@@ -28,6 +28,7 @@ import (
 	"sysreel/internal/source/perfevent"
 	"sysreel/internal/source/timeline"
 	"sysreel/internal/symbol"
+	"sysreel/internal/symbol/hotspot"
 	"sysreel/internal/symbol/python"
 )
 
@@ -305,6 +306,7 @@ func (t *Trace) write(queue *backlog.Queue, streamed <-chan error) (err error) {
 	resolver := symbol.NewLive(t.files)
 	resolver.View = t.frameView
 	resolver.AddRuntime(python.New(t.Tell))
+	resolver.AddRuntime(hotspot.New(resolver.Exports, t.Tell))
 	from := &feed{
 		decoder: t.decoder, kernelSymbol: resolver.KernelSymbol,
 		tallies: func(add func(*event.Tally)) error { return t.session.Tallies(t.workloads.tallies(add)) },

@@ -12,6 +12,8 @@ type Stack struct {
 	PC, SP, FP, LR uint64
 	// Compat says that the thread runs 32-bit code.
 	Compat bool
+	// Time is when the stack was taken, or 0 if the thread is still there.
+	Time uint64
 	// MaxFrames bounds Frames.
 	MaxFrames int
 	// Runtime has the frames of a language runtime as they were copied at the event, or is

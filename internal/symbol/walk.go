@@ -138,7 +138,7 @@ func (w *walk) unwind(regs *Registers) {
 		return
 	}
 	entered := w.role == object.Innermost
-	if !w.addUnwound() {
+	if !w.enter(true) {
 		return
 	}
 	if name := s.Frames[len(s.Frames)-1].Object; entered && arch == unwind.I386 && w.site.arch == nil && (name == vdsoName || name == vdso32Name) {
@@ -160,7 +160,7 @@ func (w *walk) climb(arch *unwind.Arch) {
 			w.role = object.Exact
 		}
 		known := len(s.Frames)
-		if !w.addUnwound() {
+		if !w.enter(!callee.Tentative) {
 			return
 		}
 		if callee.Tentative && !w.site.Called {

@@ -32,3 +32,24 @@ SCENARIO(later)
 	await();
 	scenario_now();
 }
+
+static pthread_mutex_t locks[2] = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER };
+static pthread_barrier_t both;
+
+static void *take_both(void *first)
+{
+	pthread_mutex_lock(first);
+	if (pthread_barrier_wait(&both))
+		say("ready");
+	pthread_mutex_lock(first == locks ? &locks[1] : &locks[0]);
+	return NULL;
+}
+
+SCENARIO(deadlocked)
+{
+	pthread_t other;
+
+	pthread_barrier_init(&both, NULL, 2);
+	CHECK(!pthread_create(&other, NULL, take_both, &locks[1]));
+	take_both(&locks[0]);
+}

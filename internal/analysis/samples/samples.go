@@ -16,6 +16,7 @@ import (
 	"sysreel/internal/event"
 	"sysreel/internal/file/perfdata"
 	"sysreel/internal/symbol"
+	"sysreel/internal/symbol/hotspot"
 	"sysreel/internal/symbol/python"
 )
 
@@ -91,6 +92,7 @@ func New(source io.Reader, name string, sources symbol.Sources) (*File, error) {
 			f.Symbols.Note(fmt.Sprintf("%s: %v", name, err))
 		}
 	}
+	f.Symbols.AddRuntime(&hotspot.Recorded{})
 	f.Symbols.AddRuntime(python.New(f.Symbols.Note))
 	return f, nil
 }

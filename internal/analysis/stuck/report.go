@@ -70,6 +70,8 @@ const (
 	Flock      Kind = "flock"
 	PosixLock  Kind = "posix_lock"
 	Mutex      Kind = "mutex"
+	Monitor    Kind = "monitor"
+	Condition  Kind = "condition"
 	Join       Kind = "thread"
 	Futex      Kind = "futex"
 	Child      Kind = "child"
@@ -90,7 +92,9 @@ const (
 	Semaphore Kind = "semaphore"
 )
 
-func (k Kind) isLock() bool { return k == Flock || k == PosixLock || k == Mutex || k == GIL }
+func (k Kind) isLock() bool {
+	return k == Flock || k == PosixLock || k == Mutex || k == GIL || k == Monitor
+}
 
 // Wait is something that a thread waits for.
 type Wait struct {

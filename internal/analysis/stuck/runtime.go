@@ -5,6 +5,7 @@ import (
 
 	"sysreel/internal/event"
 	"sysreel/internal/symbol"
+	"sysreel/internal/symbol/hotspot"
 )
 
 // runtimes lists the readers of language runtimes. Each is called once for each process,
@@ -23,6 +24,7 @@ type subject struct {
 	stacks   map[int]event.Stack
 	mappings []event.Mapping
 	resolver *symbol.Live
+	java     *hotspot.Runtime
 	// maxFrames is 0 if no stacks are wanted.
 	maxFrames int
 	deadline  time.Time

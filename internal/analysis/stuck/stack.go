@@ -10,6 +10,7 @@ import (
 	"sysreel/internal/event"
 	"sysreel/internal/source/perfevent"
 	"sysreel/internal/symbol"
+	"sysreel/internal/symbol/hotspot"
 )
 
 // unwinder names frames and reads runtimes in a goroutine of its own. That goroutine can
@@ -70,13 +71,18 @@ func (u *unwinder) run() {
 	files := symbol.NewFiles()
 	defer files.Close()
 	resolver := symbol.NewLive(files)
+	java := hotspot.New(resolver.Exports, func(note string) {
+		u.deliver(func() { u.found = append(u.found, processFindings{findings: &findings{notes: []string{note}}}) })
+	})
+	resolver.AddRuntime(java)
 	for batch := range u.batches {
 		for _, s := range batch {
-			s.resolver, s.mappings = resolver, perfevent.Mappings(s.pid, s.threads[0].TID)
+			s.resolver, s.java, s.mappings = resolver, java, perfevent.Mappings(s.pid, s.threads[0].TID)
 			for _, m := range s.mappings {
 				resolver.Map(&m)
 			}
-			if !u.unwindThreads(s) || !u.readRuntimes(s) {
+			// A JVM's locks come first: its stacks take long to name, and a deadlock matters more.
+			if !u.read(s, readJava) || !u.unwindThreads(s) || !u.readRuntimes(s) {
 				return
 			}
 		}
@@ -120,11 +126,17 @@ func (u *unwinder) unwindThreads(s *subject) bool {
 // readRuntimes returns false if the unwinder has been abandoned.
 func (u *unwinder) readRuntimes(s *subject) bool {
 	for _, read := range runtimes {
-		if f := read(s); f != nil && !u.deliver(func() { u.found = append(u.found, processFindings{s.pid, f}) }) {
+		if !u.read(s, read) {
 			return false
 		}
 	}
 	return u.deliver(func() { u.runtimesLeft-- })
+}
+
+// read returns false if the unwinder has been abandoned.
+func (u *unwinder) read(s *subject, reader func(*subject) *findings) bool {
+	f := reader(s)
+	return f == nil || u.deliver(func() { u.found = append(u.found, processFindings{s.pid, f}) })
 }
 
 // stackOutsideCall is for a thread that is stopped, or sleeps in a page fault. /proc has

@@ -1,6 +1,10 @@
 package perfdata
 
-import "math"
+import (
+	"math"
+
+	"golang.org/x/sys/unix"
+)
 
 // A sample can have the frames of a language runtime after its last field, where perf does
 // not look. They are padded to whole words, and followed by their length and runtimeMagic.
@@ -31,3 +35,9 @@ func runtimeIn(rest []byte) []byte {
 	}
 	return nil
 }
+
+// EventOf returns the event that a reader would find for an attribute.
+func EventOf(attr *unix.PerfEventAttr) *Event { return parseAttr(packAttr(nil, *attr)) }
+
+// Parse reads a sample that is yet to be written, and reports whether it is whole.
+func (s *Sample) Parse(e *Event, record []byte) bool { return s.parse(e, record) }

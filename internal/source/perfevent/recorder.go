@@ -34,7 +34,9 @@ type RecorderOptions struct {
 	Compiler func() *filter.Kernel
 	// Held keeps a command's events from starting at its exec.
 	Held bool
-	// Extend returns a sample with the frames that Runtimes has found for it.
+	// Observer may be nil.
+	Observer Observer
+	// Extend returns a sample with the frames that Runtimes or Observer has found for it.
 	Extend func(sample, frames []byte) []byte
 
 	// These are as in Options.

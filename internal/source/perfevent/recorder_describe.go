@@ -113,7 +113,7 @@ func (rec *Recorder) describeMappings(pid int, time uint64) {
 
 // addSide writes a side-band record, or holds it back until it is known to concern a target.
 func (rec *Recorder) addSide(record Record) {
-	switch {
+	switch rec.tellObserver(record); {
 	case record.Type() == unix.PERF_RECORD_CGROUP:
 		path, _, _ := bytes.Cut(record[headerSize+8:], []byte{0})
 		rec.cgroupPaths[le.Uint64(record[headerSize:])] = string(path)

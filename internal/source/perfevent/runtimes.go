@@ -1,6 +1,11 @@
 package perfevent
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
 
 // Runtimes reads the frames of language runtimes as samples are taken. A sample has no room
 // for those, so they are joined to it when it is read.
@@ -16,6 +21,39 @@ type Runtimes interface {
 	Collect()
 	OfCounter(cpu int, time uint64) []byte
 	OfTracepoint(tid uint32, time uint64) []byte
+}
+
+// Observer finds the frames of a runtime that is read from outside the kernel, while a
+// recording's samples are fresh. It is told of a round's changes before that round's samples.
+type Observer interface {
+	// Mapped is told that a process has mapped code from a path, which is valid during the call.
+	Mapped(pid uint32, path []byte)
+	// Left is told that a process has ended or has started another program.
+	Left(pid uint32, execed bool)
+	// Frames returns those of a sample with a stack, or nil.
+	Frames(pid uint32, attr *unix.PerfEventAttr, sample []byte) []byte
+}
+
+// tellObserver passes on what a side-band record says of a process.
+func (rec *Recorder) tellObserver(record Record) {
+	const pathAt = headerSize + 64
+	o := rec.opts.Observer
+	if o == nil || len(record) < headerSize+16 {
+		return
+	}
+	switch pid := le.Uint32(record[headerSize:]); record.Type() {
+	case unix.PERF_RECORD_MMAP2:
+		path, _, _ := bytes.Cut(record[pathAt:], []byte{0})
+		o.Mapped(pid, path)
+	case unix.PERF_RECORD_COMM:
+		if le.Uint16(record[4:])&unix.PERF_RECORD_MISC_COMM_EXEC != 0 {
+			o.Left(pid, true)
+		}
+	case unix.PERF_RECORD_EXIT:
+		if le.Uint32(record[headerSize+8:]) == pid {
+			o.Left(pid, false)
+		}
+	}
 }
 
 // HasStacks reports whether the samples have call stacks.
@@ -61,7 +99,10 @@ func (r *Reader) runtimeFrames(s *source, cpu int, tid uint32, time uint64) []by
 // withRuntimeFrames returns a sample for the file, valid until the next call.
 func (rec *Recorder) withRuntimeFrames(e *recorded, cpu int, sample Record) Record {
 	frames := rec.reader.runtimeFrames(e.source, cpu, le.Uint32(sample[sampleTask+4:]), le.Uint64(sample[sampleTime:]))
-	if frames == nil {
+	if o := rec.opts.Observer; len(frames) == 0 && o != nil && e.HasStacks() {
+		frames = o.Frames(le.Uint32(sample[sampleTask:]), &e.attr, sample)
+	}
+	if len(frames) == 0 {
 		return sample
 	}
 	return rec.opts.Extend(sample, frames)

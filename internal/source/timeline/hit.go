@@ -22,6 +22,7 @@ func (t *timeline) hit(r wire.Record) error {
 			return err
 		}
 		b.Call.Stack.MaxFrames, b.Call.Stack.Frames = source.MaxFrames, b.Call.Stack.Frames[:0]
+		b.Call.Stack.Time = e.Time
 		t.resolver.Resolve(e.PID, &b.Call.Stack)
 		e.Stack = b.Call.Stack
 	}

@@ -114,7 +114,7 @@ func (t *timeline) begin(p *pending, r wire.Record) error {
 
 func (t *timeline) show(c *event.Call) {
 	if c.Stack.PC != 0 && t.resolver != nil {
-		c.Stack.MaxFrames = t.opts.MaxFrames
+		c.Stack.MaxFrames, c.Stack.Time = t.opts.MaxFrames, c.Entry
 		t.resolver.Resolve(c.PID, &c.Stack)
 	}
 	t.sink.Enter(c)

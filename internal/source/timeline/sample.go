@@ -68,7 +68,7 @@ func (s *samples) show(t *timeline, r wire.Record) error {
 			e.Data = t.resolver.Locate(b.PID, b.Data)
 		}
 		if source.MaxFrames > 0 {
-			e.Stack.MaxFrames, e.Stack.Compat = source.MaxFrames, r.Has(wire.Compat)
+			e.Stack.MaxFrames, e.Stack.Compat, e.Stack.Time = source.MaxFrames, r.Has(wire.Compat), e.Time
 			t.resolver.Resolve(b.PID, &e.Stack)
 			e.Stack.Cut = e.Stack.Cut || r.Has(wire.ChainCut)
 		}
