@@ -12,7 +12,7 @@ PROGRAM_PACKAGES := $(CC_PACKAGES) $(call libc,$(ARCH)) $(if $(filter amd64,$(AR
 unless_found = $(if $(shell command -v $1),,$2)
 TEST_PACKAGES := $(PROGRAM_PACKAGES) $(call libc,arm64) linux-perf strace iproute2 git python3 curl \
 	gcc g++ make binutils dwz debuginfod libc6-dbg systemtap-sdt-dev chromium firefox-esr tmux mandoc bash-completion zsh fish \
-	openjdk-17-jdk-headless nginx postgresql redis-server redis-tools dnsmasq-base bind9-dnsutils openssl \
+	libpython3.11 openjdk-17-jdk-headless nginx postgresql redis-server redis-tools dnsmasq-base bind9-dnsutils openssl \
 	$(call unless_found,node,nodejs) $(call unless_found,rustc,rustc)
 VM_PACKAGES := $(CC_PACKAGES) $(foreach a,amd64 i386 arm64,$(call libc,$a)) qemu-system-x86 qemu-system-arm linux-perf gcc-12
 GENERATE_PACKAGES := clang-19 llvm-19 libbpf-dev

@@ -40,10 +40,24 @@ func (s *scene) condaPython(version string) string {
 	return s.condaProgram("python-"+version, "python="+version+".*="+build, "python"+version)
 }
 
+// embeddedPython builds a program of another name that has its interpreter in libpython.
+func (s *scene) embeddedPython() string {
+	s.Helper()
+	cmd := exec.Command("gcc", "-xc", "-", "-o", s.path("app"), "-l:libpython3.11.so.1.0")
+	cmd.Stdin = strings.NewReader("int Py_BytesMain(int, char **); int main(int n, char **v) { return Py_BytesMain(n, v); }")
+	_, err := build.Output(cmd)
+	s.must(err)
+	return s.path("app")
+}
+
 // everyPython runs a test on each version that is supported.
 func everyPython(t *testing.T, test func(s *scene, python string)) {
 	t.Parallel()
 	t.Run("debian", func(t *testing.T) { test(begin(t, needHost), debianPython) })
+	t.Run("libpython", func(t *testing.T) {
+		s := begin(t, needHost)
+		test(s, s.embeddedPython())
+	})
 	for _, version := range []string{"3.9", "3.10", "3.12", "3.13", "3.14"} {
 		t.Run(version, func(t *testing.T) {
 			s := begin(t, needHost)
