@@ -67,6 +67,7 @@ var figures = slices.Concat(headline, []*figure{
 	{"requests", 7, (*bench).requestsFigure},
 	{"redis", 5, (*bench).redisFigure},
 	{"diff", 5, (*bench).diffFigure},
+	{"time", 11, (*bench).timeFigure},
 	{"decode", 5, (*bench).decodeFigure},
 	{"probes", 3, (*bench).probesFigure},
 	{"resolve", 3, (*bench).resolveFigure},

@@ -29,9 +29,17 @@ var recipes = []recipe{
 		"sudo sysreel trace record --why --env -o fails.reel -- make",
 		"sysreel diff works.reel fails.reel",
 	}, `^call +patient: open\w* \S*settings.conf: succeeds in A, fails with ENOENT in B\n +why: settings.conf does not exist`},
+	{[]string{"sudo sysreel trace --digest=time -k -p 1234"}, `patient/\d+ (?s:.*)% +nanosleep +timed out +\S`},
+	{[]string{
+		"sudo sysreel trace record -k -o slow.reel -p 1234",
+		"sysreel trace -i slow.reel --digest=time --format=flamegraph -o wall.html",
+		"sysreel trace -i slow.reel --digest=time --format=perfetto -o slow.pftrace",
+	}, `\["nanosleep","\[time\]"(?s:.*)blocked: nanosleep`},
+	{[]string{"sudo sysreel trace --digest=time -- make"}, `Critical path(?s:.*) patient now`},
 	{[]string{"sudo sysreel trace -s --histogram -p 1234"}, `p99(?s:.*)nanosleep +1 `},
 	{[]string{"sudo sysreel trace --duration 10 -k -p 1234"}, `nanosleep\(.*\n.*/patient`},
 	{[]string{"sudo sysreel record -g -p 1234", "sysreel report"}, `\d%.* patient `},
+	{[]string{"sudo sysreel trace --digest=fds -k --interval 1m -p 1234"}, ` 1  TCP +socket +patient/\d+ (?s:.*)/patient`},
 	{[]string{"sudo sysreel trace --digest=net -p 1234"}, `127\.0\.0\.1:\d+`},
 	{[]string{"sudo sysreel trace --requests --tls -p 1234"}, `http  → 127\.0\.0\.1:\d+ +GET /missing += 404`},
 	{[]string{"sudo sysreel trace --digest=requests --tls -p 1234"}, `^ +2 +0 .* GET /small$`},
@@ -75,7 +83,7 @@ func TestRecipes(t *testing.T) {
 				}
 				last = s.cook(strings.Fields(strings.TrimPrefix(command, "sudo "))).exits(status)
 			}
-			s.matches(last.stdout()+last.stderr()+read(s.path("incident.html")), r.answer)
+			s.matches(last.stdout()+last.stderr()+read(s.path("incident.html"))+read(s.path("wall.html"))+read(s.path("slow.pftrace")), r.answer)
 		})
 	}
 }

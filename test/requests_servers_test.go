@@ -143,19 +143,26 @@ func (t *trace) starting(text string) (n int) {
 	return n
 }
 
-func TestRequestsOfPostgreSQL(t *testing.T) {
-	s := begin(t, needHost)
+// postgres starts a server, and returns it with the directory of its programs and its port.
+func (s *scene) postgres() (postgres *process, bin, port string) {
+	s.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
 	if len(found) == 0 {
-		t.Fatal("PostgreSQL is not installed; `make test` installs it")
+		s.Fatal("PostgreSQL is not installed; `make test` installs it")
 	}
-	bin, port := found[0]+"/", s.freePort()
+	bin, port = found[0]+"/", s.freePort()
 	s.must(os.Mkdir(s.path("data"), 0o700))
 	s.must(os.Chown(s.path("data"), nobody, nobody))
 	s.command(bin+"initdb", "--no-sync", "-A", "trust", "-U", "postgres", "-D", "data").asNobody().exits(0)
-	postgres := s.command(bin+"postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-c", "log_statement=all", "-c", "fsync=off",
+	postgres = s.command(bin+"postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-c", "log_statement=all", "-c", "fsync=off",
 		"-c", "shared_memory_type=mmap", "-c", "dynamic_shared_memory_type=mmap").asNobody().start().logs("ready to accept connections")
-	t.Cleanup(func() { postgres.signal(syscall.SIGINT).status() })
+	s.Cleanup(func() { postgres.signal(syscall.SIGINT).status() })
+	return postgres, bin, port
+}
+
+func TestRequestsOfPostgreSQL(t *testing.T) {
+	s := begin(t, needHost)
+	postgres, bin, port := s.postgres()
 	sysreel := s.json("--requests", "-p", postgres.id()).attached()
 	client := func(argv ...string) *process {
 		return s.json(append([]string{"--requests"}, argv...)...).withEnv("PGHOST=127.0.0.1", "PGPORT="+port, "PGUSER=postgres")

@@ -1,7 +1,7 @@
 // Load is the benchmark's target. It does one thing N times, and prints how many
 // nanoseconds that took: for getppid and read, each batch of 500 calls.
 //
-//	load getppid|read|threads|spawn|compute N
+//	load getppid|read|threads|spawn|compute|pingpong N
 package main
 
 import (
@@ -21,11 +21,12 @@ import (
 const batch = 500
 
 var loads = map[string]func(n int) error{
-	"getppid": func(n int) error { return inBatches(n, getppid) },
-	"read":    read,
-	"threads": timed(threads),
-	"spawn":   timed(spawn),
-	"compute": timed(compute),
+	"getppid":  func(n int) error { return inBatches(n, getppid) },
+	"read":     read,
+	"threads":  timed(threads),
+	"spawn":    timed(spawn),
+	"compute":  timed(compute),
+	"pingpong": pingpong,
 }
 
 func main() {
@@ -37,7 +38,7 @@ func main() {
 
 func run(args []string) error {
 	if len(args) != 2 || loads[args[0]] == nil {
-		return errors.New("usage: load getppid|read|threads|spawn|compute N")
+		return errors.New("usage: load getppid|read|threads|spawn|compute|pingpong N")
 	}
 	n, err := strconv.Atoi(args[1])
 	if err != nil {
@@ -90,6 +91,34 @@ func read(n int) error {
 			// A raw call keeps Go's scheduler out of the figure.
 			if _, _, errno := syscall.RawSyscall(syscall.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&buf)), uintptr(len(buf))); errno != 0 {
 				return fmt.Errorf("read /dev/zero: %w", errno)
+			}
+		}
+		return nil
+	})
+}
+
+// pingpong makes n context switches on one CPU, by handing a byte between two threads.
+func pingpong(n int) error {
+	var there, back [2]int
+	if err := errors.Join(syscall.Pipe(there[:]), syscall.Pipe(back[:])); err != nil {
+		return err
+	}
+	// A thread that blocks in a raw call keeps its processor.
+	runtime.GOMAXPROCS(3)
+	move := func(call uintptr, fd int) syscall.Errno {
+		var b byte
+		_, _, errno := syscall.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&b)), 1)
+		return errno
+	}
+	go func() {
+		runtime.LockOSThread()
+		for move(syscall.SYS_READ, there[0]) == 0 && move(syscall.SYS_WRITE, back[1]) == 0 {
+		}
+	}()
+	return inBatches(n, func(n int) error {
+		for range n / 2 {
+			if errno := max(move(syscall.SYS_WRITE, there[1]), move(syscall.SYS_READ, back[0])); errno != 0 {
+				return fmt.Errorf("hand a byte over: %w", errno)
 			}
 		}
 		return nil

@@ -48,7 +48,7 @@ func traceRecordCommand() *cobra.Command {
 		"output":       "write to `FILE`, or - for stdout (default " + defaultReel + ")",
 		"string-limit": "keep `N` bytes of each buffer, up to 65536",
 		"env":          "keep the environment that execve is given",
-		"sched":        "keep the CPU time of each thread, in place of cgroups",
+		"sched":        "keep the CPU time of each thread in place of cgroups, and what --digest=time needs even under a filter",
 		"keep":         "hold only the newest `SIZE` of events, in memory, and write them on SIGUSR1 or at the end",
 		"trigger":      "with --keep, end at the first of a `LIST` such as EIO,openat:ENOENT,fsync:500ms,SIGSEGV,fatal",
 	} {

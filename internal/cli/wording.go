@@ -48,6 +48,7 @@ var cures = []struct {
 	{engine.ErrNotTraced, ": add it to -e"},
 	{engine.ErrNoProgram, " with -x"},
 	{engine.ErrNoCgroups, ": only trace record without --sched keeps them"},
+	{engine.ErrNoSpans, ": trace record keeps them unless it has a filter or --keep; with a filter, add --sched"},
 	{engine.ErrNoPerfStacks, ": perf needs -g for that"},
 	{engine.ErrNoPerfClock, ": perf keeps that only under -k CLOCK_MONOTONIC"},
 	{engine.ErrSampledNames, `; use -p "$(pgrep -d, NAME)"`},

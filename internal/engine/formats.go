@@ -28,6 +28,8 @@ type format struct {
 	stringLimit int
 	// digests says that it makes the summary and every digest itself.
 	digests bool
+	// states says that it can show the spans of the threads.
+	states bool
 	// stacks says that it is a profile of stacks, which a live trace then captures unasked.
 	stacks bool
 	// noTables, unless it is "", says why it takes no summary and no digest.
@@ -43,7 +45,7 @@ var formats = []format{
 	{name: "json", sink: jsonSink},
 	{name: "strace", sink: straceSink, stringLimit: straceStringLimit},
 	{name: "html", sink: htmlSink, digests: true, noTerminal: "it writes a page", noTables: "it has the summary and every digest already"},
-	{name: "perfetto", sink: perfettoSink, noTerminal: "it is binary", noTables: "it is a timeline, with no place for a summary or a digest"},
+	{name: "perfetto", sink: perfettoSink, states: true, noTerminal: "it is binary", noTables: "it is a timeline, with no place for a summary or a digest"},
 	profileFormat("flamegraph", "it writes a page"),
 	profileFormat("folded", ""),
 	profileFormat("pprof", "it is binary"),
@@ -138,5 +140,9 @@ func htmlSink(v *view, from *feed) event.Sink {
 }
 
 func perfettoSink(v *view, from *feed) event.Sink {
-	return perfetto.New(v.to, from.decoder, v.samples(from).Tracepoints)
+	sink := perfetto.New(v.to, from.decoder, v.samples(from).Tracepoints)
+	if !v.states {
+		return withoutSpans{sink}
+	}
+	return sink
 }

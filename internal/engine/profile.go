@@ -11,12 +11,16 @@ import (
 
 // profileFormat returns the row of a format that adds up the stacks of a trace.
 func profileFormat(name, noTerminal string) format {
-	return format{name: name, sink: profileSink, stacks: true, noTerminal: noTerminal, noTables: "it is a profile, with no place for a summary or a digest"}
+	return format{name: name, sink: profileSink, stacks: true, states: true, noTerminal: noTerminal, noTables: "it is a profile, with no place for a summary or a digest"}
 }
 
 func profileSink(v *view, from *feed) event.Sink {
 	f, _ := report.FormatNamed(v.format.name)
-	return profile.FromTrace(profile.TraceOptions{
+	newSink := profile.FromTrace
+	if v.states {
+		newSink = profile.FromSpans
+	}
+	return newSink(profile.TraceOptions{
 		Options: profile.Options{Keys: []profile.Key{profile.Comm}, Granularity: f.Granularity},
 		ByTime:  v.output.WeighByTime, CallName: from.decoder.Name,
 		Note: func(text string) { v.reporter.Note(output.Names.Escape(text)) },

@@ -118,6 +118,8 @@ func (r *Replay) fitReel(c *Config) (err error) {
 		return lacks("CPU times", "Runtimes")
 	case r.summary != nil && r.summary.Runtimes && r.interval != 0:
 		return invalid("Runtimes", nil, "a recording has CPU times only for the whole trace, and none for a period")
+	case r.needsSpans() && !has.Header.Spans:
+		return ErrNoSpans
 	case r.needsCgroups(c) && !has.Cgroups:
 		return ErrNoCgroups
 	}
@@ -152,7 +154,7 @@ func (r *Replay) fitPerf(c *Config) error {
 		return lacks("Why")
 	case r.requests:
 		return lacks("Requests")
-	case r.digests.Kinds != 0:
+	case r.digests.Kinds != 0 || r.states:
 		return lacks("Digests")
 	case r.format.digests:
 		return lacks("Format")

@@ -23,7 +23,7 @@ func (v *view) selectRequests(c *Config) {
 }
 
 func (v *view) digestsSyscalls() bool {
-	return v.format.digests || v.digests.Kinds&^digest.Requests != 0
+	return v.format.digests || v.digests.Kinds&^(digest.Requests|digest.Time) != 0
 }
 
 // missesSyscalls reports whether a trace without syscalls counts as filtered. One of requests alone does not.

@@ -79,13 +79,14 @@ func NewTrace(c Config) (t *Trace, err error) {
 	if err := checkRings(c.RingBytes); err != nil {
 		return nil, err
 	}
+	timing := t.chooseTiming(&c)
 	if t.format.stacks && !c.Stacks.wanted() && !c.Stacks.Hide {
 		c.Stacks.Unwinding = perfevent.DWARF
 	}
 	stacks, probes := c.Stacks.ofSamples(defaultStackBytes), len(c.Probes.Requests) > 0 || c.Requests.TLS
 	t.narrowToDigests(&c.Selection)
 	t.keepSyscalls(&c.Selection)
-	if t.selected, err = c.Selection.Live(selection.Setting{Command: len(c.Command.Argv) > 0, Probes: probes, Stacks: stacks}); err != nil {
+	if t.selected, err = c.Selection.Live(selection.Setting{Command: len(c.Command.Argv) > 0, Probes: probes, Stacks: stacks, Spans: timing}); err != nil {
 		return nil, err
 	}
 	t.sources, t.maxFrames = &eventSources{events: t.selected.Events, syscalls: t.selected.AnySyscalls}, stacks.Frames
@@ -125,6 +126,9 @@ func NewTrace(c Config) (t *Trace, err error) {
 		}
 	}
 	t.captureRequests(c.Requests)
+	if timing {
+		t.captureSpans(&c)
+	}
 	if t.command, err = c.Command.find(); err != nil {
 		return nil, err
 	}
@@ -163,7 +167,9 @@ func (t *Trace) Load() (err error) {
 	}
 	// The decoder must be given the same types as the plans.
 	t.capture.Plans = func(types *btf.Spec) (*plan.Set, error) {
-		t.decode.Types = types
+		if t.decode.Types = types; t.capture.Timing != nil {
+			t.capture.Timing.Waits = decode.Waits(abi.Native)
+		}
 		return decode.Plans(abi.Native, t.selected.Syscalls, t.decode)
 	}
 	open := capture.Open

@@ -41,6 +41,8 @@ type view struct {
 	oneThread bool
 	// requests says that those are selected.
 	requests bool
+	// states says that the format itself shows the spans, in place of the digest of time.
+	states   bool
 	reporter Reporter
 	remarks  []string
 
@@ -84,6 +86,7 @@ func newView(c *Config) (v view, err error) {
 	case v.summary == nil && v.digests.Kinds == 0:
 		return v, &FieldError{Field: "Interval", Err: ErrNoTables}
 	}
+	v.chooseStates()
 	if v.format, err = chooseFormat(&c.Output, v.summary != nil || v.digests.Kinds != 0); c.Output.OTLP != nil {
 		v.format, err = chooseExport(c)
 	}
@@ -150,7 +153,7 @@ func (v *view) sink(from *feed) event.Sink {
 	if from.explains {
 		sink = why.Explain(sink, from.decoder)
 	}
-	v.filters.Stop = from.stop
+	v.filters.Stop, v.choice.Spans = from.stop, v.readsSpans()
 	sink = selection.Choose(selection.New(sink, from.decoder, v.filters), v.choice)
 	if len(v.remarks) > 0 {
 		sink = remarking{sink, v}

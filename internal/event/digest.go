@@ -25,6 +25,8 @@ type Digest struct {
 	Descriptors *Descriptors
 	Requests    *RequestGroups
 	Overview    *Overview
+	// Times is nil also if the trace has no spans.
+	Times *Times
 }
 
 // Usage sums up the calls on a file or with a peer.

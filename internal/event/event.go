@@ -33,6 +33,8 @@ type Sink interface {
 	Discard(c *Call)
 	// Sample is an event of one of Header.Sources, which counts as shown.
 	Sample(s *Sample)
+	// Span comes only if Header.Spans is set.
+	Span(s *Span)
 	Signal(s *Signal)
 	Exit(e *Exit)
 	Loss(l *Loss)
@@ -66,6 +68,8 @@ type Header struct {
 	// Host is the name of the traced machine, if that is known.
 	Host    string
 	Sources []Source
+	// Spans says that the trace has those, and Launched that they are of one launched command.
+	Spans, Launched bool
 	// Requests says that the trace has requests.
 	Requests bool
 }

@@ -9,6 +9,7 @@ func (Ignore) Blocked(*Call)        {}
 func (Ignore) Finish(*Call)         {}
 func (Ignore) Discard(*Call)        {}
 func (Ignore) Sample(*Sample)       {}
+func (Ignore) Span(*Span)           {}
 func (Ignore) Signal(*Signal)       {}
 func (Ignore) Exit(*Exit)           {}
 func (Ignore) Loss(*Loss)           {}

@@ -31,6 +31,9 @@ func (l *Lines) Digest(d *event.Digest) {
 	if d.Requests != nil {
 		w.requests(d.Requests)
 	}
+	if d.Times != nil {
+		w.times(d.Times, start)
+	}
 	if caveat := Caveat(d); caveat != "" {
 		w.line("\n%s%s", OwnPrefix, caveat)
 	}
@@ -44,6 +47,8 @@ func Caveat(d *event.Digest) string {
 	}
 	var reasons []string
 	switch {
+	case d.Lossy && d.Times != nil && d.Files == nil && d.Processes == nil && d.Peers == nil && d.Descriptors == nil && d.Requests == nil:
+		reasons = append(reasons, "records were lost, so some time may be unexplained: raise -m")
 	case d.Lossy:
 		reasons = append(reasons, "the digests lack what was lost"+effect)
 	case d.Filtered:

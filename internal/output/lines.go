@@ -131,6 +131,9 @@ func (l *Lines) Sample(s *event.Sample) {
 	l.add(l.layout.Sample(l.next(), l.take(l.placeAt(s.Time)), s))
 }
 
+// Span has nothing to write: only digests show spans.
+func (*Lines) Span(*event.Span) {}
+
 func (l *Lines) Signal(s *event.Signal) {
 	l.add(l.layout.Signal(l.next(), l.take(l.placeAt(s.Time)), s))
 }

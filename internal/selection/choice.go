@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"math"
 	"time"
 
 	"sysreel/internal/event"
@@ -19,6 +20,9 @@ type Choice struct {
 	Exit         func(*event.Exit) bool
 	// NoNotices hides signals and exits.
 	NoNotices bool
+	// Spans says that the next stages read those. A span comes after its end, which can be
+	// long after the timeout, so Stop is then not called.
+	Spans bool
 
 	// Delay hides the start of the trace, from its first event on. Timeout, unless
 	// it is 0, hides all after so much more time, and has Stop called.
@@ -64,7 +68,7 @@ func (s *chooser) timely(at uint64) bool {
 	s.now = max(s.now, at)
 	passed := time.Duration(s.now - s.first)
 	if c := &s.choice; c.Timeout > 0 && passed-c.Delay >= c.Timeout && !s.over {
-		if s.over = true; c.Stop != nil {
+		if s.over = true; c.Stop != nil && !c.Spans {
 			c.Stop()
 		}
 	}
@@ -139,6 +143,27 @@ func (s *chooser) Sample(e *event.Sample) {
 		s.cut(&e.Stack)
 		s.events++
 		s.Sink.Sample(e)
+	}
+}
+
+func (s *chooser) Span(e *event.Span) {
+	if !s.choice.Spans {
+		return
+	}
+	if !s.started {
+		s.timely(e.Start)
+	}
+	from, to := uint64(0), uint64(math.MaxUint64)
+	if s.choice.Delay > 0 {
+		from = s.first + uint64(s.choice.Delay)
+	}
+	if s.choice.Timeout > 0 {
+		to = s.first + uint64(s.choice.Delay+s.choice.Timeout)
+	}
+	if s.takes(&e.Task, e.CPU, e.Cgroup) && e.Clip(from, to) {
+		s.cut(&e.Stack)
+		s.cut(&e.Sampled)
+		s.Sink.Span(e)
 	}
 }
 

@@ -48,6 +48,8 @@ type Event struct {
 // Setting is what else a live trace has, beside its selection.
 type Setting struct {
 	Command, Probes bool
+	// Spans says that there is something to trace even without events.
+	Spans bool
 	// Stacks are those of each event that has no terms for its own.
 	Stacks perfevent.Stacks
 }
@@ -96,7 +98,7 @@ func (s *Selection) Live(in Setting) (l *Live, err error) {
 	if l.Syscalls, l.AnySyscalls, err = s.selectSyscalls(exprs, others, without...); err != nil {
 		return nil, catalog.improve(err)
 	}
-	if !l.AnySyscalls && !others {
+	if !l.AnySyscalls && !others && !in.Spans {
 		return nil, errors.New("nothing to trace: no syscalls, no events and no faults")
 	}
 	l.Result, l.Choice.Result = s.results()

@@ -45,6 +45,12 @@ func (s *without) Sample(e *event.Sample) {
 	}
 }
 
+func (s *without) Span(e *event.Span) {
+	if e.Workload != s.unwanted {
+		s.Sink.Span(e)
+	}
+}
+
 func (s *without) Signal(e *event.Signal) {
 	if e.Workload != s.unwanted {
 		s.Sink.Signal(e)

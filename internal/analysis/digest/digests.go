@@ -21,10 +21,13 @@ const (
 	Exec
 	Net
 	Descriptors
+	Time
 
-	All = Files | Exec | Net | Descriptors
+	All = Files | Exec | Net | Descriptors | Time
+	// WithSpans are those that read spans.
+	WithSpans = Net | Time
 	// WithStacks are those that show call sites.
-	WithStacks = Descriptors
+	WithStacks = Descriptors | Time
 
 	// Requests is not among All, since it needs the bytes of sockets.
 	Requests Kinds = 1 << 7
@@ -39,6 +42,7 @@ var kinds = []struct {
 	{Exec, "exec", "%process"},
 	{Net, "net", "%net,%desc"},
 	{Descriptors, "fds", decode.DescriptorCalls + ",connect"},
+	{Time, "time", ""},
 	{Requests, "requests", ""},
 }
 
@@ -116,6 +120,9 @@ type Digests struct {
 	requests  *requestGroups
 	overview  *overview
 	breakdown *breakdown
+	times     *times
+	// unexplained says that some time of an earlier period was.
+	unexplained bool
 }
 
 // New returns a sink in front of next.
@@ -150,6 +157,7 @@ func (s *Digests) Begin(h *event.Header) {
 	if s.start, s.end = h.Start, h.Start; s.breakdown != nil {
 		s.breakdown.native = h.ABI
 	}
+	s.beginTimes(h)
 	s.DigestSink.Begin(h)
 }
 
@@ -213,6 +221,9 @@ func (s *Digests) Sample(sample *event.Sample) {
 	if s.requests != nil && sample.Request != nil {
 		s.requests.add(sample)
 	}
+	if s.times != nil && sample.Request != nil {
+		s.times.requests.request(sample)
+	}
 	if at := s.since(sample.Time); s.overview != nil {
 		s.overview.slice(at).Events[event.AboutSamples]++
 		if s.breakdown != nil {
@@ -237,6 +248,9 @@ func (s *Digests) Loss(l *event.Loss) {
 		slice.Lost += l.Events + l.Notices
 		slice.MaybeMissed = slice.MaybeMissed || l.MaybeMissed
 	}
+	if s.times != nil {
+		s.times.losses++
+	}
 	s.DigestSink.Loss(l)
 }
 
@@ -246,6 +260,7 @@ func (s *Digests) End(t *event.Totals) error {
 	} else {
 		s.write(s.start, s.end, t.Lost > 0 || t.LostNotices > 0 || t.MaybeMissed, true)
 	}
+	t.MaybeMissed = t.MaybeMissed || s.unexplained && t.Lost == 0
 	return s.DigestSink.End(t)
 }
 
@@ -267,6 +282,10 @@ func (s *Digests) write(start, end uint64, lossy, last bool) {
 	}
 	if s.requests != nil {
 		d.Requests = s.requests.take(s.request.MaxRows)
+	}
+	if s.times != nil {
+		d.Lossy, s.unexplained = d.Lossy || s.times.unexplained, s.unexplained || s.times.unexplained
+		d.Filtered, d.Times = d.Filtered && s.request.Kinds != Time, s.times.take(s.request.MaxRows, last)
 	}
 	if s.overview != nil {
 		d.Overview = s.overview.tables(end - start)

@@ -22,6 +22,8 @@ type peers struct {
 	// accepted has the sockets that io_uring accepted and that have not been used.
 	// Only their numbers are known.
 	accepted cache[descriptor, acceptance]
+	// waited has the time in polls that is yet to be charged to a peer.
+	waited cache[socket, uint64]
 }
 
 // socket is an inode of one machine.
@@ -202,6 +204,8 @@ func (ps *peers) move(fd *event.FD, c *call, in, out uint64) {
 		return
 	}
 	if row := ps.chargeMove(fd, c, fd == c.source); row != nil {
+		waited, _ := ps.waited.take(c.socket(fd))
+		row.Time += waited
 		row.In += in
 		row.Out += out
 		row.Unmeasured += c.unmeasured

@@ -113,6 +113,11 @@ func (p *periods) Sample(s *event.Sample) {
 	p.Sink.Sample(s)
 }
 
+func (p *periods) Span(s *event.Span) {
+	p.reach(s.End())
+	p.Sink.Span(s)
+}
+
 func (p *periods) Signal(s *event.Signal) {
 	p.reach(s.Time)
 	p.Sink.Signal(s)

@@ -57,6 +57,8 @@ type storedInfo struct {
 	Host     string         `json:"host,omitempty"`
 	Sources  []storedSource `json:"sources"`
 	Requests bool           `json:"requests,omitempty"`
+	Spans    bool           `json:"spans,omitempty"`
+	Launched bool           `json:"launched,omitempty"`
 	// From is where the file takes up the recording.
 	From position `json:"from"`
 }
@@ -79,6 +81,7 @@ var sourceKinds = []string{
 func (p *packer) appendStart(b []byte, info *Info, from position) ([]byte, error) {
 	h := &info.Header
 	stored := storedInfo{Info: info, ABI: h.ABI.String(), Start: h.Start, UnixZero: h.UnixZero, Host: h.Host, Requests: h.Requests, From: from}
+	stored.Spans, stored.Launched = h.Spans, h.Launched
 	for _, s := range h.Sources {
 		stored.Sources = append(stored.Sources, storedSource{s.Name, sourceKinds[s.Kind], s.Format, s.Limit, s.MaxFrames})
 	}
@@ -100,6 +103,7 @@ func parseInfo(payload []byte, info *Info) (from position, err error) {
 	}
 	h := &info.Header
 	*h = event.Header{ABI: abi.Foreign, Start: stored.Start, UnixZero: stored.UnixZero, Host: stored.Host, Requests: stored.Requests}
+	h.Spans, h.Launched = stored.Spans, stored.Launched
 	for id := range abi.Foreign {
 		if id.String() == stored.ABI {
 			h.ABI = id

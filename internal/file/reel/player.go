@@ -40,7 +40,8 @@ type player struct {
 	// refusal says which limit the file has passed, if any.
 	refusal error
 
-	sample event.Sample
+	sample   event.Sample
+	lastSpan event.Span
 	// requests is the source of the requests.
 	requests event.Source
 	causes
@@ -211,6 +212,8 @@ func (p *player) other(k kind, time uint64, f *fields) {
 		p.why = readReasons(f)
 	case kindSender:
 		p.sender = readSender(f)
+	case kindSpan:
+		p.span(time, f)
 	case kindSignal:
 		s := event.Signal{Task: refer(f, p.threads).Task, Time: time, CPU: f.uint16(), Number: int32(f.int())}
 		if copy(s.Info[:], f.bytes()); !f.bad {

@@ -120,6 +120,12 @@ func (s *transcript) Sample(e *event.Sample) {
 	s.ended = append(s.ended, s.lines[len(s.lines)-1])
 }
 
+func (s *transcript) Span(e *event.Span) {
+	own := *e
+	own.Wait.FD = nil
+	s.log("span %v %v", own, e.Wait.FD)
+}
+
 func (s *transcript) Signal(e *event.Signal) {
 	s.log("signal %d %s %d %x", e.Time, spellTask(&e.Task, e.CPU), e.Number, e.Info)
 	s.sender(e.Sender)
@@ -250,8 +256,9 @@ func TestAReplayIsTheLiveTrace(t *testing.T) {
 // A field that is added to an event must be added to the format, or be left out knowingly.
 func TestTheFormatKnowsEveryField(t *testing.T) {
 	for v, fields := range map[any]int{
-		&event.Header{}: 6, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 21, &event.Sample{}: 10, &event.Signal{}: 6, &event.Exit{}: 6,
 		&event.Loss{}: 7, &event.Note{}: 2, &event.Region{}: 7, &event.FD{}: 8, &event.SocketInfo{}: 8, &event.Frame{}: 13,
+		&event.Header{}: 8, &event.Source{}: 5, &event.Task{}: 6, &event.Call{}: 21, &event.Sample{}: 10, &event.Signal{}: 6, &event.Exit{}: 6,
+		&event.Span{}: 18, &event.Wait{}: 11,
 	} {
 		if got := reflect.TypeOf(v).Elem().NumField(); got != fields {
 			t.Errorf("%T has %d fields, and the format was written for %d", v, got, fields)

@@ -24,6 +24,9 @@ func (s *sink) Digest(d *event.Digest) {
 	if d.Requests != nil {
 		s.requestGroups(d.Requests)
 	}
+	if d.Times != nil {
+		s.times(d.Times)
+	}
 	b := fmt.Appendf(s.begin(`{"type":"digest"`, d.Start), `,"duration_ns":%d,"filtered":%t,"lossy":%t`, d.End-d.Start, d.Filtered, d.Lossy)
 	s.endRow(appendUnlessZero(appendDescriptorCaveats(b, d.Descriptors), `,"on_registered_files":`, d.Registered))
 }

@@ -52,6 +52,7 @@ func (r *Recorder) Discard(c *event.Call) {
 }
 
 func (r *Recorder) Sample(s *event.Sample)   { r.log("%s", s.Source.Name) }
+func (r *Recorder) Span(*event.Span)         { r.log("span") }
 func (r *Recorder) Signal(*event.Signal)     { r.log("signal") }
 func (r *Recorder) Exit(*event.Exit)         { r.log("exit") }
 func (r *Recorder) Loss(l *event.Loss)       { r.log("lost %d", l.Events) }

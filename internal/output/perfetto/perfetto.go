@@ -27,6 +27,7 @@ type sink struct {
 	tracepoints *decode.Tracepoints
 	native      abi.ID
 	latest      uint64
+	states      states
 
 	fields  text.Fields
 	scratch []byte

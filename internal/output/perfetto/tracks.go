@@ -46,9 +46,10 @@ const (
 	uringLane laneKind = iota
 	functionLane
 	requestLane
+	stateLane
 )
 
-var laneNames = [...]string{uringLane: "io_uring", functionLane: "functions", requestLane: "requests"}
+var laneNames = [...]string{uringLane: "io_uring", functionLane: "functions", requestLane: "requests", stateLane: "state"}
 
 func newTracks(p *packets) *tracks {
 	return &tracks{packets: p, processes: map[uint32]*process{}, threads: map[uint32]*thread{}, global: map[string]uint64{}}

@@ -44,6 +44,9 @@ type Session struct {
 	shared  *bpfSharedState
 	waker   *waker
 	prober  *prober // or nil
+	// These two are empty without Options.Timing.
+	clocks   []bpfClock
+	contexts []bpfCpuContext
 
 	earlyMisses atomic.Pointer[map[string]uint64] // from before the first target
 	started     atomic.Bool                       // the targets are known
@@ -66,6 +69,10 @@ func Open(o Options) (*Session, error) {
 	}
 	s.Header = event.Header{ABI: abi.Native, Start: monotonic.Now(), UnixZero: monotonic.UnixZero()}
 	if err := s.startPeriods(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	if err := s.startTiming(); err != nil {
 		s.Close()
 		return nil, err
 	}

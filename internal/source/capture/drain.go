@@ -190,6 +190,7 @@ func (d *drainer) finish() error {
 	}
 	end := monotonic.Now()
 	d.endCalls(end)
+	d.endSpans(end)
 	if err := d.useMaps(func() error { return d.endOperations(end) }); err != nil {
 		return err
 	}

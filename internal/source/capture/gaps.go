@@ -93,6 +93,9 @@ func (s *Session) countMisses() (map[string]uint64, error) {
 		if name == bpfProgOnKill || name == bpfProgOnRuntime || name == bpfProgOnExec || gathersEvidence(name) {
 			continue
 		}
+		if missesLoseNoEvent(name) {
+			continue
+		}
 		stats, err := program.Stats()
 		if err != nil {
 			return nil, fmt.Errorf("read statistics of %s: %w", name, err)

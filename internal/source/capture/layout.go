@@ -52,6 +52,8 @@ type layout struct {
 	// scratchWriters is how many programs put records together on each CPU.
 	scratchWriters uint32
 	threads        uint32
+	// timingScratches follow those of the writers.
+	timingScratches uint32
 }
 
 func layoutHere(o *Options) (layout, error) {
@@ -88,6 +90,9 @@ func newLayout(o *Options, cpus int, online []int, threads int) (layout, error) 
 	if o.holds() {
 		l.scratchWriters = writersOfCalls
 	}
+	if o.Timing != nil {
+		l.timingScratches = timingScratches * uint32(cpus)
+	}
 
 	n := uint64(len(online))
 	total := max(ceilPowerOfTwo(o.RingBytes), uint64(os.Getpagesize()))
@@ -111,13 +116,13 @@ func newLayout(o *Options, cpus int, online []int, threads int) (layout, error) 
 	perCPU := (maxArena - buffers) / n
 	l.cpuRing = min(l.cpuRing, perCPU-min(perCPU, buffer)) &^ 63
 	// The shared ring gets all the room where few records would be those of syscalls.
-	if o.snapshotsOnly || o.tallies() || l.cpuRing < minRecordsInRing*uint64(l.bufferSize()) {
+	if o.snapshotsOnly || o.tallies() || o.Timing != nil && o.Timing.Alone || l.cpuRing < minRecordsInRing*uint64(l.bufferSize()) {
 		l.sharedRing, l.cpuRing = total, 0
 	}
 	return l, nil
 }
 
-func (l *layout) scratches() uint32 { return 1 + uint32(l.cpus)*l.scratchWriters }
+func (l *layout) scratches() uint32 { return 1 + uint32(l.cpus)*l.scratchWriters + l.timingScratches }
 
 // bufferSize is the room that the largest record needs.
 func (l *layout) bufferSize() uint32 { return bufferSize(l.recordLimit) }

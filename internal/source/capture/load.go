@@ -42,6 +42,7 @@ func (s *Session) load() error {
 	}
 	s.layout = l
 	s.sizeMaps(spec, l)
+	s.prepareTiming(spec, l)
 	if err := s.createMaps(spec); err != nil {
 		return err
 	}
@@ -78,6 +79,7 @@ func (s *Session) load() error {
 	if err != nil {
 		return err
 	}
+	s.addTimingConstants(values, k)
 	if err := s.createConstants("", spec, values); err != nil {
 		return err
 	}

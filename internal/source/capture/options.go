@@ -34,6 +34,8 @@ type Options struct {
 	Notices bool
 	// Evidence adds to a call what is known of why it failed.
 	Evidence bool
+	// Timing is nil unless spans are wanted.
+	Timing *Timing
 	// Announce adds Task records, by which the timeline knows whose samples to keep.
 	Announce bool
 	// WithCgroup gives every event and tally its cgroup, as a summary by cgroup does.

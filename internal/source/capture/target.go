@@ -67,6 +67,9 @@ func (s *Session) Attach() (threads int, err error) {
 			return 0, err
 		}
 	}
+	if err := s.adoptClocks(); err != nil {
+		return 0, fmt.Errorf("start the clocks: %w", err)
+	}
 	if err := s.prober.attachToTargets(); err != nil {
 		return 0, err
 	}

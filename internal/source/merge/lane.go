@@ -133,6 +133,16 @@ func (l *lane) sourceOf(s *event.Source) *event.Source {
 	return merged
 }
 
+func (l *lane) Span(s *event.Span) {
+	own, woken := *s, event.Task{ThreadBirth: s.Wakes.Birth}
+	own.Start = l.await(s.End()) - s.Length()
+	l.adopt(&own.Task)
+	own.Wait.Waker.ShiftBirths(l.shift)
+	woken.ShiftBirths(l.shift)
+	own.Wakes.Birth = woken.ThreadBirth
+	l.Sink.Span(&own)
+}
+
 func (l *lane) Signal(s *event.Signal) {
 	own := *s
 	own.Time = l.await(s.Time)

@@ -144,6 +144,7 @@ func (m *Merger) begin(sink event.Sink) {
 	m.header = *first
 	m.header.Host, m.header.Sources = "", nil
 	for _, l := range m.lanes {
+		m.header.Spans = m.header.Spans || l.header.Spans
 		m.header.Requests = m.header.Requests || l.header.Requests
 		for _, s := range l.header.Sources {
 			if !slices.Contains(m.header.Sources, s) {

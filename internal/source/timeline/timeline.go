@@ -38,6 +38,7 @@ func Run(r io.Reader, h *event.Header, sink event.Sink, o Options) (event.Totals
 		tasks:      map[uint32]taskState{},
 		threads:    map[uint32]*pending{},
 		operations: map[uint64]*pending{},
+		sleepers:   map[uint32]*sleeper{},
 	}
 	if first := slices.IndexFunc(h.Sources, func(s event.Source) bool { return s.Kind.IsProbe() }); first >= 0 {
 		t.probes = h.Sources[first:]
@@ -87,7 +88,9 @@ type timeline struct {
 	tasks    map[uint32]taskState
 	departed []departure // oldest first
 
-	senders senders
+	senders  senders
+	sleepers map[uint32]*sleeper
+	lastSpan event.Span
 
 	samples *samples
 	probes  []event.Source // the last of the header's
@@ -132,6 +135,8 @@ func (t *timeline) record(r wire.Record) error {
 		t.countLoss(r, events, notices)
 		t.totals.Causes |= r.Causes()
 		return nil
+	case wire.Span:
+		return t.span(r)
 	case wire.Wake:
 		return nil
 	case wire.Missed:

@@ -24,6 +24,7 @@ func (quiet) Enter(*event.Call)       {}
 func (quiet) Blocked(*event.Call)     {}
 func (quiet) Finish(*event.Call)      {}
 func (quiet) Discard(*event.Call)     {}
+func (quiet) Span(*event.Span)        {}
 func (quiet) Signal(*event.Signal)    {}
 func (quiet) Exit(*event.Exit)        {}
 func (quiet) Sample(*event.Sample)    {}

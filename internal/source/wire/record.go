@@ -132,6 +132,8 @@ func (r Record) Valid() bool {
 		return len(r) >= noticeSize+siginfoBytes
 	case Sent:
 		return len(r) >= sentSize
+	case Span:
+		return r.validSpan()
 	case Hit:
 		return r.validHit()
 	case Watermark, Note, Wake:

@@ -112,7 +112,7 @@ var cflags = []string{"-static", "-pthread", "-fuse-ld=lld", "-O1", "-Wall", "-W
 func program(arch, source string, headers []string, dir string) error {
 	name := strings.TrimSuffix(filepath.Base(source), ".c")
 	cflags := append([]string{"-s"}, cflags...)
-	if name == "stacks" || name == "interpreter" || name == "hits" || name == "stress" { // The tests use their symbols and lines.
+	if name == "stacks" || name == "interpreter" || name == "hits" || name == "stress" || name == "waits" { // The tests use their symbols and lines.
 		cflags = append(cflags[1:], "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls")
 	}
 	sum := sha256.New()

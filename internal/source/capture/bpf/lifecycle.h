@@ -56,8 +56,10 @@ static __always_inline void forked(struct task_struct *child)
 		if (parent)
 			parent->child = t.tid;
 		first_judgement(&t, child);
-		if (enlist(c, child, &t))
+		if (enlist(c, child, &t)) {
 			announce(&wc, child, &t, 0, NULL);
+			time_fork(&wc, child);
+		}
 		if (counting_children && t.tid == t.pid && !t.launching)
 			__sync_fetch_and_add(&c->children, 1);
 	}
@@ -181,6 +183,7 @@ int on_gone(u64 *ctx)
 		send_event(&wc, &e, sizeof(e), CLOSING);
 	}
 
+	time_exit(&wc, task);
 	unstash(bpf_get_current_task(), t->stashed);
 	announce(&wc, task, t, TASK_GONE, NULL);
 	if (counting_children && t->tid == t->pid && signal->live.counter && !(signal->flags & SIGNAL_GROUP_EXIT))

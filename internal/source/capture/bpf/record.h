@@ -12,6 +12,7 @@ enum record_type {
 	RECORD_TASK,
 	RECORD_HIT,
 	RECORD_WAKE,
+	RECORD_SPAN = 12,
 	RECORD_SENT = 16,
 };
 

@@ -200,7 +200,10 @@ int on_exit(u64 *ctx)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *t = thread_of(task);
 
-	if (t)
-		call_left(task, t, regs_of(ctx, task));
+	if (!t)
+		return PASS_ON;
+	if (timing)
+		time_result();
+	call_left(task, t, regs_of(ctx, task));
 	return PASS_ON;
 }

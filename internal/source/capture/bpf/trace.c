@@ -16,6 +16,7 @@
 #include "sender.h"
 #include "why.h"
 #include "call.h"
+#include "timing.h"
 #include "syscall.h"
 #include "lifecycle.h"
 #include "adopt.h"

@@ -18,6 +18,8 @@ enum writer {
 	WRITER_GONE,
 	WRITER_FORK,
 	WRITER_RENAME,
+	WRITER_SCHED,
+	WRITER_TICK,
 	WRITERS,
 };
 
@@ -43,7 +45,6 @@ struct cpu_state {
 	u64 stopped;   /* when the trace stopped, or 0; unlike detaching, this ends all hooks at once */
 	u64 from;      /* nothing before this time is selected */
 	u64 skippable; /* the kernel can skip the hooks of syscalls */
-	u64 unused[2];
 };
 
 struct {
