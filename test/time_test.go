@@ -266,14 +266,16 @@ func TestTimeOfAPythonService(t *testing.T) {
 
 	digests := sysreel.signal(syscall.SIGINT).accounts()
 	waits := digests.items(digests.one("type=time tid="+handler), "blocked")
-	longest := func(terms string) object {
+	longest := func(function, terms string) {
 		found := waits.all(terms)
 		if len(found) == 0 || found[0].number("total_ns") < 100e6 {
 			t.Fatalf("no long wait with %s:%s", terms, waits.nearest(terms))
 		}
-		return found[0]
+		if !strings.Contains(found[0].line, "symbol:"+function) && !strings.Contains(found[0].line, "."+function) {
+			t.Errorf("not in %s: %s", function, found[0].line)
+		}
 	}
-	longest("call=futex wakers.0.tid=" + ports[2])
-	longest(`call=poll object="UDP 127.0.0.1:` + ports[1] + `" wakers=[]`)
-	longest(`call=poll object="TCP 127.0.0.1:` + port + `" wakers.0.comm=postgres requests.0.operation="SELECT pg_sleep(0.3)"`)
+	longest("get_cached", "call=futex wakers.0.tid="+ports[2])
+	longest("resolve", `call=poll object="UDP 127.0.0.1:`+ports[1]+`" wakers=[]`)
+	longest("find_user", `call=poll object="TCP 127.0.0.1:`+port+`" wakers.0.comm=postgres requests.0.operation="SELECT pg_sleep(0.3)"`)
 }

@@ -28,5 +28,4 @@ var perfRecordOptions = []perfOption{
 	{"--namespaces", "--all-cgroups tells containers apart"},
 	{"--switch-output-event", "--switch-output takes a signal, a size or a time; trace record --trigger keeps what led to an event"},
 	{"--vmlinux", "leave it out: the kernel's names come from /proc/kallsyms"},
-	{"--off-cpu", "sample sched:sched_switch with -g"},
 }

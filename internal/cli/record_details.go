@@ -27,6 +27,7 @@ type recordDetails struct {
 	maxSize                                     size
 
 	anyBranch, switches, dryRun                  bool
+	offCPU                                       bool
 	allUser, allKernel, userChains, kernelChains bool
 }
 
@@ -41,6 +42,7 @@ func (f *recordDetails) registerSamples(fs *pflag.FlagSet) {
 	fs.BoolVarP(&f.anyBranch, "branch-any", "b", false, "sample the last taken branches, where the CPU records them")
 	fs.VarP(&f.branchFilter, "branch-filter", "j", "sample the last branches of a `LIST` of kinds, such as any_call,u")
 	fs.BoolVar(&f.switches, "switch-events", false, "record each time that a thread gets or leaves a CPU")
+	fs.BoolVar(&f.offCPU, "off-cpu", false, "also sample each sleep of a thread, by its length and its stack")
 	fs.BoolVarP(&f.details.ThreadCounts, "stat", "s", false, "record the counts of each thread at its exit, for perf report -T")
 	fs.VarP(&f.clock, "clockid", "k", "take times from `CLOCK`: monotonic (the default), monotonic_raw, realtime, boottime or tai")
 }
@@ -77,7 +79,7 @@ func (f *recordDetails) apply(c *engine.SamplerConfig, lbr bool) error {
 		return errors.New("--switch-max-files: want a positive number")
 	}
 	err := errors.Join(f.parseClock(), f.parseBranches(lbr), f.parseSnapshot(c), f.parseSwitchOutput())
-	c.Details, c.Files, c.Switches = f.details, f.files, f.switches
+	c.Details, c.Files, c.Switches, c.OffCPU = f.details, f.files, f.switches, f.offCPU
 	return err
 }
 

@@ -49,7 +49,9 @@ type SamplerConfig struct {
 	Details        perfevent.Details
 	// Switches records each switch of tasks. SnapshotAtEnd takes a last snapshot of a hardware trace.
 	Switches, SnapshotAtEnd bool
-	Files                   SampleFiles
+	// OffCPU adds the event offcpu-time.
+	OffCPU bool
+	Files  SampleFiles
 
 	// Path is the file to write. The rest says what it holds beside the samples.
 	Path      string

@@ -54,6 +54,10 @@ func (s *Sampler) chooseEvents() error {
 			}
 		}
 	}
+	if s.config.OffCPU {
+		spec := perfevent.OffCPU(stacks)
+		s.options.Events = append(s.options.Events, perfevent.Filtered{Spec: spec, Name: spec.Event, Keep: scope})
+	}
 	if err := s.completeOptions(scope); err != nil {
 		return err
 	}

@@ -115,7 +115,7 @@ func (e *Event) defaultName() string {
 
 // Nanoseconds reports whether the event counts time.
 func (e *Event) Nanoseconds() bool {
-	return e.Type == unix.PERF_TYPE_SOFTWARE && e.Config <= unix.PERF_COUNT_SW_TASK_CLOCK
+	return e.Type == unix.PERF_TYPE_SOFTWARE && (e.Config <= unix.PERF_COUNT_SW_TASK_CLOCK || e.Name == "offcpu-time")
 }
 
 // Dummy reports whether the event is there only for side-band records.

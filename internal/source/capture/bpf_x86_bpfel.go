@@ -25,9 +25,173 @@ type bpfCgroupKey struct {
 	Name uint64
 }
 
+type bpfClock struct {
+	_    structs.HostLayout
+	Span struct {
+		_ structs.HostLayout
+		H struct {
+			_      structs.HostLayout
+			Time   uint64
+			Tid    uint32
+			Seq    uint16
+			Writer uint8
+			Nargs  uint8
+			Lost   uint32
+			Type   uint8
+			Flags  uint8
+			Cpu    uint16
+		}
+		Comm   [2]uint64
+		Pid    uint32
+		Unused uint32
+		Birth  struct {
+			_       structs.HostLayout
+			Thread  uint32
+			Process uint32
+		}
+		Cgroup uint64
+		Start  uint64
+		From   uint64
+		Share  struct {
+			_           structs.HostLayout
+			Blocked     uint64
+			Throttled   uint64
+			Runnable    uint64
+			Running     uint64
+			Unexplained uint64
+			Waits       uint32
+			Ending      uint8
+			OnReady     bool
+			Before      bool
+			Unused      uint8
+			Waker       struct {
+				_     structs.HostLayout
+				Comm  [2]uint64
+				Pid   uint32
+				Tid   uint32
+				Birth struct {
+					_       structs.HostLayout
+					Thread  uint32
+					Process uint32
+				}
+			}
+		}
+		Wakes      uint32
+		WakesBirth uint32
+		Next       struct {
+			_        structs.HostLayout
+			Address  uint64
+			Nr       int32
+			Cause    uint8
+			Abi      uint8
+			Kind     uint8
+			Accepted bool
+		}
+	}
+	Wait struct {
+		_           structs.HostLayout
+		Blocked     uint64
+		Throttled   uint64
+		Runnable    uint64
+		Running     uint64
+		Unexplained uint64
+		Waits       uint32
+		Ending      uint8
+		OnReady     bool
+		Before      bool
+		Unused      uint8
+		Waker       struct {
+			_     structs.HostLayout
+			Comm  [2]uint64
+			Pid   uint32
+			Tid   uint32
+			Birth struct {
+				_       structs.HostLayout
+				Thread  uint32
+				Process uint32
+			}
+		}
+	}
+	Since     uint64
+	State     uint32
+	Open      bool
+	Busy      bool
+	Described bool
+	Mixed     bool
+	ExecId    uint64
+	CpuTime   uint64
+	Sleep     struct {
+		_         structs.HostLayout
+		Described struct {
+			_        structs.HostLayout
+			Address  uint64
+			Nr       int32
+			Cause    uint8
+			Abi      uint8
+			Kind     uint8
+			Accepted bool
+		}
+		Key       uint64
+		Epoll     uint64
+		InCall    bool
+		Several   bool
+		Networked bool
+		_         [5]byte
+	}
+	ReadyKey uint64
+	WokenAt  uint64
+	WokenBy  struct {
+		_     structs.HostLayout
+		Comm  [2]uint64
+		Pid   uint32
+		Tid   uint32
+		Birth struct {
+			_       structs.HostLayout
+			Thread  uint32
+			Process uint32
+		}
+	}
+	ReadyFile      uint64
+	ReadyFd        int32
+	WokenHow       uint32
+	Queue          uint64
+	QueueThrottled uint64
+	AdoptedAt      uint64
+	AdoptedState   uint32
+	_              [4]byte
+	AdoptedSleep   struct {
+		_         structs.HostLayout
+		Described struct {
+			_        structs.HostLayout
+			Address  uint64
+			Nr       int32
+			Cause    uint8
+			Abi      uint8
+			Kind     uint8
+			Accepted bool
+		}
+		Key       uint64
+		Epoll     uint64
+		InCall    bool
+		Several   bool
+		Networked bool
+		_         [5]byte
+	}
+	_ [40]byte
+}
+
+type bpfCpuContext struct {
+	_            structs.HostLayout
+	PreemptCount uint64
+	Sender       uint64
+	Tainted      uint64
+	LostEnds     uint64
+	Unused       [4]uint64
+}
+
 type bpfCpuState struct {
 	_           structs.HostLayout
-	Writing     [11]uint64
+	Writing     [13]uint64
 	LastTime    uint64
 	Lost        uint64
 	LostNotices uint64
@@ -40,7 +204,6 @@ type bpfCpuState struct {
 	Stopped     uint64
 	From        uint64
 	Skippable   uint64
-	Unused      [2]uint64
 }
 
 type bpfGrouping uint32
@@ -378,92 +541,106 @@ type bpfThreadSlot struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapCandidate        = "candidate"
-	bpfMapCgroups          = "cgroups"
-	bpfMapCpus             = "cpus"
-	bpfMapFilledRecords    = "filled_records"
-	bpfMapHearings         = "hearings"
-	bpfMapOperations       = "operations"
-	bpfMapPeriods          = "periods"
-	bpfMapReported         = "reported"
-	bpfMapScratches        = "scratches"
-	bpfMapShared           = "shared"
-	bpfMapSharedRing       = "shared_ring"
-	bpfMapStashes          = "stashes"
-	bpfMapTags             = "tags"
-	bpfMapTallies          = "tallies"
-	bpfMapTargetRequests   = "target_requests"
-	bpfMapThreadPlaces     = "thread_places"
-	bpfMapThreads          = "threads"
-	bpfProgAdopt           = "adopt"
-	bpfProgListPending     = "list_pending"
-	bpfProgOnCapable       = "on_capable"
-	bpfProgOnComplete      = "on_complete"
-	bpfProgOnEnter         = "on_enter"
-	bpfProgOnExec          = "on_exec"
-	bpfProgOnExit          = "on_exit"
-	bpfProgOnExtack        = "on_extack"
-	bpfProgOnFork          = "on_fork"
-	bpfProgOnGone          = "on_gone"
-	bpfProgOnKill          = "on_kill"
-	bpfProgOnOverflow      = "on_overflow"
-	bpfProgOnPrintk        = "on_printk"
-	bpfProgOnRefused       = "on_refused"
-	bpfProgOnRename        = "on_rename"
-	bpfProgOnRuntime       = "on_runtime"
-	bpfProgOnSignal        = "on_signal"
-	bpfProgOnSubmit        = "on_submit"
-	bpfVarAnnouncing       = "announcing"
-	bpfVarArena            = "arena"
-	bpfVarArenaLimit       = "arena_limit"
-	bpfVarBufferSize       = "buffer_size"
-	bpfVarByCgroup         = "by_cgroup"
-	bpfVarByUid            = "by_uid"
-	bpfVarClassicCalls     = "classic_calls"
-	bpfVarClassicOthers    = "classic_others"
-	bpfVarClassicRename    = "classic_rename"
-	bpfVarCompleteHasCqe   = "complete_has_cqe"
-	bpfVarCountingChildren = "counting_children"
-	bpfVarCpuRingSize      = "cpu_ring_size"
-	bpfVarExplaining       = "explaining"
-	bpfVarGrouping         = "grouping"
-	bpfVarHasCast          = "has_cast"
-	bpfVarHolding          = "holding"
-	bpfVarInherit          = "inherit"
-	bpfVarKernelFrames     = "kernel_frames"
-	bpfVarMinDuration      = "min_duration"
-	bpfVarNameAccept       = "name_accept"
-	bpfVarNameStars        = "name_stars"
-	bpfVarNameStart        = "name_start"
-	bpfVarNameSteps        = "name_steps"
-	bpfVarNoticing         = "noticing"
-	bpfVarOps              = "ops"
-	bpfVarOwnMountNs       = "own_mount_ns"
-	bpfVarPayloads         = "payloads"
-	bpfVarPidnsDev         = "pidns_dev"
-	bpfVarPidnsInode       = "pidns_inode"
-	bpfVarPlans            = "plans"
-	bpfVarProvisional      = "provisional"
-	bpfVarPythonLayouts    = "python_layouts"
-	bpfVarRecordLimit      = "record_limit"
-	bpfVarRuntimeFrames    = "runtime_frames"
-	bpfVarScopeUid         = "scope_uid"
-	bpfVarScoped           = "scoped"
-	bpfVarScratchWriters   = "scratch_writers"
-	bpfVarSharedRingSize   = "shared_ring_size"
-	bpfVarSnapshots        = "snapshots"
-	bpfVarStackBytes       = "stack_bytes"
-	bpfVarTallyBuckets     = "tally_buckets"
-	bpfVarTallyErrors      = "tally_errors"
-	bpfVarTallying         = "tallying"
-	bpfVarThreadMask       = "thread_mask"
-	bpfVarTraceCommand     = "trace_command"
-	bpfVarTracePipes       = "trace_pipes"
-	bpfVarUserFrames       = "user_frames"
-	bpfVarWantSuccess      = "want_success"
-	bpfVarWantedErrors     = "wanted_errors"
-	bpfVarWide             = "wide"
-	bpfVarWithCgroup       = "with_cgroup"
+	bpfMapCandidate          = "candidate"
+	bpfMapCgroups            = "cgroups"
+	bpfMapClocks             = "clocks"
+	bpfMapCpuContexts        = "cpu_contexts"
+	bpfMapCpus               = "cpus"
+	bpfMapFilledRecords      = "filled_records"
+	bpfMapHearings           = "hearings"
+	bpfMapOperations         = "operations"
+	bpfMapPeriods            = "periods"
+	bpfMapReported           = "reported"
+	bpfMapScratches          = "scratches"
+	bpfMapShared             = "shared"
+	bpfMapSharedRing         = "shared_ring"
+	bpfMapStashes            = "stashes"
+	bpfMapTags               = "tags"
+	bpfMapTallies            = "tallies"
+	bpfMapTargetRequests     = "target_requests"
+	bpfMapThreadPlaces       = "thread_places"
+	bpfMapThreads            = "threads"
+	bpfProgAdopt             = "adopt"
+	bpfProgAdoptClocks       = "adopt_clocks"
+	bpfProgListPending       = "list_pending"
+	bpfProgOnCapable         = "on_capable"
+	bpfProgOnComplete        = "on_complete"
+	bpfProgOnEnter           = "on_enter"
+	bpfProgOnExec            = "on_exec"
+	bpfProgOnExit            = "on_exit"
+	bpfProgOnExtack          = "on_extack"
+	bpfProgOnFork            = "on_fork"
+	bpfProgOnGone            = "on_gone"
+	bpfProgOnKill            = "on_kill"
+	bpfProgOnOverflow        = "on_overflow"
+	bpfProgOnPrintk          = "on_printk"
+	bpfProgOnRefused         = "on_refused"
+	bpfProgOnRename          = "on_rename"
+	bpfProgOnRuntime         = "on_runtime"
+	bpfProgOnSignal          = "on_signal"
+	bpfProgOnSoftirq         = "on_softirq"
+	bpfProgOnSubmit          = "on_submit"
+	bpfProgOnSwitch          = "on_switch"
+	bpfProgOnWaking          = "on_waking"
+	bpfProgTick              = "tick"
+	bpfVarAnnouncing         = "announcing"
+	bpfVarArena              = "arena"
+	bpfVarArenaLimit         = "arena_limit"
+	bpfVarBufferSize         = "buffer_size"
+	bpfVarByCgroup           = "by_cgroup"
+	bpfVarByUid              = "by_uid"
+	bpfVarClassicCalls       = "classic_calls"
+	bpfVarClassicOthers      = "classic_others"
+	bpfVarClassicRename      = "classic_rename"
+	bpfVarCompleteHasCqe     = "complete_has_cqe"
+	bpfVarCountingChildren   = "counting_children"
+	bpfVarCpuRingSize        = "cpu_ring_size"
+	bpfVarExplaining         = "explaining"
+	bpfVarFirstTimingScratch = "first_timing_scratch"
+	bpfVarGrouping           = "grouping"
+	bpfVarHardirqMask        = "hardirq_mask"
+	bpfVarHasCast            = "has_cast"
+	bpfVarHolding            = "holding"
+	bpfVarInherit            = "inherit"
+	bpfVarKernelFrames       = "kernel_frames"
+	bpfVarMinDuration        = "min_duration"
+	bpfVarNameAccept         = "name_accept"
+	bpfVarNameStars          = "name_stars"
+	bpfVarNameStart          = "name_start"
+	bpfVarNameSteps          = "name_steps"
+	bpfVarNoticing           = "noticing"
+	bpfVarOps                = "ops"
+	bpfVarOwnMountNs         = "own_mount_ns"
+	bpfVarPayloads           = "payloads"
+	bpfVarPidnsDev           = "pidns_dev"
+	bpfVarPidnsInode         = "pidns_inode"
+	bpfVarPlans              = "plans"
+	bpfVarPreemptCountOffset = "preempt_count_offset"
+	bpfVarProvisional        = "provisional"
+	bpfVarPythonLayouts      = "python_layouts"
+	bpfVarRecordLimit        = "record_limit"
+	bpfVarRuntimeFrames      = "runtime_frames"
+	bpfVarScopeUid           = "scope_uid"
+	bpfVarScoped             = "scoped"
+	bpfVarScratchWriters     = "scratch_writers"
+	bpfVarSharedRingSize     = "shared_ring_size"
+	bpfVarSnapshots          = "snapshots"
+	bpfVarStackBytes         = "stack_bytes"
+	bpfVarTallyBuckets       = "tally_buckets"
+	bpfVarTallyErrors        = "tally_errors"
+	bpfVarTallying           = "tallying"
+	bpfVarThreadMask         = "thread_mask"
+	bpfVarTiming             = "timing"
+	bpfVarTimingExactly      = "timing_exactly"
+	bpfVarTimingLinks        = "timing_links"
+	bpfVarTraceCommand       = "trace_command"
+	bpfVarTracePipes         = "trace_pipes"
+	bpfVarUserFrames         = "user_frames"
+	bpfVarWaitKinds          = "wait_kinds"
+	bpfVarWantSuccess        = "want_success"
+	bpfVarWantedErrors       = "wanted_errors"
+	bpfVarWide               = "wide"
+	bpfVarWithCgroup         = "with_cgroup"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -509,6 +686,7 @@ type bpfSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
 	Adopt       *ebpf.ProgramSpec `ebpf:"adopt"`
+	AdoptClocks *ebpf.ProgramSpec `ebpf:"adopt_clocks"`
 	ListPending *ebpf.ProgramSpec `ebpf:"list_pending"`
 	OnCapable   *ebpf.ProgramSpec `ebpf:"on_capable"`
 	OnComplete  *ebpf.ProgramSpec `ebpf:"on_complete"`
@@ -525,7 +703,11 @@ type bpfProgramSpecs struct {
 	OnRename    *ebpf.ProgramSpec `ebpf:"on_rename"`
 	OnRuntime   *ebpf.ProgramSpec `ebpf:"on_runtime"`
 	OnSignal    *ebpf.ProgramSpec `ebpf:"on_signal"`
+	OnSoftirq   *ebpf.ProgramSpec `ebpf:"on_softirq"`
 	OnSubmit    *ebpf.ProgramSpec `ebpf:"on_submit"`
+	OnSwitch    *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnWaking    *ebpf.ProgramSpec `ebpf:"on_waking"`
+	Tick        *ebpf.ProgramSpec `ebpf:"tick"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
@@ -534,6 +716,8 @@ type bpfProgramSpecs struct {
 type bpfMapSpecs struct {
 	Candidate      *ebpf.MapSpec `ebpf:"candidate"`
 	Cgroups        *ebpf.MapSpec `ebpf:"cgroups"`
+	Clocks         *ebpf.MapSpec `ebpf:"clocks"`
+	CpuContexts    *ebpf.MapSpec `ebpf:"cpu_contexts"`
 	Cpus           *ebpf.MapSpec `ebpf:"cpus"`
 	FilledRecords  *ebpf.MapSpec `ebpf:"filled_records"`
 	Hearings       *ebpf.MapSpec `ebpf:"hearings"`
@@ -555,57 +739,64 @@ type bpfMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
-	Announcing       *ebpf.VariableSpec `ebpf:"announcing"`
-	Arena            *ebpf.VariableSpec `ebpf:"arena"`
-	ArenaLimit       *ebpf.VariableSpec `ebpf:"arena_limit"`
-	BufferSize       *ebpf.VariableSpec `ebpf:"buffer_size"`
-	ByCgroup         *ebpf.VariableSpec `ebpf:"by_cgroup"`
-	ByUid            *ebpf.VariableSpec `ebpf:"by_uid"`
-	ClassicCalls     *ebpf.VariableSpec `ebpf:"classic_calls"`
-	ClassicOthers    *ebpf.VariableSpec `ebpf:"classic_others"`
-	ClassicRename    *ebpf.VariableSpec `ebpf:"classic_rename"`
-	CompleteHasCqe   *ebpf.VariableSpec `ebpf:"complete_has_cqe"`
-	CountingChildren *ebpf.VariableSpec `ebpf:"counting_children"`
-	CpuRingSize      *ebpf.VariableSpec `ebpf:"cpu_ring_size"`
-	Explaining       *ebpf.VariableSpec `ebpf:"explaining"`
-	Grouping         *ebpf.VariableSpec `ebpf:"grouping"`
-	HasCast          *ebpf.VariableSpec `ebpf:"has_cast"`
-	Holding          *ebpf.VariableSpec `ebpf:"holding"`
-	Inherit          *ebpf.VariableSpec `ebpf:"inherit"`
-	KernelFrames     *ebpf.VariableSpec `ebpf:"kernel_frames"`
-	MinDuration      *ebpf.VariableSpec `ebpf:"min_duration"`
-	NameAccept       *ebpf.VariableSpec `ebpf:"name_accept"`
-	NameStars        *ebpf.VariableSpec `ebpf:"name_stars"`
-	NameStart        *ebpf.VariableSpec `ebpf:"name_start"`
-	NameSteps        *ebpf.VariableSpec `ebpf:"name_steps"`
-	Noticing         *ebpf.VariableSpec `ebpf:"noticing"`
-	Ops              *ebpf.VariableSpec `ebpf:"ops"`
-	OwnMountNs       *ebpf.VariableSpec `ebpf:"own_mount_ns"`
-	Payloads         *ebpf.VariableSpec `ebpf:"payloads"`
-	PidnsDev         *ebpf.VariableSpec `ebpf:"pidns_dev"`
-	PidnsInode       *ebpf.VariableSpec `ebpf:"pidns_inode"`
-	Plans            *ebpf.VariableSpec `ebpf:"plans"`
-	Provisional      *ebpf.VariableSpec `ebpf:"provisional"`
-	PythonLayouts    *ebpf.VariableSpec `ebpf:"python_layouts"`
-	RecordLimit      *ebpf.VariableSpec `ebpf:"record_limit"`
-	RuntimeFrames    *ebpf.VariableSpec `ebpf:"runtime_frames"`
-	ScopeUid         *ebpf.VariableSpec `ebpf:"scope_uid"`
-	Scoped           *ebpf.VariableSpec `ebpf:"scoped"`
-	ScratchWriters   *ebpf.VariableSpec `ebpf:"scratch_writers"`
-	SharedRingSize   *ebpf.VariableSpec `ebpf:"shared_ring_size"`
-	Snapshots        *ebpf.VariableSpec `ebpf:"snapshots"`
-	StackBytes       *ebpf.VariableSpec `ebpf:"stack_bytes"`
-	TallyBuckets     *ebpf.VariableSpec `ebpf:"tally_buckets"`
-	TallyErrors      *ebpf.VariableSpec `ebpf:"tally_errors"`
-	Tallying         *ebpf.VariableSpec `ebpf:"tallying"`
-	ThreadMask       *ebpf.VariableSpec `ebpf:"thread_mask"`
-	TraceCommand     *ebpf.VariableSpec `ebpf:"trace_command"`
-	TracePipes       *ebpf.VariableSpec `ebpf:"trace_pipes"`
-	UserFrames       *ebpf.VariableSpec `ebpf:"user_frames"`
-	WantSuccess      *ebpf.VariableSpec `ebpf:"want_success"`
-	WantedErrors     *ebpf.VariableSpec `ebpf:"wanted_errors"`
-	Wide             *ebpf.VariableSpec `ebpf:"wide"`
-	WithCgroup       *ebpf.VariableSpec `ebpf:"with_cgroup"`
+	Announcing         *ebpf.VariableSpec `ebpf:"announcing"`
+	Arena              *ebpf.VariableSpec `ebpf:"arena"`
+	ArenaLimit         *ebpf.VariableSpec `ebpf:"arena_limit"`
+	BufferSize         *ebpf.VariableSpec `ebpf:"buffer_size"`
+	ByCgroup           *ebpf.VariableSpec `ebpf:"by_cgroup"`
+	ByUid              *ebpf.VariableSpec `ebpf:"by_uid"`
+	ClassicCalls       *ebpf.VariableSpec `ebpf:"classic_calls"`
+	ClassicOthers      *ebpf.VariableSpec `ebpf:"classic_others"`
+	ClassicRename      *ebpf.VariableSpec `ebpf:"classic_rename"`
+	CompleteHasCqe     *ebpf.VariableSpec `ebpf:"complete_has_cqe"`
+	CountingChildren   *ebpf.VariableSpec `ebpf:"counting_children"`
+	CpuRingSize        *ebpf.VariableSpec `ebpf:"cpu_ring_size"`
+	Explaining         *ebpf.VariableSpec `ebpf:"explaining"`
+	FirstTimingScratch *ebpf.VariableSpec `ebpf:"first_timing_scratch"`
+	Grouping           *ebpf.VariableSpec `ebpf:"grouping"`
+	HardirqMask        *ebpf.VariableSpec `ebpf:"hardirq_mask"`
+	HasCast            *ebpf.VariableSpec `ebpf:"has_cast"`
+	Holding            *ebpf.VariableSpec `ebpf:"holding"`
+	Inherit            *ebpf.VariableSpec `ebpf:"inherit"`
+	KernelFrames       *ebpf.VariableSpec `ebpf:"kernel_frames"`
+	MinDuration        *ebpf.VariableSpec `ebpf:"min_duration"`
+	NameAccept         *ebpf.VariableSpec `ebpf:"name_accept"`
+	NameStars          *ebpf.VariableSpec `ebpf:"name_stars"`
+	NameStart          *ebpf.VariableSpec `ebpf:"name_start"`
+	NameSteps          *ebpf.VariableSpec `ebpf:"name_steps"`
+	Noticing           *ebpf.VariableSpec `ebpf:"noticing"`
+	Ops                *ebpf.VariableSpec `ebpf:"ops"`
+	OwnMountNs         *ebpf.VariableSpec `ebpf:"own_mount_ns"`
+	Payloads           *ebpf.VariableSpec `ebpf:"payloads"`
+	PidnsDev           *ebpf.VariableSpec `ebpf:"pidns_dev"`
+	PidnsInode         *ebpf.VariableSpec `ebpf:"pidns_inode"`
+	Plans              *ebpf.VariableSpec `ebpf:"plans"`
+	PreemptCountOffset *ebpf.VariableSpec `ebpf:"preempt_count_offset"`
+	Provisional        *ebpf.VariableSpec `ebpf:"provisional"`
+	PythonLayouts      *ebpf.VariableSpec `ebpf:"python_layouts"`
+	RecordLimit        *ebpf.VariableSpec `ebpf:"record_limit"`
+	RuntimeFrames      *ebpf.VariableSpec `ebpf:"runtime_frames"`
+	ScopeUid           *ebpf.VariableSpec `ebpf:"scope_uid"`
+	Scoped             *ebpf.VariableSpec `ebpf:"scoped"`
+	ScratchWriters     *ebpf.VariableSpec `ebpf:"scratch_writers"`
+	SharedRingSize     *ebpf.VariableSpec `ebpf:"shared_ring_size"`
+	Snapshots          *ebpf.VariableSpec `ebpf:"snapshots"`
+	StackBytes         *ebpf.VariableSpec `ebpf:"stack_bytes"`
+	TallyBuckets       *ebpf.VariableSpec `ebpf:"tally_buckets"`
+	TallyErrors        *ebpf.VariableSpec `ebpf:"tally_errors"`
+	Tallying           *ebpf.VariableSpec `ebpf:"tallying"`
+	ThreadMask         *ebpf.VariableSpec `ebpf:"thread_mask"`
+	Timing             *ebpf.VariableSpec `ebpf:"timing"`
+	TimingExactly      *ebpf.VariableSpec `ebpf:"timing_exactly"`
+	TimingLinks        *ebpf.VariableSpec `ebpf:"timing_links"`
+	TraceCommand       *ebpf.VariableSpec `ebpf:"trace_command"`
+	TracePipes         *ebpf.VariableSpec `ebpf:"trace_pipes"`
+	UserFrames         *ebpf.VariableSpec `ebpf:"user_frames"`
+	WaitKinds          *ebpf.VariableSpec `ebpf:"wait_kinds"`
+	WantSuccess        *ebpf.VariableSpec `ebpf:"want_success"`
+	WantedErrors       *ebpf.VariableSpec `ebpf:"wanted_errors"`
+	Wide               *ebpf.VariableSpec `ebpf:"wide"`
+	WithCgroup         *ebpf.VariableSpec `ebpf:"with_cgroup"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -630,6 +821,8 @@ func (o *bpfObjects) Close() error {
 type bpfMaps struct {
 	Candidate      *ebpf.Map `ebpf:"candidate"`
 	Cgroups        *ebpf.Map `ebpf:"cgroups"`
+	Clocks         *ebpf.Map `ebpf:"clocks"`
+	CpuContexts    *ebpf.Map `ebpf:"cpu_contexts"`
 	Cpus           *ebpf.Map `ebpf:"cpus"`
 	FilledRecords  *ebpf.Map `ebpf:"filled_records"`
 	Hearings       *ebpf.Map `ebpf:"hearings"`
@@ -651,6 +844,8 @@ func (m *bpfMaps) Close() error {
 	return _BpfClose(
 		m.Candidate,
 		m.Cgroups,
+		m.Clocks,
+		m.CpuContexts,
 		m.Cpus,
 		m.FilledRecords,
 		m.Hearings,
@@ -673,57 +868,64 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
-	Announcing       *ebpf.Variable `ebpf:"announcing"`
-	Arena            *ebpf.Variable `ebpf:"arena"`
-	ArenaLimit       *ebpf.Variable `ebpf:"arena_limit"`
-	BufferSize       *ebpf.Variable `ebpf:"buffer_size"`
-	ByCgroup         *ebpf.Variable `ebpf:"by_cgroup"`
-	ByUid            *ebpf.Variable `ebpf:"by_uid"`
-	ClassicCalls     *ebpf.Variable `ebpf:"classic_calls"`
-	ClassicOthers    *ebpf.Variable `ebpf:"classic_others"`
-	ClassicRename    *ebpf.Variable `ebpf:"classic_rename"`
-	CompleteHasCqe   *ebpf.Variable `ebpf:"complete_has_cqe"`
-	CountingChildren *ebpf.Variable `ebpf:"counting_children"`
-	CpuRingSize      *ebpf.Variable `ebpf:"cpu_ring_size"`
-	Explaining       *ebpf.Variable `ebpf:"explaining"`
-	Grouping         *ebpf.Variable `ebpf:"grouping"`
-	HasCast          *ebpf.Variable `ebpf:"has_cast"`
-	Holding          *ebpf.Variable `ebpf:"holding"`
-	Inherit          *ebpf.Variable `ebpf:"inherit"`
-	KernelFrames     *ebpf.Variable `ebpf:"kernel_frames"`
-	MinDuration      *ebpf.Variable `ebpf:"min_duration"`
-	NameAccept       *ebpf.Variable `ebpf:"name_accept"`
-	NameStars        *ebpf.Variable `ebpf:"name_stars"`
-	NameStart        *ebpf.Variable `ebpf:"name_start"`
-	NameSteps        *ebpf.Variable `ebpf:"name_steps"`
-	Noticing         *ebpf.Variable `ebpf:"noticing"`
-	Ops              *ebpf.Variable `ebpf:"ops"`
-	OwnMountNs       *ebpf.Variable `ebpf:"own_mount_ns"`
-	Payloads         *ebpf.Variable `ebpf:"payloads"`
-	PidnsDev         *ebpf.Variable `ebpf:"pidns_dev"`
-	PidnsInode       *ebpf.Variable `ebpf:"pidns_inode"`
-	Plans            *ebpf.Variable `ebpf:"plans"`
-	Provisional      *ebpf.Variable `ebpf:"provisional"`
-	PythonLayouts    *ebpf.Variable `ebpf:"python_layouts"`
-	RecordLimit      *ebpf.Variable `ebpf:"record_limit"`
-	RuntimeFrames    *ebpf.Variable `ebpf:"runtime_frames"`
-	ScopeUid         *ebpf.Variable `ebpf:"scope_uid"`
-	Scoped           *ebpf.Variable `ebpf:"scoped"`
-	ScratchWriters   *ebpf.Variable `ebpf:"scratch_writers"`
-	SharedRingSize   *ebpf.Variable `ebpf:"shared_ring_size"`
-	Snapshots        *ebpf.Variable `ebpf:"snapshots"`
-	StackBytes       *ebpf.Variable `ebpf:"stack_bytes"`
-	TallyBuckets     *ebpf.Variable `ebpf:"tally_buckets"`
-	TallyErrors      *ebpf.Variable `ebpf:"tally_errors"`
-	Tallying         *ebpf.Variable `ebpf:"tallying"`
-	ThreadMask       *ebpf.Variable `ebpf:"thread_mask"`
-	TraceCommand     *ebpf.Variable `ebpf:"trace_command"`
-	TracePipes       *ebpf.Variable `ebpf:"trace_pipes"`
-	UserFrames       *ebpf.Variable `ebpf:"user_frames"`
-	WantSuccess      *ebpf.Variable `ebpf:"want_success"`
-	WantedErrors     *ebpf.Variable `ebpf:"wanted_errors"`
-	Wide             *ebpf.Variable `ebpf:"wide"`
-	WithCgroup       *ebpf.Variable `ebpf:"with_cgroup"`
+	Announcing         *ebpf.Variable `ebpf:"announcing"`
+	Arena              *ebpf.Variable `ebpf:"arena"`
+	ArenaLimit         *ebpf.Variable `ebpf:"arena_limit"`
+	BufferSize         *ebpf.Variable `ebpf:"buffer_size"`
+	ByCgroup           *ebpf.Variable `ebpf:"by_cgroup"`
+	ByUid              *ebpf.Variable `ebpf:"by_uid"`
+	ClassicCalls       *ebpf.Variable `ebpf:"classic_calls"`
+	ClassicOthers      *ebpf.Variable `ebpf:"classic_others"`
+	ClassicRename      *ebpf.Variable `ebpf:"classic_rename"`
+	CompleteHasCqe     *ebpf.Variable `ebpf:"complete_has_cqe"`
+	CountingChildren   *ebpf.Variable `ebpf:"counting_children"`
+	CpuRingSize        *ebpf.Variable `ebpf:"cpu_ring_size"`
+	Explaining         *ebpf.Variable `ebpf:"explaining"`
+	FirstTimingScratch *ebpf.Variable `ebpf:"first_timing_scratch"`
+	Grouping           *ebpf.Variable `ebpf:"grouping"`
+	HardirqMask        *ebpf.Variable `ebpf:"hardirq_mask"`
+	HasCast            *ebpf.Variable `ebpf:"has_cast"`
+	Holding            *ebpf.Variable `ebpf:"holding"`
+	Inherit            *ebpf.Variable `ebpf:"inherit"`
+	KernelFrames       *ebpf.Variable `ebpf:"kernel_frames"`
+	MinDuration        *ebpf.Variable `ebpf:"min_duration"`
+	NameAccept         *ebpf.Variable `ebpf:"name_accept"`
+	NameStars          *ebpf.Variable `ebpf:"name_stars"`
+	NameStart          *ebpf.Variable `ebpf:"name_start"`
+	NameSteps          *ebpf.Variable `ebpf:"name_steps"`
+	Noticing           *ebpf.Variable `ebpf:"noticing"`
+	Ops                *ebpf.Variable `ebpf:"ops"`
+	OwnMountNs         *ebpf.Variable `ebpf:"own_mount_ns"`
+	Payloads           *ebpf.Variable `ebpf:"payloads"`
+	PidnsDev           *ebpf.Variable `ebpf:"pidns_dev"`
+	PidnsInode         *ebpf.Variable `ebpf:"pidns_inode"`
+	Plans              *ebpf.Variable `ebpf:"plans"`
+	PreemptCountOffset *ebpf.Variable `ebpf:"preempt_count_offset"`
+	Provisional        *ebpf.Variable `ebpf:"provisional"`
+	PythonLayouts      *ebpf.Variable `ebpf:"python_layouts"`
+	RecordLimit        *ebpf.Variable `ebpf:"record_limit"`
+	RuntimeFrames      *ebpf.Variable `ebpf:"runtime_frames"`
+	ScopeUid           *ebpf.Variable `ebpf:"scope_uid"`
+	Scoped             *ebpf.Variable `ebpf:"scoped"`
+	ScratchWriters     *ebpf.Variable `ebpf:"scratch_writers"`
+	SharedRingSize     *ebpf.Variable `ebpf:"shared_ring_size"`
+	Snapshots          *ebpf.Variable `ebpf:"snapshots"`
+	StackBytes         *ebpf.Variable `ebpf:"stack_bytes"`
+	TallyBuckets       *ebpf.Variable `ebpf:"tally_buckets"`
+	TallyErrors        *ebpf.Variable `ebpf:"tally_errors"`
+	Tallying           *ebpf.Variable `ebpf:"tallying"`
+	ThreadMask         *ebpf.Variable `ebpf:"thread_mask"`
+	Timing             *ebpf.Variable `ebpf:"timing"`
+	TimingExactly      *ebpf.Variable `ebpf:"timing_exactly"`
+	TimingLinks        *ebpf.Variable `ebpf:"timing_links"`
+	TraceCommand       *ebpf.Variable `ebpf:"trace_command"`
+	TracePipes         *ebpf.Variable `ebpf:"trace_pipes"`
+	UserFrames         *ebpf.Variable `ebpf:"user_frames"`
+	WaitKinds          *ebpf.Variable `ebpf:"wait_kinds"`
+	WantSuccess        *ebpf.Variable `ebpf:"want_success"`
+	WantedErrors       *ebpf.Variable `ebpf:"wanted_errors"`
+	Wide               *ebpf.Variable `ebpf:"wide"`
+	WithCgroup         *ebpf.Variable `ebpf:"with_cgroup"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.
@@ -731,6 +933,7 @@ type bpfVariables struct {
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
 	Adopt       *ebpf.Program `ebpf:"adopt"`
+	AdoptClocks *ebpf.Program `ebpf:"adopt_clocks"`
 	ListPending *ebpf.Program `ebpf:"list_pending"`
 	OnCapable   *ebpf.Program `ebpf:"on_capable"`
 	OnComplete  *ebpf.Program `ebpf:"on_complete"`
@@ -747,12 +950,17 @@ type bpfPrograms struct {
 	OnRename    *ebpf.Program `ebpf:"on_rename"`
 	OnRuntime   *ebpf.Program `ebpf:"on_runtime"`
 	OnSignal    *ebpf.Program `ebpf:"on_signal"`
+	OnSoftirq   *ebpf.Program `ebpf:"on_softirq"`
 	OnSubmit    *ebpf.Program `ebpf:"on_submit"`
+	OnSwitch    *ebpf.Program `ebpf:"on_switch"`
+	OnWaking    *ebpf.Program `ebpf:"on_waking"`
+	Tick        *ebpf.Program `ebpf:"tick"`
 }
 
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.Adopt,
+		p.AdoptClocks,
 		p.ListPending,
 		p.OnCapable,
 		p.OnComplete,
@@ -769,7 +977,11 @@ func (p *bpfPrograms) Close() error {
 		p.OnRename,
 		p.OnRuntime,
 		p.OnSignal,
+		p.OnSoftirq,
 		p.OnSubmit,
+		p.OnSwitch,
+		p.OnWaking,
+		p.Tick,
 	)
 }
 

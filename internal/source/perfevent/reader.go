@@ -112,6 +112,8 @@ type cpu struct {
 	// offline, which ends all such events for good.
 	heartbeat *Event
 	echo      echo
+	// lastSwitch is the time of the newest switch that the off-CPU event has reported.
+	lastSwitch uint64
 }
 
 // channel is a ring and the events that write to it.

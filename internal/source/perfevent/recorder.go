@@ -92,6 +92,7 @@ type Recorder struct {
 	interrupts *Event    // an eventfd, or nil
 	// drained is a time before which all records have been written.
 	drained uint64
+	sleeps  sleeps
 }
 
 type recorded struct {
@@ -143,6 +144,9 @@ func (rec *Recorder) addEvents() error {
 		}
 		r.sources, rec.events = append(r.sources, e.source), append(rec.events, e)
 		r.readRuntimes(e.source)
+		if e.offCPU {
+			rec.sleeps.event = e
+		}
 		if err := rec.placeFilter(e, f.Keep); err != nil {
 			return fmt.Errorf("filter %s: %w", e.name, err)
 		}

@@ -87,7 +87,9 @@ func (rec *Recorder) Descriptions() []Description {
 		sources[i] = Description{Name: e.name, Attr: e.attr, IDs: slices.Clone(e.ids), Members: e.members}
 		a := &sources[i].Attr
 		a.Bits, a.Read_format = a.Bits|unix.PerfBitDisabled, a.Read_format|readFormat
-		rec.opts.Clock.apply(a)
+		if rec.opts.Clock.apply(a); e.offCPU {
+			describeOffCPU(a)
+		}
 		if e.read && e.member {
 			leader := &e.leader.attr
 			a.Sample_type, a.Sample_regs_user, a.Branch_sample_type = leader.Sample_type, leader.Sample_regs_user, leader.Branch_sample_type

@@ -126,6 +126,14 @@ func (rec *Recorder) addSide(record Record) {
 
 // addSample writes a sample in its extended form, and what its reader needs to know of its cgroup and its process.
 func (rec *Recorder) addSample(e *recorded, sample, extended Record) {
+	if e.offCPU {
+		rec.sleeps.hold(sample, extended)
+	} else {
+		rec.writeSample(e, sample, extended)
+	}
+}
+
+func (rec *Recorder) writeSample(e *recorded, sample, extended Record) {
 	if at := e.layout.fields[filter.Cgroup]; at != 0 {
 		id := le.Uint64(sample[len(sample)+at:])
 		if path, unwritten := rec.cgroupPaths[id]; unwritten {

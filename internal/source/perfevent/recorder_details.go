@@ -43,7 +43,7 @@ func Switches() Spec {
 	return Spec{Event: "dummy:u", Type: a.Type, Config: a.Config, kind: event.Counter, period: 1, bits: a.Bits | unix.PerfBitContextSwitch}
 }
 
-func (s *Spec) switches() bool { return s.bits&unix.PerfBitContextSwitch != 0 }
+func (s *Spec) switches() bool { return s.bits&unix.PerfBitContextSwitch != 0 && !s.offCPU }
 
 // hardware reports whether a PMU's driver takes the samples.
 func (s *Spec) hardware() bool {
@@ -60,6 +60,8 @@ func (rec *Recorder) applyDetails(s *source) {
 	switch {
 	case s.switches():
 		a.Sample_type = identity | unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_CPU
+	case s.offCPU:
+		a.Sample_type &^= unix.PERF_SAMPLE_RAW
 	case s.AUX():
 		rec.aux.configure(s)
 	case d.ThreadCounts:

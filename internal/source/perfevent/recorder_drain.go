@@ -63,6 +63,7 @@ func (rec *Recorder) Drain() {
 				return
 			}
 			rec.noteFork(record)
+			rec.sleeps.noteTask(record, r.timeOf(record))
 			rec.aux.noteExec(record)
 			if rec.addSide(record); r.wide == nil {
 				rec.setID.note(record, r.timeOf(record))
@@ -74,6 +75,7 @@ func (rec *Recorder) Drain() {
 		c.samples.each(func(record Record) { rec.take(c, log, record) })
 		log.end(now - uint64(sampleLag))
 	}
+	rec.flushSleeps(now)
 	rec.aux.drain(now)
 	if r.checkGap(rec.w, now) {
 		r.rescan(rec.w, func(pids []int, time uint64) {
@@ -130,6 +132,9 @@ func (ch *channel) each(visit func(Record)) {
 // take writes a record from a ring of samples, if it belongs in the file.
 func (rec *Recorder) take(c *cpu, log *ownerLog, record Record) {
 	r := rec.reader
+	if rec.noteSwitch(record, &c.lastSwitch) {
+		return
+	}
 	switch record.Type() {
 	case unix.PERF_RECORD_SAMPLE:
 		s, stray := r.sourceOf(record)

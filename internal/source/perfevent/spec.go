@@ -54,6 +54,7 @@ type Spec struct {
 	config1, config2  uint64
 	period, frequency uint64
 	bits              uint64 // of the modifiers
+	offCPU            bool
 	noInherit         bool
 
 	read, mostPrecise bool   // the modifiers S and P
