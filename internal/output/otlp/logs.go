@@ -111,3 +111,6 @@ func (s *sink) sendLogs() {
 		s.send(logSignal, request, b.load)
 	}
 }
+
+// Span has nothing to export: a thread's wall time is not one of OpenTelemetry's spans.
+func (*sink) Span(*event.Span) {}
