@@ -237,7 +237,10 @@ func (w *messageWriter) Write(p []byte) (int, error) {
 			return len(p), nil
 		}
 		w.last, w.rest = strings.TrimPrefix(string(line), output.OwnPrefix), rest
-		say("%s: %s", w.node, w.last)
+		// These two are about the stream, which is the plugin's affair.
+		if !strings.HasPrefix(w.last, "leaving out what carries this output") && !strings.HasSuffix(w.last, " to stdout") {
+			say("%s: %s", w.node, w.last)
+		}
 	}
 }
 

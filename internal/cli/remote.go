@@ -119,6 +119,10 @@ func (r *Remote) Args() ([]string, error) {
 	}
 	var needs engine.Needs
 	needs, r.replay, err = engine.Divide(c)
+	// Under a filter, only --sched keeps the events of the scheduler.
+	if digests := splitLists(f.summary.digest); slices.Contains(digests, "time") || slices.Contains(digests, "all") {
+		args = append(args, "--sched")
+	}
 	r.strict = f.strict
 	return append(args, needFlags(needs)...), err
 }

@@ -21,6 +21,10 @@ type lane struct {
 	yield      func(struct{}) bool
 	resume     func() (struct{}, bool)
 	cancel     func()
+	// early is a call whose Enter is not due until earlyAt, or nil. The merger passes it on
+	// itself, so a call takes one switch of coroutines and not two.
+	early   *event.Call
+	earlyAt uint64
 
 	// own is the workload of the tasks that have none. last and lastMerged cache workloads.
 	own, last, lastMerged *event.Workload
@@ -49,6 +53,19 @@ func newLane(m *Merger, input Input, machine uint32) *lane {
 func (l *lane) run(yield func(struct{}) bool) {
 	l.yield = yield
 	_, l.err = l.input.Play(l)
+}
+
+// step passes on the lane's events up to the limit. It returns the time of the next, if there is one.
+func (l *lane) step() (next uint64, more bool) {
+	if c := l.early; c != nil {
+		l.early = nil
+		l.Sink.Enter(c)
+		return l.now, true
+	}
+	if _, more = l.resume(); l.early != nil {
+		return l.earlyAt, more
+	}
+	return l.now, more
 }
 
 // failure returns the error with which the input has ended, or else otherwise.
@@ -98,9 +115,31 @@ func (l *lane) Begin(h *event.Header) {
 }
 
 func (l *lane) Enter(c *event.Call) {
-	c.Entry = l.await(c.Entry)
+	l.catchUp()
 	l.adopt(&c.Task)
-	l.Sink.Enter(c)
+	c.Entry += l.shift
+	if l.now = max(l.now, c.Entry); l.now > l.merger.limit {
+		l.early, l.earlyAt = c, l.now
+	} else {
+		l.Sink.Enter(c)
+	}
+}
+
+// catchUp waits until any early call has been passed on. So does await, since now is past the limit then.
+func (l *lane) catchUp() {
+	if l.early != nil {
+		l.pause()
+	}
+}
+
+func (l *lane) Blocked(c *event.Call) {
+	l.catchUp()
+	l.Sink.Blocked(c)
+}
+
+func (l *lane) Discard(c *event.Call) {
+	l.catchUp()
+	l.Sink.Discard(c)
 }
 
 func (l *lane) Finish(c *event.Call) {

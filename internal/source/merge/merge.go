@@ -108,8 +108,8 @@ func (m *Merger) Play(sink event.Sink) (event.Totals, error) {
 			m.limit = min(m.limit, other.time)
 		}
 		l := m.lanes[m.Current()]
-		if _, more := l.resume(); more {
-			m.waiting[0].time = l.now
+		if next, more := l.step(); more {
+			m.waiting[0].time = next
 		} else if err := l.failure(nil); err != nil {
 			return m.totals, err
 		} else {
