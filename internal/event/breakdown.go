@@ -5,7 +5,7 @@ package event
 type Breakdown struct {
 	// The row of a cell of Activity is a Topic. Those of Latency are in Syscalls, which
 	// has only names, and those of Hits in Events. The others are the digests' own.
-	Activity, Latency, Hits, Failures, Reasons, Files, Peers []Cell
+	Activity, Latency, Hits, Failures, Reasons, Files, Peers, Requests []Cell
 	// The rows of Names are Files.Missing and then Files.Searched.
 	Names []Cell
 
@@ -16,6 +16,8 @@ type Breakdown struct {
 	Rows map[Identity]int
 	// Slowest has the longest calls of each process and of each slice that Overview.Slowest lacks.
 	Slowest []Example
+	// Slow has the slowest requests and the first that failed, the longest first. Each has only its Task and its Request.
+	Slow []Sample
 }
 
 // Cell is the part of one row that one process has caused in some slices of time.
@@ -25,7 +27,7 @@ type Cell struct {
 	Row, Process, Workload int
 	// First and Last are indexes into Overview.Slices.
 	First, Last int
-	// Bin is, in Latency, how many bits the durations have, plus one. It is 0 for calls without a duration.
+	// Bin is, in Latency and Requests, how many bits the durations have, plus one. It is 0 for calls without a duration.
 	Bin int
 	Sums
 }

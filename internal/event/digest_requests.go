@@ -22,4 +22,5 @@ type RequestGroup struct {
 	Sent, Received uint64
 	// Partial says that earlier requests may be in the folded row, because the table was full.
 	Partial bool
+	ID      uint32 // as in UsedFile
 }

@@ -10,7 +10,7 @@ import (
 func (w tableWriter) requests(t *event.RequestGroups) {
 	total, width := t.Other.Calls, len("PEER")
 	for i := range t.Rows {
-		total, width = total+t.Rows[i].Calls, max(width, min(len([]rune(requestPeer(&t.Rows[i]))), widestPeer))
+		total, width = total+t.Rows[i].Calls, max(width, min(len([]rune(RequestPeer(&t.Rows[i]))), widestPeer))
 	}
 	row := "%8v %7v %9s %9s %9s %9s  %-5s %-" + strconv.Itoa(width) + "s  %s"
 	if w.line("\nRequests: %d", total); total > 0 {
@@ -33,14 +33,15 @@ func (w tableWriter) requests(t *event.RequestGroups) {
 	}
 	for i := range t.Rows {
 		g := &t.Rows[i]
-		group(g, requestPeer(g), Visible(OneLine(g.Operation)))
+		group(g, RequestPeer(g), Visible(OneLine(g.Operation)))
 	}
 	if t.Other.Calls > 0 {
 		group(&t.Other, "", "(all other requests, folded)")
 	}
 }
 
-func requestPeer(g *event.RequestGroup) string {
+// RequestPeer formats the other end of a group of requests.
+func RequestPeer(g *event.RequestGroup) string {
 	name := Where(g.Workload) + Arrow(g.Server)
 	switch {
 	case g.Local == "":

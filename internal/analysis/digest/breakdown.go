@@ -25,6 +25,7 @@ type breakdown struct {
 	files                   watch[event.UsedFile]
 	names                   watch[event.SoughtName]
 	peers                   watch[event.Peer]
+	requests                requestBreakdown
 
 	syscalls  numbering[rowKey]
 	events    numbering[string]
@@ -85,6 +86,9 @@ func newBreakdown(s *Digests) *breakdown {
 	b.reasons.measure, s.overview.reasons.touched = b.failures.measure, b.reasons.touch
 	s.files.names.rows.touched = func(n *name) { b.names.touch(&n.SoughtName) }
 	s.processes.lineage = true
+	if s.requests != nil {
+		b.requests.follow(s.requests)
+	}
 	return b
 }
 
@@ -136,6 +140,9 @@ func (b *breakdown) sample(s *event.Sample, at uint64) {
 	if kind := s.Source.Kind; kind != event.MajorFault && kind != event.MinorFault {
 		b.count(&b.hits, b.events.id(s.Source.Name), 0, event.Sums{Count: 1})
 	}
+	if s.Request != nil {
+		b.requests.add(s, b)
+	}
 }
 
 // remember keeps what is worth showing of a call for its process and for its slice of time.
@@ -178,6 +185,9 @@ func (b *breakdown) finish(d *event.Digest) {
 	})
 	for _, l := range slices.CompactFunc(b.longest, func(x, y longestOfSlice) bool { return x.start/width == y.start/width }) {
 		t.Slowest = append(t.Slowest, l.call)
+	}
+	if d.Requests != nil {
+		b.requests.finish(d, t)
 	}
 	t.Rows = map[event.Identity]int{}
 	for i, p := range b.digests.processes.shown {

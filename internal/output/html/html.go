@@ -19,7 +19,7 @@ import (
 //go:embed trace
 var files embed.FS
 
-const scripts = "dom.js words.js view.js selection.js table.js activity.js processes.js calls.js failures.js files.js header.js main.js"
+const scripts = "dom.js words.js view.js selection.js table.js activity.js processes.js calls.js failures.js files.js requests.js header.js main.js"
 
 // DefaultRows is how many rows each table of a page has at most, unless Options says otherwise.
 const DefaultRows = 1000
@@ -37,7 +37,7 @@ type Options struct {
 func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 	p := &tracePage{w: w}
 	digests := digest.New(p, d, digest.Request{
-		Kinds: digest.All, MaxRows: o.MaxRows, Filtered: o.Filtered, Breakdown: true,
+		Kinds: digest.All | digest.Requests, MaxRows: o.MaxRows, Filtered: o.Filtered, Breakdown: true,
 		Spell: text.CallFormatter(d, func() abi.ID { return p.header.ABI }),
 	})
 	return digest.NewSummary(digests, d, digest.Options{Lines: true, Grouping: event.InTotal, Histograms: true, MaxRows: o.MaxRows})

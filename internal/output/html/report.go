@@ -43,6 +43,9 @@ func (p *tracePage) report(t *event.Totals) object {
 	if p.otherNotes > 0 {
 		notes = append(notes, fmt.Sprintf("and %d more notes", p.otherNotes))
 	}
+	if unparsed := output.UnparsedSummary(&t.Unparsed); unparsed != "" {
+		notes = append(notes, unparsed)
+	}
 	b := d.Overview.Breakdown
 	p.workloads = map[string]int{}
 	for i, w := range b.Workloads {
@@ -76,6 +79,7 @@ func (p *tracePage) report(t *event.Totals) object {
 		"names": each(slices.Concat(d.Files.Missing, d.Files.Searched), p.name), "otherMisses": d.Files.OtherMisses,
 		"peers": each(d.Peers.Rows, peer),
 	}
+	p.addRequests(r)
 	if d.Files.Other.Calls > 0 {
 		r["otherFiles"] = file(&d.Files.Other)
 	}
@@ -100,16 +104,23 @@ func indexOr[K comparable](indexes map[K]int, key K) int {
 	return event.None
 }
 
-// owned adds the indexes of a task's process and workload to a row.
+// ownerOf returns the indexes of a task's process and workload.
+func (p *tracePage) ownerOf(t *event.Task) (process, workload int) {
+	return indexOr(p.digest.Overview.Breakdown.Rows, t.Process()), indexOr(p.workloads, t.Workload.Label())
+}
+
+// owned adds those to a row.
 func (p *tracePage) owned(t *event.Task, row object) object {
-	row["process"], row["workload"] = indexOr(p.digest.Overview.Breakdown.Rows, t.Process()), indexOr(p.workloads, t.Workload.Label())
+	row["process"], row["workload"] = p.ownerOf(t)
 	return row
 }
+
+func taskName(t *event.Task) string { return fmt.Sprintf("%s/%d", visible(string(t.Name())), t.TID) }
 
 func (p *tracePage) example(e *event.Example) object {
 	return p.owned(&e.Task, object{
 		"name": e.Name, "text": clip(e.Text), "result": clip(e.Result), "at": p.since(e.Time), "took": e.Duration, "atLeast": e.AtLeast,
-		"task": fmt.Sprintf("%s/%d", visible(string(e.Task.Name())), e.TID),
+		"task": taskName(&e.Task),
 	})
 }
 

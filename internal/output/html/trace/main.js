@@ -6,8 +6,8 @@ for (const rows of Object.values(data).filter(Array.isArray)) {
 relateProcesses();
 title();
 redraws.push(drawChips, drawTiles, drawFindings);
-for (const part of [activity, containers, processes, slowest, failures, reasons, names, files, peers, latency, hits]) part();
-for (const node of document.querySelectorAll("section:not(#searched)")) $("links").append(link(node.id, node.querySelector("h2").textContent));
+for (const part of [activity, containers, processes, requests, slowest, failures, reasons, names, files, peers, latency, hits]) part();
+for (const node of document.querySelectorAll("section:not(#searched, #slow-requests)")) $("links").append(link(node.id, node.querySelector("h2").textContent));
 
 redraws.push(() => {
 	if ($("search").value !== (view.get("q") ?? "")) $("search").value = view.get("q") ?? "";

@@ -23,7 +23,7 @@ class Table {
 
 	/** The view has the number of the column to sort by, after a minus for the greatest first. */
 	order() {
-		const [, minus, number] = view.get(this.id)?.match(/^(-?)(\d+)$/) ?? [], column = this.sortable && this.columns[number];
+		const [, minus, number] = view.get("sort-" + this.id)?.match(/^(-?)(\d+)$/) ?? [], column = this.sortable && this.columns[number];
 		return column?.value ? {column, sign: minus ? -1 : 1} : {};
 	}
 
@@ -32,7 +32,7 @@ class Table {
 		const order = this.order(), sorted = order.column === column, down = sorted ? order.sign > 0 : column.kind === "number";
 		if (sorted) th.ariaSort = order.sign > 0 ? "ascending" : "descending";
 		if (this.sortable && column.value) {
-			th.append(keyed(button("", () => go({[this.id]: (down ? "-" : "") + i}), column.title), `${this.id}-sort-${i}`));
+			th.append(keyed(button("", () => go({["sort-" + this.id]: (down ? "-" : "") + i}), column.title), `${this.id}-sort-${i}`));
 		} else {
 			th.append(column.heading?.() ?? column.title);
 		}
