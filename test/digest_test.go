@@ -172,14 +172,25 @@ func TestDigestSaysWhatItLacks(t *testing.T) {
 		`\(all other files, folded\)`, `\(all other peers, folded\)`, `sysreel: the digests cover only the selected calls`)
 }
 
+func (s *scene) pageData() *trace {
+	s.Helper()
+	_, data, _ := strings.Cut(read(s.path("page.html")), `id="data">`)
+	data, _, _ = strings.Cut(data, "</script>")
+	return s.parse(data + "\n")
+}
+
 // The page itself is tested in a browser, in pages.
 func TestPageHasTheDigests(t *testing.T) {
 	s := begin(t, needAnyKernel)
 	s.text("--format=html", "-o", "page.html", "digests", "all").exits(0)
-	_, data, _ := strings.Cut(read(s.path("page.html")), `id="data">`)
-	data, _, _ = strings.Cut(data, "</script>")
-	s.parse(data+"\n").has(1, `lost=0 caveat="" processes.2.exit=SIGKILL processes.2.depth=1 processes.4.depth=2 !processes.5`)
-	s.matches(data, `"name":"nowhere"`, `2 connected, 1 ECONNREFUSED`, `"text":"sendfile\(`)
+	s.pageData().has(1, `lost=0 caveat="" processes.2.exit=SIGKILL processes.2.depth=1 processes.4.depth=2 !processes.5`)
+	s.matches(read(s.path("page.html")), `"name":"nowhere"`, `2 connected, 1 ECONNREFUSED`, `"text":"sendfile\(`)
+}
+
+func TestPageHasWallTime(t *testing.T) {
+	s := begin(t, needAnyKernel)
+	s.text("-k", "--format=html", "-o", "page.html", "waits", "build").exits(0)
+	s.matches(read(s.path("page.html")), `"name":"[^"]*waits job compile[^"]*","process":[1-9]`, `\{"name":"running"\}`, `\["main","native"\]`, `\["waitid","blocked"\]`)
 }
 
 func TestPageHasTheLastWordsOfAFailure(t *testing.T) {

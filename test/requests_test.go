@@ -116,6 +116,12 @@ func TestRequestsBesideOtherDigests(t *testing.T) {
 	s.json("--digest=files,requests", "talks", "calls").exits(0).trace().has(8, "type=requests count=1").has(1, "type=file path="+s.path("body"))
 }
 
+func TestPageHasRequests(t *testing.T) {
+	s := begin(t, needAnyKernel)
+	s.text("--requests", "--format=html", "-o", "page.html", "talks", "calls").exits(0)
+	s.pageData().has(1, `requests.7.calls=1 !requests.8 slowRequests.7.process=0 processes.0.exit="0"`)
+}
+
 func TestAReturnUsesTheArgumentsOfItsEntry(t *testing.T) {
 	s := beginHits(t)
 	const fill = "type=event name=probe_hits:fill__return "

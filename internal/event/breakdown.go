@@ -8,6 +8,9 @@ type Breakdown struct {
 	Activity, Latency, Hits, Failures, Reasons, Files, Peers, Requests []Cell
 	// The rows of Names are Files.Missing and then Files.Searched.
 	Names []Cell
+	// Causes has the wall time of the threads, in Count as in Time. Its rows are in CauseNames.
+	Causes     []Cell
+	CauseNames []string
 
 	Syscalls  []Row
 	Events    []string

@@ -75,7 +75,7 @@ func (w tableWriter) processes(t *event.Processes, start uint64) {
 	w.line(row, "START", "DURATION", "PID", "EXIT", "", "COMMAND")
 	for i := range t.Tree {
 		p := &t.Tree[i]
-		began, lasted := "?", span(float64(p.End-p.Start))
+		began, lasted := "?", Span(p.End-p.Start)
 		if p.Started {
 			began = fmt.Sprintf("%.3f s", float64(max(p.Start, start)-start)/1e9)
 		}
@@ -110,7 +110,7 @@ func (w tableWriter) files(t *event.Files) {
 	w.line("\nFiles: %s\n", rows(len(t.Used), t.Other.Calls > 0))
 	w.line(row, "OPENS", "CALLS", "READ", "WRITTEN", "TIME", "PATH", "")
 	file := func(f *event.UsedFile, path string) {
-		w.line(row, f.Opens, f.Calls, size(f.In), size(f.Out), span(float64(f.Time)), path, aside(FileRemarks(f)))
+		w.line(row, f.Opens, f.Calls, size(f.In), size(f.Out), Span(f.Time), path, aside(FileRemarks(f)))
 	}
 	for i := range t.Used {
 		file(&t.Used[i], FilePath(&t.Used[i]))
@@ -172,7 +172,7 @@ func (w tableWriter) peers(t *event.Peers) {
 		w.line("\n"+row, "CONNS", "SENT", "RECEIVED", "TIME", "SPAN", "PROTO", "PEER", "  OUTCOME")
 	}
 	peer := func(p *event.Peer, name string) {
-		w.line(row, p.Connections(), size(p.Out), size(p.In), span(float64(p.Time)), span(float64(p.Span)),
+		w.line(row, p.Connections(), size(p.Out), size(p.In), Span(p.Time), Span(p.Span),
 			p.Protocol, name, "  "+Outcome(p))
 	}
 	for i := range t.Rows {

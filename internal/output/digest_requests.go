@@ -21,7 +21,7 @@ func (w tableWriter) requests(t *event.RequestGroups) {
 			if g.Timed == 0 {
 				return "-"
 			}
-			return span(float64(ns))
+			return Span(ns)
 		}
 		if g.Timed < g.Calls {
 			operation += aside(fmt.Sprintf("%d not seen to end", g.Calls-g.Timed))

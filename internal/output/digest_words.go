@@ -162,6 +162,3 @@ func Outcome(p *event.Peer) string {
 	}
 	return text
 }
-
-// Span formats nanoseconds with three digits and a unit.
-func Span(ns uint64) string { return span(float64(ns)) }

@@ -77,7 +77,7 @@ func appendSite(b []byte, s *event.CallSite) []byte {
 		b = fmt.Appendf(b, " (%s)", Errnos(s.Errnos))
 	}
 	if s.Timed > 0 {
-		b = fmt.Appendf(b, ", total %s, avg %s, max %s", span(float64(s.Total)), span(float64(s.Mean())), span(float64(s.Max)))
+		b = fmt.Appendf(b, ", total %s, avg %s, max %s", Span(s.Total), Span(s.Mean()), Span(s.Max))
 	}
 	if s.Partial {
 		b = append(b, " ("+PartialRow+")"...)
@@ -210,17 +210,18 @@ func appendHistogram(b []byte, r *event.Row) []byte {
 		counts[n] += bin.Count
 		most = max(most, counts[n])
 	}
-	b = fmt.Appendf(b, "\n   %s: p50 %s, p99 %s\n", RowName(r), span(float64(r.P50.Estimate())), span(float64(r.P99.Estimate())))
+	b = fmt.Appendf(b, "\n   %s: p50 %s, p99 %s\n", RowName(r), Span(r.P50.Estimate()), Span(r.P99.Estimate()))
 	for n := bits.Len64(r.Bins[0].Low); n <= bits.Len64(r.Bins[len(r.Bins)-1].Low); n++ {
-		low := float64(uint64(1) << max(n-1, 0) * uint64(min(n, 1)))
+		low := uint64(1) << max(n-1, 0) * uint64(min(n, 1))
 		bar := strings.Repeat("#", int((counts[n]*width+most-1)/most))
-		b = fmt.Appendf(b, "   %9s - %-9s %10d |%-*s|\n", span(low), span(max(2*low, 1)), counts[n], width, bar)
+		b = fmt.Appendf(b, "   %9s - %-9s %10d |%-*s|\n", Span(low), Span(max(2*min(low, 1<<63-1), 1)), counts[n], width, bar)
 	}
 	return b
 }
 
-// span formats nanoseconds with three digits and a unit.
-func span(ns float64) string {
+// Span formats nanoseconds with three digits and a unit.
+func Span(whole uint64) string {
+	ns := float64(whole)
 	for _, unit := range []string{"ns", "us", "ms"} {
 		if ns < 999.5 {
 			return fmt.Sprintf("%.3g %s", ns, unit)

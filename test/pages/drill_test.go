@@ -66,6 +66,7 @@ func failingBuild(m *madeUpTrace) {
 func TestPages(t *testing.T) {
 	t.Parallel()
 	build, _ := writeTracePage(t, failingBuild)
+	service, _ := writeTracePage(t, slowService)
 	flame := writeFlameGraph(t)
 	// One browser serves all of these, since Firefox takes seconds to start.
 	browser.InEach(t, func(t *testing.T, p *browser.Page) {
@@ -73,6 +74,8 @@ func TestPages(t *testing.T) {
 			p.Load(build)
 			check(t, p)
 		}
+		p.Load(service)
+		checkTimeAndRequests(t, p)
 		p.Load(flame)
 		checkFlameGraph(t, p)
 	})

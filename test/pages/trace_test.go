@@ -75,7 +75,9 @@ func tracePage(t *testing.T, play func(*madeUpTrace)) (*browser.Page, int) {
 func writeTracePage(t *testing.T, play func(*madeUpTrace)) (path string, size int) {
 	var text strings.Builder
 	m := &madeUpTrace{Sink: html.New(&text, decode.New(decode.Options{StringLimit: 128}), html.Options{MaxRows: html.DefaultRows})}
-	m.Begin(&outputtest.Header)
+	header := outputtest.Header
+	header.Spans, header.Launched = true, true
+	m.Begin(&header)
 	play(m)
 	if err := m.End(&m.totals); err != nil {
 		t.Fatal(err)

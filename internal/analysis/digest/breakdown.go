@@ -9,7 +9,7 @@ import (
 	"sysreel/internal/event"
 )
 
-// maxNumberedRows bounds the syscalls, the events and the workloads that a breakdown tells apart.
+// maxNumberedRows bounds the syscalls, the events, the causes and the workloads that a breakdown tells apart.
 const maxNumberedRows = 4096
 
 // breakdown splits the other digests by process, workload and time. It is told of each
@@ -20,17 +20,18 @@ type breakdown struct {
 	// now has the process, the workload and the time of the event that is being counted.
 	now cell
 
-	activity, latency, hits cells
-	failures, reasons       watch[event.Failure]
-	files                   watch[event.UsedFile]
-	names                   watch[event.SoughtName]
-	peers                   watch[event.Peer]
-	requests                requestBreakdown
+	activity, latency, hits, causes cells
+	failures, reasons               watch[event.Failure]
+	files                           watch[event.UsedFile]
+	names                           watch[event.SoughtName]
+	peers                           watch[event.Peer]
+	requests                        requestBreakdown
 
-	syscalls  numbering[rowKey]
-	events    numbering[string]
-	labels    numbering[string]
-	workloads []*event.Workload
+	syscalls   numbering[rowKey]
+	events     numbering[string]
+	causeNames numbering[string]
+	labels     numbering[string]
+	workloads  []*event.Workload
 	// longest has the longest call of each slice, at the width that slices then had.
 	longest []longestOfSlice
 	buffer  []byte
@@ -61,8 +62,8 @@ func (n *numbering[K]) id(key K) uint32 {
 	return n.ids[key]
 }
 
-// inOrder is the rowOf of a table whose ids are 1 to n.
-func inOrder(n int) map[uint32]int {
+// byIndex is the rowOf of a table whose ids are 1 to n.
+func byIndex(n int) map[uint32]int {
 	rowOf := map[uint32]int{}
 	for i := range n {
 		rowOf[uint32(i+1)] = i
@@ -167,15 +168,16 @@ func (b *breakdown) remember(c *call) {
 func (b *breakdown) finish(d *event.Digest) {
 	width := d.Overview.Width
 	t := &event.Breakdown{
-		Activity: b.activity.take(width, inOrder(int(event.Topics))),
-		Latency:  b.latency.take(width, inOrder(len(b.syscalls.keys))),
-		Hits:     b.hits.take(width, inOrder(len(b.events.keys))),
+		Activity: b.activity.take(width, byIndex(int(event.Topics))),
+		Latency:  b.latency.take(width, byIndex(len(b.syscalls.keys))),
+		Hits:     b.hits.take(width, byIndex(len(b.events.keys))),
 		Failures: b.failures.take(width, d.Overview.Failures),
 		Reasons:  b.reasons.take(width, d.Overview.Reasons),
 		Files:    b.files.take(width, d.Files.Used),
 		Names:    b.names.take(width, slices.Concat(d.Files.Missing, d.Files.Searched)),
 		Peers:    b.peers.take(width, d.Peers.Rows),
-		Events:   b.events.keys, Workloads: b.workloads,
+		Causes:   b.causes.take(width, byIndex(len(b.causeNames.keys))),
+		Events:   b.events.keys, CauseNames: b.causeNames.keys, Workloads: b.workloads,
 	}
 	for _, key := range b.syscalls.keys {
 		t.Syscalls = append(t.Syscalls, event.Row{Name: key.name, ABI: key.abi, Uring: key.uring})

@@ -80,6 +80,9 @@ func (s *Digests) Span(span *event.Span) {
 		s.since(span.End())
 		s.times.add(span)
 	}
+	if s.times != nil && s.breakdown != nil {
+		s.breakdown.span(span)
+	}
 }
 
 func newTimes() *times {

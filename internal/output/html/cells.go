@@ -13,7 +13,7 @@ import (
 func (p *tracePage) cells() map[string][]byte {
 	b := p.digest.Overview.Breakdown
 	return map[string][]byte{
-		"activity": encodeCells(b.Activity), "failures": encodeCells(b.Failures), "reasons": encodeCells(b.Reasons),
+		"activity": encodeCells(b.Activity), "causes": encodeCells(b.Causes), "failures": encodeCells(b.Failures), "reasons": encodeCells(b.Reasons),
 		"files": encodeCells(b.Files), "names": encodeCells(b.Names), "peers": encodeCells(b.Peers), "requests": encodeCells(b.Requests),
 		"latency": encodeCells(renumber(b.Latency, each(b.Syscalls, output.RowName), each(p.summary.Rows, output.RowName))),
 		"hits":    encodeCells(renumber(b.Hits, b.Events, each(p.summary.Hits, func(h *event.Hits) string { return h.Name }))),

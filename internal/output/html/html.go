@@ -19,7 +19,7 @@ import (
 //go:embed trace
 var files embed.FS
 
-const scripts = "dom.js words.js view.js selection.js table.js activity.js processes.js calls.js failures.js files.js requests.js header.js main.js"
+const scripts = "dom.js words.js view.js selection.js table.js activity.js processes.js calls.js failures.js files.js requests.js time.js flame.js header.js main.js"
 
 // DefaultRows is how many rows each table of a page has at most, unless Options says otherwise.
 const DefaultRows = 1000
@@ -40,7 +40,8 @@ func New(w io.Writer, d *decode.Decoder, o Options) event.Sink {
 		Kinds: digest.All | digest.Requests, MaxRows: o.MaxRows, Filtered: o.Filtered, Breakdown: true,
 		Spell: text.CallFormatter(d, func() abi.ID { return p.header.ABI }),
 	})
-	return digest.NewSummary(digests, d, digest.Options{Lines: true, Grouping: event.InTotal, Histograms: true, MaxRows: o.MaxRows})
+	p.wall.Sink = digest.NewSummary(digests, d, digest.Options{Lines: true, Grouping: event.InTotal, Histograms: true, MaxRows: o.MaxRows})
+	return &p.wall
 }
 
 // tracePage is the sink at the end of the pipeline. It receives only the summary and the
@@ -53,6 +54,8 @@ type tracePage struct {
 	digest     *event.Digest
 	notes      []string
 	otherNotes int
+	// wall is the first stage of the pipeline.
+	wall wallStacks
 	// workloads has the index of each label in the breakdown.
 	workloads map[string]int
 }

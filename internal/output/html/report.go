@@ -80,6 +80,8 @@ func (p *tracePage) report(t *event.Totals) object {
 		"peers": each(d.Peers.Rows, peer),
 	}
 	p.addRequests(r)
+	p.addTimes(r)
+	p.addFlame(r)
 	if d.Files.Other.Calls > 0 {
 		r["otherFiles"] = file(&d.Files.Other)
 	}
@@ -115,12 +117,10 @@ func (p *tracePage) owned(t *event.Task, row object) object {
 	return row
 }
 
-func taskName(t *event.Task) string { return fmt.Sprintf("%s/%d", visible(string(t.Name())), t.TID) }
-
 func (p *tracePage) example(e *event.Example) object {
 	return p.owned(&e.Task, object{
 		"name": e.Name, "text": clip(e.Text), "result": clip(e.Result), "at": p.since(e.Time), "took": e.Duration, "atLeast": e.AtLeast,
-		"task": taskName(&e.Task),
+		"task": output.TaskName(&e.Task),
 	})
 }
 

@@ -30,7 +30,7 @@ func (p *tracePage) request(s *event.Sample) object {
 		operation += "..."
 	}
 	return p.owned(&s.Task, object{
-		"task": taskName(&s.Task), "at": p.since(r.Start), "took": took, "atLeast": !known, "protocol": visible(r.Protocol),
+		"task": output.TaskName(&s.Task), "at": p.since(r.Start), "took": took, "atLeast": !known, "protocol": visible(r.Protocol),
 		"peer": output.Arrow(r.Server) + visible(output.OrUnknown(r.Peer)), "operation": operation, "result": visible(r.Result()), "failed": r.Failed(),
 	})
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // patience only keeps a broken page from hanging the tests.
-const patience = 2 * time.Minute
+const patience = 5 * time.Minute
 
 const width, height = 1280, 800
 

@@ -35,6 +35,15 @@ user_pref("browser.newtab.preload", false);
 user_pref("browser.startup.page", 0);
 `
 
+// newProfile avoids t.TempDir, which would fail the test if a dying process added a file.
+func newProfile() (string, error) {
+	dir, err := os.MkdirTemp("", "sysreel-firefox")
+	if err != nil {
+		return "", err
+	}
+	return dir, os.WriteFile(filepath.Join(dir, "user.js"), []byte(preferences), 0o600)
+}
+
 func startFirefox(t *testing.T, program string) driver {
 	t.Helper()
 	must := func(err error) {
@@ -43,11 +52,9 @@ func startFirefox(t *testing.T, program string) driver {
 			t.Fatalf("start Firefox: %v", err)
 		}
 	}
-	// Unlike t.TempDir, this does not fail the test if a dying process adds a file.
-	profile, err := os.MkdirTemp("", "sysreel-firefox") //nolint:usetesting // See above.
-	must(err)
+	profile, err := newProfile()
 	t.Cleanup(func() { os.RemoveAll(profile) })
-	must(os.WriteFile(filepath.Join(profile, "user.js"), []byte(preferences), 0o600))
+	must(err)
 	cmd := exec.Command(program, "--headless", "--offline", "--marionette", "--no-remote", "--profile", profile)
 	cmd.Env = append(os.Environ(), "HOME="+profile, fmt.Sprint("MOZ_HEADLESS_WIDTH=", width), fmt.Sprint("MOZ_HEADLESS_HEIGHT=", height))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -57,7 +64,7 @@ func startFirefox(t *testing.T, program string) driver {
 		_ = cmd.Wait()                                      // It was killed.
 	})
 
-	f, deadline := &firefox{}, time.Now().Add(2*patience)
+	f, deadline := &firefox{}, time.Now().Add(patience)
 	for f.conn == nil {
 		time.Sleep(20 * time.Millisecond)
 		var port []byte

@@ -41,12 +41,13 @@ const nameWords = n => [n.name, n.by, n.found, ...n.tried];
 function names() {
 	// Each name is tied to the failed processes that missed it last.
 	const byName = Map.groupBy(data.processes.flatMap(p => p.misses?.map(miss => ({p, ...miss})) ?? []), miss => `${miss.p.workload} ${miss.name}`);
-	const victim = n => (byName.get(`${n.workload} ${n.bare}`) ?? []).filter(miss => isSelectedProcess(miss.p)).sort((a, b) => b.named - a.named)[0];
+	const blame = miss => miss?.named ? miss.p.failedBelow ? 1 : 2 : 0;
+	const victim = n => (byName.get(`${n.workload} ${n.bare}`) ?? []).filter(miss => isSelectedProcess(miss.p)).sort((a, b) => blame(b) - blame(a))[0];
 	const pick = found => () => {
 		const others = selection.narrowed ? sumsOf("names").folded.count : data.otherMisses;
 		const rows = selectedNames().filter(n => found === (n.found !== "")).map(n => ({...n, victim: victim(n)}));
 		return {
-			rows: rows.sort((a, b) => Boolean(b.victim?.named) - Boolean(a.victim?.named)),
+			rows: rows.sort((a, b) => blame(b.victim) - blame(a.victim)),
 			unseen: !found && mayBeFolded("name", others, ["miss of another name", "misses of other names"]),
 			notes: [
 				!found && others > 0 && `${counted(others, "miss", "misses")} of other names, found or not, folded away.`,

@@ -6,13 +6,15 @@ for (const rows of Object.values(data).filter(Array.isArray)) {
 relateProcesses();
 title();
 redraws.push(drawChips, drawTiles, drawFindings);
-for (const part of [activity, containers, processes, requests, slowest, failures, reasons, names, files, peers, latency, hits]) part();
+for (const part of [
+	activity, containers, processes, criticalPath, causes, threads, flameGraph, requests, slowest, failures, reasons, names, files, peers, latency, hits,
+]) part();
 for (const node of document.querySelectorAll("section:not(#searched, #slow-requests)")) $("links").append(link(node.id, node.querySelector("h2").textContent));
 
 redraws.push(() => {
 	if ($("search").value !== (view.get("q") ?? "")) $("search").value = view.get("q") ?? "";
 	document.body.classList.toggle("searching", query !== "");
-	$("nothing").hidden = query === "" || document.querySelector("section:not([hidden]) tbody tr") !== null;
+	$("nothing").hidden = query === "" || document.querySelector("section:not([hidden]) :is(tbody tr, .match)") !== null;
 });
 // All the keystrokes of one search are one step in the history. A new search unfolds the tree, to show its matches.
 $("search").oninput = () => go({q: $("search").value, fold: ""}, view.has("q"));

@@ -23,7 +23,8 @@ const isSelectedProcess = p => owns({process: p.key, workload: p.workload}) && o
 
 /** Returns what may tell why a process has failed, or null. Unless it is whole, it takes a few lines. */
 function lastWords(p, whole) {
-	const misses = whole ? p.misses ?? [] : p.misses?.filter((miss, i) => i < 3 && miss.named === p.misses[0].named) ?? [];
+	// The misses of a process that passes a failure on are seldom the cause.
+	const misses = (p.misses ?? []).filter((miss, i) => whole || !p.failedBelow && i < 3 && miss.named === p.misses[0].named);
 	const lines = p.stderr?.trimEnd().split("\n") ?? [], few = 4;
 	const stderr = whole || lines.length <= few + 1 ? lines : [...lines.slice(0, few / 2), "…", ...lines.slice(-few / 2)];
 	const miss = m => el(m.named ? "div.bad" : "div", marked(m.path),

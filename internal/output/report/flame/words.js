@@ -23,7 +23,7 @@ function describe(tree, i) {
 	return kind === "group" ? text : `${text}. In all its places: ${share(f.total.weight)}, ${share(f.own.weight)} in itself`;
 }
 
-const hues = {native: 12, kernel: 190, python: 100, java: 270, javascript: 48};
+const hues = {native: 12, kernel: 190, python: 100, java: 270, javascript: 48, go: 224};
 
 function fillOfLabel(label) {
 	const [name, , kind] = data.labels[label];
