@@ -2,6 +2,8 @@ package main
 
 import (
 	"math"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,8 +32,8 @@ func (b *bench) timeFigure() error {
 		return []string{"bpftrace", "-o", out, "-e", offCPUScript, "-c", strings.Join(target, " ")}
 	}}
 	rivals := b.chosen(untraced, ours, perfSched, offCPU)
-	judge := func(title string, all results, added func(*tool) float64) {
-		least := math.NaN()
+	judge := func(title string, all results) {
+		added, least := all.added, math.NaN()
 		if peers := slices.DeleteFunc([]float64{added(perfSched), added(offCPU)}, func(ns float64) bool { return !(ns > 0) }); len(peers) > 0 {
 			least = slices.Min(peers)
 		}
@@ -42,29 +44,31 @@ func (b *bench) timeFigure() error {
 	if err != nil {
 		return err
 	}
-	judge("Time added to a switch by `--digest=time`: pipe ping-pong", all, all.added)
+	judge("Time added to a switch by `--digest=time`: pipe ping-pong", all)
 
 	// With one client, the server sleeps and is woken once for each request.
 	lonely := redis
 	lonely.title, lonely.client = "redis-server with one client", func(b *bench, _ *tool, port string) []string {
-		return []string{"redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "get", "-c", "1", "-n", strconv.Itoa(b.scaled(20000)), "--csv"}
+		return []string{filepath.Join(b.bin, "load"), "redis", strconv.Itoa(b.scaled(20000)), port}
 	}
+	lonely.rate = regexp.MustCompile(`rate ([\d.]+)`)
 	// On one CPU, a request takes what the server and the client spend on it, and no time to wake a CPU.
 	unpin, err := pin()
 	if err != nil {
 		return err
 	}
 	defer unpin()
-	if all, err = b.inRounds(lonely.title, rivals, func(t *tool) (sample, error) { return b.serve(lonely, t) }); err != nil {
+	if all, err = b.inRounds(lonely.title, rivals, func(t *tool) (sample, error) {
+		one, err := b.serve(lonely, t)
+		one.call = 1e9 / one.rate
+		return one, err
+	}); err != nil {
 		return err
 	}
-	added := func(t *tool) float64 {
-		return b.overRounds(func(round int) float64 { return 1e9/all[t].at(round, rate) - 1e9/all[untraced].at(round, rate) })
-	}
-	table := b.report.table(lonely.title, "Tool", "Requests a second", "Added to a request, ns")
+	table := b.report.table(lonely.title, "Tool", "A request, ns", "Added, ns")
 	for _, t := range rivals {
-		table.add(t.name, show("%.0f", all[t].median(rate)), show("%.0f", added(t))+all[t].voided())
+		table.add(t.name, show("%.0f", all[t].perCall()), show("%.0f", all.added(t))+all[t].voided())
 	}
-	judge("Time added to a request by `--digest=time`: Redis", all, added)
+	judge("Time added to a request by `--digest=time`: Redis", all)
 	return nil
 }

@@ -128,7 +128,7 @@ func TestTimeOfManySwitches(t *testing.T) {
 	const rounds = 2000
 	// play traces a ping-pong, during which the tracer may be stopped.
 	play := func(s *scene, stop bool, options ...string) (*process, *trace) {
-		players := s.target("waits", "pingpong", fmt.Sprint(scaled(rounds, rounds/10)))
+		players := s.target("waits", "pingpong", fmt.Sprint(rounds))
 		sysreel := s.json(append(options, "--digest=time", "--strict", "-p", players.id())...).attached()
 		if stop {
 			sysreel.signal(syscall.SIGSTOP).reaches(stopped)
@@ -139,14 +139,14 @@ func TestTimeOfManySwitches(t *testing.T) {
 		return sysreel, sysreel.trace().addsUp()
 	}
 	t.Run("none is lost", func(t *testing.T) {
-		sysreel, digests := play(begin(t), false)
+		sysreel, digests := play(begin(t, needAnyKernel), false)
 		sysreel.digests(0).has(2, "type=time")
 		// In each round at least one of the two sleeps, unless it is preempted.
 		waits := 0
 		for _, o := range digests.all("type=time") {
 			waits += digests.items(o, "blocked").has(0, "cause=unexplained").sum("call=read", "count")
 		}
-		if waits < scaled(rounds, rounds/10)/2 || waits > 2*scaled(rounds, rounds/10)+3 {
+		if waits < rounds/2 || waits > 2*rounds+3 {
 			t.Errorf("%d waits", waits)
 		}
 	})
@@ -175,7 +175,7 @@ func TestCriticalPath(t *testing.T) {
 			digests.Errorf("the wrong jobs decide:%s", digests.nearest("type=critical_path"))
 		}
 	}
-	t.Run("live", func(t *testing.T) { check(begin(t).json("--digest=time", "waits", "build").accounts()) })
+	t.Run("live", func(t *testing.T) { check(begin(t, needAnyKernel).json("--digest=time", "waits", "build").accounts()) })
 	t.Run("replayed", func(t *testing.T) {
 		s := begin(t, needAnyKernel)
 		s.text("record", "-o", "reel", "waits", "build").exits(0)

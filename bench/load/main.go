@@ -2,6 +2,7 @@
 // nanoseconds that took: for getppid and read, each batch of 500 calls.
 //
 //	load getppid|read|threads|spawn|compute|pingpong N
+//	load redis N PORT
 package main
 
 import (
@@ -37,8 +38,11 @@ func main() {
 }
 
 func run(args []string) error {
+	if len(args) == 3 && args[0] == "redis" {
+		return askRedis(args[1], args[2])
+	}
 	if len(args) != 2 || loads[args[0]] == nil {
-		return errors.New("usage: load getppid|read|threads|spawn|compute|pingpong N")
+		return errors.New("usage: load getppid|read|threads|spawn|compute|pingpong N, or load redis N PORT")
 	}
 	n, err := strconv.Atoi(args[1])
 	if err != nil {
