@@ -29,7 +29,7 @@ func (t *timeline) span(r wire.Record) error {
 	}
 	stack, in := &b.Call.Stack, &b.Call.In
 	if stack.PC != 0 && t.resolver != nil {
-		stack.MaxFrames = t.opts.MaxFrames
+		stack.MaxFrames, stack.Time = t.opts.MaxFrames, r.Time()
 		t.resolver.Resolve(s.PID, stack)
 	}
 	if r.Has(wire.SpanSampled) {
