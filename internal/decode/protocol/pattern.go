@@ -18,15 +18,25 @@ func AppendPattern(b []byte, r *event.Request) []byte {
 	case "redis":
 		b = appendWithoutIDs(b, r.Operation)
 	default:
-		if path, _, queried := strings.Cut(r.Operation, "?"); queried {
-			return appendWithoutIDs(b, path)
+		path, _, queried := strings.Cut(r.Operation, "?")
+		if b = appendWithoutIDs(b, withoutUser(path)); queried {
+			return b
 		}
-		b = appendWithoutIDs(b, r.Operation)
 	}
 	if r.Cut {
 		b = append(b, "..."...)
 	}
 	return b
+}
+
+// withoutUser drops the user and the password from a whole URL, such as a proxy is sent.
+func withoutUser(operation string) string {
+	scheme, rest, _ := strings.Cut(operation, "://")
+	authority, _, _ := strings.Cut(rest, "/")
+	if at := strings.LastIndexByte(authority, '@'); at >= 0 && !strings.Contains(scheme, "/") {
+		return operation[:len(scheme)+len("://")] + rest[at+1:]
+	}
+	return operation
 }
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }

@@ -168,6 +168,7 @@ func FuzzDNS(f *testing.F)      { fuzz(f, &dns.Stream) }
 
 var patterns = [][3]string{
 	{"http", "GET /v2/users/17/files/9f86d081884c7d65?token=1", "GET /v2/users/?/files/?"},
+	{"http", "GET http://bob:p@ss@example.org/a@b", "GET http://example.org/a@b"},
 	{"http2", "PUT /orders/123e4567-e89b-12d3-a456-426614174000", "PUT /orders/?"},
 	{"redis", "GET session:4711", "GET session:?"},
 	{"pg", "SELECT a1 FROM t -- why\n WHERE b IN (1, 2.5, 'it''s') AND c = $1 AND d = $x$y$x$;", "SELECT a1 FROM t WHERE b IN (?) AND c = ? AND d = ?"},
