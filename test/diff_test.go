@@ -121,6 +121,8 @@ func TestDiffSaysWhereTimeGrewAndWhatItLacks(t *testing.T) {
 	s.text("record", "-o", "all.reel", "family", "tree").exits(0)
 	s.text("record", "-o", "some.reel", "-e", "chdir", "family", "tree").exits(0)
 	s.matches(s.diff(0, "all.reel", "some.reel"), `^sysreel: A and B have different selections`)
+	s.text("record", "-o", "requests.reel", "--requests", "--syscalls", "family", "tree").exits(0)
+	s.matches(s.diff(0, "all.reel", "requests.reel"), `sysreel: requests, .* are not compared`)
 	whole := read(s.path("all.reel"))
 	s.must(os.WriteFile(s.path("cut.reel"), []byte(whole[:len(whole)-10]), 0o600))
 	s.command("chmod", "a+r", "all.reel", "cut.reel").exits(0)

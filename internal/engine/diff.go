@@ -95,6 +95,9 @@ func DiffRuns(ctx context.Context, paths diff.Pair[string]) (*diff.Result, error
 	} else if len(a.Only)+len(a.Except) > 0 || !a.Syscalls {
 		limits = append(limits, "only some calls were recorded")
 	}
+	if a.Header.Requests || b.Header.Requests || len(a.Header.Sources)+len(b.Header.Sources) > 0 {
+		limits = append(limits, "requests, tracepoints, probes and faults are not compared")
+	}
 	if a.Environment != b.Environment {
 		limits = append(limits, "only one recording has environments, so those are not compared")
 	}

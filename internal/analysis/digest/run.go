@@ -66,9 +66,21 @@ func NewRunSink(d *decode.Decoder) *RunSink {
 // Run returns the result.
 func (s *RunSink) Run() *event.Run { return &s.run }
 
-func (s *RunSink) see(t *event.Task, now uint64) *process {
+// Sample counts only for the duration of the run.
+func (s *RunSink) Sample(e *event.Sample) {
+	if e.Request != nil {
+		s.lastUntil(e.Request.Start)
+	}
+	s.lastUntil(e.Time)
+}
+
+func (s *RunSink) lastUntil(now uint64) {
 	s.start = cmp.Or(s.start, now)
 	s.run.Duration = max(s.run.Duration, max(now, s.start)-s.start)
+}
+
+func (s *RunSink) see(t *event.Task, now uint64) *process {
+	s.lastUntil(now)
 	seen := s.processes.seen
 	p := s.processes.see(t, now)
 	if s.processes.seen != seen && len(s.details) < maxRows {
