@@ -49,7 +49,11 @@ func (s *shape) wait(id abi.ID) plan.Wait {
 	if at := slices.IndexFunc(s.slots, slot.isPath); at >= 0 && s.order == nil {
 		return plan.WaitPath | plan.Wait(s.slots[at].offset/id.WordSize())<<4
 	}
-	if len(s.slots) > 0 && s.slots[0].offset == 0 && s.slots[0].scalar && s.slots[0].groups&groupDesc != 0 {
+	if len(s.slots) == 0 || s.slots[0].offset != 0 || !s.slots[0].scalar {
+		return plan.WaitOther
+	}
+	// The descriptor of a socket puts no call into groupDesc.
+	if first := &s.slots[0]; first.groups&groupDesc != 0 || s.groups&groupNetwork != 0 && first.name == "fd" {
 		return plan.WaitFD
 	}
 	return plan.WaitOther
