@@ -99,7 +99,7 @@ func TestTraceOfADeployment(t *testing.T) {
 	east.enters("/five")
 	s.matches(p.signal(syscall.SIGTERM).exits(0).output(), `^ +chdir +2 +2 `)
 
-	p = s.plugin("trace -l app=web --digest=files,requests").attached(east, west)
+	p = s.plugin("trace -l app=web --digest=files,requests,time").attached(east, west)
 	west.enters("/six")
 	s.matches(p.signal(syscall.SIGINT).exits(0).output(), `\[shop-west\] six`)
 	s.becomesEmpty()
