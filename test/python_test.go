@@ -196,6 +196,8 @@ func TestPythonProfile(t *testing.T) {
 		s.record(append(strings.Fields("-e cpu-clock -F 500 "+options), debianPython, "-S", s.script("busy.py"))...).exits(0).recorded()
 		s.matches(s.command("sysreel", "report", "--format=folded").exits(0).stdout(), `<module>;main;spin[ ;]`)
 		s.matches(s.command("sysreel", "script").exits(0).stdout(), ` spin \(python \S+/busy.py:9\)`)
+		s.matches(s.command("sysreel", "report", "--symbols=spin", "--dsos=python").exits(0).stdout(), `python +\[\.\] spin\n`)
+		s.matches(s.command("sysreel", "script", "--symbols=spin", "-G").exits(0).stdout(), ` spin \(python `)
 		if native := s.command("sysreel", "script", "--frames=native").exits(0).stdout(); strings.Contains(native, "(python ") {
 			t.Errorf("frames of Python:\n%s", native)
 		}

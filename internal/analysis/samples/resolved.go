@@ -43,6 +43,15 @@ func (s *Resolved) Code() event.Frame {
 	return event.Frame{Addr: s.IP} // in a guest or a hypervisor
 }
 
+// Innermost is Code, unless the sample has frames of a language runtime. Then it is the
+// first frame of its stack, by which a report lists it.
+func (s *Resolved) Innermost() event.Frame {
+	if len(s.Runtime) > 0 {
+		return s.Frames(1)[0]
+	}
+	return s.Code()
+}
+
 // appendCode appends the Code, after the functions that are inlined there.
 func (s *Resolved) appendCode(to []event.Frame) []event.Frame {
 	if s.Mode != unix.PERF_RECORD_MISC_USER {

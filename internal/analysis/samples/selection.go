@@ -134,12 +134,15 @@ func (c *selector) judge(r *Resolved) verdict {
 	case !c.byCode:
 		return selected
 	}
-	switch code := r.Code(); {
+	code := r.Innermost()
+	// A report has a frame's language in the place of its object.
+	inLanguage := code.Language != 0 && slices.Contains(c.Objects, code.Language.String())
+	switch {
 	case c.OnlyNamed && code.Symbol == "":
 		return outside
 	case !among(c.Symbols, code.Symbol) || !strings.Contains(code.Symbol, c.SymbolPart):
 		return otherCode
-	case !among(c.Objects, code.Object) && !among(c.Objects, path.Base(code.Object)):
+	case !inLanguage && !among(c.Objects, code.Object) && !among(c.Objects, path.Base(code.Object)):
 		return otherCode
 	}
 	return selected

@@ -199,7 +199,7 @@ func (s *script) append(b []byte, sample *samples.Resolved) []byte {
 			b = append(s.appendFrame(append(b, '\t'), &frames[i], e.show), '\n')
 		}
 	case e.show&showIP != 0:
-		code := sample.Code()
+		code := sample.Innermost()
 		b = s.appendFrame(append(b, ' '), &code, e.show)
 	}
 	return append(b, '\n')
