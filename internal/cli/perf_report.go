@@ -35,7 +35,7 @@ func perfReportOptions() []perfOption {
 		{"-p --parent -x --exclude-other --ignore-callees", "--children shows the cost of all that a function calls, and --format=folded gives stacks to grep"},
 		{"-T --threads --pretty", "--sort tid -n counts the samples of each thread; use perf for the counts that record -s keeps"},
 		{"-w --column-widths", "columns fit their text; -t SEPARATOR writes a table for another program"},
-		{"--show-cpu-utilization", "--sort dso sets the kernel's share apart"},
+		{"--show-cpu-utilization --showcpuutilization", "--sort dso sets the kernel's share apart"},
 		{"--socket-filter", "give -C the CPUs of that socket"},
 		{"--time-quantum", "--time 10%/N reports on one slice of the recording"},
 		{"--tasks --mmaps", "sysreel script --show-task-events --show-mmap-events lists them"},
