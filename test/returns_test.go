@@ -43,7 +43,9 @@ func TestReturnsPairWithTheirEntries(t *testing.T) {
 		t.Run(c.function+" in "+c.scenario, func(t *testing.T) {
 			s := beginHits(t)
 			sysreel := s.json("--probe", c.function, "--probe", c.function+"%return", "./hits", c.scenario)
-			if got := sysreel.finish().calls("probe_hits:"+c.function, c.argument); got != c.want || sysreel.stderr() != "" {
+			got := sysreel.finish().calls("probe_hits:"+c.function, c.argument)
+			// An emulated process can take so long to exit that sysreel says what it waits for.
+			if warned := strings.Replace(sysreel.stderr(), "sysreel: the trace has ended; waiting for the command\n", "", 1); got != c.want || warned != "" {
 				t.Errorf("calls %q, want %q and no warning", got, c.want)
 			}
 		})
