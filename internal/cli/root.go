@@ -69,9 +69,10 @@ func Main(args []string) int {
 	case perfOptionsOf(args[at]) != nil:
 		command, _, _ := root.Find(args[at : at+1]) // The command exists.
 		adoptPerfOptions(command.Flags(), perfOptionsOf(args[at]))
-		if args[at] == "report" {
+		switch args[at] {
+		case "report":
 			args = completeCallGraph(args)
-		} else if args[at] == "record" {
+		case "record":
 			args = slices.Concat(args[:at+1], attachOptionalValues(command.Flags(), args[at+1:]))
 		}
 	case insteadOf(perfCommands, args[at]) != "":

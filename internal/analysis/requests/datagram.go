@@ -64,13 +64,13 @@ func (s *socket) takeDatagram(x *transfer, peer netip.AddrPort, in protocol.Inpu
 		s.plain.watch()
 	}
 	if f == nil {
-		s.tally.bytes += in.Len()
+		s.bytes += in.Len()
 		return
 	}
 	// One bad datagram says nothing of the others.
 	f.at, f.heard = &x.at, x.at.last
 	if f.parser.Feed(f.side(x.direction), &in) != nil {
-		s.tally.bytes += in.Len()
+		s.bytes += in.Len()
 	}
 	if s.waiting.touch(&f.link); f.open.len == 0 || t.open > maxOpen {
 		s.endFlow(f, event.Unfollowed, x.at.last, 0)

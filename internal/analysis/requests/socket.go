@@ -203,7 +203,7 @@ func (s *socket) end(outcome event.RequestOutcome) {
 		s.endFlow(s.waiting.first.owner, outcome, when, 0)
 	}
 	if s.carried {
-		s.tally.encrypted = 0
+		s.encrypted = 0
 	}
 	t.count(&s.tally)
 	s.leave()

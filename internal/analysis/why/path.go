@@ -106,7 +106,7 @@ func (w *walk) follow(at *node) []event.Reason {
 		if target == "" {
 			return nil
 		} else if target[0] == '/' {
-			at = w.tree.root
+			at = w.root
 		}
 		rest = append(components(target), rest...)
 	}

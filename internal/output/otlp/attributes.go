@@ -62,7 +62,7 @@ func (s *sink) resourceOf(w *event.Workload) *resource.Resource {
 			text("k8s.namespace.name", w.Namespace).text("k8s.pod.name", w.Pod).text("k8s.container.name", w.Container)
 	}
 	for _, p := range s.options.resource {
-		a = attributes(slices.DeleteFunc(a, func(kv *common.KeyValue) bool { return kv.Key == p.key })).text(p.key, p.value)
+		a = slices.DeleteFunc(a, func(kv *common.KeyValue) bool { return kv.Key == p.key }).text(p.key, p.value)
 	}
 	return &resource.Resource{Attributes: a}
 }

@@ -93,7 +93,8 @@ func (d *decoder) decode(copied []byte) (frames []frame, cut bool) {
 	d.minor, d.frames = minor, d.frames[:0]
 	var raw rawFrame
 	var file string
-	for rest, ok := copied[stackHeader:], true; len(rest) > 0; {
+	for rest := copied[stackHeader:]; len(rest) > 0; {
+		var ok bool
 		if rest, ok = raw.parse(rest); !ok {
 			return d.frames, true
 		}
