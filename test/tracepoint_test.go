@@ -97,7 +97,7 @@ func TestTracepointStacks(t *testing.T) {
 	s.json("-e", generated+"/max-stack=3/", "events", "signals").finish().one(first + " stack.2.kernel=true !stack.3 stack_cut=true")
 
 	sysreel := s.json("-e", generated+"/call-graph=dwarf/", "events", "signals")
-	s.matches(sysreel.finish().one(first).line, `"symbol":"\w*tgkill".*\{"address":`+sysreel.says("caller")+`,"object":"[^"]*/events"`)
+	s.matches(sysreel.finish().one(first).line, `"symbol":"\w*tgkill".*\{"address":`+sysreel.says("caller")+`,"function_offset":\d+,"object":"[^"]*/events"`)
 }
 
 func TestCounter(t *testing.T) {
