@@ -61,7 +61,7 @@ check: lint
 test:
 	@scripts/need $(TEST_PACKAGES)
 	@command -v micromamba >/dev/null || echo "micromamba is not on PATH, so the tests that need Perfetto or etcd cannot run; see docs/testing.md" >&2
-	go test -count=1 -timeout 30m $(RUN_FLAGS) ./...
+	go test -pgo=off -count=1 -timeout 30m $(RUN_FLAGS) ./...
 
 # make test-kubectl [RUN=TestName]
 test-kubectl: $(KUBERNETES)/kubectl
@@ -80,7 +80,7 @@ $(KUBERNETES)/kubectl:
 # make test-race [RUN=TestName]
 test-race:
 	@scripts/need $(TEST_PACKAGES)
-	CGO_ENABLED=1 go test -race -pgo=off -timeout 20m $(RUN_FLAGS) $(UNIT)
+	CGO_ENABLED=1 go test -race -pgo=off -vet=off -tags=osusergo,netgo -timeout 20m $(RUN_FLAGS) $(UNIT)
 	SYSREEL_TEST_RACE=true go test -count=1 $(or $(RUN_FLAGS),-run '^Test($(RACE_TESTS))$$') ./test
 
 # make test-vm [GUEST=6.1-arm64] [RUN=TestName] [FULL=1] [APPEND=preempt=full]

@@ -66,7 +66,7 @@ func TestNoStaleNamesInARecording(t *testing.T) {
 	target.step().step().exits(0)
 	sysreel.exits(125).logs("memory mappings were lost").recorded(41)
 
-	script := s.reading("script").exits(0).logs("memory mappings were lost")
+	script := s.reading("script -F +addr").exits(0).logs("memory mappings were lost")
 	right := regexp.MustCompile(`^ *mapped .* (60000000 .*/A|60010000 .*/B)\)$`)
 	samples := lines(script.stdout())
 	for _, line := range samples {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"sysreel/test/internal/cache"
@@ -39,6 +40,8 @@ func Binaries(arch, dir string) error {
 	if os.Getenv(raceVar) != "" {
 		// The detector needs cgo. The tags keep the standard library from using it too.
 		cmd.Args, cmd.Env = append(cmd.Args, "-race", "-pgo=off", "-tags=osusergo,netgo"), append(cmd.Env, "CGO_ENABLED=1")
+	} else if arch != runtime.GOARCH {
+		cmd.Args = append(cmd.Args, "-pgo=off") // This shares compiled packages with the tests, and saves minutes.
 	}
 	cmd.Args = append(cmd.Args, "sysreel/cmd/sysreel")
 	if _, err := Output(cmd); err != nil {
@@ -85,7 +88,7 @@ func moduleRoot() (string, error) {
 
 // Tests compiles a package's tests for a GOARCH.
 func Tests(arch, pkg, file string) error {
-	_, err := Output(goTool(arch, "test", "-c", "-o", file, pkg))
+	_, err := Output(goTool(arch, "test", "-c", "-vet=off", "-o", file, pkg))
 	return err
 }
 
