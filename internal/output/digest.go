@@ -48,7 +48,7 @@ func Caveat(d *event.Digest) string {
 	var reasons []string
 	switch {
 	case d.Lossy && d.Times != nil && d.Files == nil && d.Processes == nil && d.Peers == nil && d.Descriptors == nil && d.Requests == nil:
-		reasons = append(reasons, "records were lost, so some time may be unexplained: raise -m")
+		reasons = append(reasons, "records were lost, so some time may be unexplained")
 	case d.Lossy:
 		reasons = append(reasons, "the digests lack what was lost"+effect)
 	case d.Filtered:

@@ -18,8 +18,8 @@ func AppendPattern(b []byte, r *event.Request) []byte {
 	case "redis":
 		b = appendWithoutIDs(b, r.Operation)
 	default:
-		path, _, queried := strings.Cut(r.Operation, "?")
-		if b = appendWithoutIDs(b, withoutUser(path)); queried {
+		path := WithoutParameters(r.Operation)
+		if b = appendWithoutIDs(b, withoutUser(path)); len(path) < len(r.Operation) {
 			return b
 		}
 	}
@@ -27,6 +27,14 @@ func AppendPattern(b []byte, r *event.Request) []byte {
 		b = append(b, "..."...)
 	}
 	return b
+}
+
+// WithoutParameters cuts a URL at its query, or at a parameter of its path such as ;jsessionid=.
+func WithoutParameters(url string) string {
+	if at := strings.IndexAny(url, "?;"); at >= 0 {
+		return url[:at]
+	}
+	return url
 }
 
 // withoutUser drops the user and the password from a whole URL, such as a proxy is sent.

@@ -77,7 +77,7 @@ func conventional(r *event.Request, pattern string) (a attributes) {
 	verb, object, _ := strings.Cut(r.Operation, " ")
 	switch r.Protocol {
 	case "http", "http2":
-		path, _, _ := strings.Cut(object, "?")
+		path := protocol.WithoutParameters(object)
 		if a = a.text("http.request.method", verb); strings.HasPrefix(path, "/") {
 			a = a.text("url.path", path)
 		}
