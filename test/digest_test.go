@@ -209,7 +209,7 @@ func TestDigestRefusals(t *testing.T) {
 		"--digest=":                          `unknown digest ""`,
 		"--digest=net -S":                    `takes the place of the lines`,
 		"--format=html":                      `give -o FILE`,
-		"--format=html -o page --digest=net": `every digest already`,
+		"--format=html -o page --digest=net": `digests already`,
 	} {
 		s.matches(s.text(slices.Concat(strings.Fields(flags), []string{"touch", "ran"})...).exits(125).stderr(), want)
 	}

@@ -44,7 +44,7 @@ var formats = []format{
 	{name: "text", sink: textSink},
 	{name: "json", sink: jsonSink},
 	{name: "strace", sink: straceSink, stringLimit: straceStringLimit},
-	{name: "html", sink: htmlSink, digests: true, noTerminal: "it writes a page", noTables: "it has the summary and every digest already"},
+	{name: "html", sink: htmlSink, digests: true, noTerminal: "it writes a page", noTables: "it has its own summary and digests already"},
 	{name: "perfetto", sink: perfettoSink, states: true, noTerminal: "it is binary", noTables: "it is a timeline, with no place for a summary or a digest"},
 	profileFormat("flamegraph", "it writes a page"),
 	profileFormat("folded", ""),
