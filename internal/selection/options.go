@@ -1,8 +1,9 @@
-// Package selection holds the sinks that leave events out.
+// Package selection decides which events a run has.
 //
-// [New] applies the filters that the kernel cannot, to every trace: by path, by
-// depth of stack, between two events, and up to a number of events. [Choose]
-// applies those that it can, to a replay, where there is no kernel to do so.
+// One [Selection] is compiled to options for the kernel by [Selection.Live], or to predicates for
+// a replay by [Selection.Recorded]. [New] applies to every trace the filters that the kernel cannot:
+// by path, by depth of stack, between two events, and up to a number of events. [Choose] applies
+// those that it can to a replay, where there is no kernel to do so.
 package selection
 
 import (
