@@ -73,9 +73,15 @@ static void ignore(int signal)
 
 static void breed(long count)
 {
+	/*
+	 * A child has the pages of the stack, but not yet those of constants. Absent arguments are
+	 * read through a hook that has no safe kind, and are marked unreadable if that is skipped.
+	 */
+	char path[] = "/proc/self/exe", name[] = "crowd", scenario[] = "child";
+
 	while (count--) {
 		int status;
-		pid_t child = spawn(OK(execl("/proc/self/exe", "crowd", "child", args[2], NULL)));
+		pid_t child = spawn(OK(execl(path, name, scenario, args[2], NULL)));
 
 		OK(waitpid(child, &status, 0));
 		CHECK(WIFEXITED(status) && WEXITSTATUS(status) == 7);
