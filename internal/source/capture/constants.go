@@ -112,8 +112,8 @@ func (s *Session) createConstants(prefix string, spec *ebpf.CollectionSpec, valu
 		copy(contents[variable.Offset:], variable.Value)
 	}
 	m.Key, m.Value, m.Contents = nil, nil, []ebpf.MapKV{{Key: uint32(0), Value: contents}}
-	created, err := ebpf.NewMap(m)
-	if err != nil {
+	var created *ebpf.Map
+	if err := s.useMaps(func() (err error) { created, err = ebpf.NewMap(m); return err }); err != nil {
 		return fmt.Errorf("create the constants: %w", err)
 	}
 	s.maps[prefix+constantsMap] = created
