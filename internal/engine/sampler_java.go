@@ -29,7 +29,7 @@ type javaObserver struct {
 }
 
 func (o *javaObserver) Mapped(pid uint32, path []byte) {
-	if _, known := o.stale[pid]; !known && !(bytes.Contains(path, []byte("libjvm")) && hotspot.IsLibrary(string(path))) {
+	if _, known := o.stale[pid]; !known && (!bytes.Contains(path, []byte("libjvm")) || !hotspot.IsLibrary(string(path))) {
 		return
 	}
 	if o.stale == nil {
