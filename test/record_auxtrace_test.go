@@ -180,7 +180,7 @@ func traceIsPerfs(s *scene) {
 		}
 		return slices.Sorted(slices.Values(append(same.FindAllString(text, -1), attr[1:]...)))
 	}
-	line := []string{"-e", "intel_pt//u", "traced", "emit", "5", "50"}
+	line := []string{"-e", "intel_pt//u", "traced", "switched", "5", "50"}
 	s.record(line...).exits(0)
 	ours := dump()
 	s.guestPerf(append([]string{"record", "-BN", "--no-bpf-event"}, line...)...)

@@ -36,6 +36,14 @@ SCENARIO(emit)
 	emit(atoi(args[0]), atoi(args[1]), PATIENT);
 }
 
+/* switched TAG COUNT: as emit, after it has given its one CPU to a child. */
+SCENARIO(switched)
+{
+	pin();
+	reap(spawn());
+	scenario_emit();
+}
+
 /* steps UID TAG COUNT...: emits a COUNT at each step, on the first CPU. A negative one does not wait for room. */
 SCENARIO(steps)
 {
