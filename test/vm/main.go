@@ -97,7 +97,7 @@ func runAll(chosen []guest, j *job) int {
 	defer os.RemoveAll(j.scratch)
 
 	turns := make(chan struct{}, max(j.parallel, 1))
-	statuses := make([]int, len(chosen))
+	statuses, failures := make([]int, len(chosen)), make([][]string, len(chosen))
 	var wg sync.WaitGroup
 	for i, g := range chosen {
 		prefix := ""
@@ -108,7 +108,15 @@ func runAll(chosen []guest, j *job) int {
 		wg.Go(func() {
 			defer func() { <-turns }()
 			start := time.Now()
-			status, err := g.do(ctx, j, func(line string) { fmt.Println(prefix + line) })
+			inFailure := false
+			status, err := g.do(ctx, j, func(line string) {
+				fmt.Println(prefix + line)
+				fails := strings.Contains(line, "--- FAIL: ")
+				if fails || inFailure {
+					failures[i] = append(failures[i], prefix+line)
+				}
+				inFailure = fails
+			})
 			if err != nil {
 				fmt.Fprintf(os.Stderr, "vm: %s: %v\n", g.name, err)
 				status = statusOwnError
@@ -119,6 +127,10 @@ func runAll(chosen []guest, j *job) int {
 		})
 	}
 	wg.Wait()
+	// The other guests' output would bury the failed tests, so each is named again with its first message.
+	for _, line := range slices.Concat(failures...) {
+		fmt.Printf("vm: %.300s\n", line)
+	}
 	for _, status := range statuses {
 		if status != 0 {
 			return status
