@@ -86,3 +86,15 @@ func Realtime() (undo func()) {
 	}
 	return func() { _ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: before.Policy, Nice: before.Nice}, 0) }
 }
+
+// ForMaps runs code that reads or writes BPF maps through syscalls.
+//
+// During such a syscall the kernel skips the programs of all classic tracepoints, kprobes and
+// perf events on that CPU, and withholds those events from other tracers too. That is harmless
+// for as long as no other task runs there, so the thread must not be preempted.
+func ForMaps(use func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer Realtime()()
+	return use()
+}

@@ -9,6 +9,8 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
+
+	"sysreel/internal/host/priority"
 )
 
 // Owners tells whose task each CPU runs, for the filters on uid and gid that are
@@ -119,7 +121,7 @@ func (a *assembler) notify(last, outputs *ebpf.Map) {
 // WriteTo sends a CPU's notices to an event that is enabled, and has the first
 // one written.
 func (o *Owners) WriteTo(cpu, event int) error {
-	err := o.outputs.Put(uint32(cpu), uint32(event))
+	err := priority.ForMaps(func() error { return o.outputs.Put(uint32(cpu), uint32(event)) })
 	if err == nil {
 		_, err = o.onReturn.Run(&ebpf.RunOptions{CPU: uint32(cpu), Flags: unix.BPF_F_TEST_RUN_ON_CPU})
 	}

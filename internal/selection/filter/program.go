@@ -5,6 +5,8 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+
+	"sysreel/internal/host/priority"
 )
 
 // license lets a program call the helpers that read the kernel's memory.
@@ -40,10 +42,11 @@ func (k *Kernel) LoadBefore(e *Expr, next int) (*Program, error) {
 	a.emit(asm.Mov.Reg(asm.R1, asm.R6).WithSymbol("keep"))
 	p := &Program{dropped: dropped}
 	if next >= 0 {
-		if p.next, err = ebpf.NewMap(&ebpf.MapSpec{
-			Name: "sysreel_next", Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 1,
-			Contents: []ebpf.MapKV{{Key: uint32(0), Value: uint32(next)}},
-		}); err != nil {
+		p.next, err = ebpf.NewMap(&ebpf.MapSpec{Name: "sysreel_next", Type: ebpf.ProgramArray, KeySize: 4, ValueSize: 4, MaxEntries: 1})
+		if err == nil {
+			err = priority.ForMaps(func() error { return p.next.Put(uint32(0), uint32(next)) })
+		}
+		if err != nil {
 			p.Close()
 			return nil, fmt.Errorf("load filter: %w", err)
 		}
@@ -100,7 +103,7 @@ func (p *Program) FD() int { return p.program.FD() }
 // being read, the kernel drops this CPU's samples without running the program.
 func (p *Program) Dropped() (sum uint64, err error) {
 	var counts []uint64
-	if err := p.dropped.Lookup(uint32(0), &counts); err != nil {
+	if err := priority.ForMaps(func() error { return p.dropped.Lookup(uint32(0), &counts) }); err != nil {
 		return 0, fmt.Errorf("count filtered samples: %w", err)
 	}
 	for _, n := range counts {

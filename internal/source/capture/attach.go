@@ -3,15 +3,12 @@ package capture
 import (
 	"fmt"
 	"io"
-	"runtime"
 	"strings"
 	"unsafe"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
-
-	"sysreel/internal/host/priority"
 )
 
 func (s *Session) attachHooks() error {
@@ -63,19 +60,4 @@ func (s *Session) detachHooks(keep string) {
 			delete(s.links, name)
 		}
 	}
-}
-
-// useMaps runs code that reads or writes maps through syscalls.
-//
-// During such a syscall the kernel skips all programs of classic tracepoints on that
-// CPU, and withholds those events from other tracers too. That is harmless for as long
-// as no other task runs there, so the thread must not be preempted.
-func (s *Session) useMaps(use func() error) error {
-	if !s.Hooks.SafeCalls && !s.Hooks.SafeOthers {
-		return use()
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer priority.Realtime()()
-	return use()
 }

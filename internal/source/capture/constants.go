@@ -9,6 +9,7 @@ import (
 	"github.com/cilium/ebpf"
 
 	"sysreel/internal/decode/plan"
+	"sysreel/internal/host/priority"
 	"sysreel/internal/symbol/python"
 )
 
@@ -113,7 +114,7 @@ func (s *Session) createConstants(prefix string, spec *ebpf.CollectionSpec, valu
 	}
 	m.Key, m.Value, m.Contents = nil, nil, []ebpf.MapKV{{Key: uint32(0), Value: contents}}
 	var created *ebpf.Map
-	if err := s.useMaps(func() (err error) { created, err = ebpf.NewMap(m); return err }); err != nil {
+	if err := priority.ForMaps(func() (err error) { created, err = ebpf.NewMap(m); return err }); err != nil {
 		return fmt.Errorf("create the constants: %w", err)
 	}
 	s.maps[prefix+constantsMap] = created

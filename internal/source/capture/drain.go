@@ -191,7 +191,7 @@ func (d *drainer) finish() error {
 	end := monotonic.Now()
 	d.endCalls(end)
 	d.endSpans(end)
-	if err := d.useMaps(func() error { return d.endOperations(end) }); err != nil {
+	if err := priority.ForMaps(func() error { return d.endOperations(end) }); err != nil {
 		return err
 	}
 	return d.flush()

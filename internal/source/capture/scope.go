@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/cilium/ebpf"
+
+	"sysreel/internal/host/priority"
 )
 
 // MaxCgroups is how many cgroups a scope can have.
@@ -54,7 +56,7 @@ func (s *Session) SetCgroups(ids, refused []uint64, named []NamedCgroup) error {
 	defer atomic.AddUint64(&s.shared.ScopeVersion, 1)
 	old := s.cgroups
 	s.cgroups = keys
-	return s.useMaps(func() error {
+	return priority.ForMaps(func() error {
 		cgroups := s.maps[bpfMapCgroups]
 		for key := range keys {
 			if old[key] {

@@ -1,6 +1,10 @@
 package capture
 
-import "fmt"
+import (
+	"fmt"
+
+	"sysreel/internal/host/priority"
+)
 
 // snapshotRequests is how many processes one round of the iterator looks for.
 const snapshotRequests = 4096
@@ -23,19 +27,26 @@ func (s *Session) Snapshot(pids []int) error {
 	for len(pids) > 0 {
 		some := pids[:min(len(pids), snapshotRequests)]
 		pids = pids[len(some):]
-		for _, pid := range some {
-			if err := requests.Put(&bpfTargetRequest{Id: uint32(pid), Kind: bpfRequestKindREQUEST_PROCESS}, uint32(0)); err != nil {
-				return fmt.Errorf("add id %d: %w", pid, err)
-			}
+		if err := eachRequest(some, func(r *bpfTargetRequest) error { return requests.Put(r, uint32(0)) }); err != nil {
+			return fmt.Errorf("add %w", err)
 		}
 		if err := s.adopt(); err != nil {
 			return fmt.Errorf("list tasks: %w", err)
 		}
-		for _, pid := range some {
-			if err := requests.Delete(&bpfTargetRequest{Id: uint32(pid), Kind: bpfRequestKindREQUEST_PROCESS}); err != nil {
-				return fmt.Errorf("remove id %d: %w", pid, err)
-			}
+		if err := eachRequest(some, func(r *bpfTargetRequest) error { return requests.Delete(r) }); err != nil {
+			return fmt.Errorf("remove %w", err)
 		}
 	}
 	return nil
+}
+
+func eachRequest(pids []int, change func(*bpfTargetRequest) error) error {
+	return priority.ForMaps(func() error {
+		for _, pid := range pids {
+			if err := change(&bpfTargetRequest{Id: uint32(pid), Kind: bpfRequestKindREQUEST_PROCESS}); err != nil {
+				return fmt.Errorf("id %d: %w", pid, err)
+			}
+		}
+		return nil
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"sysreel/internal/abi"
 	"sysreel/internal/event"
+	"sysreel/internal/host/priority"
 )
 
 const (
@@ -22,7 +23,7 @@ func (s *Session) startPeriods() error {
 		return nil
 	}
 	periods := bpfPeriods{Start: s.Header.Start, Length: uint64(s.opts.Summary.Interval)}
-	if err := s.useMaps(func() error { return s.maps[bpfMapPeriods].Put(uint32(0), &periods) }); err != nil {
+	if err := priority.ForMaps(func() error { return s.maps[bpfMapPeriods].Put(uint32(0), &periods) }); err != nil {
 		return fmt.Errorf("set the length of the periods: %w", err)
 	}
 	return nil
@@ -61,7 +62,6 @@ func (r tallyReader) passOn(k *bpfTallyKey, v *bpfTally, add func(*event.Tally))
 
 // tallyReader reads the map in batches.
 type tallyReader struct {
-	useMaps func(func() error) error
 	tallies *ebpf.Map
 	keys    []bpfTallyKey
 	values  []bpfTally
@@ -69,7 +69,7 @@ type tallyReader struct {
 
 func (s *Session) tallyReader() tallyReader {
 	return tallyReader{
-		useMaps: s.useMaps, tallies: s.maps[bpfMapTallies], keys: make([]bpfTallyKey, tallyBatch), values: make([]bpfTally, tallyBatch),
+		tallies: s.maps[bpfMapTallies], keys: make([]bpfTallyKey, tallyBatch), values: make([]bpfTally, tallyBatch),
 	}
 }
 
@@ -77,7 +77,7 @@ func (r tallyReader) each(visit func(*bpfTallyKey, *bpfTally)) error {
 	var cursor ebpf.MapBatchCursor
 	for {
 		var n int
-		err := r.useMaps(func() (err error) {
+		err := priority.ForMaps(func() (err error) {
 			n, err = r.tallies.BatchLookup(&cursor, r.keys, r.values, nil)
 			return err
 		})
@@ -96,7 +96,7 @@ func (r tallyReader) free(keys []bpfTallyKey) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	err := r.useMaps(func() error {
+	err := priority.ForMaps(func() error {
 		_, err := r.tallies.BatchDelete(keys, nil)
 		return err
 	})

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"sysreel/internal/host/monotonic"
+	"sysreel/internal/host/priority"
 )
 
 // Launch makes a target of each process that start creates, from its execve on.
@@ -53,7 +54,7 @@ func (s *Session) Attach() (threads int, err error) {
 		return 0, s.watchMisses()
 	}
 	defer s.Poll()
-	if err := s.useMaps(s.putRequests); err != nil {
+	if err := priority.ForMaps(s.putRequests); err != nil {
 		return 0, err
 	}
 	if err := s.watchMisses(); err != nil {
@@ -63,7 +64,7 @@ func (s *Session) Attach() (threads int, err error) {
 		return 0, fmt.Errorf("list tasks: %w", err)
 	}
 	if int(load(&s.shared.RequestsFound)) < len(s.opts.Processes)+len(s.opts.Threads) {
-		if err := s.useMaps(s.checkRequests); err != nil {
+		if err := priority.ForMaps(s.checkRequests); err != nil {
 			return 0, err
 		}
 	}
