@@ -242,6 +242,20 @@ func TestStuckPython(t *testing.T) {
 	})
 }
 
+func TestStuckOnSpinningPython(t *testing.T) {
+	everyPython(t, func(s *scene, python string) {
+		p := s.command(python, "-S", s.script("spin.py")).start()
+		p.says("ready")
+		var report string
+		p.until("a running thread", func() bool {
+			report = s.command("sysreel", "stuck", "--timeout=1m", p.id()).exits(0).stdout()
+			return strings.Contains(report, ": running")
+		})
+		s.matches(report, `8 samples of its python stack: 8 in spin\n +spin \(python\) \S+/spin.py(:[678])?\n +<module> \(python\) \S+/spin.py:11$`)
+		s.matches(s.command("sysreel", "stuck", "--timeout=1m", "--format=json", p.id()).exits(0).stdout(), `"language_samples":\[\{"count":8,"stack":\[\{[^}]*"spin"`)
+	})
+}
+
 func TestStuckOnPythonLocks(t *testing.T) {
 	everyPython(t, func(s *scene, python string) {
 		p := s.command(python, "-S", s.script("deadlock.py")).start()

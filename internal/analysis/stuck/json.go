@@ -34,18 +34,19 @@ type (
 	jsonThread struct {
 		jsonParty
 		jsonWorkload
-		Group    int             `json:"group"`
-		Outside  bool            `json:"outside,omitempty"`
-		State    string          `json:"state"`
-		Channel  string          `json:"wchan,omitempty"`
-		Woke     bool            `json:"woke,omitempty"`
-		Remarks  []string        `json:"remarks,omitempty"`
-		Call     json.RawMessage `json:"call"`
-		Waits    []jsonWait      `json:"waits"`
-		Unlisted int             `json:"waits_omitted,omitempty"`
-		Stack    json.RawMessage `json:"stack,omitempty"`
-		StackCut bool            `json:"stack_cut,omitempty"`
-		Samples  []jsonSpot      `json:"samples,omitempty"`
+		Group           int             `json:"group"`
+		Outside         bool            `json:"outside,omitempty"`
+		State           string          `json:"state"`
+		Channel         string          `json:"wchan,omitempty"`
+		Woke            bool            `json:"woke,omitempty"`
+		Remarks         []string        `json:"remarks,omitempty"`
+		Call            json.RawMessage `json:"call"`
+		Waits           []jsonWait      `json:"waits"`
+		Unlisted        int             `json:"waits_omitted,omitempty"`
+		Stack           json.RawMessage `json:"stack,omitempty"`
+		StackCut        bool            `json:"stack_cut,omitempty"`
+		Samples         []jsonSpot      `json:"samples,omitempty"`
+		LanguageSamples []jsonSpot      `json:"language_samples,omitempty"`
 	}
 	jsonSpot struct {
 		Count    int             `json:"count"`
@@ -114,13 +115,18 @@ func (r *Report) threadJSON(t *Thread, group int) jsonThread {
 	if len(t.Stack.Frames) > 0 {
 		j.Stack = jsonl.AppendFrames(nil, t.Stack.Frames)
 	}
-	for _, spot := range t.Spots {
-		j.Samples = append(j.Samples, jsonSpot{spot.Count, jsonl.AppendFrames(nil, spot.Stack.Frames), spot.Stack.Cut})
-	}
+	j.Samples, j.LanguageSamples = jsonSpots(t.Spots), jsonSpots(t.LanguageSpots)
 	for _, w := range t.Waits {
 		j.Waits = append(j.Waits, w.json())
 	}
 	return j
+}
+
+func jsonSpots(spots []Spot) (list []jsonSpot) {
+	for _, spot := range spots {
+		list = append(list, jsonSpot{spot.Count, jsonl.AppendFrames(nil, spot.Stack.Frames), spot.Stack.Cut})
+	}
+	return list
 }
 
 func (w *Wait) json() jsonWait {

@@ -2,6 +2,7 @@ package stuck
 
 import (
 	"fmt"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -35,8 +36,12 @@ func readPython(s *subject) *findings {
 	}
 	f.findGIL(threads)
 	f.findPythonLocks(s, threads)
+	if s.maxFrames == 0 {
+		return f
+	}
+	f.spots = samplePython(s, threads, rt)
 	for _, t := range threads {
-		if s.maxFrames > 0 && time.Now().Before(s.deadline) {
+		if f.spots[t.TID] == nil && time.Now().Before(s.deadline) {
 			f.addPythonStack(s, t, rt)
 		}
 	}
@@ -64,8 +69,36 @@ func (f *findings) addPythonStack(s *subject, t pythonThread, rt *python.Runtime
 		stack.MaxFrames = 8 * s.maxFrames
 		s.resolver.Resolve(uint32(s.pid), &stack)
 	}
+	f.stacks[t.TID] = s.withPythonFrames(stack, rt)
+}
+
+func (s *subject) withPythonFrames(stack event.Stack, rt *python.Runtime) event.Stack {
 	rt.Rewrite(uint32(s.pid), &stack)
-	f.stacks[t.TID] = event.Stack{Frames: stack.Frames[:min(len(stack.Frames), s.maxFrames)], Cut: stack.Cut || len(stack.Frames) > s.maxFrames}
+	return event.Stack{Frames: slices.Clone(stack.Frames[:min(len(stack.Frames), s.maxFrames)]), Cut: stack.Cut || len(stack.Frames) > s.maxFrames}
+}
+
+// samplePython reads the Python stack of each running thread a few times. Its native samples
+// would only name the interpreter.
+func samplePython(s *subject, threads []pythonThread, rt *python.Runtime) map[int][]Spot {
+	const rounds, pause = 8, time.Millisecond
+	running := slices.DeleteFunc(slices.Clone(threads), func(t pythonThread) bool { return t.status.state != 'R' })
+	running = running[:min(len(running), maxSampled)]
+	stacks := map[int][]event.Stack{}
+	for round := 0; round < rounds && len(running) > 0 && time.Now().Before(s.deadline); round++ {
+		for _, t := range running {
+			if copied := t.python.Frames(s.maxFrames); copied != nil {
+				if stack := s.withPythonFrames(event.Stack{Runtime: copied}, rt); len(stack.Frames) > 0 {
+					stacks[t.TID] = append(stacks[t.TID], stack)
+				}
+			}
+		}
+		time.Sleep(pause)
+	}
+	spots := map[int][]Spot{}
+	for tid, found := range stacks {
+		spots[tid] = spotsOf(found)
+	}
+	return spots
 }
 
 // stillAsleep reports whether the thread has not run since before its call was read.

@@ -43,6 +43,8 @@ type Thread struct {
 	Stack event.Stack
 	// Spots are where a running thread was sampled, the most frequent first.
 	Spots []Spot
+	// LanguageSpots are the same for the stack of its interpreter, which is read at other moments.
+	LanguageSpots []Spot
 	// Waits has one element, except for a call that watches several descriptors.
 	Waits []Wait
 	// Watching says that the call is an epoll_wait, or a poll or select on several descriptors.

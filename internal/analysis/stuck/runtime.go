@@ -46,6 +46,8 @@ func (s *subject) ReadAt(b []byte, addr int64) (int, error) {
 type findings struct {
 	// stacks replace the native ones.
 	stacks map[int]event.Stack
+	// spots are where running threads were found, the most frequent first.
+	spots map[int][]Spot
 	// waits replace what was concluded from the syscalls of sleeping threads, and take
 	// part in the search for deadlocks.
 	waits map[int]runtimeWait
@@ -79,6 +81,9 @@ func (q *inspector) apply(pid int, f *findings) {
 	for _, t := range q.byProcess[pid] {
 		if s, ok := f.stacks[t.TID]; ok {
 			t.Stack = s
+		}
+		if spots := f.spots[t.TID]; spots != nil {
+			t.Stack, t.LanguageSpots = spots[0].Stack, spots
 		}
 		if w, ok := f.waits[t.TID]; ok && t.Call != nil {
 			t.Waits, t.Timed, t.Watching, t.Unlisted = []Wait{w.Wait}, w.timed, false, 0

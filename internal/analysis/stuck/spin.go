@@ -59,11 +59,17 @@ func (q *inspector) sampleRunning(threads []*Thread, kernelFrames bool, patience
 	}
 }
 
-// spots resolves the samples of a thread, and groups those that are in the same functions.
-// The most frequent come first.
-func (s *subject) spots(t *Thread) (spots []Spot) {
+func (s *subject) spots(t *Thread) []Spot {
+	var stacks []event.Stack
 	for _, sample := range t.samples {
-		stack := s.resolveSample(sample)
+		stacks = append(stacks, s.resolveSample(sample))
+	}
+	return spotsOf(stacks)
+}
+
+// spotsOf groups the stacks that are in the same functions. The most frequent come first.
+func spotsOf(stacks []event.Stack) (spots []Spot) {
+	for _, stack := range stacks {
 		i := slices.IndexFunc(spots, func(other Spot) bool {
 			return slices.EqualFunc(other.Stack.Frames, stack.Frames, func(a, b event.Frame) bool { return a.Symbol == b.Symbol && a.Object == b.Object })
 		})
@@ -98,9 +104,20 @@ func (s *subject) resolveSample(sample perfevent.BurstSample) event.Stack {
 
 // appendSpots says in which functions a running thread was found, and shows its usual stack.
 func appendSpots(b []byte, t *Thread) []byte {
+	b = appendFunctions(b, t.Spots, "")
+	if t.LanguageSpots != nil {
+		b = appendFunctions(b, t.LanguageSpots, " of its "+t.Stack.Frames[0].Language.String()+" stack")
+	}
+	return text.AppendStack(b, &t.Stack, frameIndent)
+}
+
+func appendFunctions(b []byte, spots []Spot, of string) []byte {
+	if spots == nil {
+		return b
+	}
 	var functions []string
 	total, counts := 0, map[string]int{}
-	for _, spot := range t.Spots {
+	for _, spot := range spots {
 		name := "an unknown place"
 		if len(spot.Stack.Frames) > 0 {
 			f := &spot.Stack.Frames[0]
@@ -115,6 +132,5 @@ func appendSpots(b []byte, t *Thread) []byte {
 	for i, name := range functions {
 		functions[i] = fmt.Sprintf("%d in %s", counts[name], escape(name))
 	}
-	b = fmt.Appendf(b, "  %s: %s\n", count(total, "sample", "samples"), strings.Join(functions, ", "))
-	return text.AppendStack(b, &t.Stack, frameIndent)
+	return fmt.Appendf(b, "  %s%s: %s\n", count(total, "sample", "samples"), of, strings.Join(functions, ", "))
 }

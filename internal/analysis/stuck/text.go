@@ -21,7 +21,7 @@ func (r *Report) groups() (groups [][]*Thread) {
 	index := map[string]int{}
 	for _, t := range r.Threads {
 		key := fmt.Appendln(nil, t.Workload.Label(), t.Related, t.State, t.Channel, t.name, t.Timed, t.Woke, t.Unlisted, t.Remarks)
-		if t.Spots != nil { // The counts of samples are one thread's own.
+		if t.Spots != nil || t.LanguageSpots != nil { // The counts of samples are one thread's own.
 			key = fmt.Appendln(key, t.TID)
 		}
 		for _, w := range t.Waits {
@@ -194,7 +194,7 @@ func (r *Report) appendDetails(b []byte, group []*Thread, shared reasons) []byte
 	for _, remark := range t.Remarks {
 		b = fmt.Appendf(b, "  %s\n", escape(remark))
 	}
-	if t.Spots != nil {
+	if t.Spots != nil || t.LanguageSpots != nil {
 		return appendSpots(b, t)
 	}
 	if t.Call == nil {
