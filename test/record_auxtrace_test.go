@@ -129,6 +129,17 @@ func TestHardwareTrace(t *testing.T) {
 		s.hasUnits(map[uint32]int{1: 50, 3: 50})
 	})
 	run("user", traceOfAUser)
+	run("set-id", func(s *scene) {
+		target := s.target("traced", "setid", "1002")
+		sysreel := s.record("--strict", "-e", "intel_pt//", "-u", "1002").recording()
+		sysreel.suspendedDuring(func() { target.step().exits(0) })
+		sysreel.signal(syscall.SIGINT).exits(125).logs("run a set-id program")
+		s.hasUnits(map[uint32]int{1: 5})
+	})
+	run("plain exec", func(s *scene) {
+		s.record("--strict", "-e", "intel_pt//", "-a", "-u", "0", "sh", "-c", "traced emit 1 5; traced emit 2 5").exits(0)
+		s.hasUnits(map[uint32]int{1: 5, 2: 5})
+	})
 	run("truncation", func(s *scene) {
 		target := s.target("traced", "steps", "0", "1", "-1000", "10")
 		sysreel := s.record("--strict", "-m", ",8K", "-e", "intel_pt//", "-p", target.id()).recording()

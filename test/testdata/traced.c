@@ -60,6 +60,16 @@ SCENARIO(steps)
 	await();
 }
 
+/* setid UID: at its step, runs a brief program with another effective user, as a set-id file would. */
+SCENARIO(setid)
+{
+	OK(setresuid(atoi(args[0]), 0, 0));
+	say("ready");
+	await();
+	emit(1, 5, PATIENT);
+	OK(execlp("traced", "traced", "emit", "2", "5", NULL));
+}
+
 /* Two processes take turns on one CPU, and emit one unit in each. */
 static void take_turns(void (*in_child)(void), unsigned (*tag)(void))
 {

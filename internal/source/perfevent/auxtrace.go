@@ -102,7 +102,7 @@ func newAUXTrace(rec *Recorder) (*auxTrace, error) {
 	}
 	t.size = 1 << bits.Len64(max(cmp.Or(o.AUX.Bytes, o.AUX.SnapshotBytes, size), 2*uint64(os.Getpagesize()))-1)
 	if e.Keep != nil {
-		t.confined = &confinement{trace: t, keep: e.Keep, joiners: map[uint32]bool{}}
+		t.confined = &confinement{trace: t, keep: e.Keep, joiners: map[uint32]bool{}, setID: setIDWatch{}}
 	}
 	var timed bool
 	if o.Clock, timed = cycleClock(); !timed && !o.PerThread {
@@ -264,7 +264,14 @@ func (t *auxTrace) drain(now uint64) {
 	for _, s := range t.streams {
 		t.drainStream(s, now)
 	}
-	if t.confined != nil && !t.rec.reader.stopped {
+	if t.confined == nil {
+		return
+	}
+	stopped := t.rec.reader.stopped
+	if len(t.confined.setID.check(stopped)) > 0 {
+		t.confined.missing(lateTarget)
+	}
+	if !stopped {
 		t.confined.followJoiners()
 	}
 }

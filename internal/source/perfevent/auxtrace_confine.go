@@ -33,7 +33,11 @@ type confinement struct {
 	joiners map[uint32]bool
 	// execed are the processes that have run a new program since the last drain.
 	execed []int
+	// setID reads the events' own records of execs, and so also finds a program that ends before it can be followed.
+	setID setIDWatch
 }
+
+const lateTarget = "a process has changed its user or run a set-id program, and its trace is missing until sysreel saw that"
 
 // ConfinesAUX reports whether a filter can be applied to a hardware trace.
 func ConfinesAUX(keep *filter.Expr) bool {
@@ -138,6 +142,14 @@ func (c *confinement) take(s *auxStream, log *ownerLog, record Record) {
 		return
 	}
 	at := trailerOf(record)
+	switch typ {
+	case unix.PERF_RECORD_COMM, unix.PERF_RECORD_MMAP2, unix.PERF_RECORD_FORK, unix.PERF_RECORD_EXIT:
+		// The file gets these from the side band. The exec of an unwanted thread leaves nothing out.
+		if typ != unix.PERF_RECORD_COMM || p.attributed {
+			c.setID.note(record, at.time)
+		}
+		return
+	}
 	starts := typ == unix.PERF_RECORD_ITRACE_START || typ == unix.PERF_RECORD_SWITCH && record.Misc()&unix.PERF_RECORD_MISC_SWITCH_OUT == 0
 	// If another event starts, the last one has stopped. It had no bytes to report.
 	if starts && (typ == unix.PERF_RECORD_ITRACE_START || at.stream != p.event) {
@@ -316,7 +328,7 @@ func (c *confinement) followJoiners() {
 
 // followLate reports that a thread has run without the events, and follows its relatives.
 func (c *confinement) followLate(tid int) {
-	c.missing("a process has changed its user or run a set-id program, and its trace is missing until sysreel saw that")
+	c.missing(lateTarget)
 	pid := target.ProcessOf(tid)
 	if pid == 0 {
 		return

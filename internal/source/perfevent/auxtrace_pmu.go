@@ -111,7 +111,7 @@ func (t *auxTrace) configure(s *source) {
 		a.Aux_watermark = uint32(t.size / 4)
 	}
 	if t.confined != nil {
-		a.Bits |= unix.PerfBitContextSwitch
+		a.Bits |= unix.PerfBitContextSwitch | lifeBits
 	}
 	switch t.kind {
 	case intelPT:

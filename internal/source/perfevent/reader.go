@@ -225,14 +225,16 @@ func sideBand(trailer, bits uint64) *source {
 	return s
 }
 
+// lifeBits ask for the records of forks, execs, exits and mappings of code.
+const lifeBits = unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
+
 // sideBits asks for mappings even if there is no address to name, because their
 // absence reveals the exec of a set-id program.
 func (r *Reader) sideBits() uint64 {
-	const always = unix.PerfBitTask | unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec
 	if r.data {
-		return always | unix.PerfBitMmapData
+		return lifeBits | unix.PerfBitMmapData
 	}
-	return always
+	return lifeBits
 }
 
 func (r *Reader) makeRings() error {
