@@ -220,7 +220,7 @@ func SiteName(frames []event.Frame) string {
 	if f.Symbol == "" || f.File == "" {
 		return FunctionName(f)
 	}
-	return Visible(fmt.Sprintf("%s %s:%d", f.Symbol, path.Base(f.File), f.Line))
+	return string(AppendSource([]byte(Visible(f.Symbol)+" "), path.Base(f.File), f.Line))
 }
 
 // StepName formats the command of a step of the critical path, or else its thread's name.

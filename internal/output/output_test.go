@@ -192,3 +192,11 @@ func TestAppendError(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnknownLineIsNotShownAsZero(t *testing.T) {
+	for line, want := range map[int]string{0: "wait Object.java", 7: "wait Object.java:7"} {
+		if got := SiteName([]event.Frame{{Symbol: "wait", File: "java/lang/Object.java", Line: line}}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

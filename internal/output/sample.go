@@ -110,6 +110,14 @@ func AppendObject(b []byte, f *event.Frame) []byte {
 	return Names.AppendString(b, f.Object)
 }
 
+// AppendSource appends FILE:LINE, or the file alone if the line is 0, which means unknown.
+func AppendSource(b []byte, file string, line int) []byte {
+	if b = Names.AppendString(b, file); line == 0 {
+		return b
+	}
+	return AppendInt(append(b, ':'), int64(line))
+}
+
 // AppendStack appends a line for each frame: the indent, the text that format appends,
 // and the source location if it is known, with before as its separator. A last line of
 // dots says that the stack goes on.
@@ -117,9 +125,7 @@ func AppendStack(b []byte, s *event.Stack, indent, before string, format func([]
 	for i := range s.Frames {
 		f := &s.Frames[i]
 		if b = format(append(b, indent...), f); f.File != "" {
-			if b = Names.AppendString(append(b, before...), f.File); f.Line != 0 || f.Language == 0 {
-				b = AppendInt(append(b, ':'), int64(f.Line))
-			}
+			b = AppendSource(append(b, before...), f.File, f.Line)
 		}
 		b = append(b, '\n')
 	}

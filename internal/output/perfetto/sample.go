@@ -71,8 +71,7 @@ func (s *sink) stack(stack *event.Stack) {
 func (s *sink) formatFrame(f *event.Frame) []byte {
 	s.scratch = output.AppendFrame(s.scratch[:0], f)
 	if f.File != "" {
-		s.scratch = output.Names.AppendString(append(s.scratch, ' '), f.File)
-		s.scratch = output.AppendInt(append(s.scratch, ':'), int64(f.Line))
+		s.scratch = output.AppendSource(append(s.scratch, ' '), f.File, f.Line)
 	}
 	return s.scratch
 }

@@ -225,9 +225,7 @@ func (s *script) appendFrame(b []byte, f *event.Frame, show fieldSet) []byte {
 	case f.Language != 0:
 		// Tools that read this text take what is in parentheses for the object.
 		if b = append(append(b, " ("...), f.Language.String()...); f.File != "" {
-			if b = output.Names.AppendString(append(b, ' '), f.File); f.Line != 0 {
-				b = output.AppendInt(append(b, ':'), int64(f.Line))
-			}
+			b = output.AppendSource(append(b, ' '), f.File, f.Line)
 		}
 		b = append(b, ')')
 	default:
