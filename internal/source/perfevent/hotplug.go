@@ -18,12 +18,15 @@ func (c *cpu) watched() bool { return c.heartbeat != nil && c.heartbeat.running(
 func (e *Event) running() bool {
 	// The clock of an event may be as coarse as a tick.
 	first, _ := e.Counts()
-	for end := time.Now().Add(20 * time.Millisecond); time.Now().Before(end); {
+	for end := time.Now().Add(20 * time.Millisecond); ; {
+		// The last reading follows the deadline, even if this thread had no CPU until then.
+		late := time.Now().After(end)
 		if next, _ := e.Counts(); next.Enabled != first.Enabled {
 			return true
+		} else if late {
+			return false
 		}
 	}
-	return false
 }
 
 // checkCPUs looks for CPUs that have been running without our events.
