@@ -268,7 +268,8 @@ func (t *auxTrace) drain(now uint64) {
 		return
 	}
 	stopped := t.rec.reader.stopped
-	if len(t.confined.setID.check(stopped)) > 0 {
+	// Where the targets are named, the recorder's own watch tells of those programs.
+	if len(t.confined.setID.check(stopped)) > 0 && t.rec.reader.wide != nil {
 		t.confined.missing(lateTarget)
 	}
 	if !stopped {

@@ -139,6 +139,7 @@ func (c *confinement) take(s *auxStream, log *ownerLog, record Record) {
 	t, p, typ := c.trace, &s.piece, record.Type()
 	if typ == unix.PERF_RECORD_LOST {
 		p.incomplete, p.attributed = true, false
+		clear(c.setID) // An exec whose mappings were lost would look like that of a set-id program.
 		return
 	}
 	at := trailerOf(record)
