@@ -84,7 +84,14 @@ func samplePython(s *subject, threads []pythonThread, rt *python.Runtime) map[in
 	running := slices.DeleteFunc(slices.Clone(threads), func(t pythonThread) bool { return t.status.state != 'R' })
 	running = running[:min(len(running), maxSampled)]
 	stacks := map[int][]event.Stack{}
-	for round := 0; round < rounds && len(running) > 0 && time.Now().Before(s.deadline); round++ {
+	for round := 0; round < rounds && len(running) > 0; round++ {
+		if round > 0 {
+			// With many busy processes, the pauses would leave no time for the stacks of the last ones.
+			if time.Until(s.deadline) < inlinesNeed {
+				break
+			}
+			time.Sleep(pause)
+		}
 		for _, t := range running {
 			if copied := t.python.Frames(s.maxFrames); copied != nil {
 				if stack := s.withPythonFrames(event.Stack{Runtime: copied}, rt); len(stack.Frames) > 0 {
@@ -92,7 +99,6 @@ func samplePython(s *subject, threads []pythonThread, rt *python.Runtime) map[in
 				}
 			}
 		}
-		time.Sleep(pause)
 	}
 	spots := map[int][]Spot{}
 	for tid, found := range stacks {
