@@ -44,8 +44,7 @@ func TestReturnsPairWithTheirEntries(t *testing.T) {
 			s := beginHits(t)
 			sysreel := s.json("--probe", c.function, "--probe", c.function+"%return", "./hits", c.scenario)
 			got := sysreel.finish().calls("probe_hits:"+c.function, c.argument)
-			// An emulated process can take so long to exit that sysreel says what it waits for.
-			if warned := strings.Replace(sysreel.stderr(), "sysreel: the trace has ended; waiting for the command\n", "", 1); got != c.want || warned != "" {
+			if warned := sysreel.stderr(); got != c.want || warned != "" {
 				t.Errorf("calls %q, want %q and no warning", got, c.want)
 			}
 		})

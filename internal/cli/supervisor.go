@@ -38,6 +38,7 @@ type liveRun interface {
 
 	Launches() bool
 	CommandDone() <-chan struct{}
+	CommandExiting() bool
 	CommandStatus() (int, error)
 	CommandIgnores(syscall.Signal) bool
 	Signal(os.Signal)
@@ -172,7 +173,9 @@ func (s *supervisor) watch() error {
 				outlivesRun = time.After(daemonGrace)
 			}
 		case <-outlivesRun:
-			go say(s.outlivesRun)
+			if !s.run.CommandExiting() {
+				go say(s.outlivesRun)
+			}
 		case <-s.exited:
 			var err error
 			if s.status, err = s.run.CommandStatus(); err != nil {

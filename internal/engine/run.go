@@ -86,6 +86,9 @@ func (r *run) Launches() bool { return r.command != nil }
 // CommandDone is closed when the command has ended. It is nil if there is none.
 func (r *run) CommandDone() <-chan struct{} { return r.exited }
 
+// CommandExiting reports whether the command has begun to exit. A large process can take long to finish that.
+func (r *run) CommandExiting() bool { return r.command.Exiting() }
+
 // CommandStatus returns the command's exit status, once CommandDone is closed. It is
 // 128+N if signal N ended the command.
 func (r *run) CommandStatus() (int, error) { return r.status, r.waitErr }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"sysreel/internal/host/procfs"
 )
 
 // ParseIDs reads lists of process or thread ids, such as "12,34" or the output
@@ -48,6 +50,9 @@ func (c *Command) Ignores(sig syscall.Signal) bool {
 	ignored, _ := strconv.ParseUint(statusField(c.process().Pid, "SigIgn"), 16, 64)
 	return ignored>>(sig-1)&1 != 0
 }
+
+// Exiting reports whether a command that has been started has begun to exit.
+func (c *Command) Exiting() bool { return procfs.Exiting(procfs.LiveThread(c.process().Pid)) }
 
 // ProcessOf returns the process that a thread belongs to, or 0.
 func ProcessOf(tid int) int {
