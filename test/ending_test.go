@@ -84,9 +84,9 @@ func TestSignalToTheGroupReachesTheCommandOnce(t *testing.T) {
 }
 
 // interruptible runs `signals shutdown` on a terminal.
-func (s *scene) interruptible() (sysreel *process, pressCtrlC func()) {
+func (s *scene) interruptible(args ...string) (sysreel *process, pressCtrlC func()) {
 	s.Helper()
-	sysreel = s.json("signals", "shutdown", fmt.Sprint(int(syscall.SIGINT)))
+	sysreel = s.json(append([]string{"signals", "shutdown", fmt.Sprint(int(syscall.SIGINT))}, args...)...)
 	keyboard := sysreel.onTerminal()
 	sysreel.start().says("ready")
 	return sysreel, func() {
@@ -103,9 +103,13 @@ func TestCtrlCReachesTheCommandOnce(t *testing.T) {
 
 func TestSecondCtrlCDetaches(t *testing.T) {
 	s := begin(t)
-	sysreel, pressCtrlC := s.interruptible()
+	sysreel, pressCtrlC := s.interruptible("twice")
 	pressCtrlC()
-	sysreel.shows("type=unfinished name=read")
+	// Two presses count as one if sysreel handles them together. It has handled the first once it
+	// sleeps, and it shows a call that starts after that only when the call has blocked for a while.
+	sysreel.says("signalled")
+	sysreel.reaches(asleep)
+	sysreel.step().shows("type=unfinished name=read args.count=2")
 	pressCtrlC()
 	sysreel.shows("type=end").step()
 	s.await("the command to go on", func() bool { return read(s.path("farewell")) == "saved" })

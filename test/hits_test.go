@@ -101,7 +101,7 @@ func TestHitsAreShownOrCounted(t *testing.T) {
 }
 
 func TestHitsOfManyThreads(t *testing.T) {
-	s := beginHits(t, needAnyKernel)
+	s := beginHits(t)
 	sysreel := s.json("--probe", "descend%return", "./hits", "storm", "16", "1000").start().step().step()
 	sysreel.finish().has(8000, "args.retval=1").has(8000, "args.retval=2").has(0, "duration_ns=null")
 }

@@ -64,7 +64,7 @@ func TestNetlinkAgainstStrace(t *testing.T) {
 		out := s.path("trace" + tracer[1])
 		s.command(append(tracer, "-e", "trace=sendto,sendmsg,recvmsg", "-o", out, "--", "/bin/sh", "-c", commands)...).
 			under(`exec unshare -n "$@"`).exits(0)
-		for _, line := range compared.FindAllString(read(out), -1) {
+		for _, line := range compared.FindAllString(rejoined(read(out)), -1) {
 			if !link.MatchString(line) {
 				lines[i] = append(lines[i], varying.ReplaceAllString(strings.ReplaceAll(line, `if_nametoindex("lo")`, "1"), "$1"))
 			}

@@ -170,19 +170,20 @@ func TestPythonOfUnknownVersion(t *testing.T) {
 // Two callers that have the same native stack take turns, so a sample must get its own frames.
 func TestPythonAtTracepoints(t *testing.T) {
 	s := begin(t, needHost)
-	tr := s.json("-k", "-e", "timer:hrtimer_start,getppid", debianPython, "-S", s.script("busy.py")).finish()
+	tr := s.json("-k", "-e", "timer:hrtimer_start,getppid,getpid", debianPython, "-S", s.script("busy.py")).finish()
 	after, named := 0, 0
 	for _, o := range tr.objects {
 		names := frames(o, "symbol")
 		if pattern("getppid")(o) {
 			after = 1
+		} else if pattern("getpid")(o) {
+			after = 0
 		} else if slices.Contains(names, "do_nanosleep") {
 			if got, want := pythonFrames(o), []string{"nap ", "other_nap "}[after]; len(got) > 0 && !strings.HasPrefix(got[0], want) {
 				t.Errorf("frames %q, want %s", got, want)
 			} else if len(got) > 0 {
 				named++
 			}
-			after = 0
 		}
 	}
 	if named == 0 {
@@ -223,6 +224,7 @@ func TestStuckPython(t *testing.T) {
 		}
 		// The thread that waits for the GIL wakes every 5 ms.
 		p.until("a deadlock", func() bool {
+			report.Threads, report.Deadlocks = nil, nil // Unmarshal would keep the fields of the last try.
 			s.must(json.Unmarshal([]byte(s.command("sysreel", "stuck", "--timeout=1m", "--format=json", p.id()).exits(0).stdout()), &report))
 			return len(report.Deadlocks) == 1 && len(report.Deadlocks[0].TIDs) == 2
 		})

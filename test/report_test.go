@@ -88,7 +88,10 @@ func TestReportAgreesWithPerf(t *testing.T) {
 	s.agrees("report --sort comm,dso", "report --stdio --no-inline --no-children -g none --sort comm,dso", `^ +[\d.]+% +burn +(burn|libc\S+) *$`)
 	s.agrees("report --stats", "report --stats", `^ +(SAMPLE|MMAP2|FORK|EXIT|COMM) events: +\d+`)
 	s.agrees("script -G", "script -G", `^.* (spin|descend)\+0x.*$`)
-	s.matches(s.reported("report"), `\[\.\] spin\n.*%- descend\n( \S* +descend\n|[ |]+descend\n){3}[ |]+work\n`, `\[k\] \w*syscall`)
+	s.matches(s.reported("report"), `\[\.\] spin\n.*%- descend\n( \S* +descend\n|[ |]+descend\n){3}[ |]+work\n`)
+	// Each of these samples is in the kernel's code for syscalls.
+	s.perfSays("record --no-bpf-event -q -N -e raw_syscalls:sys_enter -o kernel.data true")
+	s.matches(s.reported("report -i kernel.data --sort sym"), `\[k\] \w*syscall`)
 
 	// Neither needs privilege. Without it the kernel may keep its names to itself.
 	s.must(os.Chmod(s.path("perf.data"), 0o644))

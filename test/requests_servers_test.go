@@ -2,7 +2,6 @@ package test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,13 +17,18 @@ import (
 
 // These tests trace real servers and their clients. What each server has logged or counted is the oracle.
 
-// freePort returns a port of the loopback interface that was free just now.
+// freePort reserves a TCP port of the loopback interface until the test ends. The kernel gives a
+// bound port to nobody else, and a server can still take it with SO_REUSEADDR.
 func (s *scene) freePort() string {
 	s.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	s.must(err)
-	defer l.Close()
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+	s.Cleanup(func() { syscall.Close(fd) })
+	s.must(syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1))
+	s.must(syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(fd)
+	s.must(err)
+	return strconv.Itoa(address.(*syscall.SockaddrInet4).Port)
 }
 
 // listens waits until the process has a TCP socket that listens on a port.

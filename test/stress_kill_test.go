@@ -92,7 +92,7 @@ func TestStressKill(t *testing.T) {
 	s, random := beginStress(t), rand.New(rand.NewPCG(1, 2))
 	s.must(os.Mkdir(s.path("tmp"), 0o700))
 	// A copy of its own, so that no other test is probed.
-	s.must(os.WriteFile(s.path("stress"), []byte(read(filepath.Join(binDir, "stress"))), 0o755))
+	s.ownCopy(filepath.Join(binDir, "stress"), "stress")
 	server := s.command("./stress", "server", fmt.Sprint(calls)).start()
 	server.says("ready")
 

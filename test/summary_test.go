@@ -120,7 +120,7 @@ func TestKernelCountsAsSysreelDoes(t *testing.T) {
 			s := begin(t, c.needs...)
 			run := func(option string) *trace {
 				s.dir = s.TempDir()
-				return s.json(append([]string{option, "--summary-mode=total"}, strings.Fields(c.args)...)...).start().step().summed()
+				return s.json(append([]string{option, "--summary-mode=total"}, strings.Fields(c.args)...)...).step().summed()
 			}
 			kernel, own := run("-s"), run("-S").one("type=summary")
 			if diff := cmp.Diff(own.counts(), kernel.one("type=summary").counts()); diff != "" || len(own.rows()) == 0 {

@@ -183,7 +183,9 @@ func TestCriticalPath(t *testing.T) {
 		s.matches(s.text("-i", "reel", "--digest=time").exits(0).stderr(), `Critical path: .*\n\n.*\n.* waits build(?s:.*) waits job link \d+`)
 
 		// The command is alive throughout this stretch, so its account has exactly that length.
-		cut := s.json("-i", "reel", "--digest=time", "-D", "10", "--timeout", "50ms").accounts().all("type=time")
+		exec := s.json("-i", "reel", "-e", "execve").exits(0).trace().one("execve args.argv.1=build")
+		delay := fmt.Sprint(exec.number("duration_ns")/1e6 + 10)
+		cut := s.json("-i", "reel", "--digest=time", "-D", delay, "--timeout", "50ms").accounts().all("type=time")
 		if !slices.ContainsFunc(cut, pattern("wall_ns=50000000")) || slices.ContainsFunc(cut, func(o object) bool { return o.number("wall_ns") > 50e6 }) {
 			t.Errorf("cut to 50 ms: %v", cut)
 		}

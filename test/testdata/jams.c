@@ -28,8 +28,13 @@ static void name(const char *text)
 /* Says that the thread's next sleep is its last. */
 static void last(const char *text)
 {
+	char self[64] = "";
+
 	name(text);
-	__atomic_store_n(&shared->tids[__atomic_fetch_add(&shared->count, 1, __ATOMIC_SEQ_CST)], gettid(), __ATOMIC_SEQ_CST);
+	/* In a nested PID namespace, gettid would not give the id that this /proc has. */
+	OK(readlink("/proc/thread-self", self, sizeof(self) - 1));
+	pid_t tid = atoi(strrchr(self, '/') + 1);
+	__atomic_store_n(&shared->tids[__atomic_fetch_add(&shared->count, 1, __ATOMIC_SEQ_CST)], tid, __ATOMIC_SEQ_CST);
 }
 
 static void meet(void)

@@ -67,7 +67,7 @@ SCENARIO(restart)
 	expect("read args.count=77 args.buf=x ret=1");
 }
 
-/* shutdown SIGNAL: once that has come, waits for the test's step and writes a file. */
+/* shutdown SIGNAL [twice]: once that has come, waits for the test's step, or for two, and writes a file. */
 SCENARIO(shutdown)
 {
 	int number = atoi(args[0]);
@@ -82,6 +82,8 @@ SCENARIO(shutdown)
 	OK(sigprocmask(SIG_UNBLOCK, &set, NULL));
 	say("signalled");
 	await();
+	if (args[1])
+		OK(TEMP_FAILURE_RETRY(read(0, (char[2]){}, 2)));
 	create("farewell", "saved");
 	expect("pwrite64 args.buf=saved ret=5");
 	say("received %d", received);

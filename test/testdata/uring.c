@@ -30,14 +30,15 @@ static void setup(unsigned flags)
 	entries = map(params.sq_entries * sizeof(*entries), IORING_OFF_SQES);
 }
 
-static void submit(struct io_uring_sqe entry)
+/* With wait, the operation ends before the call does, so that every tracer sees them in that order. */
+static void submit(struct io_uring_sqe entry, int wait)
 {
 	unsigned index = *FIELD(sq_off.tail) % params.sq_entries;
 
 	entries[index] = entry;
 	FIELD(sq_off.array)[index] = index;
 	++*FIELD(sq_off.tail);
-	OK(syscall(SYS_io_uring_enter, ring, 1, 0, IORING_ENTER_SQ_WAKEUP, NULL, 0));
+	OK(syscall(SYS_io_uring_enter, ring, 1, wait, IORING_ENTER_SQ_WAKEUP | (wait ? IORING_ENTER_GETEVENTS : 0), NULL, 0));
 }
 
 static int complete(void)
@@ -51,8 +52,9 @@ static int complete(void)
 	return result;
 }
 
-#define SUBMIT(op, ...) submit((struct io_uring_sqe){ .opcode = IORING_OP_##op, __VA_ARGS__ })
-#define RUN(...) (SUBMIT(__VA_ARGS__), complete())
+#define ENTRY(op, ...) ((struct io_uring_sqe){ .opcode = IORING_OP_##op, __VA_ARGS__ })
+#define SUBMIT(...) submit(ENTRY(__VA_ARGS__), 0)
+#define RUN(...) (submit(ENTRY(__VA_ARGS__), 1), complete())
 
 static void use_file(void)
 {

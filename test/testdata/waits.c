@@ -223,15 +223,21 @@ SCENARIO(compute)
 	say("ran %lld", t.tv_sec * 1000000000LL + t.tv_nsec);
 }
 
-/* Three processes share one CPU, and start together. */
-SCENARIO(starve)
+static void stay_on_this_cpu(void)
 {
 	cpu_set_t here;
-	pid_t children[3];
 
 	CPU_ZERO(&here);
 	CPU_SET(sched_getcpu(), &here);
 	OK(sched_setaffinity(0, sizeof(here), &here));
+}
+
+/* Three processes share one CPU, and start together. */
+SCENARIO(starve)
+{
+	pid_t children[3];
+
+	stay_on_this_cpu();
 	for (int i = 0; i < 3; i++)
 		children[i] = spawn(burn(100));
 	for (int i = 0; i < 3; i++)

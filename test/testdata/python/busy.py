@@ -6,7 +6,7 @@ import time
 def spin():
     end = time.thread_time() + 0.1
     while time.thread_time() < end:
-        sum(range(200))
+        for _ in range(2000): pass  # Most samples land in the loop of the interpreter itself.
 
 
 def nap():
@@ -23,6 +23,7 @@ def main():
         nap()
         os.getppid()
         other_nap()
+        os.getpid()
 
 
 main()
