@@ -96,14 +96,17 @@ func TestRecordSwitchesAndCounts(t *testing.T) {
 	s.record("-s", "--switch-events", "-e", asksParent, "sampled", "users").exits(0).recorded(321, 0)
 	switches := s.perfReads("script", "--show-switch-events")
 	s.matches(switches, `sampled .* PERF_RECORD_SWITCH OUT`, `sampled .* PERF_RECORD_SWITCH IN`)
-	sum := 0
-	_, table, _ := strings.Cut(s.perfReads("report", "-T", "--stdio"), "PID")
-	for _, row := range regexp.MustCompile(`(?m)^ *\d+ +\d+ +(\d+)`).FindAllStringSubmatch(table, -1) {
-		n, _ := strconv.Atoi(row[1])
-		sum += n
-	}
-	if sum != 321 {
-		t.Errorf("the threads' counts add up to %d:\n%s", sum, table)
+	// On one CPU the command often follows sysreel, and the kernel would then let them trade their events.
+	for range 10 {
+		var counts []string
+		_, table, _ := strings.Cut(s.perfReads("report", "-T", "--stdio"), "PID")
+		for _, row := range regexp.MustCompile(`(?m)^ *\d+ +\d+ +(\d+)`).FindAllStringSubmatch(table, -1) {
+			counts = append(counts, row[1])
+		}
+		if slices.Sort(counts); !slices.Equal(counts, []string{"1", "10", "10", "300"}) {
+			t.Fatalf("the threads' counts are:\n%s", table)
+		}
+		s.record("-s", "-e", asksParent, "sampled", "users").under(`exec taskset -c $(awk '{print $39}' /proc/self/stat) "$@"`).exits(0)
 	}
 
 	// The shell is root's, and of the processes that it starts only one becomes this user.

@@ -83,6 +83,9 @@ func (r *Reader) follow(tid int, bits uint64) error {
 	if r.stopped {
 		return nil
 	}
+	if err := r.anchor(tid); err != nil {
+		return err
+	}
 	bits |= unix.PerfBitInherit
 	for _, c := range r.cpus {
 		w := Where{Task: tid, CPU: c.id}
@@ -96,6 +99,34 @@ func (r *Reader) follow(tid int, bits uint64) error {
 		}
 	}
 	return nil
+}
+
+// anchor keeps a thread's events with that thread, if the counts of threads are recorded.
+//
+// When the kernel switches between a task and one that has inherited all its events, it lets
+// them trade those. A task that exits with the originals reports no count, and the trade can mix
+// up the counts of different events. One event that is not inherited rules that out. Before
+// Linux 6.2 it takes one for each kind of PMU.
+func (r *Reader) anchor(tid int) error {
+	for _, s := range r.sources {
+		if s.attr.Bits&unix.PerfBitInheritStat == 0 {
+			continue
+		}
+		attr := unix.PerfEventAttr{Type: s.attr.Type, Config: s.attr.Config, Ext1: s.attr.Ext1, Ext2: s.attr.Ext2, Bits: s.attr.Bits & privilegeLevels}
+		e, err := OpenEvent(attr, Where{Task: tid, CPU: AnyCPU})
+		if err != nil {
+			return fmt.Errorf("open %s for the counts of threads: %w", s.Event, explain(err, &attr))
+		}
+		r.anchors = append(r.anchors, e)
+	}
+	return nil
+}
+
+func (r *Reader) closeAnchors() {
+	for _, e := range r.anchors {
+		e.Close()
+	}
+	r.anchors = nil
 }
 
 // FollowCommand follows the process that start forks, from its exec on. The
@@ -159,6 +190,7 @@ func (r *Reader) followEach(threads []int, targets func() []int) (complete bool,
 func (r *Reader) unfollow() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.closeAnchors()
 	for ch := range r.channels {
 		ch.close(all)
 	}

@@ -72,6 +72,7 @@ type Reader struct {
 	// wide is where CPU-wide events for samples are opened, once there are any.
 	wide      []Where
 	cgroups   []*os.File // to which those events are confined
+	anchors   []*Event   // see anchor
 	nextCheck time.Time  // of the CPUs
 	from      uint64     // the time before which samples are not wanted
 	command   uint32     // its process, if a source is for that alone
@@ -391,6 +392,7 @@ func (r *Reader) Close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closeCPUs()
+	r.closeAnchors()
 	for _, dir := range r.cgroups {
 		_ = dir.Close()
 	}
