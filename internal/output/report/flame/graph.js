@@ -58,7 +58,9 @@ function neighbour(box, key) {
 	}
 }
 
+/** Describes a box, or without one the frame that is zoomed to, or else the keys. */
 function tell(box) {
+	if (!box && view.zoom !== 0 && view.name !== "functions") box = boxAt(view.zoom);
 	const order = view.name === "inverted" ? "The samples fell in the top row, and callers are below." : "Callers are above what they call.";
 	$("details").className = box ? "" : "idle";
 	$("details").textContent = box ? describe(treeOf(view.name), indexOf(box)) :

@@ -52,8 +52,8 @@ function show() {
 	for (const button of document.querySelectorAll("[data-view]")) button.ariaPressed = String(button.dataset.view === view.name);
 	$("graph").hidden = tabled;
 	$("table").hidden = $("more").hidden = !tabled;
-	tell(null);
 	if (tabled) drawTable(); else drawGraph();
+	tell(null);
 }
 
 function zoomTo(zoom) {
