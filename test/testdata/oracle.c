@@ -173,8 +173,13 @@ SCENARIO(process)
 	syscall(999, 1L, 2L, 3L, 4L, 5L, 6L);
 }
 
+static int thread_known;
+
+/* It outlasts its creator's call, since its end clears the id that this call has written. */
 static void *name_thread(void *name)
 {
+	while (!__atomic_load_n(&thread_known, __ATOMIC_ACQUIRE))
+		;
 	prctl(PR_SET_NAME, name);
 	return NULL;
 }
@@ -200,6 +205,7 @@ SCENARIO(children)
 
 	/* To join would take a futex call or none, whichever thread is faster. */
 	pthread_t thread = start_thread(name_thread, "thread");
+	__atomic_store_n(&thread_known, 1, __ATOMIC_RELEASE);
 	while (pthread_tryjoin_np(thread, NULL))
 		;
 }
