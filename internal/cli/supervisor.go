@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -83,6 +84,8 @@ type supervisor struct {
 func (s *supervisor) supervise() error {
 	defer s.close()
 	s.deaf, s.passing = signal.Ignored(unix.SIGINT), map[syscall.Signal]bool{}
+	collect := pauseCollector()
+	defer collect()
 	if err := s.load(); err != nil {
 		return err
 	}
@@ -95,6 +98,7 @@ func (s *supervisor) supervise() error {
 	if err := s.run.Start(ctx); err != nil {
 		return err
 	}
+	collect()
 	s.catchIgnored()
 	return s.watch()
 }
@@ -122,17 +126,24 @@ func (s *supervisor) load() error {
 	}
 }
 
-// load turns the garbage collector off while a run loads. Nearly all that loading
-// allocates is in use until it ends, so collecting would only take a CPU from it. It then
-// raises our priority, so that the targets cannot starve their reader.
+// load loads a run and then raises our priority, so that the targets cannot starve their reader.
 func load(load func() error) error {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	err := load()
-	priority.Raise()
-	// Half of that is garbage now, and tracing allocates too little to have it
-	// collected. A brief command need not wait for the collection.
-	time.AfterFunc(100*time.Millisecond, debug.FreeOSMemory)
-	return err
+	defer priority.Raise()
+	return load()
+}
+
+// pauseCollector turns the garbage collector off while a run loads and starts. Nearly all that
+// this allocates is in use until it ends, so collecting would only take a CPU from it.
+func pauseCollector() (resume func()) {
+	percent := debug.SetGCPercent(-1)
+	return sync.OnceFunc(func() {
+		// Half of that is garbage now, and tracing allocates too little to have it
+		// collected. A brief command need not wait for the collection.
+		time.AfterFunc(50*time.Millisecond, func() {
+			debug.FreeOSMemory()
+			debug.SetGCPercent(percent)
+		})
+	})
 }
 
 // catchSignals catches the signals that would end us. One that is ignored stays so,

@@ -97,7 +97,9 @@ func (f *topFlags) run(argv []string) error {
 	}
 	defer view.Terminal.Close()
 	defer t.Close()
-	if err := load(t.Load); err != nil {
+	collect := pauseCollector()
+	err = load(t.Load)
+	if collect(); err != nil {
 		return err
 	}
 	return showTop(t, view)

@@ -25,8 +25,12 @@ func typed(pointerTo func(*kind) *kind, name string) *kind {
 		spec     *btf.Spec
 		resolved = ptr
 	)
-	resolve := func(types *btf.Spec, id abi.ID) *kind {
-		if types == nil || id == abi.I386 {
+	resolve := func(await func() *btf.Spec, id abi.ID) *kind {
+		if id == abi.I386 {
+			return ptr
+		}
+		types := await()
+		if types == nil {
 			return ptr
 		}
 		mu.Lock()
@@ -41,8 +45,8 @@ func typed(pointerTo func(*kind) *kind, name string) *kind {
 		return resolved
 	}
 	return pointerTo(u8).
-		shownBy(func(d *Decoder, v datum) { resolve(d.opts.Types, d.abi).show(d, v) }).
-		capturedBy(func(p *planner, at place) { p.visit(resolve(p.opts.Types, p.abi), at) })
+		shownBy(func(d *Decoder, v datum) { resolve(func() *btf.Spec { return d.opts.Types }, d.abi).show(d, v) }).
+		capturedBy(func(p *planner, at place) { p.visit(resolve(p.types, p.abi), at) })
 }
 
 // typedOfSize points to a struct that the kernel reads, and of which n bytes count.

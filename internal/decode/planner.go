@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cilium/ebpf/btf"
+
 	"sysreel/internal/abi"
 	"sysreel/internal/decode/plan"
 )
@@ -11,9 +13,10 @@ import (
 // planner compiles rows to plans.
 type planner struct {
 	plan.Builder
-	opts Options
-	sel  *Selection
-	abi  abi.ID
+	opts  Options
+	types func() *btf.Spec
+	sel   *Selection
+	abi   abi.ID
 
 	// exit says which of a call's two plans is being built.
 	exit bool

@@ -4,12 +4,20 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cilium/ebpf/btf"
+
 	"sysreel/internal/abi"
 	"sysreel/internal/decode/plan"
 )
 
 // Plans compiles the capture plans for a kernel whose own ABI is native.
 func Plans(native abi.ID, sel *Selection, o Options) (*plan.Set, error) {
+	return PlansAwaiting(native, sel, o, func() *btf.Spec { return o.Types })
+}
+
+// PlansAwaiting is Plans while the kernel's types are still being read. It calls types in place
+// of using o.Types, and only for the few rows that need them.
+func PlansAwaiting(native abi.ID, sel *Selection, o Options, types func() *btf.Spec) (*plan.Set, error) {
 	if o.StringLimit < 0 || o.StringLimit > plan.MaxCopy {
 		return nil, fmt.Errorf("string limit %d is not between 0 and %d", o.StringLimit, plan.MaxCopy)
 	}
@@ -22,7 +30,7 @@ func Plans(native abi.ID, sel *Selection, o Options) (*plan.Set, error) {
 		compat = abi.I386
 	}
 
-	p := &planner{opts: o, sel: sel}
+	p := &planner{opts: o, types: types, sel: sel}
 	p.table(&set.Compat, compat, set.Unknown)
 	p.table(&set.Native, native, set.Unknown)
 	p.uring(&set.Uring)

@@ -124,7 +124,7 @@ func NewSampler(c SamplerConfig) (s *Sampler, err error) {
 	s.options = perfevent.RecorderOptions{
 		Period: c.Period, Frequency: c.Frequency, Fields: c.Fields, Held: c.Delay > 0,
 		CPUs: s.targets.CPUs, Inherit: s.targets.Inherit, RingBytes: c.RingBytes, Note: c.Note,
-		Compiler: sync.OnceValue(func() *filter.Kernel { return filter.Inspect(kernelTypesIfAny()) }),
+		Compiler: sync.OnceValue(func() *filter.Kernel { return filter.Inspect(capture.KernelTypes()) }),
 	}
 	if s.targets.Wide || len(s.targets.CPUs) > 0 {
 		s.options.Fields |= unix.PERF_SAMPLE_CPU

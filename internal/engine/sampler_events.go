@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cilium/ebpf/btf"
-
 	"sysreel/internal/decode"
 	tracepoint "sysreel/internal/decode/format"
 	"sysreel/internal/file/perfdata"
@@ -118,7 +116,7 @@ func addFilters(e *perfevent.Filtered, filters []string) (err error) {
 		all = filter.All(all, expr)
 	}
 	if own, e.Keep = all.Split(filter.OwnFields); own != nil {
-		tracepoints := decode.New(decode.Options{Types: kernelTypesIfAny()}).Tracepoints(decode.TracepointOptions{})
+		tracepoints := decode.New(decode.Options{Types: capture.KernelTypes()}).Tracepoints(decode.TracepointOptions{})
 		if e.Filter, err = tracepoints.Filter(e.Format, own.String()); err != nil {
 			return fmt.Errorf("filter for %s: %w", e.Name, err)
 		}
@@ -136,14 +134,6 @@ func cgroupID(path string) (uint64, error) {
 		return 0, err
 	}
 	return groups[0].ID, nil
-}
-
-// kernelTypesIfAny returns nil if the kernel's types cannot be read.
-func kernelTypesIfAny() *btf.Spec {
-	if k, err := capture.Inspect(); err == nil {
-		return k.Types
-	}
-	return nil
 }
 
 // readTracingHeaders reads the files of tracefs that perf needs to print tracepoints. It

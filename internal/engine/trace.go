@@ -165,12 +165,11 @@ func (t *Trace) Load() (err error) {
 			}
 		}
 	}
-	// The decoder must be given the same types as the plans.
-	t.capture.Plans = func(types *btf.Spec) (*plan.Set, error) {
-		if t.decode.Types = types; t.capture.Timing != nil {
+	t.capture.Plans = func(types func() *btf.Spec) (*plan.Set, error) {
+		if t.capture.Timing != nil {
 			t.capture.Timing.Waits = decode.Waits(abi.Native)
 		}
-		return decode.Plans(abi.Native, t.selected.Syscalls, t.decode)
+		return decode.PlansAwaiting(abi.Native, t.selected.Syscalls, t.decode, types)
 	}
 	open := capture.Open
 	if t.snapshots {
@@ -179,6 +178,8 @@ func (t *Trace) Load() (err error) {
 	if t.session, err = open(t.capture); err != nil {
 		return err
 	}
+	// The decoder must be given the same types as the plans.
+	t.decode.Types = capture.KernelTypes()
 	if h := &t.session.Hooks; h.Unavailable != nil {
 		t.Tell(fmt.Sprintf("events may go missing: %s, and the safe hooks need tracefs (%v); "+
 			"run as root, or mount tracefs so that this user can read it", h.Risk.Why, h.Unavailable))

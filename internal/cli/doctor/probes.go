@@ -24,7 +24,7 @@ func checkUprobes(canTrace bool) Finding {
 		return f
 	}
 	session, err := capture.Open(capture.Options{
-		Plans:     func(*btf.Spec) (*plan.Set, error) { return &plan.Set{Ops: []plan.Op{{}}}, nil },
+		Plans:     func(func() *btf.Spec) (*plan.Set, error) { return &plan.Set{Ops: []plan.Op{{}}}, nil },
 		RingBytes: 1,
 		Probes:    capture.Probes{Sites: []capture.Site{{Site: site, PerProcess: true}}},
 	})

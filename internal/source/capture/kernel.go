@@ -33,6 +33,14 @@ type Kernel struct {
 // Inspect reads the running kernel's BTF, once. It needs no privilege.
 var Inspect = sync.OnceValues(inspect)
 
+// KernelTypes returns the running kernel's BTF, or nil if it has none.
+func KernelTypes() *btf.Spec {
+	if k, err := Inspect(); err == nil {
+		return k.Types
+	}
+	return nil
+}
+
 func inspect() (*Kernel, error) {
 	k := &Kernel{cache: btf.NewCache()}
 	var err error

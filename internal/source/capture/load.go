@@ -26,10 +26,11 @@ func (s *Session) load() error {
 	var planning errgroup.Group
 	defer func() { _ = planning.Wait() }()
 	planning.Go(func() error {
-		k, err := Inspect()
-		if err == nil {
-			plans, err = s.opts.Plans(k.Types)
-		}
+		_, err := Inspect()
+		return err
+	})
+	planning.Go(func() (err error) {
+		plans, err = s.opts.Plans(KernelTypes)
 		return err
 	})
 	l, err := layoutHere(&s.opts)

@@ -12,8 +12,9 @@ import (
 
 // Options say what to capture.
 type Options struct {
-	// Plans is called once the kernel's types have been read.
-	Plans func(*btf.Spec) (*plan.Set, error)
+	// Plans is called while the kernel's types are being read. types waits for them, and returns
+	// nil if there are none.
+	Plans func(types func() *btf.Spec) (*plan.Set, error)
 	// RingBytes is the size of all rings together; 0 is the default.
 	RingBytes uint64
 	// CopyBytes is how much of a buffer a call copies at most. The default rings grow with it.
