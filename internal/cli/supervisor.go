@@ -139,7 +139,7 @@ func pauseCollector() (resume func()) {
 	return sync.OnceFunc(func() {
 		// Half of that is garbage now, and tracing allocates too little to have it
 		// collected. A brief command need not wait for the collection.
-		time.AfterFunc(50*time.Millisecond, func() {
+		time.AfterFunc(10*time.Millisecond, func() {
 			debug.FreeOSMemory()
 			debug.SetGCPercent(percent)
 		})
