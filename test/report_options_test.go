@@ -23,7 +23,8 @@ func (s *scene) sampleTimes() []string {
 
 func TestReportOptionsAgreeWithPerf(t *testing.T) {
 	s := begin(t, needHost)
-	s.buildBurn("-DSEED=1", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
+	// sysreel names code in the vDSO and in lld's PLT that perf cannot, so with a sample there -U would differ.
+	s.buildBurn("-DSEED=1", "-DWITHOUT_VDSO", "-fno-plt", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
 	s.perfSays("record --no-bpf-event -q -N -e cpu-clock:u -F 1000 --sample-cpu -g ./burn")
 	times := s.sampleTimes()
 	cpu := strings.TrimPrefix(strings.TrimPrefix(s.perfSays("script -G -S spin -F cpu")[1:4], "0"), "0")

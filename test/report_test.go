@@ -91,7 +91,7 @@ func TestReportAgreesWithPerf(t *testing.T) {
 	s.matches(s.reported("report"), `\[\.\] spin\n.*%- descend\n( \S* +descend\n|[ |]+descend\n){3}[ |]+work\n`)
 	// Each of these samples is in the kernel's code for syscalls.
 	s.perfSays("record --no-bpf-event -q -N -e raw_syscalls:sys_enter -o kernel.data true")
-	s.matches(s.reported("report -i kernel.data --sort sym"), `\[k\] \w*syscall`)
+	s.matches(s.reported("report -i kernel.data --sort sym"), `\[k\] \w*sys(call|_enter)`)
 
 	// Neither needs privilege. Without it the kernel may keep its names to itself.
 	s.must(os.Chmod(s.path("perf.data"), 0o644))

@@ -7,6 +7,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#ifdef WITHOUT_VDSO
+#include <sys/syscall.h>
+#define clock_gettime(clock, time) syscall(SYS_clock_gettime, clock, time)
+#endif
+
 #define FUNCTION __attribute__((noinline))
 
 static volatile unsigned long sink = SEED;
