@@ -13,7 +13,7 @@ import (
 // order within a thread must agree.
 func TestSafeAndFastHooksGiveTheSameTrace(t *testing.T) {
 	s := begin(t, needHost)
-	shell := s.target("sh", "-c", `trap : USR1; echo ready; read go; kill -USR1 $$; cat /etc/passwd missing; uring plain; signals restart; :`)
+	shell := s.target("sh", "-c", `trap : USR1; echo ready; read go; kill -USR1 $$; cat /etc/passwd missing; uring plain_then_exec; signals restart; :`)
 	tracers := []*process{s.json("--hooks=fast", "-p", shell.id()).attached(), s.json("--hooks=safe", "-p", shell.id()).attached()}
 	shell.step().exits(0)
 	var threads [2]map[int][]string

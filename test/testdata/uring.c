@@ -81,6 +81,13 @@ SCENARIO(plain)
 	use_file();
 }
 
+/* An execve waits for the kernel's workers to end. At an exit, any of the threads can be the last. */
+SCENARIO(plain_then_exec)
+{
+	scenario_plain();
+	OK(execlp("true", "true", NULL));
+}
+
 /* A multishot result names no request, only the user_data that the NOP had too. */
 SCENARIO(multishot)
 {
